@@ -1,0 +1,61 @@
+#pragma once
+
+#include <array>
+#include <compare>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "engine/wire/bytes.hpp"
+#include "engine/wire/types.hpp"
+
+namespace rdmascope {
+
+using Mac = std::array<Byte, 6>;
+
+/// A GID or an IP address: an IPv6 address is its own GID, and a.b.c.d is ::ffff:a.b.c.d.
+struct Gid {
+    std::array<Byte, 16> bytes{};
+
+    /// From the 16 bytes of a GID or the 4 of an IPv4 address.
+    static constexpr Gid from(Bytes field) {
+        Gid gid;
+        if (field.size() == 4) gid.bytes[10] = gid.bytes[11] = 0xFF;
+        std::ranges::copy(field, MutableBytes{gid.bytes}.last(field.size()).begin());
+        return gid;
+    }
+
+    constexpr bool is_ipv4() const { return *this == from(ipv4()); }
+    constexpr Bytes ipv4() const { return Bytes{bytes}.last(4); }
+    constexpr bool is_zero() const { return *this == Gid{}; }
+    constexpr bool is_multicast() const { return is_ipv4() ? bytes[12] >> 4 == 0xE : bytes[0] == 0xFF; }
+
+    auto operator<=>(const Gid&) const = default;
+};
+
+/// A host as its packets name it: by GID where they have one, else by LID.
+class Address {
+public:
+    constexpr Address() = default;
+    explicit constexpr Address(const Gid& gid) : gid_{gid} {}
+    explicit constexpr Address(Lid lid) : lid_{lid}, is_lid_{true} {}
+
+    constexpr std::optional<Gid> gid() const { return is_lid_ ? std::nullopt : std::optional{gid_}; }
+    constexpr std::optional<Lid> lid() const { return is_lid_ ? std::optional{lid_} : std::nullopt; }
+    std::uint64_t hash() const;
+
+    auto operator<=>(const Address&) const = default;
+
+private:
+    Gid gid_;
+    Lid lid_{};
+    bool is_lid_ = false;
+};
+
+std::string to_string(const Gid& gid);
+std::string to_string(const Address& address);
+
+/// Reads an IP address, a GID or `lid:N`.
+std::optional<Address> parse_address(std::string_view text);
+
+}  // namespace rdmascope

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+namespace rdmascope {
+
+using Byte = std::uint8_t;
+using Bytes = std::span<const Byte>;
+using MutableBytes = std::span<Byte>;
+using ByteVector = std::vector<Byte>;
+
+struct ByteRange {
+    std::size_t offset = 0;
+    std::size_t size = 0;
+
+    bool operator==(const ByteRange&) const = default;
+};
+
+/// The part of [offset, offset + size) that `bytes` holds, which may be none.
+constexpr Bytes clip(Bytes bytes, std::size_t offset, std::size_t size = SIZE_MAX) {
+    offset = std::min(offset, bytes.size());
+    return bytes.subspan(offset, std::min(size, bytes.size() - offset));
+}
+
+inline ByteVector to_vector(Bytes bytes) {
+    return {bytes.begin(), bytes.end()};
+}
+
+inline void append(ByteVector& to, Bytes bytes) {
+    to.insert(to.end(), bytes.begin(), bytes.end());
+}
+
+constexpr std::uint64_t load_be(Bytes bytes) {
+    std::uint64_t value = 0;
+    for (const Byte byte : bytes) value = value << 8 | byte;
+    return value;
+}
+
+constexpr void store_be(MutableBytes bytes, std::uint64_t value) {
+    for (std::size_t i = bytes.size(); i-- > 0; value >>= 8) bytes[i] = static_cast<Byte>(value);
+}
+
+constexpr std::uint64_t load_le(Bytes bytes) {
+    std::uint64_t value = 0;
+    for (std::size_t i = bytes.size(); i-- > 0;) value = value << 8 | bytes[i];
+    return value;
+}
+
+constexpr void store_le(MutableBytes bytes, std::uint64_t value) {
+    for (Byte& byte : bytes) {
+        byte = static_cast<Byte>(value);
+        value >>= 8;
+    }
+}
+
+}  // namespace rdmascope

@@ -1,0 +1,58 @@
+#include "engine/wire/checksums.hpp"
+
+#include <isa-l/crc.h>
+
+namespace rdmascope {
+namespace {
+
+constexpr auto vcrc_table = [] {
+    constexpr unsigned reflected_polynomial = 0xD008;
+    std::array<std::uint16_t, 256> table{};
+    for (unsigned byte = 0; byte < table.size(); ++byte) {
+        unsigned crc = byte;
+        for (int bit = 0; bit < 8; ++bit) crc = (crc >> 1) ^ ((crc & 1) * reflected_polynomial);
+        table[byte] = static_cast<std::uint16_t>(crc);
+    }
+    return table;
+}();
+
+}  // namespace
+
+std::uint32_t crc32_of(Bytes bytes, std::uint32_t before) {
+    return bytes.empty() ? before : crc32_gzip_refl(before, bytes.data(), bytes.size());
+}
+
+std::uint16_t vcrc_of(Bytes packet) {
+    unsigned crc = 0xFFFF;
+    for (const Byte byte : packet) crc = (crc >> 8) ^ vcrc_table[(crc ^ byte) & 0xFF];
+    return static_cast<std::uint16_t>(~crc);
+}
+
+std::uint16_t ipv4_checksum_of(Bytes header) {
+    std::uint64_t sum = 0;
+    for (std::size_t at = 0; at + 2 <= header.size(); at += 2) {
+        if (at != Ipv4::checksum.offset) sum += load_be(header.subspan(at, 2));
+    }
+    while (sum > 0xFFFF) sum = (sum & 0xFFFF) + (sum >> 16);
+    return static_cast<std::uint16_t>(~sum);
+}
+
+// NOLINTNEXTLINE(*-member-init): this runs for every packet, and writes all that bytes() shows
+IcrcHeaders::IcrcHeaders(Bytes frame, const Layout& layout) : size_{prefix_size + layout.bth_at + Bth::size - layout.network_at} {
+    if (layout.framing == Framing::ib_local) {
+        std::ranges::copy(frame.subspan(layout.lrh_at(), prefix_size), bytes_.begin());
+    } else {
+        std::fill_n(bytes_.begin(), prefix_size, Byte{0xFF});
+    }
+    std::ranges::copy(frame.subspan(layout.network_at, size_ - prefix_size), bytes_.begin() + prefix_size);
+    for_each_masked_field(layout, [this](const FieldInfo& field, std::size_t at) {
+        field.store(MutableBytes{bytes_}.subspan(at), field.all_ones());
+    });
+}
+
+std::uint32_t icrc_of(Bytes frame, const Layout& layout, std::size_t icrc_at) {
+    const Bytes behind_bth = frame.first(icrc_at).subspan(layout.bth_at + Bth::size);
+    return crc32_of(behind_bth, crc32_of(IcrcHeaders{frame, layout}.bytes()));
+}
+
+}  // namespace rdmascope

@@ -1,0 +1,91 @@
+#include "engine/wire/cm.hpp"
+
+#include <fmt/core.h>
+
+#include "engine/wire/address.hpp"
+
+namespace rdmascope {
+
+std::optional<CmMessage> CmMessage::in(Bytes mad) {
+    const auto header = View<MadHeader>::at(mad);
+    const auto ids = View<CmIds>::at(mad, MadHeader::size);
+    if (!header || !ids || (*header)[MadHeader::management_class] != MadClass::communication) return std::nullopt;
+    const CmKind kind{(*header)[MadHeader::attribute]};
+    if (kind < CmKind::req || kind > CmKind::spr) return std::nullopt;
+
+    CmMessage message{.kind = kind,
+                      .tid = (*header)[MadHeader::tid],
+                      .class_version = (*header)[MadHeader::class_version],
+                      .local_id = (*ids)[CmIds::local],
+                      .body = mad.subspan(MadHeader::size)};
+    if (kind != CmKind::req && !message.is_sidr()) message.remote_id = (*ids)[CmIds::remote];
+    return message;
+}
+
+Mad build_cm(CmKind kind, TransactionId tid, CommunicationId local, CommunicationId remote) {
+    Mad mad{};
+    Editor<MadHeader>{mad}
+        .set(MadHeader::base_version, 1)
+        .set(MadHeader::management_class, MadClass::communication)
+        .set(MadHeader::class_version, cm_class_version)
+        .set(MadHeader::method, MadMethod::send)
+        .set(MadHeader::tid, tid)
+        .set(MadHeader::attribute, raw(kind));
+    edit_cm<CmIds>(mad).set(CmIds::local, local).set(CmIds::remote, remote);
+    return mad;
+}
+
+bool has_alternate_path(View<CmReq> req) {
+    const View<CmPath> path = path_of(req, CmReq::alternate_path);
+    return path[CmPath::local_lid] != Lid{} || !Gid::from(path[CmPath::remote_gid]).is_zero();
+}
+
+std::string_view to_string(CmKind kind) {
+    constexpr auto names = std::to_array<std::string_view>(
+        {"REQ", "MRA", "REJ", "REP", "RTU", "DREQ", "DREP", "SIDR_REQ", "SIDR_REP", "LAP", "APR", "SAP", "SPR"});
+    return names.at(static_cast<std::size_t>(raw(kind) - raw(CmKind::req)));
+}
+
+std::string describe(RejectReason reason) {
+    constexpr auto names = std::to_array<std::string_view>({
+        "not defined",
+        "no QP available",
+        "no EE context available",
+        "no resources",
+        "timeout",
+        "unsupported request",
+        "invalid communication ID",
+        "invalid communication instance",
+        "invalid service ID (nobody listens on it)",
+        "invalid transport type",
+        "stale connection",
+        "RDC does not exist",
+        "invalid GID",
+        "invalid LID",
+        "invalid SL",
+        "invalid traffic class",
+        "invalid hop limit",
+        "invalid packet rate",
+        "invalid alternate GID",
+        "invalid alternate LID",
+        "invalid alternate SL",
+        "invalid alternate traffic class",
+        "invalid alternate hop limit",
+        "invalid alternate packet rate",
+        "port and CM redirect",
+        "port redirect",
+        "invalid path MTU",
+        "too few responder resources",
+        "rejected by the application",
+        "RNR retry count refused",
+        "duplicate local communication ID",
+        "unsupported class version",
+        "invalid flow label",
+        "invalid alternate flow label",
+        "invalid P_Key",
+        "vendor option unsupported",
+    });
+    return fmt::format("reason {}, {}", raw(reason), names.at(raw(reason) < names.size() ? raw(reason) : 0));
+}
+
+}  // namespace rdmascope

@@ -1,0 +1,73 @@
+// Recognising, building and naming CM messages.
+#pragma once
+
+#include <string>
+
+#include "engine/wire/cm_messages.hpp"
+#include "engine/wire/opcode.hpp"
+
+namespace rdmascope {
+
+inline constexpr std::uint8_t cm_class_version = 2;
+
+/// A CM MAD. It borrows its bytes, of which the capture may have kept only some.
+struct CmMessage {
+    CmKind kind{};
+    TransactionId tid{};
+    std::uint8_t class_version = 0;
+    CommunicationId local_id{};
+    CommunicationId remote_id{};
+    Bytes body;
+
+    /// Nothing for any other MAD, or if the communication IDs are cut off.
+    static std::optional<CmMessage> in(Bytes mad);
+
+    bool is_whole() const { return body.size() >= cm_body_size; }
+    bool is_sidr() const { return kind == CmKind::sidr_req || kind == CmKind::sidr_rep; }
+
+    /// A field of this kind of message, if the capture holds it.
+    template <typename Body, typename Value>
+    std::optional<Value> get(const Field<Body, Value>& field) const {
+        return kind == Body::kind ? peek(body, field) : std::nullopt;
+    }
+
+    template <typename Body>
+    std::optional<View<Body>> as() const {
+        return kind == Body::kind ? View<Body>::at(body) : std::nullopt;
+    }
+};
+
+/// A CM MAD whose body is zero behind the IDs.
+Mad build_cm(CmKind kind, TransactionId tid, CommunicationId local, CommunicationId remote);
+
+template <typename Body>
+Editor<Body> edit_cm(MutableBytes mad) {
+    return Editor<Body>{mad, MadHeader::size};
+}
+
+inline Editor<CmPath> edit_path(MutableBytes req_mad, const Run<CmReq>& path) {
+    return Editor<CmPath>{req_mad, MadHeader::size + path.offset};
+}
+
+inline View<CmPath> path_of(View<CmReq> req, const Run<CmReq>& path) {
+    return View<CmPath>{req[path].first<CmPath::size>()};
+}
+
+/// On RoCE the LIDs mean nothing, so a GID announces an alternate path as well as a LID does.
+bool has_alternate_path(View<CmReq> req);
+
+/// Whether the service's private data starts with an RdmaCmHeader.
+constexpr bool is_rdma_cm(ServiceId service) {
+    return raw(service) >> 24 == 1;
+}
+
+constexpr Service service_of(CmTransport transport) {
+    return std::array{Service::rc, Service::uc, Service::rd, Service::xrc}.at(raw(transport));
+}
+
+std::string_view to_string(CmKind kind);
+
+/// Such as "reason 8, invalid service ID".
+std::string describe(RejectReason reason);
+
+}  // namespace rdmascope

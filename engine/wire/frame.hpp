@@ -1,0 +1,24 @@
+#pragma once
+
+#include "engine/wire/bytes.hpp"
+#include "engine/wire/types.hpp"
+
+namespace rdmascope {
+
+/// What a frame starts with.
+enum class LinkType : std::uint8_t { other, ethernet, linux_cooked, linux_cooked2, ip, infiniband };
+
+/// Counted from 1, as Wireshark does. 0 is no frame.
+using FrameNumber = std::uint64_t;
+
+/// One record of a capture. It borrows its bytes.
+struct Frame {
+    FrameNumber number = 0;
+    Time time{};
+    LinkType link = LinkType::ethernet;
+    Bytes bytes;
+    bool snapped = false;  ///< the record admits that it holds less than was on the wire
+    std::int64_t file_offset = 0;
+};
+
+}  // namespace rdmascope

@@ -1,0 +1,105 @@
+// Management datagrams. Offsets count from the start of the MAD.
+#pragma once
+
+#include "engine/wire/field.hpp"
+#include "engine/wire/types.hpp"
+
+namespace rdmascope {
+
+inline constexpr std::size_t mad_size = 256;
+using Mad = std::array<Byte, mad_size>;
+
+enum class MadClass : std::uint8_t {
+    subnet_by_lid = 0x01,
+    subnet_administration = 0x03,
+    baseboard = 0x05,
+    device_management = 0x06,
+    communication = 0x07,
+    device_administration = 0x10,
+    boot_information = 0x12,
+    first_vendor_with_oui = 0x30,
+    last_vendor_with_oui = 0x4F,
+    subnet_by_route = 0x81,
+};
+
+enum class MadMethod : std::uint8_t { get = 0x01, set = 0x02, send = 0x03, trap = 0x05, trap_repress = 0x07, get_response = 0x81 };
+
+enum class RmppType : std::uint8_t { data = 1, ack, stop, abort };
+
+struct MadHeader {
+    static constexpr std::string_view name = "MAD";
+    static constexpr std::size_t size = 24;
+    static constexpr Field<MadHeader, std::uint8_t> base_version{"base version", 0, 8};
+    static constexpr Field<MadHeader, MadClass> management_class{"class", 1, 8};
+    static constexpr Field<MadHeader, std::uint8_t> class_version{"class version", 2, 8};
+    static constexpr Field<MadHeader, MadMethod> method{"method", 3, 8};
+    static constexpr Field<MadHeader, std::uint16_t> status{"status", 4, 16};
+    static constexpr Field<MadHeader, std::uint16_t> class_specific{"class-specific word", 6, 16};
+    static constexpr Field<MadHeader, TransactionId> tid{"TID", 8, 64};
+    static constexpr Field<MadHeader, std::uint16_t> attribute{"attribute", 16, 16};
+    static constexpr Field<MadHeader, std::uint32_t> modifier{"attribute modifier", 20, 32};
+    static constexpr auto fields = list_fields(base_version, management_class, class_version, method, status, class_specific, tid, attribute, modifier);
+};
+
+struct Rmpp {
+    static constexpr std::string_view name = "RMPP";
+    static constexpr std::size_t size = 36;
+    static constexpr Field<Rmpp, std::uint8_t> version{"version", 24, 8};
+    static constexpr Field<Rmpp, RmppType> type{"type", 25, 8};
+    static constexpr Field<Rmpp, std::uint8_t> response_time{"response time", 26, 5};
+    static constexpr Field<Rmpp, bool> last{"last", 26, 1, 5};
+    static constexpr Field<Rmpp, bool> first{"first", 26, 1, 6};
+    static constexpr Field<Rmpp, bool> active{"active", 26, 1, 7};
+    static constexpr Field<Rmpp, std::uint8_t> status{"status", 27, 8};
+    static constexpr Field<Rmpp, std::uint32_t> segment{"segment number", 28, 32};
+    static constexpr Field<Rmpp, std::uint32_t> length_or_window{"payload length or window end", 32, 32};
+    static constexpr auto fields = list_fields(version, type, response_time, last, first, active, status, segment, length_or_window);
+};
+
+struct SaMad {
+    static constexpr std::string_view name = "SA";
+    static constexpr std::size_t size = mad_size;
+    static constexpr Field<SaMad, std::uint64_t> sm_key{"SM_Key", 36, 64};
+    static constexpr Field<SaMad, std::uint16_t> attribute_offset{"attribute offset", 44, 16};
+    static constexpr Field<SaMad, std::uint64_t> component_mask{"component mask", 48, 64};
+    static constexpr Run<SaMad> data{"data", 56, 200};
+    static constexpr auto fields = list_fields(sm_key, attribute_offset, component_mask, data);
+};
+
+struct VendorMad {
+    static constexpr std::string_view name = "vendor MAD";
+    static constexpr std::size_t size = mad_size;
+    static constexpr Field<VendorMad, std::uint32_t> oui{"OUI", 37, 24};
+    static constexpr Run<VendorMad> data{"data", 40, 216};
+    static constexpr auto fields = list_fields(oui, data);
+};
+
+struct DirectedRouteMad {
+    static constexpr std::string_view name = "directed-route SMP";
+    static constexpr std::size_t size = mad_size;
+    static constexpr Field<DirectedRouteMad, bool> returning{"direction", 4, 1};
+    static constexpr Field<DirectedRouteMad, std::uint16_t> status{"status", 4, 15, 1};
+    static constexpr Field<DirectedRouteMad, std::uint8_t> hop_pointer{"hop pointer", 6, 8};
+    static constexpr Field<DirectedRouteMad, std::uint8_t> hop_count{"hop count", 7, 8};
+    static constexpr Field<DirectedRouteMad, std::uint64_t> m_key{"M_Key", 24, 64};
+    static constexpr Field<DirectedRouteMad, Lid> source_lid{"DrSLID", 32, 16};
+    static constexpr Field<DirectedRouteMad, Lid> destination_lid{"DrDLID", 34, 16};
+    static constexpr Run<DirectedRouteMad> data{"data", 64, 64};
+    static constexpr Run<DirectedRouteMad> outbound_path{"outbound path", 128, 64};
+    static constexpr Run<DirectedRouteMad> return_path{"return path", 192, 64};
+    static constexpr auto fields = list_fields(returning, status, hop_pointer, hop_count, m_key, source_lid, destination_lid, data, outbound_path, return_path);
+};
+
+constexpr bool may_use_rmpp(MadClass kind) {
+    using enum MadClass;
+    return kind == subnet_administration || kind == device_management || kind == device_administration ||
+           kind == boot_information || (kind >= first_vendor_with_oui && kind <= last_vendor_with_oui);
+}
+
+constexpr bool has_response_form(View<MadHeader> mad) {
+    const MadMethod method = mad[MadHeader::method];
+    return (raw(method) & 0x80) != 0 || method == MadMethod::trap_repress ||
+           (mad[MadHeader::management_class] == MadClass::baseboard && (mad[MadHeader::modifier] & 1) != 0);
+}
+
+}  // namespace rdmascope

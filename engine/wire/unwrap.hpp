@@ -1,0 +1,42 @@
+// Finds the RDMA packet in a frame, under any link header, VLAN tags and tunnels.
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "engine/wire/frame.hpp"
+#include "engine/wire/network_headers.hpp"
+
+namespace rdmascope {
+
+enum class Framing : std::uint8_t { roce_v2_ipv4, roce_v2_ipv6, roce_v1, ib_local, ib_global };
+
+std::string_view to_string(Framing framing);
+
+/// Where a packet's headers lie in its frame. The frame holds every byte before `bth_at`.
+struct Layout {
+    Framing framing = Framing::roce_v2_ipv4;
+    std::size_t network_at = 0;  ///< the IP header or GRH; without one, the BTH
+    std::size_t bth_at = 0;
+
+    constexpr bool is_roce_v2() const { return framing == Framing::roce_v2_ipv4 || framing == Framing::roce_v2_ipv6; }
+    constexpr bool is_infiniband() const { return framing == Framing::ib_local || framing == Framing::ib_global; }
+    constexpr std::size_t lrh_at() const { return network_at - Lrh::size; }
+    constexpr std::size_t udp_at() const { return bth_at - Udp::size; }
+};
+
+struct Unwrapped {
+    Layout layout;
+    Bytes bytes;  ///< the frame, up to where its innermost tunnel ends
+    std::optional<std::size_t> ethernet_at;
+    bool wrong_ethertype = false;
+    bool more_fragments = false;
+    bool ports_swapped = false;  ///< 4791 is only the source port, so this may be other traffic
+};
+
+/// The most IPv4 options or IPv6 extension headers that a packet may have and still be found.
+inline constexpr std::size_t max_ip_option_bytes = 128;
+
+std::optional<Unwrapped> unwrap(LinkType link, Bytes frame);
+
+}  // namespace rdmascope
