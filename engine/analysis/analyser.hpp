@@ -1,0 +1,58 @@
+// Frames in, events out. Every front end sees a capture through this class, so they cannot disagree.
+#pragma once
+
+#include "engine/analysis/cm_tracker.hpp"
+#include "engine/analysis/mad_tracker.hpp"
+#include "engine/analysis/recent_frames.hpp"
+#include "engine/analysis/summary.hpp"
+
+namespace rdmascope {
+
+struct Totals {
+    std::uint64_t frames = 0;
+    std::uint64_t rdma_packets = 0;  ///< without mirror copies
+    std::uint64_t mirror_copies = 0;
+    std::uint64_t cut_packets = 0;
+    std::uint64_t opaque_packets = 0;  ///< RD and vendor opcodes, which get framing and ICRC checks only
+};
+
+/// The first stage, after decode(): the rules that one packet can trip. It keeps no state.
+void inspect(const Observed& on, const AnalysisOptions& options, std::vector<Finding>& out);
+
+class Analyser {
+public:
+    Analyser(const AnalysisOptions& options, Sink& sink) : options_{options}, sink_{sink} {}
+    Analyser(const Analyser&) = delete;
+    Analyser& operator=(const Analyser&) = delete;
+
+    /// Frames come in capture order, with rising numbers. Their bytes are not kept.
+    void add(const Frame& frame);
+    void add(std::span<const Frame> batch);
+
+    /// No frame follows: makes every finding final and gives every flow a connection.
+    void finish();
+
+    const Totals& totals() const { return totals_; }
+    std::vector<ConnectionSummary> connections() const;
+    const std::vector<Transaction>& transactions() const { return mads_.transactions(); }
+
+private:
+    void add_copy(const Observed& on, FrameNumber original);
+    void add_packet(const Observed& on, LinkType link);
+    std::optional<Packet> undo_flipped_bit(const Observed& on, LinkType link);
+    Owner follow(const Observed& on);
+
+    AnalysisOptions options_;
+    Sink& sink_;
+    Totals totals_;
+    ConnectionTable table_{options_, sink_};
+    FindingQueue findings_{options_, table_, sink_};
+    FlowTracker flows_{table_, findings_, sink_};
+    CmTracker cm_{table_, flows_, findings_, sink_};
+    MadTracker mads_{sink_};
+    RecentFrames recent_;
+    std::vector<Finding> raised_;
+    ByteVector repaired_;
+};
+
+}  // namespace rdmascope

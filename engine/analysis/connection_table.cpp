@@ -1,0 +1,61 @@
+#include "engine/analysis/connection_table.hpp"
+
+namespace rdmascope {
+
+Flow* ConnectionTable::find(const FlowKey& key) {
+    const auto found = by_key_.find(key);
+    return found == by_key_.end() ? nullptr : found->second;
+}
+
+Flow& ConnectionTable::add_flow(const FlowKey& key, Service service) {
+    Flow& flow = flows_.emplace_back();
+    flow.id = static_cast<FlowId>(flows_.size() - 1);
+    flow.key = key;
+    flow.service = service;
+    if (options_.path_mtu) flow.payload_sizes.state(*options_.path_mtu, 0);
+    by_key_[key] = &flow;
+    return flow;
+}
+
+void ConnectionTable::retire(const Flow& flow) {
+    if (find(flow.key) == &flow) by_key_.erase(flow.key);
+}
+
+Connection& ConnectionTable::add_connection(Service service, const Address& initiator, const Address& other, FrameNumber frame) {
+    connections_.push_back({.id = static_cast<ConnectionId>(connections_.size()), .service = service, .addresses = {initiator, other}, .first_frame = frame});
+    return connections_.back();
+}
+
+void ConnectionTable::attach(Flow& flow, Connection& connection, std::size_t sender) {
+    connection.flows.at(sender) = &flow;
+    flow.connection = connection.id;
+    flow.peer = connection.flows.at(1 - sender);
+    if (flow.peer != nullptr) flow.peer->peer = &flow;
+    sink_.joined(flow.id, connection.id);
+}
+
+void ConnectionTable::pair(Flow& one, Flow& other) {
+    const auto seniority = [](const Flow& flow) { return std::tuple{!flow.connection, flow.connection, flow.opened_with_response, flow.id}; };
+    const bool one_is_senior = seniority(one) < seniority(other);
+    Flow& senior = one_is_senior ? one : other;
+    Flow& junior = one_is_senior ? other : one;
+
+    Connection& connection = (*this)[identify(senior)];
+    if (junior.connection) {
+        Connection& left = (*this)[*junior.connection];
+        left.flows = {};
+        left.continued_as = connection.id;
+    }
+    attach(junior, connection, connection.flows[0] == &senior ? 1 : 0);
+}
+
+ConnectionId ConnectionTable::identify(Flow& flow) {
+    if (flow.connection) return *flow.connection;
+    const FlowKey& key = flow.key;
+    Connection& connection = flow.opened_with_response ? add_connection(flow.service, key.destination, key.source, flow.first_frame)
+                                                       : add_connection(flow.service, key.source, key.destination, flow.first_frame);
+    attach(flow, connection, flow.opened_with_response ? 1 : 0);
+    return connection.id;
+}
+
+}  // namespace rdmascope

@@ -1,0 +1,74 @@
+// Owns the flows, and the connections that they make up.
+#pragma once
+
+#include <deque>
+#include <unordered_map>
+
+#include "engine/analysis/flow.hpp"
+#include "engine/analysis/options.hpp"
+#include "engine/wire/cm.hpp"
+
+namespace rdmascope {
+
+/// How far CM took a connection.
+struct CmProgress {
+    bool seen = false;
+    std::uint64_t packets = 0;
+    std::uint64_t resends = 0;
+    FrameNumber unanswered_request = 0;
+    FrameNumber rejection = 0;
+    std::optional<RejectReason> reason;
+};
+
+struct Connection {
+    ConnectionId id{};
+    Service service = Service::rc;
+    std::array<Address, 2> addresses;  ///< the initiator's first
+    std::array<Flow*, 2> flows{};  ///< what each of them sends
+    FrameNumber first_frame = 0;
+    CmProgress cm;
+    std::optional<ConnectionId> continued_as;
+};
+
+/// A flow without CM gets its connection as late as it can: when its peer is found, when a finding about
+/// it can wait no longer, or at the end. So two flows that turn out to be a pair share one id, and no id
+/// that was shown ever changes.
+class ConnectionTable {
+public:
+    ConnectionTable(const AnalysisOptions& options, Sink& sink) : options_{options}, sink_{sink} {}
+
+    Flow* find(const FlowKey& key);
+
+    /// It takes over the key from any earlier flow.
+    Flow& add_flow(const FlowKey& key, Service service);
+
+    /// Later packets with this flow's key start a new one.
+    void retire(const Flow& flow);
+
+    Connection& add_connection(Service service, const Address& initiator, const Address& other, FrameNumber frame);
+    void attach(Flow& flow, Connection& connection, std::size_t sender);
+    void pair(Flow& one, Flow& other);
+
+    /// The flow's connection, which it gets now if it has none.
+    ConnectionId identify(Flow& flow);
+
+    Flow& operator[](FlowId id) { return flows_[raw(id)]; }
+    Connection& operator[](ConnectionId id) { return connections_[raw(id)]; }
+    std::deque<Flow>& flows() { return flows_; }
+    const std::deque<Connection>& connections() const { return connections_; }
+
+private:
+    struct KeyHash {
+        std::size_t operator()(const FlowKey& key) const {
+            return route_hash(key.source, key.destination) + raw(key.dest_qp) + (std::uint64_t{raw(key.source_qp.value_or(Qpn{}))} << 24);
+        }
+    };
+
+    const AnalysisOptions& options_;
+    Sink& sink_;
+    std::deque<Flow> flows_;
+    std::deque<Connection> connections_;
+    std::unordered_map<FlowKey, Flow*, KeyHash> by_key_;
+};
+
+}  // namespace rdmascope

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "engine/wire/icrc_diagnosis.hpp"
+
+namespace rdmascope {
+
+enum class Severity : std::uint8_t { note, warning, error };
+enum class ConnectionId : std::uint32_t {};
+
+/// What the rest of the capture shows about a packet with a wrong checksum.
+enum class Evidence : std::uint8_t {
+    none,
+    accepted,  ///< the receiver answered it
+    carried_on,  ///< it is a response, and the requester went on without asking again
+    others_accepted,  ///< packets with the same damage were answered
+    dropped,  ///< it was asked for again, or sent again
+};
+
+struct Finding;
+
+/// The one text and identity of a rule: `explain`, the reference and Wireshark all show this.
+struct Rule {
+    std::string_view id;
+    Severity severity;  ///< at worst
+    std::string_view title;
+    std::string_view explanation;
+    std::string_view consequence;  ///< what a receiver does about it
+    std::string (*describe)(const Finding&);  ///< what was seen and what was expected
+    bool follows_evidence = false;  ///< a note if the capture path is to blame
+    bool once_per_capture = false;
+    bool seen_is_a_code = false;  ///< findings with different codes are not repeats of each other
+};
+
+/// Holds numbers and static text only. Its sentences are made when somebody shows it.
+struct Finding {
+    const Rule* rule = nullptr;
+    Severity severity = Severity::note;
+    Evidence evidence = Evidence::none;
+    Opcode opcode{};
+    FrameNumber frame = 0;
+    Time time{};
+    std::optional<ConnectionId> connection;
+    std::optional<Psn> psn;
+    std::optional<std::int64_t> seen;
+    std::optional<std::int64_t> expected;
+    FrameNumber related = 0;  ///< another frame that is part of the evidence
+    ByteRange place;  ///< the offending bytes of the frame
+    std::string_view subject;  ///< which field or case, for a rule that has several
+    std::optional<IcrcDiagnosis> icrc;
+    std::uint64_t serial = 0;  ///< the same when it is suspected and when it is final
+};
+
+/// A decoded packet and when it was captured.
+struct Observed {
+    const Packet& packet;
+    FrameNumber frame;
+    Time time;
+};
+
+/// The particulars that a check fills in.
+struct Particulars {
+    ByteRange place;
+    std::optional<std::int64_t> seen;
+    std::optional<std::int64_t> expected;
+    std::string_view subject;
+    FrameNumber related = 0;
+};
+
+Finding make_finding(const Rule& rule, const Observed& on, const Particulars& particulars);
+
+/// What was seen, what was expected, and what the receiver does or did about it.
+std::string message_of(const Finding& finding);
+
+std::string_view to_string(Severity severity);
+
+}  // namespace rdmascope

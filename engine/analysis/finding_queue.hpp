@@ -1,0 +1,51 @@
+// Holds each finding until it is final, and hands them on in frame order.
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "engine/analysis/connection_table.hpp"
+
+namespace rdmascope {
+
+/// A finding waits for its flow to have a connection and, if its rule follows the evidence, for the fate
+/// of its packet. It waits no longer than either bound.
+class FindingQueue {
+public:
+    static constexpr FrameNumber max_wait_frames = 100'000;
+    static constexpr Duration max_wait = std::chrono::seconds{30};
+
+    FindingQueue(const AnalysisOptions& options, ConnectionTable& table, Sink& sink) : options_{options}, table_{table}, sink_{sink} {}
+
+    void raise(Finding finding, const Owner& owner);
+
+    /// Records the fate of a packet with a wrong checksum. Only `carried_on` can be overruled.
+    void settle(FrameNumber frame, Evidence evidence);
+
+    void release_due(FrameNumber frame, Time now);
+    void release_all();
+
+private:
+    struct Held {
+        Finding finding;
+        std::optional<FlowId> flow;
+        bool awaits_evidence = false;
+    };
+
+    /// A kind of damage that a capture path may do to every packet.
+    using Damage = std::pair<std::string_view, IcrcCause>;
+
+    void release_oldest();
+    void weigh(Finding& finding) const;
+
+    const AnalysisOptions& options_;
+    ConnectionTable& table_;
+    Sink& sink_;
+    std::multimap<FrameNumber, Held> held_;
+    std::set<Damage> harmless_;
+    std::set<std::string_view> raised_once_;
+    std::uint64_t serial_ = 0;
+    FrameNumber last_accepted_ = 0;  ///< an answer recorded early settles a frame before its findings are raised
+};
+
+}  // namespace rdmascope

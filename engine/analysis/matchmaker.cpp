@@ -1,0 +1,172 @@
+#include "engine/analysis/matchmaker.hpp"
+
+namespace rdmascope {
+namespace {
+
+constexpr FlowId oldest_flow{0};
+constexpr FlowId newest_flow{UINT32_MAX};
+
+/// From each end of a group of flows that share a first PSN or a port.
+constexpr int flows_per_end = 8;
+constexpr int nearest_first_psns = 8;
+
+/// How many PSNs the capture may have lost between a flow's requests and a response to it.
+constexpr std::uint32_t max_psn_distance = 1024;
+
+/// Stacks that choose first PSNs at random seldom land below this, and all others start here.
+constexpr std::uint32_t first_distinctive_psn = 1 << 14;
+
+constexpr Duration max_likely_latency = std::chrono::seconds{1};
+
+std::uint64_t route_of(const Flow& flow) {
+    return route_hash(flow.key.source, flow.key.destination);
+}
+
+bool could_pair(const Flow& one, const Flow& other) {
+    return &one != &other && other.peer == nullptr && one.service == other.service && one.key.source == other.key.destination &&
+           one.key.destination == other.key.source;
+}
+
+bool has_linux_port(const Flow& flow, const Flow& other) {
+    // A fixed port at the start of the range is common, and would match by chance.
+    return flow.source_port == linux_source_port(flow.key.dest_qp, other.key.dest_qp) && flow.source_port != 0xC000;
+}
+
+/// How well a flow explains a responder's responses. The members are in order of weight.
+struct Fit {
+    int port_affinity = 0;
+    int psn_score = 0;
+    bool is_timely = false;
+    bool ports_name_qps = false;
+
+    auto operator<=>(const Fit&) const = default;
+};
+
+struct Candidate {
+    Flow* flow = nullptr;
+    Fit fit;
+    FrameNumber first_request = 0;  ///< that a response matches exactly; 0 if none does
+    bool has_sent_psn = false;
+
+    bool is_better_than(const Candidate& other) const {
+        return fit != other.fit ? fit > other.fit : first_request < other.first_request;
+    }
+};
+
+void weigh_ports(const Flow& requester, const Flow& responder, Fit& fit) {
+    const bool are_equal = requester.source_port && requester.source_port == responder.source_port;
+    const bool either_is_linux = has_linux_port(requester, responder) || has_linux_port(responder, requester);
+    // Some adapters use the sending QP's number as the port.
+    const bool are_source_qps = requester.source_port == (raw(responder.key.dest_qp) & 0xFFFF) && responder.source_port == (raw(requester.key.dest_qp) & 0xFFFF);
+    fit.port_affinity = either_is_linux ? 1 : 0;
+    if (are_equal || are_source_qps) fit.port_affinity = 2;
+    fit.ports_name_qps = are_source_qps || (are_equal && either_is_linux);
+}
+
+/// Nothing if no response comes near the flow's PSNs.
+std::optional<Candidate> assess(Flow& requester, const Flow& responder) {
+    const RequestSide& requests = requester.requests;
+    if (!requests.sequence.is_started()) return std::nullopt;
+    Candidate candidate{.flow = &requester};
+    for (const Response& response : responder.responses.unmatched) {
+        const std::uint32_t distance = requests.sequence.distance_to(response.psn);
+        const Request* request = requests.outstanding.find(response.psn);
+        const bool is_exact = request != nullptr && request->frame < response.frame &&
+                              (request->completed_by == response.operation || response.answer != Answer::ack);
+        candidate.fit.psn_score += int{distance <= max_psn_distance} + int{distance == 0} + int{is_exact};
+        candidate.has_sent_psn |= distance == 0;
+        if (is_exact && candidate.first_request == 0) {
+            candidate.first_request = request->frame;
+            candidate.fit.is_timely = response.time - request->time < max_likely_latency;
+        }
+    }
+    if (candidate.fit.psn_score == 0) return std::nullopt;
+    weigh_ports(requester, responder, candidate.fit);
+    return candidate;
+}
+
+}  // namespace
+
+void Matchmaker::offer(const Flow& flow) {
+    Entries& entries = offered_[flow.id];
+    if (!entries.by_first_psn && flow.requests.sequence.is_started()) {
+        entries.by_first_psn = *by_first_psn_.emplace(route_of(flow), flow.requests.sequence.first().value(), flow.id).first;
+    }
+    if (!entries.by_port && flow.source_port) entries.by_port = *by_port_.emplace(route_of(flow), *flow.source_port, flow.id).first;
+}
+
+void Matchmaker::withdraw(const Flow& flow) {
+    waiting_.erase({route_of(flow), 0, flow.id});
+    const auto node = offered_.extract(flow.id);
+    if (node.empty()) return;
+    const Entries& entries = node.mapped();
+    if (entries.by_first_psn) by_first_psn_.erase(*entries.by_first_psn);
+    if (entries.by_port) by_port_.erase(*entries.by_port);
+}
+
+void Matchmaker::wait(const Flow& responder) {
+    waiting_.emplace(route_of(responder), 0, responder.id);
+}
+
+Flow& Matchmaker::take_longest_waiting(const Flow& responder) {
+    return table_[std::get<FlowId>(waiting_.extract(waiting_.lower_bound({route_of(responder), 0, oldest_flow})).value())];
+}
+
+Flow* Matchmaker::find_requester(const Flow& responder, bool guess) {
+    if (responder.responses.unmatched.empty()) return nullptr;
+    const Psn psn = responder.responses.unmatched.back().psn;
+    std::optional<Candidate> best;
+    bool is_tied = false;
+    for (const FlowId id : candidates(responder, psn)) {
+        const auto candidate = could_pair(responder, table_[id]) ? assess(table_[id], responder) : std::nullopt;
+        if (!candidate) continue;
+        if (!best || candidate->fit >= best->fit) is_tied = best && candidate->fit == best->fit;
+        if (!best || candidate->is_better_than(*best)) best = candidate;
+    }
+    if (!best) return nullptr;
+    const bool is_convincing = best->first_request != 0 || best->fit.ports_name_qps || psn.value() >= first_distinctive_psn;
+    const bool is_plausible = is_convincing || best->has_sent_psn;
+    return (guess ? is_plausible : is_convincing && !is_tied) ? best->flow : nullptr;
+}
+
+Flow* Matchmaker::find_by_linux_port(const Flow& flow) {
+    for (const FlowId id : candidates(flow, std::nullopt)) {
+        Flow& other = table_[id];
+        if (could_pair(flow, other) && has_linux_port(flow, other) && has_linux_port(other, flow)) return &other;
+    }
+    return nullptr;
+}
+
+/// Takes the oldest and the newest flows that have this value.
+void Matchmaker::collect(const Index& index, std::uint64_t route, std::uint32_t value, std::vector<FlowId>& out) {
+    auto first = index.lower_bound({route, value, oldest_flow});
+    auto last = index.upper_bound({route, value, newest_flow});
+    for (int taken = 0; taken < flows_per_end && first != last; ++taken) out.push_back(std::get<FlowId>(*first++));
+    for (int taken = 0; taken < flows_per_end && first != last; ++taken) out.push_back(std::get<FlowId>(*--last));
+}
+
+std::vector<FlowId> Matchmaker::candidates(const Flow& flow, std::optional<Psn> psn) const {
+    const std::uint64_t route = route_hash(flow.key.destination, flow.key.source);
+    std::vector<FlowId> found;
+    if (flow.source_port) {
+        collect(by_port_, route, *flow.source_port, found);
+        collect(by_port_, route, raw(flow.key.dest_qp) & 0xFFFF, found);
+    }
+    if (psn) {
+        const auto first = by_first_psn_.lower_bound({route, 0, oldest_flow});
+        const auto last = by_first_psn_.lower_bound({route, Psn::modulus, oldest_flow});
+        auto at = by_first_psn_.upper_bound({route, psn->value(), newest_flow});
+        if (at != last) collect(by_first_psn_, route, std::get<1>(*at), found);
+        // Then those that started before the PSN, nearest first and round the wrap.
+        for (int step = 0; step < nearest_first_psns && first != last; ++step) {
+            const std::uint32_t first_psn = std::get<1>(*std::prev(at == first ? last : at));
+            collect(by_first_psn_, route, first_psn, found);
+            at = by_first_psn_.lower_bound({route, first_psn, oldest_flow});
+        }
+    }
+    std::ranges::sort(found);
+    found.erase(std::unique(found.begin(), found.end()), found.end());
+    return found;
+}
+
+}  // namespace rdmascope

@@ -1,0 +1,66 @@
+// The requests of one flow that await an answer, in PSN order.
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "engine/wire/frame.hpp"
+#include "engine/wire/opcode.hpp"
+
+namespace rdmascope {
+
+struct Request {
+    FrameNumber frame = 0;  ///< of its latest transmission
+    Time time{};
+    Psn psn;
+    Operation completed_by = Operation::acknowledge;
+    bool damaged = false;  ///< a checksum finding awaits its fate
+};
+
+class Outstanding {
+public:
+    /// Beyond this the oldest request is forgotten, and gets no link to its answer.
+    static constexpr std::size_t limit = 8192;
+
+    bool empty() const { return head_ == requests_.size(); }
+    const Request& oldest() const { return requests_[head_]; }
+
+    void pop() {
+        ++head_;
+        if (head_ * 2 < requests_.size()) return;
+        requests_.erase(requests_.begin(), requests_.begin() + static_cast<std::ptrdiff_t>(head_));
+        head_ = 0;
+    }
+
+    void clear() { *this = {}; }
+
+    const Request* find(Psn psn) const {
+        const std::size_t at = position_of(psn);
+        return at < requests_.size() && requests_[at].psn == psn ? &requests_[at] : nullptr;
+    }
+
+    /// Takes the place of an earlier transmission of the same PSN.
+    void add(const Request& request) {
+        const bool is_newest = empty() || request.psn - requests_.back().psn > 0;
+        const std::size_t at = is_newest ? requests_.size() : position_of(request.psn);
+        if (at < requests_.size() && requests_[at].psn == request.psn) {
+            requests_[at] = request;
+            return;
+        }
+        requests_.insert(requests_.begin() + static_cast<std::ptrdiff_t>(at), request);
+        if (requests_.size() - head_ > limit) pop();
+    }
+
+private:
+    std::size_t position_of(Psn psn) const {
+        const auto live = std::span{requests_}.subspan(head_);
+        const auto found = std::ranges::partition_point(live, [&](const Request& request) { return psn - request.psn > 0; });
+        return head_ + static_cast<std::size_t>(found - live.begin());
+    }
+
+    // Not a deque: an idle one costs over half a kilobyte, and there is one for every flow.
+    std::vector<Request> requests_;
+    std::size_t head_ = 0;
+};
+
+}  // namespace rdmascope

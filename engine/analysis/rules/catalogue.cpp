@@ -1,0 +1,65 @@
+#include "engine/analysis/rules/catalogue.hpp"
+
+#include "engine/analysis/rules/connection_rules.hpp"
+#include "engine/analysis/rules/envelope_rules.hpp"
+#include "engine/analysis/rules/header_rules.hpp"
+#include "engine/analysis/rules/message_rules.hpp"
+
+namespace rdmascope {
+
+std::span<const Rule* const> all_rules() {
+    static constexpr std::array list{
+        &rules::icrc_mismatch,
+        &rules::vcrc_mismatch,
+        &rules::ipv4_checksum,
+        &rules::length_mismatch,
+        &rules::ip_version,
+        &rules::ip_options,
+        &rules::ip_fragment,
+        &rules::udp_destination_port,
+        &rules::udp_checksum,
+        &rules::grh_next_header,
+        &rules::link_version,
+        &rules::frame_cut,
+        &rules::header_truncated,
+        &rules::length_alignment,
+        &rules::transport_version,
+        &rules::opcode_reserved,
+        &rules::destination_qp,
+        &rules::virtual_lane,
+        &rules::pkey_invalid,
+        &rules::resv6a_nonzero,
+        &rules::resv7_nonzero,
+        &rules::reserved_nonzero,
+        &rules::ack_request_unreliable,
+        &rules::pad_count,
+        &rules::unexpected_payload,
+        &rules::syndrome_reserved,
+        &rules::message_size,
+        &rules::atomic_alignment,
+        &rules::mad_size,
+        &rules::ud_receive_overflow,
+        &rules::payload_size,
+        &rules::opcode_sequence,
+        &rules::write_length,
+        &rules::cm_rejected,
+        &rules::fatal_nak,
+        &rules::request_unanswered,
+        &rules::sequence_nak,
+        &rules::rnr_nak,
+        &rules::request_resent,
+        &rules::pkey_mismatch,
+        &rules::service_mismatch,
+        &rules::udp_source_port,
+        &rules::mirror_copy,
+    };
+    return list;
+}
+
+const Rule* find_rule(std::string_view id) {
+    const auto rules = all_rules();
+    const auto found = std::ranges::find(rules, id, &Rule::id);
+    return found == rules.end() ? nullptr : *found;
+}
+
+}  // namespace rdmascope

@@ -1,0 +1,46 @@
+// What the analyser tells a front end.
+#pragma once
+
+#include "engine/analysis/finding.hpp"
+
+namespace rdmascope {
+
+/// One direction of a connection: the packets from one host to one QP.
+enum class FlowId : std::uint32_t {};
+
+/// Whom a packet belongs to. A CM message names its connection. Other packets name their flow, whose
+/// connection may be known only later. CNPs for unknown QPs, RD and vendor packets have neither.
+struct Owner {
+    std::optional<FlowId> flow;
+    std::optional<ConnectionId> connection;
+};
+
+struct PacketEvent {
+    Observed observed;
+    Owner owner;
+    FrameNumber copy_of = 0;  ///< the frame of which this is a mirror copy
+};
+
+/// Every event is optional. What an event refers to lasts only for the call.
+class Sink {
+public:
+    virtual ~Sink() = default;
+
+    /// Once for each RDMA packet, in capture order.
+    virtual void packet(const PacketEvent& /*event*/) {}
+
+    /// The flow's packets, earlier ones too, belong to this connection.
+    virtual void joined(FlowId /*flow*/, ConnectionId /*connection*/) {}
+
+    /// A request has its answer. One answer may serve many requests, and may be the earlier frame.
+    virtual void answered(FrameNumber /*request*/, FrameNumber /*answer*/) {}
+
+    /// A finding as first raised. Its severity and connection may still change; it is never withdrawn.
+    virtual void suspected(const Finding& /*finding*/) {}
+
+    /// A finding in its final form, once. Findings come in frame order, but for those that name a frame
+    /// long past.
+    virtual void found(const Finding& /*finding*/) {}
+};
+
+}  // namespace rdmascope
