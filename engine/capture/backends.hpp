@@ -1,0 +1,17 @@
+// The two libraries behind open_capture().
+#pragma once
+
+#include "engine/capture/descriptor.hpp"
+#include "engine/capture/reader.hpp"
+
+namespace rdmascope {
+
+inline constexpr int infiniband_link_type = 247;
+
+/// `path` is a file that can be opened again, or "-". `name` is for messages.
+std::unique_ptr<CaptureReader> open_with_wiretap(const std::string& path, const std::string& name);
+
+/// For pcap and pcapng of link type 247, plain or gzipped.
+std::unique_ptr<CaptureReader> open_with_libpcap(Descriptor file, const std::string& name);
+
+}  // namespace rdmascope

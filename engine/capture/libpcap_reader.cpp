@@ -1,0 +1,83 @@
+#include <fmt/core.h>
+#include <pcap/pcap.h>
+#include <sys/stat.h>
+#include <zlib.h>
+
+#include <array>
+
+#include "engine/capture/backends.hpp"
+
+namespace rdmascope {
+namespace {
+
+/// A stream that inflates gzip and passes anything else through. Closing it closes `file`.
+FILE* open_inflating(Descriptor file) {
+    const cookie_io_functions_t functions{
+        .read = [](void* cookie, char* into, std::size_t size) -> ssize_t { return gzread(static_cast<gzFile>(cookie), into, static_cast<unsigned>(size)); },
+        .close = [](void* cookie) { return gzclose(static_cast<gzFile>(cookie)); }};
+    gzFile inflating = gzdopen(file.get(), "rb");
+    if (inflating == nullptr) throw std::bad_alloc{};
+    file.release();
+    FILE* stream = fopencookie(inflating, "rb", functions);
+    if (stream == nullptr) throw std::bad_alloc{};
+    return stream;
+}
+
+class LibpcapReader final : public CaptureReader {
+public:
+    LibpcapReader(pcap_t* file, int fd) : file_{file, pcap_close}, fd_{fd} {}
+
+    std::span<const Frame> next_batch() override {
+        std::size_t count = 0;
+        while (count < batch_size && !at_end_ && read(buffers_[count], frames_[count])) ++count;
+        return std::span{frames_}.first(count);
+    }
+
+    std::optional<double> progress() const override {
+        struct stat status {};
+        if (fstat(fd_, &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
+        return static_cast<double>(lseek(fd_, 0, SEEK_CUR)) / static_cast<double>(status.st_size);
+    }
+
+private:
+    bool read(ByteVector& buffer, Frame& frame) {
+        pcap_pkthdr* header = nullptr;
+        const Byte* data = nullptr;
+        const int result = pcap_next_ex(file_.get(), &header, &data);
+        at_end_ = result != 1;
+        if (result == PCAP_ERROR) stop({feof(pcap_file(file_.get())) != 0, pcap_geterr(file_.get())});
+        if (at_end_) return false;
+
+        buffer = to_vector({data, header->caplen});
+        const std::chrono::seconds seconds{std::clamp<std::int64_t>(header->ts.tv_sec, 0, UINT32_MAX)};
+        frame = {.number = ++frames_read_,
+                 .time = seconds + Duration{header->ts.tv_usec},
+                 .link = LinkType::infiniband,
+                 .bytes = buffer,
+                 .snapped = header->caplen < header->len};
+        return true;
+    }
+
+    std::unique_ptr<pcap_t, decltype(&pcap_close)> file_;
+    int fd_;
+    std::array<ByteVector, batch_size> buffers_;
+    std::array<Frame, batch_size> frames_;
+    FrameNumber frames_read_ = 0;
+    bool at_end_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<CaptureReader> open_with_libpcap(Descriptor file, const std::string& name) {
+    const int fd = file.get();
+    FILE* stream = open_inflating(std::move(file));
+    std::array<char, PCAP_ERRBUF_SIZE> error{};
+    pcap_t* capture = pcap_fopen_offline_with_tstamp_precision(stream, PCAP_TSTAMP_PRECISION_NANO, error.data());
+    if (capture == nullptr) {
+        static_cast<void>(fclose(stream));
+        throw CaptureError{fmt::format("cannot read {}: {}", name, error.data())};
+    }
+    return std::make_unique<LibpcapReader>(capture, fd);
+}
+
+}  // namespace rdmascope

@@ -1,0 +1,58 @@
+// Reads any capture file that Wireshark opens, and link type 247, which it does not.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <stdexcept>
+#include <string>
+
+#include "engine/wire/frame.hpp"
+
+namespace rdmascope {
+
+/// Its text names the file and the cause, for the user.
+class CaptureError : public std::runtime_error {
+public:
+    using std::runtime_error::runtime_error;
+};
+
+/// Why reading stopped before the end. The frames before it are sound.
+struct ReadProblem {
+    bool ends_mid_record = false;
+    std::string cause;
+};
+
+class CaptureReader {
+public:
+    static constexpr std::size_t batch_size = 64;
+
+    virtual ~CaptureReader() = default;
+
+    /// The next frames, valid until the next call. Empty at the end, or at a problem.
+    virtual std::span<const Frame> next_batch() = 0;
+
+    /// The share of the file that has been read. Nothing for a pipe.
+    virtual std::optional<double> progress() const = 0;
+
+    /// What the last record that cannot carry RDMA was, such as "IEEE 802.11 Wireless LAN".
+    const std::string& foreign_link() const { return foreign_link_; }
+    const std::optional<ReadProblem>& problem() const { return problem_; }
+
+protected:
+    void note_foreign_link(std::string name) { foreign_link_ = std::move(name); }
+    void stop(ReadProblem problem) { problem_ = std::move(problem); }
+
+private:
+    std::string foreign_link_;
+    std::optional<ReadProblem> problem_;
+};
+
+/// "-" is standard input. Throws CaptureError.
+std::unique_ptr<CaptureReader> open_capture(const std::string& path);
+
+/// What to call `path` in a message.
+inline std::string display_name(const std::string& path) {
+    return path == "-" ? "standard input" : path;
+}
+
+}  // namespace rdmascope

@@ -1,0 +1,98 @@
+#include <fmt/core.h>
+
+#include <array>
+
+#include "engine/capture/backends.hpp"
+#include "engine/capture/wiretap_record.hpp"
+
+#include <wsutil/wslog.h>
+
+namespace rdmascope {
+namespace {
+
+void initialise_wiretap() {
+    [[maybe_unused]] static const bool done = [] {
+        ws_log_init("rdmascope", nullptr);  // without this, it prints its debug log
+        wtap_init(FALSE);
+        return true;
+    }();
+}
+
+/// Takes ownership of `details`.
+std::string describe_error(int error, gchar* details) {
+    const std::unique_ptr<gchar, decltype(&g_free)> owned{details, g_free};
+    if (error == WTAP_ERR_FILE_UNKNOWN_FORMAT) return "it is not a capture file in any format that Wireshark knows";
+    if (error == WTAP_ERR_SHORT_READ) return "it ends in the middle of a header or record";
+    return details != nullptr ? details : wtap_strerror(error);
+}
+
+class WiretapReader final : public CaptureReader {
+public:
+    WiretapReader(wtap* file, bool has_size) : file_{file, wtap_close} {
+        int error = 0;
+        size_ = has_size ? wtap_file_size(file, &error) : 0;
+        wtap_rec_init(&record_);
+        for (Buffer& buffer : buffers_) ws_buffer_init(&buffer, 2048);
+    }
+
+    WiretapReader(const WiretapReader&) = delete;
+    WiretapReader& operator=(const WiretapReader&) = delete;
+
+    ~WiretapReader() override {
+        for (Buffer& buffer : buffers_) ws_buffer_free(&buffer);
+        wtap_rec_cleanup(&record_);
+    }
+
+    std::span<const Frame> next_batch() override {
+        std::size_t count = 0;
+        while (count < batch_size && !at_end_ && read(buffers_[count], frames_[count])) ++count;
+        return std::span{frames_}.first(count);
+    }
+
+    std::optional<double> progress() const override {
+        if (size_ <= 0) return std::nullopt;
+        return static_cast<double>(wtap_read_so_far(file_.get())) / static_cast<double>(size_);
+    }
+
+private:
+    bool read(Buffer& buffer, Frame& frame) {
+        int error = 0;
+        gchar* details = nullptr;
+        gint64 offset = 0;
+        at_end_ = wtap_read(file_.get(), &record_, &buffer, &error, &details, &offset) == FALSE;
+        if (error != 0) stop({error == WTAP_ERR_SHORT_READ, describe_error(error, details)});
+        if (at_end_) return false;
+
+        frame = frame_of(record_, ws_buffer_start_ptr(&buffer), ++frames_read_);
+        frame.file_offset = offset;
+        if (frame.link == LinkType::other) note_foreign_link(describe_record());
+        wtap_rec_reset(&record_);
+        return true;
+    }
+
+    const char* describe_record() const {
+        if (record_.rec_type != REC_TYPE_PACKET) return wtap_file_type_subtype_description(wtap_file_type_subtype(file_.get()));
+        return wtap_encap_description(record_.rec_header.packet_header.pkt_encap);
+    }
+
+    std::unique_ptr<wtap, decltype(&wtap_close)> file_;
+    wtap_rec record_{};
+    std::array<Buffer, batch_size> buffers_{};
+    std::array<Frame, batch_size> frames_;
+    std::int64_t size_ = 0;
+    FrameNumber frames_read_ = 0;
+    bool at_end_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<CaptureReader> open_with_wiretap(const std::string& path, const std::string& name) {
+    initialise_wiretap();
+    int error = 0;
+    gchar* details = nullptr;
+    wtap* file = wtap_open_offline(path.c_str(), WTAP_TYPE_AUTO, &error, &details, FALSE);
+    if (file == nullptr) throw CaptureError{fmt::format("cannot read {}: {}", name, describe_error(error, details))};
+    return std::make_unique<WiretapReader>(file, path != "-");
+}
+
+}  // namespace rdmascope

@@ -1,0 +1,54 @@
+// A libwiretap record as a Frame. The reader and the Wireshark plugin share this, so both hand the
+// analyser the same thing.
+#pragma once
+
+#include <wireshark.h>
+#include <wiretap/wtap.h>
+
+#include "engine/wire/frame.hpp"
+
+namespace rdmascope {
+
+inline LinkType link_type_of_erf(unsigned record_type) {
+    switch (record_type & 0x7FU) {
+        case 2:  // Ethernet, and its variants with colour and hash fields
+        case 11:
+        case 16:
+        case 20: return LinkType::ethernet;
+        case 21: return LinkType::infiniband;
+        case 22:
+        case 23: return LinkType::ip;
+        default: return LinkType::other;
+    }
+}
+
+inline LinkType link_type_of(const wtap_rec& record) {
+    if (record.rec_type != REC_TYPE_PACKET) return LinkType::other;
+    const wtap_packet_header& header = record.rec_header.packet_header;
+    switch (header.pkt_encap) {
+        case WTAP_ENCAP_ETHERNET: return LinkType::ethernet;
+        case WTAP_ENCAP_SLL: return LinkType::linux_cooked;
+        case WTAP_ENCAP_SLL2: return LinkType::linux_cooked2;
+        case WTAP_ENCAP_RAW_IP:
+        case WTAP_ENCAP_RAW_IP4:
+        case WTAP_ENCAP_RAW_IP6: return LinkType::ip;
+        case WTAP_ENCAP_INFINIBAND: return LinkType::infiniband;
+        case WTAP_ENCAP_ERF: return link_type_of_erf(header.pseudo_header.erf.phdr.type);
+        default: return LinkType::other;
+    }
+}
+
+/// `data` must hold the record's captured length.
+inline Frame frame_of(const wtap_rec& record, const Byte* data, FrameNumber number) {
+    // A damaged file can hold any time, and differences between two must not overflow.
+    const std::chrono::seconds seconds{std::clamp<std::int64_t>(record.ts.secs, 0, UINT32_MAX)};
+    Frame frame{.number = number, .time = seconds + Duration{std::clamp(record.ts.nsecs, 0, 999'999'999)}, .link = link_type_of(record)};
+    if (frame.link != LinkType::other) {
+        const wtap_packet_header& header = record.rec_header.packet_header;
+        frame.bytes = {data, header.caplen};
+        frame.snapped = header.caplen < header.len;
+    }
+    return frame;
+}
+
+}  // namespace rdmascope
