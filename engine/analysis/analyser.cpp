@@ -44,8 +44,8 @@ void Analyser::add_packet(const Observed& on, LinkType link) {
     raised_.clear();
     inspect(on, options_, raised_);
     const auto as_sent = undo_flipped_bit(on, link);
-    const Owner owner = follow(as_sent ? Observed{*as_sent, on.frame, on.time} : on);
-    sink_.packet({.observed = on, .owner = owner});
+    const Observed followed{as_sent ? *as_sent : on.packet, on.frame, on.time};
+    sink_.packet({.observed = followed, .owner = follow(followed)});
 }
 
 /// A flipped QPN, PSN or opcode would invent a connection or a fault, so where the ICRC points at one

@@ -16,7 +16,7 @@ struct Owner {
 };
 
 struct PacketEvent {
-    Observed observed;
+    Observed observed;  ///< as it was sent, if its ICRC points at one flipped bit
     Owner owner;
     FrameNumber copy_of = 0;  ///< the frame of which this is a mirror copy
 };

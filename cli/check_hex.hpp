@@ -1,0 +1,11 @@
+#pragma once
+
+#include "cli/check_report.hpp"
+#include "cli/commands.hpp"
+
+namespace rdmascope::cli {
+
+/// Analyses the packets of `check --hex`, finishes the analyser and describes each.
+std::vector<PacketDetails> analyse_hex(const CheckArguments& arguments, Analyser& analyser);
+
+}  // namespace rdmascope::cli

@@ -1,0 +1,114 @@
+#include <fmt/format.h>
+
+#include "cli/check_report.hpp"
+#include "cli/json.hpp"
+
+namespace rdmascope::cli {
+namespace {
+
+/// A string, since a double cannot hold nanoseconds since the epoch.
+std::string seconds_of(Time time) {
+    return fmt::format("{}.{:09}", time.count() / 1'000'000'000, time.count() % 1'000'000'000);
+}
+
+Json json_of(const IcrcDiagnosis& diagnosis) {
+    constexpr std::array causes{"unknown", "zero", "flipped-bit", "rewritten-field", "miscalculated"};
+    Json json{{"cause", causes.at(raw(diagnosis.cause))}};
+    if (diagnosis.cause == IcrcCause::flipped_bit) json["mask"] = diagnosis.bit;
+    if (diagnosis.cause == IcrcCause::rewritten_field) json["original"] = diagnosis.original;
+    return json;
+}
+
+Json json_of(const Finding& finding) {
+    Json json{{"rule", finding.rule->id},
+              {"severity", to_string(finding.severity)},
+              {"frame", finding.frame},
+              {"time", seconds_of(finding.time)},
+              {"connection", or_null(finding.connection, raw<ConnectionId>)},
+              {"psn", or_null(finding.psn, &Psn::value)},
+              {"seen", or_null(finding.seen)},
+              {"expected", or_null(finding.expected)},
+              {"related", finding.related != 0 ? Json::array({finding.related}) : Json::array()},
+              {"offset", finding.place.offset},
+              {"length", finding.place.size},
+              {"message", message_of(finding)}};
+    if (finding.icrc) json["icrc"] = json_of(*finding.icrc);
+    return json;
+}
+
+Json json_of(const ConnectionSummary& connection) {
+    Json ends = Json::array();
+    for (const ConnectionEnd& end : connection.ends) ends.push_back({{"address", to_string(end.address)}, {"qpn", or_null(end.qpn, raw<Qpn>)}});
+    return {{"id", raw(connection.id)},
+            {"service", to_string(connection.service)},
+            {"verdict", to_string(connection.verdict)},
+            {"coverage", connection.coverage},
+            {"summary", describe(connection)},
+            {"ends", ends},
+            {"first_frame", connection.first_frame},
+            {"packets", connection.packets},
+            {"path_mtu", or_null(connection.path_mtu, bytes_in)},
+            {"cm", connection.cm.seen}};
+}
+
+Json json_of(const Transaction& transaction) {
+    return {{"class", raw(transaction.management_class)},
+            {"tid", fmt::format("{:#018x}", raw(transaction.tid))},
+            {"initiator", to_string(transaction.initiator)},
+            {"complete", transaction.complete},
+            {"first_frame", transaction.first_frame}};
+}
+
+Json json_of(const PacketDetails& packet) {
+    Json json{{"frame", packet.frame},
+              {"description", packet.description},
+              {"icrc", std::array{"unchecked", "good", "bad"}.at(raw(packet.icrc))},
+              {"expected_icrc", or_null(packet.expected_icrc)}};
+    if (!packet.icrc_input.empty()) json["icrc_input"] = fmt::format("{:02x}", fmt::join(packet.icrc_input, ""));
+    return json;
+}
+
+/// One element to a line, and never the whole document in memory.
+class JsonReport final : public CheckReport {
+public:
+    void add(const Finding& finding) override {
+        start();
+        print_element(json_of(finding));
+    }
+
+    void finish(const Analyser& analyser, std::span<const PacketDetails> packets) override {
+        start();
+        print_next_array("connections", analyser.connections());
+        print_next_array("transactions", analyser.transactions());
+        if (!packets.empty()) print_next_array("packets", packets);
+        const Totals& totals = analyser.totals();
+        fmt::print("],\n \"frames\": {}, \"rdma_packets\": {}, \"mirror_copies\": {}, \"cut_packets\": {}, \"opaque_packets\": {}}}\n", totals.frames,
+                   totals.rdma_packets, totals.mirror_copies, totals.cut_packets, totals.opaque_packets);
+    }
+
+private:
+    /// Not before there is something to say: a capture without RDMA prints nothing.
+    void start() {
+        if (!std::exchange(started_, true)) fmt::print("{{\"schema\": {},\n \"findings\": [", json_schema);
+    }
+
+    void print_element(const Json& element) { fmt::print("{}\n  {}", std::exchange(array_is_empty_, false) ? "" : ",", element.dump()); }
+
+    template <typename Range>
+    void print_next_array(std::string_view key, const Range& elements) {
+        fmt::print("],\n \"{}\": [", key);
+        array_is_empty_ = true;
+        for (const auto& element : elements) print_element(json_of(element));
+    }
+
+    bool started_ = false;
+    bool array_is_empty_ = true;
+};
+
+}  // namespace
+
+std::unique_ptr<CheckReport> make_json_report() {
+    return std::make_unique<JsonReport>();
+}
+
+}  // namespace rdmascope::cli

@@ -1,0 +1,15 @@
+// Feeds a capture file to the analyser, for any command.
+#pragma once
+
+#include <string>
+
+#include "engine/analysis/analyser.hpp"
+#include "engine/capture/reader.hpp"
+
+namespace rdmascope::cli {
+
+/// Analyses the whole file and finishes the analyser. If reading stopped early, says so on standard error
+/// and returns why. Throws if the file cannot be opened or holds no RDMA.
+std::optional<ReadProblem> analyse_file(const std::string& path, Analyser& analyser, bool show_progress = true);
+
+}  // namespace rdmascope::cli

@@ -1,0 +1,2 @@
+#include "cli/commands.hpp"
+namespace rdmascope::cli { Exit replay(const ReplayArguments&){return Exit::failed;} }

@@ -1,0 +1,88 @@
+#include "cli/terminal.hpp"
+
+#include <fmt/core.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <system_error>
+
+namespace rdmascope::cli {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+constexpr std::chrono::milliseconds draw_interval{150};
+
+std::string_view environment(const char* name) {
+    const char* value = std::getenv(name);
+    return value != nullptr ? value : "";
+}
+
+bool is_capable_terminal(int fd) {
+    return isatty(fd) != 0 && environment("TERM") != "dumb";
+}
+
+std::size_t line_width() {
+    constexpr std::size_t widest_readable = 110;
+    winsize size{};
+    if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) != 0 || size.ws_col == 0) return SIZE_MAX;
+    return std::clamp<std::size_t>(size.ws_col, 40, widest_readable);
+}
+
+}  // namespace
+
+std::string paint(std::string_view text, Colour colour) {
+    static const bool enabled = is_capable_terminal(STDOUT_FILENO) && environment("NO_COLOR").empty();
+    return enabled ? fmt::format("\x1b[{}m{}\x1b[0m", static_cast<int>(colour), text) : std::string{text};
+}
+
+void print_paragraph(std::string_view text, std::size_t indent) {
+    static const std::size_t width = line_width();
+    while (!text.empty()) {
+        const std::size_t room = width - indent;
+        const std::string_view line = text.substr(0, text.size() <= room ? text.size() : text.rfind(' ', room));
+        fmt::print("{:{}}{}\n", "", indent, line);
+        text.remove_prefix(std::min(text.size(), line.size() + 1));
+    }
+}
+
+std::string counted(std::uint64_t count, std::string_view thing) {
+    return fmt::format("{} {}{}", count, thing, count == 1 ? "" : "s");
+}
+
+void complain(std::string_view message) noexcept {
+    static_cast<void>(std::fflush(stdout));
+    static_cast<void>(std::fprintf(stderr, "rdmascope: %.*s\n", static_cast<int>(message.size()), message.data()));
+}
+
+void finish_output() {
+    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
+        throw std::system_error{errno, std::generic_category(), "cannot write to standard output"};
+    }
+}
+
+ProgressBar::ProgressBar() : enabled_{is_capable_terminal(STDERR_FILENO)}, next_draw_{Clock::now() + draw_interval} {}
+
+ProgressBar::~ProgressBar() {
+    if (drawn_) static_cast<void>(std::fputs("\r\x1b[K", stderr));
+}
+
+bool ProgressBar::is_due() const {
+    return enabled_ && Clock::now() >= next_draw_;
+}
+
+void ProgressBar::draw(std::optional<double> share, std::uint64_t frames) {
+    constexpr std::size_t width = 30;
+    std::string bar;
+    if (share) {
+        const double done = std::clamp(*share, 0.0, 1.0);
+        bar = fmt::format("[{:.<{}}] {:3.0f}%  ", std::string(static_cast<std::size_t>(done * width), '#'), width, done * 100);
+    }
+    fmt::print(stderr, "\r{}{} frames\x1b[K", bar, frames);
+    drawn_ = true;
+    next_draw_ = Clock::now() + draw_interval;
+}
+
+}  // namespace rdmascope::cli

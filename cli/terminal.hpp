@@ -1,0 +1,44 @@
+// Colour, line wrapping and progress: all that depends on whether a person is watching.
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <string>
+
+namespace rdmascope::cli {
+
+enum class Colour : std::uint8_t { bold = 1, dim = 2, red = 31, green = 32, yellow = 33, cyan = 36 };
+
+/// Coloured only if standard output is a terminal and NO_COLOR is unset.
+std::string paint(std::string_view text, Colour colour);
+
+/// Prints an indented paragraph. It is wrapped on a terminal, and stays one line for grep elsewhere.
+void print_paragraph(std::string_view text, std::size_t indent);
+
+/// Such as "1 frame" or "2 frames".
+std::string counted(std::uint64_t count, std::string_view thing);
+
+/// Writes a line to standard error, behind the program's name.
+void complain(std::string_view message) noexcept;
+
+/// Throws if standard output could not take everything.
+void finish_output();
+
+/// Appears on standard error, if that is a terminal, once a job has taken a moment.
+class ProgressBar {
+public:
+    ProgressBar();
+    ProgressBar(const ProgressBar&) = delete;
+    ProgressBar& operator=(const ProgressBar&) = delete;
+    ~ProgressBar();
+
+    bool is_due() const;
+    void draw(std::optional<double> share, std::uint64_t frames);
+
+private:
+    bool enabled_;
+    bool drawn_ = false;
+    std::chrono::steady_clock::time_point next_draw_;
+};
+
+}  // namespace rdmascope::cli

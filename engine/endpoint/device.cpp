@@ -1,0 +1,131 @@
+#include "engine/endpoint/device.hpp"
+
+namespace rdmascope {
+namespace {
+
+// Well clear of the reserved QPNs at both ends of the range.
+constexpr std::uint32_t lowest_qpn = 0x1000;
+constexpr std::uint32_t first_qpn_choices = 0xF000;
+
+bool is_well_formed(const Packet& packet) {
+    return !packet.faults.any() && !packet.is_cut() && packet.has_bth && packet.pad_fits() && packet.get(Bth::version) == 0;
+}
+
+}  // namespace
+
+Device::Device(Port port, std::uint32_t seed)
+    : port_{std::move(port)},
+      random_{seed},
+      memory_{static_cast<std::uint32_t>(random_())},
+      cm_{port_, static_cast<std::uint32_t>(random_())},
+      next_qpn_{lowest_qpn + static_cast<std::uint32_t>(random_() % first_qpn_choices)} {}
+
+CompletionQueue& Device::create_completion_queue(std::uint32_t entries) {
+    return completion_queues_.emplace_back(entries);
+}
+
+QueuePair& Device::create_qp(const QpConfig& config, CompletionQueue& send_completions, CompletionQueue& receive_completions) {
+    const Qpn qpn{next_qpn_++};
+    if (qpn == multicast_qp) throw std::length_error{"the endpoint has run out of QPNs"};
+    return qps_.try_emplace(qpn, qpn, config, memory_, send_completions, receive_completions).first->second;
+}
+
+PostResult Device::post_send(QueuePair& qp, std::span<const SendRequest> batch) {
+    wake(qp);
+    return qp.post_send(batch);
+}
+
+Disposition Device::on_frame(Time now, Bytes frame) {
+    const auto packet = decode(LinkType::ethernet, frame);
+    // The port ends no tunnels.
+    if (!packet || packet->ethernet_at != 0U) return Disposition::not_for_us;
+    const Envelope envelope = packet->envelope();
+    const auto gid_index = port_.gids.find(envelope.destination, packet->is_roce_v2() ? GidType::roce_v2 : GidType::roce_v1);
+    if (!gid_index || envelope.destination_mac != port_.mac) return Disposition::not_for_us;
+    if (packet->icrc == IcrcStatus::bad) return Disposition::bad_icrc;
+    if (!is_well_formed(*packet)) return Disposition::malformed;
+    return deliver(now, *packet, {*gid_index, envelope.source, envelope.source_mac});
+}
+
+Disposition Device::deliver(Time now, const Packet& packet, const Route& back) {
+    if (packet.dest_qp == general_services_qp) return deliver_mad(packet, back);
+    const auto found = qps_.find(packet.dest_qp);
+    if (found == qps_.end()) return Disposition::unknown_qp;
+    QueuePair& qp = found->second;
+    // The endpoint has no rate to lower.
+    if (packet.opcode.operation == Operation::congestion_notice) return Disposition::accepted;
+    if (qp.state() == QpState::ready && qp.config().service != Service::ud && qp.path().route.gid_index != back.gid_index) return Disposition::wrong_peer;
+    wake(qp);
+    return qp.on_packet(now, packet);
+}
+
+Disposition Device::deliver_mad(const Packet& packet, const Route& back) {
+    if (!packet.is_mad() || packet.opcode.operation != Operation::send) return Disposition::wrong_service;
+    const auto pkey = port_.pkey_matching(packet.pkey);
+    if (!pkey) return Disposition::wrong_pkey;
+    if (packet.get(Deth::qkey) != general_services_qkey) return Disposition::wrong_qkey;
+    if (packet.payload_length() != mad_size) return Disposition::bad_length;
+    RoutedMad received{back, *pkey};
+    std::ranges::copy(packet.payload(), received.mad.begin());
+    return cm_.on_mad(received);
+}
+
+void Device::on_timer(Time now) {
+    for (auto& [qpn, qp] : qps_) {
+        if (const auto deadline = qp.next_deadline(); !deadline || *deadline > now) continue;
+        qp.on_timer(now);
+        wake(qp);
+    }
+}
+
+std::optional<Time> Device::next_deadline() const {
+    std::optional<Time> earliest;
+    for (const auto& [qpn, qp] : qps_) {
+        if (const auto deadline = qp.next_deadline()) earliest = std::min(*deadline, earliest.value_or(Time::max()));
+    }
+    return earliest;
+}
+
+void Device::wake(QueuePair& qp) {
+    if (awake_.insert(qp.qpn()).second) turns_.push_back(&qp);
+}
+
+std::optional<ByteVector> Device::poll_transmit(Time now) {
+    while (const auto message = cm_.poll_transmit()) {
+        const Headers headers{.opcode = find_opcode(Service::ud, Operation::send).value_or(Opcode{}),
+                              .pkey = message->pkey,
+                              .dest_qp = general_services_qp,
+                              .psn = std::exchange(next_management_psn_, next_management_psn_ + 1),
+                              .qkey = general_services_qkey,
+                              .source_qp = general_services_qp};
+        if (auto frame = frame_for({message->route, headers, to_vector(message->mad)}, general_services_qp)) return frame;
+    }
+    while (!turns_.empty()) {
+        QueuePair* qp = turns_.front();
+        turns_.pop_front();
+        const auto packet = qp->poll_transmit(now);
+        if (!packet) {
+            awake_.erase(qp->qpn());
+            continue;
+        }
+        turns_.push_back(qp);
+        if (auto frame = frame_for(*packet, qp->qpn())) return frame;
+    }
+    return std::nullopt;
+}
+
+/// Nothing if the route names no usable GID: the packet is lost, as it would be on a real port.
+std::optional<ByteVector> Device::frame_for(const Outgoing& packet, Qpn source_qp) {
+    const auto source = port_.gids.at(packet.route.gid_index);
+    if (!source) return std::nullopt;
+    const Envelope envelope{.framing = source->type == GidType::roce_v1 ? Framing::roce_v1 : roce_v2_for(source->gid),
+                            .source_mac = port_.mac,
+                            .destination_mac = packet.route.mac,
+                            .source = source->gid,
+                            .destination = packet.route.destination,
+                            .ip_identification = next_ip_identification_++,
+                            .source_port = linux_source_port(source_qp, packet.headers.dest_qp)};
+    return build_frame(envelope, build_transport(packet.headers, packet.payload));
+}
+
+}  // namespace rdmascope

@@ -1,0 +1,57 @@
+// A soft-RDMA device with one Ethernet port. Frames and time go in; frames, completions and events come out.
+#pragma once
+
+#include <set>
+
+#include "engine/management/connection_manager.hpp"
+
+namespace rdmascope {
+
+class Device {
+public:
+    /// The seed decides its QPNs, keys, PSNs and communication IDs.
+    Device(Port port, std::uint32_t seed);
+    Device(const Device&) = delete;
+    Device& operator=(const Device&) = delete;
+
+    const Port& port() const { return port_; }
+    Memory& memory() { return memory_; }
+    ConnectionManager& cm() { return cm_; }
+    Psn choose_psn() { return Psn{random_()}; }
+
+    /// Queues and QPs last as long as the device.
+    CompletionQueue& create_completion_queue(std::uint32_t entries);
+    QueuePair& create_qp(const QpConfig& config, CompletionQueue& send_completions, CompletionQueue& receive_completions);
+
+    /// Send through this, not through the QP, so that the device knows which QPs have work.
+    [[nodiscard]] PostResult post_send(QueuePair& qp, std::span<const SendRequest> batch);
+
+    Disposition on_frame(Time now, Bytes frame);
+    void on_timer(Time now);
+
+    /// The next Ethernet frame to send. QPs take turns, a packet each.
+    [[nodiscard]] std::optional<ByteVector> poll_transmit(Time now);
+
+    /// Ask again after any other call.
+    std::optional<Time> next_deadline() const;
+
+private:
+    Disposition deliver(Time now, const Packet& packet, const Route& back);
+    Disposition deliver_mad(const Packet& packet, const Route& back);
+    void wake(QueuePair& qp);
+    std::optional<ByteVector> frame_for(const Outgoing& packet, Qpn source_qp);
+
+    Port port_;
+    std::mt19937 random_;
+    Memory memory_;
+    ConnectionManager cm_;
+    std::deque<CompletionQueue> completion_queues_;
+    std::map<Qpn, QueuePair> qps_;
+    std::deque<QueuePair*> turns_;  ///< QPs that may have something to send
+    std::set<Qpn> awake_;  ///< the same, to look up
+    std::uint32_t next_qpn_;
+    Psn next_management_psn_;
+    std::uint16_t next_ip_identification_ = 1;
+};
+
+}  // namespace rdmascope

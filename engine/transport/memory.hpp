@@ -1,0 +1,65 @@
+// Registered memory: regions, their keys and their bounds.
+#pragma once
+
+#include <array>
+#include <unordered_map>
+
+#include "engine/wire/bytes.hpp"
+#include "engine/wire/types.hpp"
+
+namespace rdmascope {
+
+/// Reading locally needs no right.
+enum class Access : std::uint8_t { none = 0, local_write = 1, remote_write = 2, remote_read = 4, remote_atomic = 8, flush = 16 };
+
+constexpr Access operator|(Access one, Access other) {
+    return Access{static_cast<std::uint8_t>(raw(one) | raw(other))};
+}
+
+/// A range of registered memory, as a work request or a RETH names it.
+struct MemoryRange {
+    std::uint64_t address = 0;
+    MemoryKey key{};
+    std::uint64_t length = 0;
+};
+
+/// Reads as zeros, and takes up memory only where it has been written: a trace may touch a few bytes at
+/// each end of a vast region.
+class Region {
+public:
+    static constexpr std::size_t page_size = 4096;
+
+    Region(std::uint64_t address, std::uint64_t length, Access access) : address_{address}, length_{length}, access_{access} {}
+
+    bool permits(const MemoryRange& range, Access needed) const;
+    ByteVector read(std::uint64_t address, std::size_t length) const;
+    void write(std::uint64_t address, Bytes data);
+
+private:
+    std::uint64_t address_;
+    std::uint64_t length_;
+    Access access_;
+    std::unordered_map<std::uint64_t, std::array<Byte, page_size>> pages_;
+};
+
+/// The regions of a device, which has one protection domain. A region's key is both its L_Key and R_Key.
+class Memory {
+public:
+    explicit Memory(std::uint32_t first_key) : next_key_{first_key} {}
+
+    /// Chooses the address, which lies `page_offset` into a page, and the key.
+    MemoryRange register_region(std::uint64_t length, Access access, std::uint32_t page_offset = 0);
+
+    /// The key is refused from now on. False if it was not valid.
+    bool invalidate(MemoryKey key);
+
+    /// Null unless the key is valid and its region covers the range with that right.
+    Region* find(const MemoryRange& range, Access needed);
+
+private:
+    std::uint32_t next_key_;
+    std::uint64_t next_address_ = std::uint64_t{1} << 40;
+    std::unordered_map<MemoryKey, Region> regions_;
+};
+
+}  // namespace rdmascope

@@ -1,0 +1,100 @@
+// Registers a post-dissector. It sees the whole frame, as the CLI does, and leaves UDP port 4791 to the
+// stock dissector and the protocols on top of it.
+#include "plugin/tree.hpp"
+
+#include <epan/prefs.h>
+#include <ws_version.h>
+
+#include <memory>
+
+#include "engine/capture/wiretap_record.hpp"
+
+namespace rdmascope::plugin {
+namespace {
+
+int protocol = -1;
+
+struct Preferences {
+    gint path_mtu = 0;
+    guint ud_receive_size = 0;
+    gboolean info_column = TRUE;
+} preferences;
+
+std::unique_ptr<CaptureState> state;
+
+/// The engine may throw, and no C++ exception may reach Wireshark. After one, the capture goes unchecked.
+template <typename Work>
+void guarded(Work work) noexcept {
+    try {
+        work();
+    } catch (const std::exception& error) {
+        state.reset();
+        g_warning("rdmascope stops checking this capture: %s", error.what());
+    }
+}
+
+void start_capture() {
+    AnalysisOptions options;
+    if (preferences.path_mtu != 0) options.path_mtu = static_cast<PathMtu>(preferences.path_mtu);
+    if (preferences.ud_receive_size != 0) options.ud_receive_size = preferences.ud_receive_size;
+    guarded([&] { state = std::make_unique<CaptureState>(options); });
+}
+
+void finish_first_pass() {
+    if (state) guarded([] { state->finish(); });
+}
+
+int dissect(tvbuff_t* tvb, packet_info* pinfo, proto_tree* tree, void* /*data*/) {
+    if (!state) return 0;
+    const guint size = tvb_captured_length(tvb);
+    Frame frame = frame_of(*pinfo->rec, tvb_get_ptr(tvb, 0, static_cast<gint>(size)), pinfo->num);
+    frame.bytes = clip(frame.bytes, 0, size);
+
+    const FrameReport* report = nullptr;
+    guarded([&] { report = state->visit(frame, !PINFO_FD_VISITED(pinfo)); });
+    if (report == nullptr) return 0;
+
+    if (preferences.info_column != FALSE && pinfo->cinfo != nullptr) append_to_info_column(*report, pinfo);
+    draw(*report, protocol, tvb, pinfo, tree);
+    return static_cast<int>(size);
+}
+
+void register_preferences() {
+    static constexpr std::array<enum_val_t, 7> path_mtus{{
+        {"auto", "From CM or the packets", 0},
+        {"256", "256", raw(PathMtu::mtu256)},
+        {"512", "512", raw(PathMtu::mtu512)},
+        {"1024", "1024", raw(PathMtu::mtu1024)},
+        {"2048", "2048", raw(PathMtu::mtu2048)},
+        {"4096", "4096", raw(PathMtu::mtu4096)},
+        {nullptr, nullptr, 0},
+    }};
+    module_t* module = prefs_register_protocol(protocol, nullptr);
+    prefs_register_enum_preference(module, "path_mtu", "Path MTU", "The path MTU of every QP", &preferences.path_mtu, path_mtus.data(), FALSE);
+    prefs_register_uint_preference(module, "ud_receive_size", "UD receive size",
+                                   "The size of UD receive buffers, their 40-byte slot included; 0 leaves it unchecked", 10, &preferences.ud_receive_size);
+    prefs_register_bool_preference(module, "info_column", "Show findings in the Info column", "Append the severity and rule of each finding", &preferences.info_column);
+}
+
+void register_protocol() {
+    protocol = proto_register_protocol("rdmascope RDMA checks", "rdmascope", "rdmascope");
+    register_fields(protocol);
+    register_preferences();
+    register_init_routine(start_capture);
+    register_postseq_cleanup_routine(finish_first_pass);
+    register_cleanup_routine([] { state.reset(); });
+    register_postdissector(register_dissector("rdmascope", dissect, protocol));
+}
+
+}  // namespace
+}  // namespace rdmascope::plugin
+
+// What Wireshark's loader looks for. Each needs its own `extern "C"`, or a const would not be exported.
+extern "C" [[gnu::visibility("default")]] const char plugin_version[] = RDMASCOPE_VERSION;  // NOLINT(*-c-arrays)
+extern "C" [[gnu::visibility("default")]] const int plugin_want_major = WIRESHARK_VERSION_MAJOR;
+extern "C" [[gnu::visibility("default")]] const int plugin_want_minor = WIRESHARK_VERSION_MINOR;
+
+extern "C" [[gnu::visibility("default")]] void plugin_register() {
+    static const proto_plugin plugin{.register_protoinfo = rdmascope::plugin::register_protocol};
+    proto_register_plugin(&plugin);
+}

@@ -1,0 +1,1 @@
+add_library(rdmascope_replay INTERFACE)
