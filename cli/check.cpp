@@ -25,7 +25,8 @@ private:
 }  // namespace
 
 Exit check(const CheckArguments& arguments) {
-    if (!arguments.hex && arguments.inputs.size() != 1) throw std::runtime_error{"check takes one capture file, or - for standard input (see --help)"};
+    if (!arguments.hex && arguments.inputs.size() != 1)
+        throw std::runtime_error{"check takes one capture file, or - for standard input (see --help)"};
 
     const auto report = arguments.format == Format::json ? make_json_report() : make_text_report(arguments.all);
     ReportingSink sink{*report};
@@ -38,7 +39,8 @@ Exit check(const CheckArguments& arguments) {
     if (arguments.hex) {
         packets = analyse_hex(arguments, analyser);
     } else {
-        const bool streams_to_terminal = (arguments.all || arguments.format == Format::json) && isatty(STDOUT_FILENO) != 0;
+        const bool streams_to_terminal =
+            (arguments.all || arguments.format == Format::json) && isatty(STDOUT_FILENO) != 0;
         problem = analyse_file(arguments.inputs.front(), analyser, !streams_to_terminal);
     }
     report->finish(analyser, packets);

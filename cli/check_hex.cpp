@@ -21,7 +21,8 @@ std::string read_all(std::istream& stream, const std::string& name) {
     stream.read(text.data(), static_cast<std::streamsize>(text.size()));
     if (stream.bad()) throw CaptureError{fmt::format("cannot read {}: {}", name, last_system_error())};
     text.resize(static_cast<std::size_t>(stream.gcount()));
-    if (text.size() > max_text_size) throw CaptureError{name + " holds more than 16 MiB of text; turn it into a capture with text2pcap"};
+    if (text.size() > max_text_size)
+        throw CaptureError{name + " holds more than 16 MiB of text; turn it into a capture with text2pcap"};
     return text;
 }
 
@@ -33,19 +34,24 @@ std::string hex_text(const std::vector<std::string>& inputs) {
     }
     const std::string& first = inputs.front();
     std::error_code error;
-    const bool looks_like_path = first.find_first_of(" \n") == std::string::npos && first.find_first_not_of("0123456789abcdefABCDEFxXhH'_\\:,-") != std::string::npos;
-    if (inputs.size() > 1 || (!looks_like_path && !std::filesystem::exists(first, error))) return fmt::format("{}", fmt::join(inputs, " "));
+    const bool looks_like_path = first.find_first_of(" \n") == std::string::npos &&
+                                 first.find_first_not_of("0123456789abcdefABCDEFxXhH'_\\:,-") != std::string::npos;
+    if (inputs.size() > 1 || (!looks_like_path && !std::filesystem::exists(first, error)))
+        return fmt::format("{}", fmt::join(inputs, " "));
 
     std::ifstream file{first, std::ios::binary};
-    if (!file) throw CaptureError{fmt::format("'{}' is not hex, and cannot be opened as a file: {}", first, last_system_error())};
+    if (!file)
+        throw CaptureError{
+            fmt::format("'{}' is not hex, and cannot be opened as a file: {}", first, last_system_error())};
     return read_all(file, first);
 }
 
 std::string describe(const Packet& packet) {
-    const std::string route = fmt::format("{} {} -> {}", to_string(packet.framing), to_string(packet.source), to_string(packet.destination));
+    const std::string route =
+        fmt::format("{} {} -> {}", to_string(packet.framing), to_string(packet.source), to_string(packet.destination));
     if (!packet.has_bth) return route;
-    return fmt::format("{}, {}, QP {:#x}, PSN {}, {} of payload", route, to_string(packet.opcode.code), raw(packet.dest_qp), packet.psn.value(),
-                       counted(packet.payload_length(), "byte"));
+    return fmt::format("{}, {}, QP {:#x}, PSN {}, {} of payload", route, to_string(packet.opcode.code),
+                       raw(packet.dest_qp), packet.psn.value(), counted(packet.payload_length(), "byte"));
 }
 
 PacketDetails details_of(const Packet& packet, FrameNumber frame, bool show_icrc) {
@@ -57,7 +63,8 @@ PacketDetails details_of(const Packet& packet, FrameNumber frame, bool show_icrc
     details.icrc_input = to_vector(IcrcHeaders{packet.frame, packet}.bytes());
     append(details.icrc_input, packet.transport().subspan(Bth::size));
     if (packet.framing != Framing::ib_local) details.masked.push_back({0, IcrcHeaders::prefix_size});
-    IcrcHeaders::for_each_masked_field(packet, [&](const FieldInfo& field, std::size_t at) { details.masked.push_back(field.within(at)); });
+    IcrcHeaders::for_each_masked_field(
+        packet, [&](const FieldInfo& field, std::size_t at) { details.masked.push_back(field.within(at)); });
     return details;
 }
 
@@ -74,10 +81,11 @@ std::vector<PacketDetails> analyse_hex(const CheckArguments& arguments, Analyser
     }
     analyser.finish();
     if (details.empty()) {
-        throw CaptureError{fmt::format(
-            "no RDMA packet in these {}. The hex must start at the Ethernet header, the IP header or the LRH, since the ICRC covers them, "
-            "and be in wire order: many simulators print a bus word with its first byte last.",
-            counted(pasted.front().bytes.size(), "byte"))};
+        throw CaptureError{
+            fmt::format("no RDMA packet in these {}. The hex must start at the Ethernet header, the IP header or the "
+                        "LRH, since the ICRC covers them, "
+                        "and be in wire order: many simulators print a bus word with its first byte last.",
+                        counted(pasted.front().bytes.size(), "byte"))};
     }
     return details;
 }

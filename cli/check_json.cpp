@@ -38,7 +38,8 @@ Json json_of(const Finding& finding) {
 
 Json json_of(const ConnectionSummary& connection) {
     Json ends = Json::array();
-    for (const ConnectionEnd& end : connection.ends) ends.push_back({{"address", to_string(end.address)}, {"qpn", or_null(end.qpn, raw<Qpn>)}});
+    for (const ConnectionEnd& end : connection.ends)
+        ends.push_back({{"address", to_string(end.address)}, {"qpn", or_null(end.qpn, raw<Qpn>)}});
     return {{"id", raw(connection.id)},
             {"service", to_string(connection.service)},
             {"verdict", to_string(connection.verdict)},
@@ -82,8 +83,10 @@ public:
         print_next_array("transactions", analyser.transactions());
         if (!packets.empty()) print_next_array("packets", packets);
         const Totals& totals = analyser.totals();
-        fmt::print("],\n \"frames\": {}, \"rdma_packets\": {}, \"mirror_copies\": {}, \"cut_packets\": {}, \"opaque_packets\": {}}}\n", totals.frames,
-                   totals.rdma_packets, totals.mirror_copies, totals.cut_packets, totals.opaque_packets);
+        fmt::print(
+            "],\n \"frames\": {}, \"rdma_packets\": {}, \"mirror_copies\": {}, \"cut_packets\": {}, "
+            "\"opaque_packets\": {}}}\n",
+            totals.frames, totals.rdma_packets, totals.mirror_copies, totals.cut_packets, totals.opaque_packets);
     }
 
 private:
@@ -92,7 +95,9 @@ private:
         if (!std::exchange(started_, true)) fmt::print("{{\"schema\": {},\n \"findings\": [", json_schema);
     }
 
-    void print_element(const Json& element) { fmt::print("{}\n  {}", std::exchange(array_is_empty_, false) ? "" : ",", element.dump()); }
+    void print_element(const Json& element) {
+        fmt::print("{}\n  {}", std::exchange(array_is_empty_, false) ? "" : ",", element.dump());
+    }
 
     template <typename Range>
     void print_next_array(std::string_view key, const Range& elements) {

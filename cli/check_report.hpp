@@ -13,8 +13,8 @@ struct PacketDetails {
     std::string description;
     IcrcStatus icrc = IcrcStatus::unchecked;
     std::optional<std::uint32_t> expected_icrc;  ///< in wire order
-    ByteVector icrc_input;  ///< empty unless it was asked for
-    std::vector<ByteRange> masked;  ///< within icrc_input
+    ByteVector icrc_input;                       ///< empty unless it was asked for
+    std::vector<ByteRange> masked;               ///< within icrc_input
 };
 
 class CheckReport {

@@ -39,25 +39,32 @@ struct Fold {
 void print_fold(const Fold& fold) {
     const Finding& first = fold.first;
     std::string where = fmt::format("frame {}", first.frame);
-    if (fold.count > 1) where = fmt::format("{} times: frames {}{}", fold.count, fmt::join(fold.frames, ", "), fold.count > fold.frames.size() ? ", ..." : "");
+    if (fold.count > 1)
+        where = fmt::format("{} times: frames {}{}", fold.count, fmt::join(fold.frames, ", "),
+                            fold.count > fold.frames.size() ? ", ..." : "");
     if (fold.connections.size() > listed_connections) {
         where += fmt::format("; {} connections", fold.connections.size());
     } else if (!fold.connections.empty()) {
-        where += fmt::format("; connection{} {}", fold.connections.size() > 1 ? "s" : "", fmt::join(fold.connections, ", "));
+        where +=
+            fmt::format("; connection{} {}", fold.connections.size() > 1 ? "s" : "", fmt::join(fold.connections, ", "));
     }
-    fmt::print("{} {} ({})\n", paint(fmt::format("{}:", to_string(first.severity)), colour_of(first.severity)), paint(first.rule->id, Colour::bold), where);
+    fmt::print("{} {} ({})\n", paint(fmt::format("{}:", to_string(first.severity)), colour_of(first.severity)),
+               paint(first.rule->id, Colour::bold), where);
     print_paragraph((fold.count > 1 ? fmt::format("Frame {}: ", first.frame) : "") + message_of(first), 4);
 }
 
 void print_icrc_input(const PacketDetails& packet) {
     constexpr std::size_t per_line = 16;
-    fmt::print("    The ICRC is the CRC-32 of these {} bytes; * marks those with bits forced to 1.\n", packet.icrc_input.size());
+    fmt::print("    The ICRC is the CRC-32 of these {} bytes; * marks those with bits forced to 1.\n",
+               packet.icrc_input.size());
     for (std::size_t at = 0; at < packet.icrc_input.size(); ++at) {
-        const bool is_masked = std::ranges::any_of(packet.masked, [&](ByteRange range) { return at - range.offset < range.size; });
+        const bool is_masked =
+            std::ranges::any_of(packet.masked, [&](ByteRange range) { return at - range.offset < range.size; });
         const std::string digits = fmt::format("{:02x}", packet.icrc_input[at]);
         const bool ends_line = (at + 1) % per_line == 0 || at + 1 == packet.icrc_input.size();
         if (at % per_line == 0) fmt::print("    {:04x}  ", at);
-        fmt::print("{}{}", is_masked ? paint(digits + "*", Colour::cyan) : digits + (ends_line ? "" : " "), ends_line ? "\n" : " ");
+        fmt::print("{}{}", is_masked ? paint(digits + "*", Colour::cyan) : digits + (ends_line ? "" : " "),
+                   ends_line ? "\n" : " ");
     }
 }
 
@@ -67,7 +74,8 @@ void print_packet(const PacketDetails& packet) {
     if (packet.expected_icrc) {
         std::array<Byte, icrc_size> bytes{};
         store_be(bytes, *packet.expected_icrc);
-        const std::string_view status = std::array{"is missing; it would be", "is right:", "is wrong; it should be"}.at(raw(packet.icrc));
+        const std::string_view status =
+            std::array{"is missing; it would be", "is right:", "is wrong; it should be"}.at(raw(packet.icrc));
         fmt::print("    The ICRC {} {:02x} on the wire.\n", status, fmt::join(bytes, " "));
     }
     fmt::print("\n");
@@ -75,7 +83,8 @@ void print_packet(const PacketDetails& packet) {
 
 void print_connections(std::vector<ConnectionSummary> connections, bool all) {
     std::ranges::stable_sort(connections, {}, &ConnectionSummary::verdict);
-    const auto healthy = static_cast<std::size_t>(std::ranges::count(connections, Verdict::healthy, &ConnectionSummary::verdict));
+    const auto healthy =
+        static_cast<std::size_t>(std::ranges::count(connections, Verdict::healthy, &ConnectionSummary::verdict));
     const std::size_t hidden = all ? 0 : healthy - std::min(healthy, listed_healthy);
     connections.resize(connections.size() - hidden);
 
@@ -85,16 +94,21 @@ void print_connections(std::vector<ConnectionSummary> connections, bool all) {
     for (const ConnectionSummary& connection : connections) {
         const bool is_one_way = connection.service == Service::ud && !connection.cm.seen;
         rows.push_back({std::to_string(raw(connection.id)), std::string{to_string(connection.service)},
-                        fmt::format("{} {} {}", to_string(connection.ends[0]), is_one_way ? "->" : "<->", to_string(connection.ends[1])),
-                        counted(connection.packets, "packet"), connection.path_mtu ? fmt::format("MTU {}  ", bytes_in(*connection.path_mtu)) : ""});
-        for (std::size_t column = 0; column < widths.size(); ++column) widths[column] = std::max(widths[column], rows.back()[column].size());
+                        fmt::format("{} {} {}", to_string(connection.ends[0]), is_one_way ? "->" : "<->",
+                                    to_string(connection.ends[1])),
+                        counted(connection.packets, "packet"),
+                        connection.path_mtu ? fmt::format("MTU {}  ", bytes_in(*connection.path_mtu)) : ""});
+        for (std::size_t column = 0; column < widths.size(); ++column)
+            widths[column] = std::max(widths[column], rows.back()[column].size());
     }
     for (std::size_t i = 0; i < rows.size(); ++i) {
         const ConnectionSummary& connection = connections[i];
         const Row& row = rows[i];
         const bool has_news = connection.verdict != Verdict::healthy || connection.coverage < 1;
-        fmt::print("connection {:<{}}  {:<{}}  {:<{}}  {:>{}}  {:<{}}{}{}\n", row[0], widths[0], row[1], widths[1], row[2], widths[2], row[3], widths[3], row[4],
-                   widths[4], paint(to_string(connection.verdict), colour_of(connection.verdict)), has_news ? ": " + describe(connection) : "");
+        fmt::print("connection {:<{}}  {:<{}}  {:<{}}  {:>{}}  {:<{}}{}{}\n", row[0], widths[0], row[1], widths[1],
+                   row[2], widths[2], row[3], widths[3], row[4], widths[4],
+                   paint(to_string(connection.verdict), colour_of(connection.verdict)),
+                   has_news ? ": " + describe(connection) : "");
     }
     if (hidden > 0) fmt::print("... and {}; --all lists them\n", counted(hidden, "more healthy connection"));
     if (!rows.empty()) fmt::print("\n");
@@ -120,7 +134,8 @@ public:
         std::vector<const Fold*> folds;
         folds.reserve(folds_.size());
         for (const auto& entry : folds_) folds.push_back(&entry.second);
-        std::ranges::stable_sort(folds, {}, [](const Fold* fold) { return std::pair{-raw(fold->first.severity), fold->first.frame}; });
+        std::ranges::stable_sort(
+            folds, {}, [](const Fold* fold) { return std::pair{-raw(fold->first.severity), fold->first.frame}; });
         for (const Fold* fold : folds) print_fold(*fold);
         if (counts_ != Counts{}) fmt::print("\n");
 
@@ -141,14 +156,21 @@ private:
     void print_totals(const Totals& totals, std::size_t connections) const {
         std::vector<std::string> asides;
         if (totals.mirror_copies > 0) asides.push_back(fmt::format("{} more as mirror copies", totals.mirror_copies));
-        if (totals.cut_packets > 0) asides.push_back(fmt::format("{} cut short, without an ICRC check", totals.cut_packets));
-        if (totals.opaque_packets > 0) asides.push_back(fmt::format("{} of RD, DC or vendor opcodes, with framing and ICRC checks only", totals.opaque_packets));
-        const std::string findings = counts_ == Counts{} ? "no findings"
-                                                         : fmt::format("{}, {}, {}", counted(counts_[raw(Severity::error)], "error"),
-                                                                       counted(counts_[raw(Severity::warning)], "warning"), counted(counts_[raw(Severity::note)], "note"));
+        if (totals.cut_packets > 0)
+            asides.push_back(fmt::format("{} cut short, without an ICRC check", totals.cut_packets));
+        if (totals.opaque_packets > 0)
+            asides.push_back(fmt::format("{} of RD, DC or vendor opcodes, with framing and ICRC checks only",
+                                         totals.opaque_packets));
+        const std::string findings = counts_ == Counts{}
+                                         ? "no findings"
+                                         : fmt::format("{}, {}, {}", counted(counts_[raw(Severity::error)], "error"),
+                                                       counted(counts_[raw(Severity::warning)], "warning"),
+                                                       counted(counts_[raw(Severity::note)], "note"));
         fmt::print("{}, {}{}, {}: {}\n", counted(totals.frames, "frame"), counted(totals.rdma_packets, "RDMA packet"),
-                   asides.empty() ? "" : fmt::format(" ({})", fmt::join(asides, "; ")), counted(connections, "connection"), findings);
-        if (counts_ != Counts{}) fmt::print("{}\n", paint("'rdmascope explain RULE' says more about a rule.", Colour::dim));
+                   asides.empty() ? "" : fmt::format(" ({})", fmt::join(asides, "; ")),
+                   counted(connections, "connection"), findings);
+        if (counts_ != Counts{})
+            fmt::print("{}\n", paint("'rdmascope explain RULE' says more about a rule.", Colour::dim));
     }
 
     bool all_;

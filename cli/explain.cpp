@@ -11,7 +11,8 @@ namespace {
 using Rules = std::span<const Rule* const>;
 
 std::string severity_of(const Rule& rule) {
-    return fmt::format("{}{}{}", to_string(rule.severity), rule.follows_evidence ? ", or a note when the capture is to blame" : "",
+    return fmt::format("{}{}{}", to_string(rule.severity),
+                       rule.follows_evidence ? ", or a note when the capture is to blame" : "",
                        rule.once_per_capture ? ", once per capture" : "");
 }
 
@@ -19,7 +20,8 @@ std::string severity_of(const Rule& rule) {
 std::string suggest_for(std::string_view id) {
     std::vector<std::string_view> near;
     for (const Rule* rule : all_rules()) {
-        if (rule->id.find(id.substr(0, std::min<std::size_t>(id.find_first_of("-_"), 5))) != std::string_view::npos) near.push_back(rule->id);
+        if (rule->id.find(id.substr(0, std::min<std::size_t>(id.find_first_of("-_"), 5))) != std::string_view::npos)
+            near.push_back(rule->id);
     }
     return near.empty() ? "'rdmascope explain' lists them" : fmt::format("did you mean {}?", fmt::join(near, " or "));
 }
@@ -27,7 +29,11 @@ std::string suggest_for(std::string_view id) {
 void print_json(Rules rules) {
     Json list = Json::array();
     for (const Rule* rule : rules) {
-        list.push_back({{"id", rule->id}, {"severity", to_string(rule->severity)}, {"title", rule->title}, {"explanation", rule->explanation}, {"consequence", rule->consequence}});
+        list.push_back({{"id", rule->id},
+                        {"severity", to_string(rule->severity)},
+                        {"title", rule->title},
+                        {"explanation", rule->explanation},
+                        {"consequence", rule->consequence}});
     }
     fmt::print("{}\n", Json{{"schema", json_schema}, {"rules", list}}.dump(1));
 }
@@ -36,14 +42,18 @@ void print_markdown(Rules rules) {
     fmt::print(
         "# Rules\n\n<!-- Written by `rdmascope explain --markdown`. The texts are in engine/analysis/rules/. -->\n\n"
         "[check.md](check.md#severities) defines the severities.\n\n| Rule | Severity | Finds |\n|---|---|---|\n");
-    for (const Rule* rule : rules) fmt::print("| [`{0}`](#{0}) | {1} | {2} |\n", rule->id, to_string(rule->severity), rule->title);
+    for (const Rule* rule : rules)
+        fmt::print("| [`{0}`](#{0}) | {1} | {2} |\n", rule->id, to_string(rule->severity), rule->title);
     for (const Rule* rule : rules) {
-        fmt::print("\n## {}\n\n**{}** ({})\n\n{}\n\n{}\n", rule->id, rule->title, severity_of(*rule), rule->explanation, rule->consequence);
+        fmt::print("\n## {}\n\n**{}** ({})\n\n{}\n\n{}\n", rule->id, rule->title, severity_of(*rule), rule->explanation,
+                   rule->consequence);
     }
 }
 
 void print_list(Rules rules) {
-    for (const Rule* rule : rules) fmt::print("{} {:<8} {}\n", paint(fmt::format("{:<23}", rule->id), Colour::bold), to_string(rule->severity), rule->title);
+    for (const Rule* rule : rules)
+        fmt::print("{} {:<8} {}\n", paint(fmt::format("{:<23}", rule->id), Colour::bold), to_string(rule->severity),
+                   rule->title);
 }
 
 void print_rule(const Rule& rule) {

@@ -78,7 +78,8 @@ void ProgressBar::draw(std::optional<double> share, std::uint64_t frames) {
     std::string bar;
     if (share) {
         const double done = std::clamp(*share, 0.0, 1.0);
-        bar = fmt::format("[{:.<{}}] {:3.0f}%  ", std::string(static_cast<std::size_t>(done * width), '#'), width, done * 100);
+        bar = fmt::format("[{:.<{}}] {:3.0f}%  ", std::string(static_cast<std::size_t>(done * width), '#'), width,
+                          done * 100);
     }
     fmt::print(stderr, "\r{}{} frames\x1b[K", bar, frames);
     drawn_ = true;

@@ -55,7 +55,7 @@ private:
     std::optional<ConnectionId> connection_of(const Owner& owner) const;
 
     Analyser analyser_;
-    std::vector<Record> records_{1};  ///< by the analyser's frame number
+    std::vector<Record> records_{1};    ///< by the analyser's frame number
     std::vector<FrameNumber> numbers_;  ///< the analyser's by Wireshark's; a read filter makes them differ
     std::unordered_map<FrameNumber, std::vector<Finding>> findings_;
     std::unordered_map<FlowId, ConnectionId> connections_;

@@ -70,10 +70,13 @@ void register_preferences() {
         {nullptr, nullptr, 0},
     }};
     module_t* module = prefs_register_protocol(protocol, nullptr);
-    prefs_register_enum_preference(module, "path_mtu", "Path MTU", "The path MTU of every QP", &preferences.path_mtu, path_mtus.data(), FALSE);
+    prefs_register_enum_preference(module, "path_mtu", "Path MTU", "The path MTU of every QP", &preferences.path_mtu,
+                                   path_mtus.data(), FALSE);
     prefs_register_uint_preference(module, "ud_receive_size", "UD receive size",
-                                   "The size of UD receive buffers, their 40-byte slot included; 0 leaves it unchecked", 10, &preferences.ud_receive_size);
-    prefs_register_bool_preference(module, "info_column", "Show findings in the Info column", "Append the severity and rule of each finding", &preferences.info_column);
+                                   "The size of UD receive buffers, their 40-byte slot included; 0 leaves it unchecked",
+                                   10, &preferences.ud_receive_size);
+    prefs_register_bool_preference(module, "info_column", "Show findings in the Info column",
+                                   "Append the severity and rule of each finding", &preferences.info_column);
 }
 
 void register_protocol() {

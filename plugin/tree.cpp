@@ -56,7 +56,8 @@ constexpr std::array<value_string, 4> icrc_statuses{{
     {0, nullptr},
 }};
 
-hf_register_info field(int& id, const char* name, const char* filter_name, ftenum type, int display, const char* blurb = nullptr, const void* strings = nullptr) {
+hf_register_info field(int& id, const char* name, const char* filter_name, ftenum type, int display,
+                       const char* blurb = nullptr, const void* strings = nullptr) {
     return {&id, {name, filter_name, type, display, strings, 0, blurb, HFILL}};
 }
 
@@ -82,11 +83,14 @@ void register_expert_items(int protocol) {
         const int group = item.rule->follows_evidence ? PI_CHECKSUM : PI_PROTOCOL;
         registered.push_back({&item.field, {item.filter_name.c_str(), group, level, item.title.c_str(), EXPFILL}});
     }
-    expert_register_field_array(expert_register_protocol(protocol), registered.data(), static_cast<int>(registered.size()));
+    expert_register_field_array(expert_register_protocol(protocol), registered.data(),
+                                static_cast<int>(registered.size()));
 }
 
 ExpertItem& expert_item_for(const Finding& finding) {
-    return *std::ranges::find_if(expert_items, [&](const ExpertItem& item) { return item.rule == finding.rule && item.severity == finding.severity; });
+    return *std::ranges::find_if(expert_items, [&](const ExpertItem& item) {
+        return item.rule == finding.rule && item.severity == finding.severity;
+    });
 }
 
 /// Adds items to one tree.
@@ -98,8 +102,12 @@ public:
         return proto_tree_add_uint(tree_, id, tvb_, start(place), length(place), static_cast<guint32>(value));
     }
 
-    void flag(int id, ByteRange place, bool value) const { proto_tree_add_boolean(tree_, id, tvb_, start(place), length(place), value ? 1 : 0); }
-    proto_item* text(int id, ByteRange place, const char* value) const { return proto_tree_add_string(tree_, id, tvb_, start(place), length(place), value); }
+    void flag(int id, ByteRange place, bool value) const {
+        proto_tree_add_boolean(tree_, id, tvb_, start(place), length(place), value ? 1 : 0);
+    }
+    proto_item* text(int id, ByteRange place, const char* value) const {
+        return proto_tree_add_string(tree_, id, tvb_, start(place), length(place), value);
+    }
     void inferred(int id, std::uint64_t value) const { proto_item_set_generated(number(id, {}, value)); }
 
     void link(int id, FrameNumber frame) const {
@@ -107,8 +115,12 @@ public:
     }
 
     // A finding may point at bytes that the capture cut off.
-    int start(ByteRange place) const { return static_cast<int>(std::min<std::size_t>(place.offset, tvb_captured_length(tvb_))); }
-    int length(ByteRange place) const { return std::min(static_cast<int>(place.size), static_cast<int>(tvb_captured_length(tvb_)) - start(place)); }
+    int start(ByteRange place) const {
+        return static_cast<int>(std::min<std::size_t>(place.offset, tvb_captured_length(tvb_)));
+    }
+    int length(ByteRange place) const {
+        return std::min(static_cast<int>(place.size), static_cast<int>(tvb_captured_length(tvb_)) - start(place));
+    }
 
 private:
     proto_tree* tree_;
@@ -119,7 +131,8 @@ void draw_bth(const FrameReport& report, const Pen& pen) {
     const Packet& packet = report.packet;
     const auto bth = packet.header<Bth>();
     if (!bth) return;
-    proto_item_append_text(pen.number(ids.opcode, packet.place_of(Bth::opcode), raw(packet.opcode.code)), " (%s)", report.opcode_name.c_str());
+    proto_item_append_text(pen.number(ids.opcode, packet.place_of(Bth::opcode), raw(packet.opcode.code)), " (%s)",
+                           report.opcode_name.c_str());
     pen.flag(ids.fecn, packet.place_of(Bth::fecn), (*bth)[Bth::fecn]);
     pen.flag(ids.becn, packet.place_of(Bth::becn), (*bth)[Bth::becn]);
     pen.number(ids.resv6a, packet.place_of(Bth::resv6a), (*bth)[Bth::resv6a]);
@@ -142,8 +155,8 @@ void draw_explanation(std::string_view text, const Pen& pen, packet_info* pinfo)
     while (!text.empty()) {
         const std::size_t stop = text.find(". ");
         const std::string_view sentence = text.substr(0, stop == std::string_view::npos ? stop : stop + 1);
-        proto_item_set_text(pen.text(ids.explanation, {}, wmem_strndup(pinfo->pool, sentence.data(), sentence.size())), "%.*s",
-                            static_cast<int>(sentence.size()), sentence.data());
+        proto_item_set_text(pen.text(ids.explanation, {}, wmem_strndup(pinfo->pool, sentence.data(), sentence.size())),
+                            "%.*s", static_cast<int>(sentence.size()), sentence.data());
         text.remove_prefix(std::min(text.size(), sentence.size() + 1));
     }
 }
@@ -156,7 +169,8 @@ void draw_finding(const ShownFinding& shown, proto_tree* tree, tvbuff_t* tvb, pa
 
     proto_tree* details = proto_item_add_subtree(item, finding_subtree);
     const Pen pen{details, tvb};
-    proto_tree_add_expert_format(details, pinfo, &expert.field, tvb, pen.start(finding.place), pen.length(finding.place), "%s", shown.message.c_str());
+    proto_tree_add_expert_format(details, pinfo, &expert.field, tvb, pen.start(finding.place),
+                                 pen.length(finding.place), "%s", shown.message.c_str());
     proto_item_set_hidden(pen.text(ids.message, finding.place, shown.message.c_str()));
     proto_item_set_generated(pen.text(ids.severity, {}, to_string(finding.severity).data()));
     pen.link(ids.related, finding.related);
@@ -176,17 +190,22 @@ void register_fields(int protocol) {
         field(ids.resv7, "resv7", "rdmascope.resv7", FT_UINT8, BASE_HEX, "The low seven bits of BTH byte 8"),
         field(ids.icrc, "ICRC", "rdmascope.icrc", FT_UINT32, BASE_HEX, "Its four bytes in wire order"),
         field(ids.icrc_expected, "Expected ICRC", "rdmascope.icrc.expected", FT_UINT32, BASE_HEX),
-        field(ids.icrc_status, "ICRC status", "rdmascope.icrc.status", FT_UINT8, BASE_DEC, "Unchecked if the capture cut the frame", icrc_statuses.data()),
-        field(ids.connection, "Connection", "rdmascope.connection", FT_UINT32, BASE_DEC, "As numbered by rdmascope check"),
-        field(ids.answered_in, "Answered in", "rdmascope.answered_in", FT_FRAMENUM, BASE_NONE, nullptr, FRAMENUM_TYPE(FT_FRAMENUM_RESPONSE)),
-        field(ids.answers, "Answers", "rdmascope.answers", FT_FRAMENUM, BASE_NONE, "The last request that this frame answers", FRAMENUM_TYPE(FT_FRAMENUM_REQUEST)),
+        field(ids.icrc_status, "ICRC status", "rdmascope.icrc.status", FT_UINT8, BASE_DEC,
+              "Unchecked if the capture cut the frame", icrc_statuses.data()),
+        field(ids.connection, "Connection", "rdmascope.connection", FT_UINT32, BASE_DEC,
+              "As numbered by rdmascope check"),
+        field(ids.answered_in, "Answered in", "rdmascope.answered_in", FT_FRAMENUM, BASE_NONE, nullptr,
+              FRAMENUM_TYPE(FT_FRAMENUM_RESPONSE)),
+        field(ids.answers, "Answers", "rdmascope.answers", FT_FRAMENUM, BASE_NONE,
+              "The last request that this frame answers", FRAMENUM_TYPE(FT_FRAMENUM_REQUEST)),
         field(ids.copy_of, "Mirror copy of", "rdmascope.copy_of", FT_FRAMENUM, BASE_NONE),
         field(ids.rule, "Finding", "rdmascope.rule", FT_STRING, BASE_NONE, "The id of a rule that this frame trips"),
         field(ids.severity, "Severity", "rdmascope.severity", FT_STRING, BASE_NONE, "error, warning or note"),
         field(ids.message, "Message", "rdmascope.message", FT_STRING, BASE_NONE),
         field(ids.related, "Related frame", "rdmascope.related", FT_FRAMENUM, BASE_NONE),
         field(ids.explanation, "Explanation", "rdmascope.explanation", FT_STRING, BASE_NONE),
-        field(ids.earlier, "Finding on an earlier frame", "rdmascope.earlier", FT_STRING, BASE_NONE, "Shown in a single pass, which cannot go back"),
+        field(ids.earlier, "Finding on an earlier frame", "rdmascope.earlier", FT_STRING, BASE_NONE,
+              "Shown in a single pass, which cannot go back"),
     };
     static std::array subtrees{&protocol_subtree, &finding_subtree};
     proto_register_field_array(protocol, fields.data(), static_cast<int>(fields.size()));
@@ -198,14 +217,16 @@ void draw(const FrameReport& report, int protocol, tvbuff_t* tvb, packet_info* p
     const Packet& packet = report.packet;
     const ByteRange transport{packet.bth_at, packet.transport_length() + icrc_size};
     const Pen root_pen{root, tvb};
-    proto_item* item = proto_tree_add_item(root, protocol, tvb, root_pen.start(transport), root_pen.length(transport), ENC_NA);
+    proto_item* item =
+        proto_tree_add_item(root, protocol, tvb, root_pen.start(transport), root_pen.length(transport), ENC_NA);
     if (packet.has_bth) proto_item_append_text(item, ", %s", report.opcode_name.c_str());
 
     proto_tree* tree = proto_item_add_subtree(item, protocol_subtree);
     const Pen pen{tree, tvb};
     for (const ShownFinding& shown : report.findings) draw_finding(shown, tree, tvb, pinfo);
     for (const ShownFinding& shown : report.about_earlier_frames) {
-        proto_item_append_text(pen.text(ids.earlier, {}, expert_item_for(shown.finding).id.c_str()), " in frame %" PRIu64 ": %s", shown.finding.frame, shown.message.c_str());
+        proto_item_append_text(pen.text(ids.earlier, {}, expert_item_for(shown.finding).id.c_str()),
+                               " in frame %" PRIu64 ": %s", shown.finding.frame, shown.message.c_str());
     }
     draw_bth(report, pen);
     draw_icrc(packet, pen);
@@ -221,10 +242,12 @@ void append_to_info_column(const FrameReport& report, packet_info* pinfo) {
         col_append_fstr(pinfo->cinfo, COL_INFO, " [%s]", report.opcode_name.c_str());
     }
     for (const ShownFinding& shown : report.findings) {
-        col_append_fstr(pinfo->cinfo, COL_INFO, " [%s: %s]", to_string(shown.finding.severity).data(), expert_item_for(shown.finding).id.c_str());
+        col_append_fstr(pinfo->cinfo, COL_INFO, " [%s: %s]", to_string(shown.finding.severity).data(),
+                        expert_item_for(shown.finding).id.c_str());
     }
     for (const ShownFinding& shown : report.about_earlier_frames) {
-        col_append_fstr(pinfo->cinfo, COL_INFO, " [frame %" PRIu64 ": %s]", shown.finding.frame, expert_item_for(shown.finding).id.c_str());
+        col_append_fstr(pinfo->cinfo, COL_INFO, " [frame %" PRIu64 ": %s]", shown.finding.frame,
+                        expert_item_for(shown.finding).id.c_str());
     }
 }
 

@@ -67,13 +67,15 @@ std::optional<Packet> Analyser::undo_flipped_bit(const Observed& on, LinkType li
 /// The second stage. It raises the first stage's findings too, now that they have an owner.
 Owner Analyser::follow(const Observed& on) {
     const Packet& packet = on.packet;
-    const bool damaged = std::ranges::any_of(raised_, [](const Finding& finding) { return finding.rule->follows_evidence; });
+    const bool damaged =
+        std::ranges::any_of(raised_, [](const Finding& finding) { return finding.rule->follows_evidence; });
     Owner owner;
     if (const auto message = packet.is_mad() ? CmMessage::in(packet.payload()) : std::nullopt) {
         owner = cm_.follow(on, *message, damaged, raised_);
     } else if (packet.has_bth && !packet.opcode.is_opaque()) {
         owner = flows_.follow(on, damaged, raised_);
-        if (const FrameNumber request = packet.is_mad() ? mads_.follow(on) : 0) findings_.settle(request, Evidence::accepted);
+        if (const FrameNumber request = packet.is_mad() ? mads_.follow(on) : 0)
+            findings_.settle(request, Evidence::accepted);
     }
     for (const Finding& finding : raised_) findings_.raise(finding, finding.rule->once_per_capture ? Owner{} : owner);
     return owner;

@@ -73,12 +73,14 @@ CmTracker::End CmTracker::find_sender(const Observed& on, const CmMessage& messa
         const auto found = ends_.find({message.local_id, packet.source, packet.destination});
         if (found == ends_.end()) return {};
         const Attempt& attempt = *found->second.attempt;
-        const bool is_repeat = found->second.index == 0 && !attempt.is_closed && attempt.requester_qp == message.get(CmReq::qpn);
+        const bool is_repeat =
+            found->second.index == 0 && !attempt.is_closed && attempt.requester_qp == message.get(CmReq::qpn);
         return is_repeat ? found->second : End{};
     }
     // A REJ may have no ID of its own, and a SIDR_REP only repeats the request's.
     const CommunicationId theirs = message.is_sidr() ? message.local_id : message.remote_id;
-    if (const auto found = ends_.find({theirs, packet.destination, packet.source}); found != ends_.end() && theirs != CommunicationId{}) {
+    if (const auto found = ends_.find({theirs, packet.destination, packet.source});
+        found != ends_.end() && theirs != CommunicationId{}) {
         return {found->second.attempt, 1 - found->second.index};
     }
     const auto found = ends_.find({message.local_id, packet.source, packet.destination});
@@ -87,7 +89,8 @@ CmTracker::End CmTracker::find_sender(const Observed& on, const CmMessage& messa
 
 CmTracker::End CmTracker::begin(const Observed& on, const CmMessage& message) {
     const Packet& packet = on.packet;
-    const Service service = message.is_sidr() ? Service::ud : service_of(message.get(CmReq::transport).value_or(CmTransport::rc));
+    const Service service =
+        message.is_sidr() ? Service::ud : service_of(message.get(CmReq::transport).value_or(CmTransport::rc));
     const bool is_passive = is_from_passive_side(message);
     Connection& connection = is_passive ? table_.add_connection(service, packet.destination, packet.source, on.frame)
                                         : table_.add_connection(service, packet.source, packet.destination, on.frame);
@@ -98,7 +101,8 @@ CmTracker::End CmTracker::begin(const Observed& on, const CmMessage& message) {
 
 void CmTracker::link(const End& sender, const Observed& on, CmKind kind) {
     const Sent& theirs = sender.attempt->last.at(1 - sender.index);
-    if (theirs.frame == 0 || !answers(kind, theirs.kind) || sender.attempt->last.at(sender.index).frame > theirs.frame) return;
+    if (theirs.frame == 0 || !answers(kind, theirs.kind) || sender.attempt->last.at(sender.index).frame > theirs.frame)
+        return;
     sink_.answered(theirs.frame, on.frame);
     if (theirs.damaged) findings_.settle(theirs.frame, Evidence::accepted);
 }
@@ -148,7 +152,8 @@ void CmTracker::announce(const End& sender, std::optional<Qpn> qpn, std::optiona
     if (!qpn || (known != nullptr && known->announced_in != 0)) return;
 
     Flow& flow = flows_.announce(connection, 1 - sender.index, *qpn, psn, frame);
-    if (attempt.mtu && is_valid(*attempt.mtu) && !flow.payload_sizes.is_stated()) flow.payload_sizes.state(*attempt.mtu, connection.first_frame);
+    if (attempt.mtu && is_valid(*attempt.mtu) && !flow.payload_sizes.is_stated())
+        flow.payload_sizes.state(*attempt.mtu, connection.first_frame);
     if (attempt.pkey && is_valid(*attempt.pkey)) {
         // The REQ gives the partition, but not who is a full member.
         flow.peer_pkey = PKey{static_cast<std::uint16_t>(raw(*attempt.pkey) | 0x8000)};

@@ -9,7 +9,8 @@ namespace rdmascope {
 
 class CmTracker {
 public:
-    CmTracker(ConnectionTable& table, FlowTracker& flows, FindingQueue& findings, Sink& sink) : table_{table}, flows_{flows}, findings_{findings}, sink_{sink} {}
+    CmTracker(ConnectionTable& table, FlowTracker& flows, FindingQueue& findings, Sink& sink)
+        : table_{table}, flows_{flows}, findings_{findings}, sink_{sink} {}
 
     Owner follow(const Observed& on, const CmMessage& message, bool damaged, std::vector<Finding>& out);
     void finish();

@@ -21,8 +21,12 @@ void ConnectionTable::retire(const Flow& flow) {
     if (find(flow.key) == &flow) by_key_.erase(flow.key);
 }
 
-Connection& ConnectionTable::add_connection(Service service, const Address& initiator, const Address& other, FrameNumber frame) {
-    connections_.push_back({.id = static_cast<ConnectionId>(connections_.size()), .service = service, .addresses = {initiator, other}, .first_frame = frame});
+Connection& ConnectionTable::add_connection(Service service, const Address& initiator, const Address& other,
+                                            FrameNumber frame) {
+    connections_.push_back({.id = static_cast<ConnectionId>(connections_.size()),
+                            .service = service,
+                            .addresses = {initiator, other},
+                            .first_frame = frame});
     return connections_.back();
 }
 
@@ -35,7 +39,9 @@ void ConnectionTable::attach(Flow& flow, Connection& connection, std::size_t sen
 }
 
 void ConnectionTable::pair(Flow& one, Flow& other) {
-    const auto seniority = [](const Flow& flow) { return std::tuple{!flow.connection, flow.connection, flow.opened_with_response, flow.id}; };
+    const auto seniority = [](const Flow& flow) {
+        return std::tuple{!flow.connection, flow.connection, flow.opened_with_response, flow.id};
+    };
     const bool one_is_senior = seniority(one) < seniority(other);
     Flow& senior = one_is_senior ? one : other;
     Flow& junior = one_is_senior ? other : one;
@@ -52,8 +58,9 @@ void ConnectionTable::pair(Flow& one, Flow& other) {
 ConnectionId ConnectionTable::identify(Flow& flow) {
     if (flow.connection) return *flow.connection;
     const FlowKey& key = flow.key;
-    Connection& connection = flow.opened_with_response ? add_connection(flow.service, key.destination, key.source, flow.first_frame)
-                                                       : add_connection(flow.service, key.source, key.destination, flow.first_frame);
+    Connection& connection = flow.opened_with_response
+                                 ? add_connection(flow.service, key.destination, key.source, flow.first_frame)
+                                 : add_connection(flow.service, key.source, key.destination, flow.first_frame);
     attach(flow, connection, flow.opened_with_response ? 1 : 0);
     return connection.id;
 }

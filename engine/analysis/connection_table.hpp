@@ -24,7 +24,7 @@ struct Connection {
     ConnectionId id{};
     Service service = Service::rc;
     std::array<Address, 2> addresses;  ///< the initiator's first
-    std::array<Flow*, 2> flows{};  ///< what each of them sends
+    std::array<Flow*, 2> flows{};      ///< what each of them sends
     FrameNumber first_frame = 0;
     CmProgress cm;
     std::optional<ConnectionId> continued_as;
@@ -60,7 +60,8 @@ public:
 private:
     struct KeyHash {
         std::size_t operator()(const FlowKey& key) const {
-            return route_hash(key.source, key.destination) + raw(key.dest_qp) + (std::uint64_t{raw(key.source_qp.value_or(Qpn{}))} << 24);
+            return route_hash(key.source, key.destination) + raw(key.dest_qp) +
+                   (std::uint64_t{raw(key.source_qp.value_or(Qpn{}))} << 24);
         }
     };
 

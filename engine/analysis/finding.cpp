@@ -8,8 +8,10 @@ namespace {
 std::string_view outcome_of(const Finding& finding) {
     switch (finding.evidence) {
         case Evidence::accepted: return "The receiver accepted the packet, so the capture path did this.";
-        case Evidence::carried_on: return "The requester carried on without asking again, so the capture path probably did this.";
-        case Evidence::others_accepted: return "Packets with the same damage were accepted, so the capture path did this.";
+        case Evidence::carried_on:
+            return "The requester carried on without asking again, so the capture path probably did this.";
+        case Evidence::others_accepted:
+            return "Packets with the same damage were accepted, so the capture path did this.";
         case Evidence::dropped: return "The receiver dropped the packet silently, and it had to be sent again.";
         case Evidence::none: break;
     }

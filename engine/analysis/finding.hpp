@@ -13,10 +13,10 @@ enum class ConnectionId : std::uint32_t {};
 /// What the rest of the capture shows about a packet with a wrong checksum.
 enum class Evidence : std::uint8_t {
     none,
-    accepted,  ///< the receiver answered it
-    carried_on,  ///< it is a response, and the requester went on without asking again
+    accepted,         ///< the receiver answered it
+    carried_on,       ///< it is a response, and the requester went on without asking again
     others_accepted,  ///< packets with the same damage were answered
-    dropped,  ///< it was asked for again, or sent again
+    dropped,          ///< it was asked for again, or sent again
 };
 
 struct Finding;
@@ -27,9 +27,9 @@ struct Rule {
     Severity severity;  ///< at worst
     std::string_view title;
     std::string_view explanation;
-    std::string_view consequence;  ///< what a receiver does about it
+    std::string_view consequence;             ///< what a receiver does about it
     std::string (*describe)(const Finding&);  ///< what was seen and what was expected
-    bool follows_evidence = false;  ///< a note if the capture path is to blame
+    bool follows_evidence = false;            ///< a note if the capture path is to blame
     bool once_per_capture = false;
     bool seen_is_a_code = false;  ///< findings with different codes are not repeats of each other
 };
@@ -46,8 +46,8 @@ struct Finding {
     std::optional<Psn> psn;
     std::optional<std::int64_t> seen;
     std::optional<std::int64_t> expected;
-    FrameNumber related = 0;  ///< another frame that is part of the evidence
-    ByteRange place;  ///< the offending bytes of the frame
+    FrameNumber related = 0;   ///< another frame that is part of the evidence
+    ByteRange place;           ///< the offending bytes of the frame
     std::string_view subject;  ///< which field or case, for a rule that has several
     std::optional<IcrcDiagnosis> icrc;
     std::uint64_t serial = 0;  ///< the same when it is suspected and when it is final

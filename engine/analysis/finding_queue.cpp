@@ -35,11 +35,13 @@ void FindingQueue::settle(FrameNumber frame, Evidence evidence) {
         const IcrcCause cause = cause_of(held.finding);
         if (!held.awaits_evidence) continue;
         // A requester with room in its window carries on for a while, even if it drops every response.
-        if (evidence == Evidence::carried_on && (cause == IcrcCause::miscalculated || cause == IcrcCause::zero)) continue;
+        if (evidence == Evidence::carried_on && (cause == IcrcCause::miscalculated || cause == IcrcCause::zero))
+            continue;
 
         held.finding.evidence = evidence;
         held.awaits_evidence = evidence == Evidence::carried_on;
-        if (evidence == Evidence::accepted && cause != IcrcCause::flipped_bit) harmless_.emplace(held.finding.rule->id, cause);
+        if (evidence == Evidence::accepted && cause != IcrcCause::flipped_bit)
+            harmless_.emplace(held.finding.rule->id, cause);
     }
 }
 
@@ -47,7 +49,8 @@ void FindingQueue::release_due(FrameNumber frame, Time now) {
     while (!held_.empty()) {
         const Held& oldest = held_.begin()->second;
         const bool is_final = !oldest.awaits_evidence && (!oldest.flow || table_[*oldest.flow].connection);
-        const bool is_overdue = frame - oldest.finding.frame >= max_wait_frames || now - oldest.finding.time >= max_wait;
+        const bool is_overdue =
+            frame - oldest.finding.frame >= max_wait_frames || now - oldest.finding.time >= max_wait;
         if (!is_final && !is_overdue) return;
         release_oldest();
     }

@@ -15,7 +15,8 @@ public:
     static constexpr FrameNumber max_wait_frames = 100'000;
     static constexpr Duration max_wait = std::chrono::seconds{30};
 
-    FindingQueue(const AnalysisOptions& options, ConnectionTable& table, Sink& sink) : options_{options}, table_{table}, sink_{sink} {}
+    FindingQueue(const AnalysisOptions& options, ConnectionTable& table, Sink& sink)
+        : options_{options}, table_{table}, sink_{sink} {}
 
     void raise(Finding finding, const Owner& owner);
 

@@ -55,7 +55,7 @@ struct RequestSide {
     Psn latest;
     bool latest_was_repeat = false;
     bool resend_was_asked_for = false;
-    std::optional<Psn> missed;  ///< asked for again or resent, and not acknowledged since
+    std::optional<Psn> missed;        ///< asked for again or resent, and not acknowledged since
     FrameNumber latest_recovery = 0;  ///< the last NAK for these requests, or start of a run of resends
     FrameNumber latest_repeat = 0;
 
@@ -70,7 +70,7 @@ struct ResponseSide {
     std::optional<Psn> next_read_psn;
     std::optional<Psn> not_ready_at;
     std::vector<Response> unmatched;  ///< kept until the peer is known
-    std::vector<Response> damaged;  ///< whose checksum findings await their fate
+    std::vector<Response> damaged;    ///< whose checksum findings await their fate
 };
 
 struct Flow {

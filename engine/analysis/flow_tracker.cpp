@@ -24,17 +24,24 @@ Psn last_acknowledged(const Response& response) {
 
 void check_source_port(Flow& flow, const Observed& on, std::vector<Finding>& out) {
     const Packet& packet = on.packet;
-    if (!packet.is_roce_v2() || !flow.source_port || flow.source_port == packet.source_port || flow.source_port_changed) return;
+    if (!packet.is_roce_v2() || !flow.source_port || flow.source_port == packet.source_port || flow.source_port_changed)
+        return;
     flow.source_port_changed = true;
     out.push_back(make_finding(rules::udp_source_port, on,
-                               {.place = Udp::source_port.within(packet.udp_at()), .seen = packet.source_port, .expected = flow.source_port, .related = flow.first_frame}));
+                               {.place = Udp::source_port.within(packet.udp_at()),
+                                .seen = packet.source_port,
+                                .expected = flow.source_port,
+                                .related = flow.first_frame}));
 }
 
 void check_pkey(const Flow& flow, const Observed& on, std::vector<Finding>& out) {
     const PKey pkey = on.packet.pkey;
     if (!flow.peer_pkey || !is_valid(pkey) || pkeys_match(pkey, *flow.peer_pkey)) return;
     out.push_back(make_finding(rules::pkey_mismatch, on,
-                               {.place = on.packet.place_of(Bth::pkey), .seen = raw(pkey), .expected = raw(*flow.peer_pkey), .related = flow.peer_pkey_frame}));
+                               {.place = on.packet.place_of(Bth::pkey),
+                                .seen = raw(pkey),
+                                .expected = raw(*flow.peer_pkey),
+                                .related = flow.peer_pkey_frame}));
 }
 
 void check_read_order(Flow& flow, const Observed& on, std::vector<Finding>& out) {
@@ -98,7 +105,8 @@ Owner FlowTracker::follow(const Observed& on, bool damaged, std::vector<Finding>
         follow_request(*flow, on, damaged, out);
     }
     // UC has no responses to pair it by.
-    if (flow->service == Service::uc && flow->packets == 1 && flow->peer == nullptr) pair(*flow, matchmaker_.find_by_linux_port(*flow));
+    if (flow->service == Service::uc && flow->packets == 1 && flow->peer == nullptr)
+        pair(*flow, matchmaker_.find_by_linux_port(*flow));
     return {.flow = flow->id};
 }
 
@@ -112,7 +120,10 @@ Flow* FlowTracker::flow_for(const Observed& on, std::vector<Finding>& out) {
 
     if (flow->service != Service::rd) {
         out.push_back(make_finding(rules::service_mismatch, on,
-                                   {.place = packet.place_of(Bth::opcode), .seen = raw(packet.opcode.code), .subject = to_string(flow->service), .related = flow->announced_in}));
+                                   {.place = packet.place_of(Bth::opcode),
+                                    .seen = raw(packet.opcode.code),
+                                    .subject = to_string(flow->service),
+                                    .related = flow->announced_in}));
     }
     return flow;
 }
@@ -120,8 +131,10 @@ Flow* FlowTracker::flow_for(const Observed& on, std::vector<Finding>& out) {
 void FlowTracker::follow_request(Flow& flow, const Observed& on, bool damaged, std::vector<Finding>& out) {
     const Packet& packet = on.packet;
     RequestSide& side = flow.requests;
-    const std::uint32_t read_length = packet.opcode.operation == Operation::read ? packet.get(Reth::length).value_or(0) : 0;
-    const auto responder_mtu = flow.peer != nullptr && flow.peer->payload_sizes.mtu() ? flow.peer->payload_sizes.mtu() : flow.payload_sizes.mtu();
+    const std::uint32_t read_length =
+        packet.opcode.operation == Operation::read ? packet.get(Reth::length).value_or(0) : 0;
+    const auto responder_mtu = flow.peer != nullptr && flow.peer->payload_sizes.mtu() ? flow.peer->payload_sizes.mtu()
+                                                                                      : flow.payload_sizes.mtu();
     const bool is_first_request = side.sequence.psns_seen() == 0;
     const Arrival arrival = side.sequence.add(packet.psn, read_length, responder_mtu);
 
@@ -150,7 +163,8 @@ void FlowTracker::follow_request(Flow& flow, const Observed& on, bool damaged, s
         side.latest_was_repeat = arrival == Arrival::repeat || (arrival == Arrival::late && side.latest_was_repeat);
     }
     side.latest = packet.psn;
-    await_answer(flow, {on.frame, on.time, packet.psn, response_to(packet.opcode.operation), damaged}, arrival == Arrival::repeat);
+    await_answer(flow, {on.frame, on.time, packet.psn, response_to(packet.opcode.operation), damaged},
+                 arrival == Arrival::repeat);
 }
 
 void FlowTracker::follow_repeat(Flow& flow, const Observed& on, std::vector<Finding>& out) {
@@ -201,14 +215,18 @@ void FlowTracker::follow_response(Flow& flow, const Observed& on, bool damaged, 
     const Packet& packet = on.packet;
     if (!packet.headers_fit()) return;
     const Operation operation = packet.opcode.operation;
-    const Response response{on.frame, on.time, packet.psn, operation, operation == Operation::acknowledge ? answer_of(packet.syndrome()) : Answer::ack};
+    const Response response{on.frame, on.time, packet.psn, operation,
+                            operation == Operation::acknowledge ? answer_of(packet.syndrome()) : Answer::ack};
     if (damaged) remember(flow.responses.damaged, response);
 
     if (flow.peer == nullptr) seek_requester(flow, response);
     if (operation == Operation::read_response) check_read_order(flow, on, out);
     if (const Rule* rule = count_nak(flow, response, packet.syndrome())) {
         const Request* request = flow.peer != nullptr ? flow.peer->requests.outstanding.find(packet.psn) : nullptr;
-        out.push_back(make_finding(*rule, on, {.place = packet.place_of(Aeth::syndrome), .seen = raw(packet.syndrome()), .related = request != nullptr ? request->frame : 0}));
+        out.push_back(make_finding(*rule, on,
+                                   {.place = packet.place_of(Aeth::syndrome),
+                                    .seen = raw(packet.syndrome()),
+                                    .related = request != nullptr ? request->frame : 0}));
     }
     if (flow.peer == nullptr) return;
 
@@ -250,7 +268,8 @@ void FlowTracker::pair(Flow& one, Flow* other) {
 
 void FlowTracker::deliver_unmatched(Flow& responder) {
     matchmaker_.withdraw(responder);
-    for (const Response& response : std::exchange(responder.responses.unmatched, {})) deliver(*responder.peer, response);
+    for (const Response& response : std::exchange(responder.responses.unmatched, {}))
+        deliver(*responder.peer, response);
 }
 
 void FlowTracker::deliver(Flow& requester, const Response& response) {
@@ -286,13 +305,15 @@ void FlowTracker::deliver(Flow& requester, const Response& response) {
 /// The response has the request's PSN or a later one.
 void FlowTracker::conclude(const Request& request, const Response& response) {
     const bool is_own_response = response.psn == request.psn && response.operation == request.completed_by;
-    if (is_own_response || request.completed_by == Operation::acknowledge) sink_.answered(request.frame, response.frame);
+    if (is_own_response || request.completed_by == Operation::acknowledge)
+        sink_.answered(request.frame, response.frame);
     if (request.damaged) findings_.settle(request.frame, Evidence::accepted);
 }
 
 void FlowTracker::excuse_responses(Flow* responder) {
     if (responder == nullptr) return;
-    for (const Response& response : responder->responses.damaged) findings_.settle(response.frame, Evidence::carried_on);
+    for (const Response& response : responder->responses.damaged)
+        findings_.settle(response.frame, Evidence::carried_on);
 }
 
 bool FlowTracker::has_recovered_since(const Packet& packet, FrameNumber frame) {
@@ -302,11 +323,13 @@ bool FlowTracker::has_recovered_since(const Packet& packet, FrameNumber frame) {
     return flow->peer != nullptr && flow->peer->requests.latest_repeat > frame;
 }
 
-Flow& FlowTracker::announce(Connection& connection, std::size_t sender, Qpn dest_qp, std::optional<Psn> first_psn, FrameNumber frame) {
+Flow& FlowTracker::announce(Connection& connection, std::size_t sender, Qpn dest_qp, std::optional<Psn> first_psn,
+                            FrameNumber frame) {
     const FlowKey key{connection.addresses.at(sender), connection.addresses.at(1 - sender), dest_qp};
     Flow* flow = table_.find(key);
     // The capture may hold the first data before the message that announces it.
-    const bool came_early = flow != nullptr && flow->first_frame > connection.first_frame && (!flow->connection || flow->connection == connection.id);
+    const bool came_early = flow != nullptr && flow->first_frame > connection.first_frame &&
+                            (!flow->connection || flow->connection == connection.id);
     if (!came_early) {
         if (flow != nullptr) matchmaker_.withdraw(*flow);
         flow = &table_.add_flow(key, connection.service);

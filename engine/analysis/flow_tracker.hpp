@@ -8,7 +8,8 @@ namespace rdmascope {
 
 class FlowTracker {
 public:
-    FlowTracker(ConnectionTable& table, FindingQueue& findings, Sink& sink) : table_{table}, findings_{findings}, sink_{sink}, matchmaker_{table} {}
+    FlowTracker(ConnectionTable& table, FindingQueue& findings, Sink& sink)
+        : table_{table}, findings_{findings}, sink_{sink}, matchmaker_{table} {}
 
     /// `damaged` says that a checksum finding awaits the packet's fate. New findings are added to `out`.
     Owner follow(const Observed& on, bool damaged, std::vector<Finding>& out);
@@ -18,7 +19,8 @@ public:
     bool has_recovered_since(const Packet& packet, FrameNumber frame);
 
     /// CM names the QP that end `sender` of the connection will send to.
-    Flow& announce(Connection& connection, std::size_t sender, Qpn dest_qp, std::optional<Psn> first_psn, FrameNumber frame);
+    Flow& announce(Connection& connection, std::size_t sender, Qpn dest_qp, std::optional<Psn> first_psn,
+                   FrameNumber frame);
 
     /// CM has rejected the connection, so its QPNs are free.
     void abandon(const Connection& connection);

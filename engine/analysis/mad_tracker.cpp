@@ -21,7 +21,10 @@ FrameNumber MadTracker::follow(const Observed& on) {
     auto [entry, is_new] = by_key_.try_emplace(key, transactions_.size());
     if (is_new || (!is_response && transactions_[entry->second].complete)) {
         entry->second = transactions_.size();
-        transactions_.push_back({.management_class = kind, .tid = (*header)[MadHeader::tid], .initiator = initiator, .first_frame = on.frame});
+        transactions_.push_back({.management_class = kind,
+                                 .tid = (*header)[MadHeader::tid],
+                                 .initiator = initiator,
+                                 .first_frame = on.frame});
     }
 
     Transaction& transaction = transactions_[entry->second];

@@ -14,7 +14,7 @@ struct Transaction {
     Address initiator;
     FrameNumber first_frame = 0;
     FrameNumber request = 0;  ///< its latest transmission, until a response comes
-    bool complete = false;  ///< the response, or its last segment, was seen
+    bool complete = false;    ///< the response, or its last segment, was seen
 };
 
 class MadTracker {

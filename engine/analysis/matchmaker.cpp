@@ -23,8 +23,8 @@ std::uint64_t route_of(const Flow& flow) {
 }
 
 bool could_pair(const Flow& one, const Flow& other) {
-    return &one != &other && other.peer == nullptr && one.service == other.service && one.key.source == other.key.destination &&
-           one.key.destination == other.key.source;
+    return &one != &other && other.peer == nullptr && one.service == other.service &&
+           one.key.source == other.key.destination && one.key.destination == other.key.source;
 }
 
 bool has_linux_port(const Flow& flow, const Flow& other) {
@@ -57,7 +57,8 @@ void weigh_ports(const Flow& requester, const Flow& responder, Fit& fit) {
     const bool are_equal = requester.source_port && requester.source_port == responder.source_port;
     const bool either_is_linux = has_linux_port(requester, responder) || has_linux_port(responder, requester);
     // Some adapters use the sending QP's number as the port.
-    const bool are_source_qps = requester.source_port == (raw(responder.key.dest_qp) & 0xFFFF) && responder.source_port == (raw(requester.key.dest_qp) & 0xFFFF);
+    const bool are_source_qps = requester.source_port == (raw(responder.key.dest_qp) & 0xFFFF) &&
+                                responder.source_port == (raw(requester.key.dest_qp) & 0xFFFF);
     fit.port_affinity = either_is_linux ? 1 : 0;
     if (are_equal || are_source_qps) fit.port_affinity = 2;
     fit.ports_name_qps = are_source_qps || (are_equal && either_is_linux);
@@ -90,9 +91,11 @@ std::optional<Candidate> assess(Flow& requester, const Flow& responder) {
 void Matchmaker::offer(const Flow& flow) {
     Entries& entries = offered_[flow.id];
     if (!entries.by_first_psn && flow.requests.sequence.is_started()) {
-        entries.by_first_psn = *by_first_psn_.emplace(route_of(flow), flow.requests.sequence.first().value(), flow.id).first;
+        entries.by_first_psn =
+            *by_first_psn_.emplace(route_of(flow), flow.requests.sequence.first().value(), flow.id).first;
     }
-    if (!entries.by_port && flow.source_port) entries.by_port = *by_port_.emplace(route_of(flow), *flow.source_port, flow.id).first;
+    if (!entries.by_port && flow.source_port)
+        entries.by_port = *by_port_.emplace(route_of(flow), *flow.source_port, flow.id).first;
 }
 
 void Matchmaker::withdraw(const Flow& flow) {
@@ -109,7 +112,8 @@ void Matchmaker::wait(const Flow& responder) {
 }
 
 Flow& Matchmaker::take_longest_waiting(const Flow& responder) {
-    return table_[std::get<FlowId>(waiting_.extract(waiting_.lower_bound({route_of(responder), 0, oldest_flow})).value())];
+    return table_[std::get<FlowId>(
+        waiting_.extract(waiting_.lower_bound({route_of(responder), 0, oldest_flow})).value())];
 }
 
 Flow* Matchmaker::find_requester(const Flow& responder, bool guess) {
@@ -124,7 +128,8 @@ Flow* Matchmaker::find_requester(const Flow& responder, bool guess) {
         if (!best || candidate->is_better_than(*best)) best = candidate;
     }
     if (!best) return nullptr;
-    const bool is_convincing = best->first_request != 0 || best->fit.ports_name_qps || psn.value() >= first_distinctive_psn;
+    const bool is_convincing =
+        best->first_request != 0 || best->fit.ports_name_qps || psn.value() >= first_distinctive_psn;
     const bool is_plausible = is_convincing || best->has_sent_psn;
     return (guess ? is_plausible : is_convincing && !is_tied) ? best->flow : nullptr;
 }

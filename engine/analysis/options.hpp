@@ -8,9 +8,9 @@ namespace rdmascope {
 
 /// What the user knows and a capture does not show.
 struct AnalysisOptions {
-    std::optional<PathMtu> path_mtu;  ///< outranks what CM agreed and what the packets suggest
+    std::optional<PathMtu> path_mtu;               ///< outranks what CM agreed and what the packets suggest
     std::optional<std::uint32_t> ud_receive_size;  ///< of each posted buffer, the 40-byte slot included
-    bool exact_bytes = false;  ///< the frames are as sent, so no capture path can be to blame
+    bool exact_bytes = false;                      ///< the frames are as sent, so no capture path can be to blame
 };
 
 }  // namespace rdmascope

@@ -54,7 +54,8 @@ public:
 private:
     std::size_t position_of(Psn psn) const {
         const auto live = std::span{requests_}.subspan(head_);
-        const auto found = std::ranges::partition_point(live, [&](const Request& request) { return psn - request.psn > 0; });
+        const auto found =
+            std::ranges::partition_point(live, [&](const Request& request) { return psn - request.psn > 0; });
         return head_ + static_cast<std::size_t>(found - live.begin());
     }
 

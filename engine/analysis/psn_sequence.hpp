@@ -10,9 +10,9 @@ namespace rdmascope {
 class PsnSequence {
 public:
     enum class Arrival : std::uint8_t {
-        next,  ///< directly behind the highest PSN so far
+        next,   ///< directly behind the highest PSN so far
         ahead,  ///< new, but something may lie between
-        late,  ///< first seen now, after later PSNs
+        late,   ///< first seen now, after later PSNs
         repeat,
         restart,  ///< so far off that it starts another sequence
     };
@@ -53,7 +53,7 @@ private:
     bool started_ = false;
     Psn next_;
     std::uint32_t unsettled_read_ = 0;  ///< the length of a last READ whose width is not known yet
-    std::uint32_t witnessed_ = 0;  ///< PSNs from next_ on that only responses have shown
+    std::uint32_t witnessed_ = 0;       ///< PSNs from next_ on that only responses have shown
     std::uint64_t span_ = 0;
     std::uint64_t earlier_spans_ = 0;
     std::uint64_t seen_ = 0;

@@ -12,10 +12,12 @@ public:
     /// The earlier frame with the same bytes, if it is too recent for a timeout to lie between; else 0.
     FrameNumber find(const Observed& on) const {
         // A receiver may send the very same CNP every few microseconds.
-        const Duration window = on.packet.opcode.service == Service::cnp ? std::chrono::microseconds{2} : std::chrono::microseconds{500};
+        const Duration window =
+            on.packet.opcode.service == Service::cnp ? std::chrono::microseconds{2} : std::chrono::microseconds{500};
         FrameNumber latest = 0;
         for (const Entry& entry : buckets_[bucket_of(on.packet)]) {
-            if (entry.fingerprint == on.packet.fingerprint && std::chrono::abs(on.time - entry.time) < window) latest = std::max(latest, entry.frame);
+            if (entry.fingerprint == on.packet.fingerprint && std::chrono::abs(on.time - entry.time) < window)
+                latest = std::max(latest, entry.frame);
         }
         return latest;
     }
@@ -35,7 +37,9 @@ private:
     using Bucket = std::array<Entry, 4>;
     static constexpr unsigned bucket_bits = 12;
 
-    static std::size_t bucket_of(const Packet& packet) { return packet.fingerprint * 0x9E3779B97F4A7C15 >> (64 - bucket_bits); }
+    static std::size_t bucket_of(const Packet& packet) {
+        return packet.fingerprint * 0x9E3779B97F4A7C15 >> (64 - bucket_bits);
+    }
 
     std::vector<Bucket> buckets_ = std::vector<Bucket>(std::size_t{1} << bucket_bits);
 };

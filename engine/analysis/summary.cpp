@@ -30,7 +30,9 @@ Verdict verdict_of(const ConnectionSummary& summary, int directions_with_data) {
     if (troubles.fatal_nak_frame != 0) return Verdict::refused;
     if (summary.unanswered_frame != 0) return Verdict::unanswered;
     if (troubles.rnr_naks > 0) return Verdict::receiver_not_ready;
-    if (is_reliable && (summary.continued_as || (directions_with_data == 1 && !(summary.ends[0].qpn && summary.ends[1].qpn)))) return Verdict::one_sided;
+    if (is_reliable &&
+        (summary.continued_as || (directions_with_data == 1 && !(summary.ends[0].qpn && summary.ends[1].qpn))))
+        return Verdict::one_sided;
     if (summary.loss_remains) return Verdict::incomplete;
     if (troubles.resent_packets + troubles.sequence_naks + summary.cm.resends > 0) return Verdict::recovered;
     return troubles.congestion_notices > 0 ? Verdict::congested : Verdict::healthy;
@@ -77,30 +79,38 @@ ConnectionSummary summarise(const Connection& connection) {
 std::string describe(const ConnectionSummary& summary) {
     const Troubles& troubles = summary.troubles;
     const std::string resent = counted(troubles.resent_packets + summary.cm.resends, "packet") + " sent again";
-    if (summary.continued_as) return fmt::format("Its peer was found later: see connection {}.", raw(*summary.continued_as));
+    if (summary.continued_as)
+        return fmt::format("Its peer was found later: see connection {}.", raw(*summary.continued_as));
     switch (summary.verdict) {
         case Verdict::rejected:
-            return fmt::format("Rejected in frame {}{}.", summary.cm.rejection, summary.cm.reason ? " with " + describe(*summary.cm.reason) : "");
-        case Verdict::refused: return fmt::format("Ended by {} in frame {}.", to_string(troubles.fatal_nak), troubles.fatal_nak_frame);
-        case Verdict::unanswered: return fmt::format("Frame {} was sent again and again, and never answered.", summary.unanswered_frame);
+            return fmt::format("Rejected in frame {}{}.", summary.cm.rejection,
+                               summary.cm.reason ? " with " + describe(*summary.cm.reason) : "");
+        case Verdict::refused:
+            return fmt::format("Ended by {} in frame {}.", to_string(troubles.fatal_nak), troubles.fatal_nak_frame);
+        case Verdict::unanswered:
+            return fmt::format("Frame {} was sent again and again, and never answered.", summary.unanswered_frame);
         case Verdict::receiver_not_ready:
-            return fmt::format("{}, {}; {}.", counted(troubles.rnr_naks, "RNR NAK"), resent,
-                               summary.loss_remains ? "the last was not made good when the capture ended" : "it survived them");
+            return fmt::format(
+                "{}, {}; {}.", counted(troubles.rnr_naks, "RNR NAK"), resent,
+                summary.loss_remains ? "the last was not made good when the capture ended" : "it survived them");
         case Verdict::one_sided: return "The capture holds one direction only.";
         case Verdict::incomplete: return "A loss was not made good when the capture ended.";
-        case Verdict::recovered: return fmt::format("{}, {}; all made good.", counted(troubles.sequence_naks, "sequence NAK"), resent);
+        case Verdict::recovered:
+            return fmt::format("{}, {}; all made good.", counted(troubles.sequence_naks, "sequence NAK"), resent);
         case Verdict::congested: return fmt::format("Slowed by {}.", counted(troubles.congestion_notices, "CNP"));
         case Verdict::healthy: break;
     }
     if (summary.coverage < 1) {
-        return fmt::format("No loss, refusal or retry in the {}% of its PSNs that the capture holds.", std::floor(summary.coverage * 100));
+        return fmt::format("No loss, refusal or retry in the {}% of its PSNs that the capture holds.",
+                           std::floor(summary.coverage * 100));
     }
     return "No loss, refusal or retry.";
 }
 
 std::string_view to_string(Verdict verdict) {
-    constexpr auto names = std::to_array<std::string_view>(
-        {"rejected", "refused", "unanswered", "receiver-not-ready", "one-sided", "incomplete", "recovered", "congested", "healthy"});
+    constexpr auto names =
+        std::to_array<std::string_view>({"rejected", "refused", "unanswered", "receiver-not-ready", "one-sided",
+                                         "incomplete", "recovered", "congested", "healthy"});
     return names.at(raw(verdict));
 }
 

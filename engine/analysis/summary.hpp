@@ -8,7 +8,17 @@
 namespace rdmascope {
 
 /// The first that applies.
-enum class Verdict : std::uint8_t { rejected, refused, unanswered, receiver_not_ready, one_sided, incomplete, recovered, congested, healthy };
+enum class Verdict : std::uint8_t {
+    rejected,
+    refused,
+    unanswered,
+    receiver_not_ready,
+    one_sided,
+    incomplete,
+    recovered,
+    congested,
+    healthy
+};
 
 struct ConnectionEnd {
     Address address;

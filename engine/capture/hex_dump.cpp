@@ -29,7 +29,8 @@ using Block = std::vector<Line>;
 
 Words split(std::string_view text, std::string_view separators) {
     Words words;
-    for (auto at = text.find_first_not_of(separators); at != std::string_view::npos; at = text.find_first_not_of(separators, at)) {
+    for (auto at = text.find_first_not_of(separators); at != std::string_view::npos;
+         at = text.find_first_not_of(separators, at)) {
         words.push_back(text.substr(at, text.find_first_of(separators, at) - at));
         at += words.back().size();
     }
@@ -47,7 +48,8 @@ std::optional<std::size_t> number_in(std::string_view digits, int base) {
 }
 
 void append_digits(ByteVector& bytes, std::string_view digits) {
-    for (; !digits.empty(); digits.remove_prefix(2)) bytes.push_back(static_cast<Byte>(number_in(digits.substr(0, 2), 16).value_or(0)));
+    for (; !digits.empty(); digits.remove_prefix(2))
+        bytes.push_back(static_cast<Byte>(number_in(digits.substr(0, 2), 16).value_or(0)));
 }
 
 /// Drops what editors add: a byte order mark, the zero bytes of UTF-16, carriage returns, no-break spaces.
@@ -115,11 +117,13 @@ void append_dump_line(ByteVector& bytes, const Line& line, std::optional<std::si
 /// Lines without an offset, such as tcpdump's summaries, are passed over.
 ByteVector read_dump(const Block& block) {
     Block lines;
-    std::ranges::copy_if(block, std::back_inserter(lines), [](const Line& line) { return offset_of(line) || line.text == "*"; });
+    std::ranges::copy_if(block, std::back_inserter(lines),
+                         [](const Line& line) { return offset_of(line) || line.text == "*"; });
     ByteVector bytes;
     for (std::size_t i = 0; i < lines.size(); ++i) {
         if (lines[i].text == "*") fail(lines[i], "'*' stands for lines that were left out; dump with -v");
-        if (offset_of(lines[i]) != bytes.size()) fail(lines[i], fmt::format("its offset should be {:#x}; a line is missing or cut", bytes.size()));
+        if (offset_of(lines[i]) != bytes.size())
+            fail(lines[i], fmt::format("its offset should be {:#x}; a line is missing or cut", bytes.size()));
         append_dump_line(bytes, lines[i], i + 1 < lines.size() ? offset_of(lines[i + 1]) : std::nullopt);
     }
     return bytes;
@@ -153,7 +157,8 @@ ByteVector read_plain(const Block& block) {
             if (word.starts_with('@') || word == "b'") continue;  // an address for $readmemh, a Python prefix
             const std::string more = digits_of(word, line);
             // One unbroken string may be wrapped anywhere.
-            if (more.size() % 2 != 0 && words.size() > 1) fail(line, fmt::format("'{}' has an odd number of hex digits", word.substr(0, 40)));
+            if (more.size() % 2 != 0 && words.size() > 1)
+                fail(line, fmt::format("'{}' has an odd number of hex digits", word.substr(0, 40)));
             digits += more;
         }
     }
@@ -176,7 +181,8 @@ std::optional<LinkType> recognise(Bytes bytes, std::optional<LinkType> given) {
     }
     // Half of all byte strings pass for an LRH, so its length must fit too.
     const auto packet = decode(LinkType::infiniband, bytes);
-    const bool fits = packet && packet->has_bth && packet->end <= bytes.size() + icrc_size && bytes.size() <= packet->end + vcrc_size;
+    const bool fits =
+        packet && packet->has_bth && packet->end <= bytes.size() + icrc_size && bytes.size() <= packet->end + vcrc_size;
     return fits ? std::optional{LinkType::infiniband} : std::nullopt;
 }
 
@@ -200,7 +206,8 @@ std::vector<PastedPacket> read_hex_dump(std::string_view text, std::optional<Lin
 
     std::vector<PastedPacket> packets;
     packets.reserve(pieces.size());
-    for (ByteVector& bytes : pieces) packets.push_back({recognise(bytes, link).value_or(LinkType::other), std::move(bytes)});
+    for (ByteVector& bytes : pieces)
+        packets.push_back({recognise(bytes, link).value_or(LinkType::other), std::move(bytes)});
     return packets;
 }
 

@@ -12,9 +12,11 @@ namespace {
 
 /// A stream that inflates gzip and passes anything else through. Closing it closes `file`.
 FILE* open_inflating(Descriptor file) {
-    const cookie_io_functions_t functions{
-        .read = [](void* cookie, char* into, std::size_t size) -> ssize_t { return gzread(static_cast<gzFile>(cookie), into, static_cast<unsigned>(size)); },
-        .close = [](void* cookie) { return gzclose(static_cast<gzFile>(cookie)); }};
+    const cookie_io_functions_t functions{.read = [](void* cookie, char* into, std::size_t size) -> ssize_t {
+                                              return gzread(static_cast<gzFile>(cookie), into,
+                                                            static_cast<unsigned>(size));
+                                          },
+                                          .close = [](void* cookie) { return gzclose(static_cast<gzFile>(cookie)); }};
     gzFile inflating = gzdopen(file.get(), "rb");
     if (inflating == nullptr) throw std::bad_alloc{};
     file.release();
@@ -34,7 +36,7 @@ public:
     }
 
     std::optional<double> progress() const override {
-        struct stat status {};
+        struct stat status{};
         if (fstat(fd_, &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
         return static_cast<double>(lseek(fd_, 0, SEEK_CUR)) / static_cast<double>(status.st_size);
     }

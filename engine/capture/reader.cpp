@@ -38,7 +38,10 @@ bool has_hung_up(int fd) {
 
 ByteVector inflate_start(Bytes gzip) {
     ByteVector plain(peek_size);
-    z_stream stream{.next_in = gzip.data(), .avail_in = static_cast<uInt>(gzip.size()), .next_out = plain.data(), .avail_out = static_cast<uInt>(plain.size())};
+    z_stream stream{.next_in = gzip.data(),
+                    .avail_in = static_cast<uInt>(gzip.size()),
+                    .next_out = plain.data(),
+                    .avail_out = static_cast<uInt>(plain.size())};
     if (inflateInit2(&stream, 16 + MAX_WBITS) != Z_OK) return {};
     inflate(&stream, Z_SYNC_FLUSH);
     plain.resize(stream.total_out);
@@ -76,7 +79,8 @@ ByteVector peek(int fd, bool is_file, const std::string& name) {
     ByteVector start(peek_size);
     for (;;) {
         const bool is_complete = is_file || has_hung_up(fd);
-        const ssize_t size = is_file ? pread(fd, start.data(), start.size(), lseek(fd, 0, SEEK_CUR)) : peek_stream(fd, start);
+        const ssize_t size =
+            is_file ? pread(fd, start.data(), start.size(), lseek(fd, 0, SEEK_CUR)) : peek_stream(fd, start);
         if (size < 0) throw CaptureError{fmt::format("cannot read {}: {}", name, last_system_error())};
         const Bytes held = Bytes{start}.first(static_cast<std::size_t>(size));
         if (is_complete || held.empty() || held.size() == peek_size || link_type_in(held)) return to_vector(held);
@@ -89,15 +93,17 @@ ByteVector peek(int fd, bool is_file, const std::string& name) {
 std::unique_ptr<CaptureReader> open_capture(const std::string& path) {
     const std::string name = display_name(path);
     Descriptor input{path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC)};
-    struct stat status {};
-    if (!input || fstat(input.get(), &status) != 0) throw CaptureError{fmt::format("cannot open {}: {}", name, last_system_error())};
+    struct stat status{};
+    if (!input || fstat(input.get(), &status) != 0)
+        throw CaptureError{fmt::format("cannot open {}: {}", name, last_system_error())};
     if (S_ISDIR(status.st_mode)) throw CaptureError{name + " is a directory, not a capture file"};
     if (isatty(input.get()) != 0) throw CaptureError{name + " is a terminal; name a capture file, or pipe one in"};
 
     const bool is_file = S_ISREG(status.st_mode);
     const bool is_stream = S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode);
     const ByteVector start = is_file || is_stream ? peek(input.get(), is_file, name) : ByteVector{};
-    if (start.empty()) throw CaptureError{name + (S_ISBLK(status.st_mode) ? " is a device, not a capture file" : " is empty")};
+    if (start.empty())
+        throw CaptureError{name + (S_ISBLK(status.st_mode) ? " is a device, not a capture file" : " is empty")};
     if (link_type_in(start) == std::uint64_t{infiniband_link_type}) return open_with_libpcap(std::move(input), name);
     if (is_file) return open_with_wiretap(path, name);
 

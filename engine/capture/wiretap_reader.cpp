@@ -71,7 +71,8 @@ private:
     }
 
     const char* describe_record() const {
-        if (record_.rec_type != REC_TYPE_PACKET) return wtap_file_type_subtype_description(wtap_file_type_subtype(file_.get()));
+        if (record_.rec_type != REC_TYPE_PACKET)
+            return wtap_file_type_subtype_description(wtap_file_type_subtype(file_.get()));
         return wtap_encap_description(record_.rec_header.packet_header.pkt_encap);
     }
 

@@ -42,7 +42,9 @@ inline LinkType link_type_of(const wtap_rec& record) {
 inline Frame frame_of(const wtap_rec& record, const Byte* data, FrameNumber number) {
     // A damaged file can hold any time, and differences between two must not overflow.
     const std::chrono::seconds seconds{std::clamp<std::int64_t>(record.ts.secs, 0, UINT32_MAX)};
-    Frame frame{.number = number, .time = seconds + Duration{std::clamp(record.ts.nsecs, 0, 999'999'999)}, .link = link_type_of(record)};
+    Frame frame{.number = number,
+                .time = seconds + Duration{std::clamp(record.ts.nsecs, 0, 999'999'999)},
+                .link = link_type_of(record)};
     if (frame.link != LinkType::other) {
         const wtap_packet_header& header = record.rec_header.packet_header;
         frame.bytes = {data, header.caplen};

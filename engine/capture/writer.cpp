@@ -16,14 +16,17 @@ namespace fs = std::filesystem;
 /// Returns the cause of a failure, or nothing.
 std::optional<std::string> dump(const fs::path& path, std::span<const TimedFrame> frames) {
     constexpr int snapshot_length = 262144;
-    const std::unique_ptr<pcap_t, decltype(&pcap_close)> format{pcap_open_dead(DLT_EN10MB, snapshot_length), pcap_close};
-    const std::unique_ptr<pcap_dumper_t, decltype(&pcap_dump_close)> file{pcap_dump_open(format.get(), path.c_str()), pcap_dump_close};
+    const std::unique_ptr<pcap_t, decltype(&pcap_close)> format{pcap_open_dead(DLT_EN10MB, snapshot_length),
+                                                                pcap_close};
+    const std::unique_ptr<pcap_dumper_t, decltype(&pcap_dump_close)> file{pcap_dump_open(format.get(), path.c_str()),
+                                                                          pcap_dump_close};
     if (!file) return last_system_error();
 
     for (const TimedFrame& frame : frames) {
         const auto microseconds = std::chrono::duration_cast<std::chrono::microseconds>(frame.time).count();
         const auto size = static_cast<bpf_u_int32>(frame.bytes.size());
-        const pcap_pkthdr header{.ts = {microseconds / 1'000'000, microseconds % 1'000'000}, .caplen = size, .len = size};
+        const pcap_pkthdr header{
+            .ts = {microseconds / 1'000'000, microseconds % 1'000'000}, .caplen = size, .len = size};
         pcap_dump(reinterpret_cast<u_char*>(file.get()), &header, frame.bytes.data());
     }
     if (pcap_dump_flush(file.get()) != 0 || ferror(pcap_dump_file(file.get())) != 0) return last_system_error();

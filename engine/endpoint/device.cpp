@@ -8,7 +8,8 @@ constexpr std::uint32_t lowest_qpn = 0x1000;
 constexpr std::uint32_t first_qpn_choices = 0xF000;
 
 bool is_well_formed(const Packet& packet) {
-    return !packet.faults.any() && !packet.is_cut() && packet.has_bth && packet.pad_fits() && packet.get(Bth::version) == 0;
+    return !packet.faults.any() && !packet.is_cut() && packet.has_bth && packet.pad_fits() &&
+           packet.get(Bth::version) == 0;
 }
 
 }  // namespace
@@ -24,7 +25,8 @@ CompletionQueue& Device::create_completion_queue(std::uint32_t entries) {
     return completion_queues_.emplace_back(entries);
 }
 
-QueuePair& Device::create_qp(const QpConfig& config, CompletionQueue& send_completions, CompletionQueue& receive_completions) {
+QueuePair& Device::create_qp(const QpConfig& config, CompletionQueue& send_completions,
+                             CompletionQueue& receive_completions) {
     const Qpn qpn{next_qpn_++};
     if (qpn == multicast_qp) throw std::length_error{"the endpoint has run out of QPNs"};
     return qps_.try_emplace(qpn, qpn, config, memory_, send_completions, receive_completions).first->second;
@@ -40,7 +42,8 @@ Disposition Device::on_frame(Time now, Bytes frame) {
     // The port ends no tunnels.
     if (!packet || packet->ethernet_at != 0U) return Disposition::not_for_us;
     const Envelope envelope = packet->envelope();
-    const auto gid_index = port_.gids.find(envelope.destination, packet->is_roce_v2() ? GidType::roce_v2 : GidType::roce_v1);
+    const auto gid_index =
+        port_.gids.find(envelope.destination, packet->is_roce_v2() ? GidType::roce_v2 : GidType::roce_v1);
     if (!gid_index || envelope.destination_mac != port_.mac) return Disposition::not_for_us;
     if (packet->icrc == IcrcStatus::bad) return Disposition::bad_icrc;
     if (!is_well_formed(*packet)) return Disposition::malformed;
@@ -54,7 +57,9 @@ Disposition Device::deliver(Time now, const Packet& packet, const Route& back) {
     QueuePair& qp = found->second;
     // The endpoint has no rate to lower.
     if (packet.opcode.operation == Operation::congestion_notice) return Disposition::accepted;
-    if (qp.state() == QpState::ready && qp.config().service != Service::ud && qp.path().route.gid_index != back.gid_index) return Disposition::wrong_peer;
+    if (qp.state() == QpState::ready && qp.config().service != Service::ud &&
+        qp.path().route.gid_index != back.gid_index)
+        return Disposition::wrong_peer;
     wake(qp);
     return qp.on_packet(now, packet);
 }
@@ -98,7 +103,8 @@ std::optional<ByteVector> Device::poll_transmit(Time now) {
                               .psn = std::exchange(next_management_psn_, next_management_psn_ + 1),
                               .qkey = general_services_qkey,
                               .source_qp = general_services_qp};
-        if (auto frame = frame_for({message->route, headers, to_vector(message->mad)}, general_services_qp)) return frame;
+        if (auto frame = frame_for({message->route, headers, to_vector(message->mad)}, general_services_qp))
+            return frame;
     }
     while (!turns_.empty()) {
         QueuePair* qp = turns_.front();

@@ -21,7 +21,8 @@ public:
 
     /// Queues and QPs last as long as the device.
     CompletionQueue& create_completion_queue(std::uint32_t entries);
-    QueuePair& create_qp(const QpConfig& config, CompletionQueue& send_completions, CompletionQueue& receive_completions);
+    QueuePair& create_qp(const QpConfig& config, CompletionQueue& send_completions,
+                         CompletionQueue& receive_completions);
 
     /// Send through this, not through the QP, so that the device knows which QPs have work.
     [[nodiscard]] PostResult post_send(QueuePair& qp, std::span<const SendRequest> batch);
@@ -48,7 +49,7 @@ private:
     std::deque<CompletionQueue> completion_queues_;
     std::map<Qpn, QueuePair> qps_;
     std::deque<QueuePair*> turns_;  ///< QPs that may have something to send
-    std::set<Qpn> awake_;  ///< the same, to look up
+    std::set<Qpn> awake_;           ///< the same, to look up
     std::uint32_t next_qpn_;
     Psn next_management_psn_;
     std::uint16_t next_ip_identification_ = 1;

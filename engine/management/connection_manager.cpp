@@ -21,7 +21,8 @@ TransactionId tid_for(CmKind request, CommunicationId id) {
     return TransactionId{std::uint64_t{raw(request)} << 32 | raw(id)};
 }
 
-Mad build_rej(TransactionId tid, CommunicationId local, CommunicationId remote, CmSubject subject, RejectReason reason) {
+Mad build_rej(TransactionId tid, CommunicationId local, CommunicationId remote, CmSubject subject,
+              RejectReason reason) {
     Mad mad = build_cm(CmKind::rej, tid, local, remote);
     edit_cm<CmRej>(mad).set(CmRej::subject, subject).set(CmRej::reason, reason);
     return mad;
@@ -29,7 +30,8 @@ Mad build_rej(TransactionId tid, CommunicationId local, CommunicationId remote, 
 
 }  // namespace
 
-CommunicationId ConnectionManager::connect(QueuePair& qp, const Route& route, ServiceId service, const ConnectOptions& options) {
+CommunicationId ConnectionManager::connect(QueuePair& qp, const Route& route, ServiceId service,
+                                           const ConnectOptions& options) {
     Connection& connection = add_connection(route, qp.config().pkey);
     connection.state = State::req_sent;
     connection.tid = tid_for(CmKind::req, connection.id);
@@ -118,7 +120,8 @@ Disposition ConnectionManager::on_mad(const RoutedMad& received) {
     const View<MadHeader> header{std::span{received.mad}.first<MadHeader::size>()};
     const auto message = CmMessage::in(received.mad);
     if (header[MadHeader::base_version] != 1) return Disposition::malformed;
-    if (!message || message->is_sidr() || header[MadHeader::method] != MadMethod::send) return Disposition::unsupported_operation;
+    if (!message || message->is_sidr() || header[MadHeader::method] != MadMethod::send)
+        return Disposition::unsupported_operation;
     if (const auto req = message->as<CmReq>()) {
         on_req(received, *message, *req);
         return Disposition::accepted;
@@ -127,17 +130,22 @@ Disposition ConnectionManager::on_mad(const RoutedMad& received) {
     const auto found = connections_.find(message->remote_id);
     if (found != connections_.end() && found->second.path.route.destination == received.route.destination) {
         Connection& connection = found->second;
-        if (connection.state == State::req_sent || connection.remote_id == message->local_id) return on_reply(connection, *message);
+        if (connection.state == State::req_sent || connection.remote_id == message->local_id)
+            return on_reply(connection, *message);
     }
     // The peer must be able to close, or give up, a connection that we have forgotten.
     if (message->kind == CmKind::dreq) {
-        outbox_.push_back({received.route, received.pkey, build_cm(CmKind::drep, message->tid, message->remote_id, message->local_id)});
+        outbox_.push_back({received.route, received.pkey,
+                           build_cm(CmKind::drep, message->tid, message->remote_id, message->local_id)});
     } else if (message->kind == CmKind::rep) {
-        outbox_.push_back({received.route, received.pkey, build_rej(message->tid, {}, message->local_id, CmSubject::rep, RejectReason::invalid_communication_id)});
+        outbox_.push_back(
+            {received.route, received.pkey,
+             build_rej(message->tid, {}, message->local_id, CmSubject::rep, RejectReason::invalid_communication_id)});
     } else if (message->kind == CmKind::rej) {
         // One that gives up before our REP cannot know our ID.
         for (auto& [id, connection] : connections_) {
-            const bool is_theirs = connection.remote_id == message->local_id && connection.path.route.destination == received.route.destination;
+            const bool is_theirs = connection.remote_id == message->local_id &&
+                                   connection.path.route.destination == received.route.destination;
             if (is_theirs && connection.is_passive) return on_reply(connection, *message);
         }
     }
@@ -146,7 +154,8 @@ Disposition ConnectionManager::on_mad(const RoutedMad& received) {
 
 void ConnectionManager::on_req(const RoutedMad& received, const CmMessage& message, View<CmReq> req) {
     for (const auto& [id, known] : connections_) {
-        const bool is_repeat = known.is_passive && known.remote_id == message.local_id && known.path.route.destination == received.route.destination;
+        const bool is_repeat = known.is_passive && known.remote_id == message.local_id &&
+                               known.path.route.destination == received.route.destination;
         if (!is_repeat || known.state == State::closed || known.state == State::rejected) continue;
         if (known.state == State::rep_sent) outbox_.push_back(known.last_sent);
         return;
@@ -177,18 +186,22 @@ void ConnectionManager::on_req(const RoutedMad& received, const CmMessage& messa
 }
 
 /// Initiators act on the exact reason, so each fault has its own, and the first one found decides.
-std::optional<ConnectionManager::Fault> ConnectionManager::first_fault(const RoutedMad& received, const CmMessage& message, View<CmReq> req) const {
+std::optional<ConnectionManager::Fault> ConnectionManager::first_fault(const RoutedMad& received,
+                                                                       const CmMessage& message,
+                                                                       View<CmReq> req) const {
     if (message.class_version != cm_class_version) return Fault{RejectReason::unsupported_class_version};
     const bool is_stale = std::ranges::any_of(connections_, [&](const auto& entry) {
         const Connection& known = entry.second;
-        const bool is_open = known.state != State::closed && known.state != State::rejected && known.state != State::req_sent;
+        const bool is_open =
+            known.state != State::closed && known.state != State::rejected && known.state != State::req_sent;
         return is_open && known.path.remote_qp == req[CmReq::qpn] && known.remote_guid == req[CmReq::ca_guid];
     });
     if (is_stale) return Fault{RejectReason::stale_connection};
 
     const auto listener = listeners_.find(req[CmReq::service_id]);
     if (listener == listeners_.end()) return Fault{RejectReason::invalid_service_id};
-    if (req[CmReq::transport] != CmTransport::rc && req[CmReq::transport] != CmTransport::uc) return Fault{RejectReason::invalid_transport};
+    if (req[CmReq::transport] != CmTransport::rc && req[CmReq::transport] != CmTransport::uc)
+        return Fault{RejectReason::invalid_transport};
 
     const GidType type = port_.gids.at(received.route.gid_index).value_or(GidEntry{}).type;
     const auto gid_in = [&](const Run<CmReq>& path) { return Gid::from(path_of(req, path)[CmPath::remote_gid]); };
@@ -198,7 +211,8 @@ std::optional<ConnectionManager::Fault> ConnectionManager::first_fault(const Rou
     }
     if (!port_.pkey_matching(req[CmReq::pkey])) return Fault{RejectReason::invalid_pkey};
     if (!is_valid(req[CmReq::path_mtu])) return Fault{RejectReason::invalid_mtu};
-    if (has_alternate_path(req) && (!listener->second.tolerates_alternate_path || !port_.gids.find(gid_in(CmReq::alternate_path), type))) {
+    if (has_alternate_path(req) &&
+        (!listener->second.tolerates_alternate_path || !port_.gids.find(gid_in(CmReq::alternate_path), type))) {
         return Fault{RejectReason::invalid_alternate_gid, to_vector(gid_in(CmReq::primary_path).bytes)};
     }
     return std::nullopt;
@@ -215,8 +229,12 @@ Disposition ConnectionManager::on_reply(Connection& connection, const CmMessage&
         connection.state = State::established;
         report(connection, {.kind = CmEvent::Kind::established});
     } else if (const auto rej = message.as<CmRej>(); rej && is_setting_up) {
-        end(connection, State::rejected, {.kind = CmEvent::Kind::rejected, .reason = (*rej)[CmRej::reason], .private_data = to_vector((*rej)[CmRej::private_data])});
-    } else if (const auto qpn = message.get(CmDreq::remote_qpn); qpn && connection.qp != nullptr && state != State::req_sent) {
+        end(connection, State::rejected,
+            {.kind = CmEvent::Kind::rejected,
+             .reason = (*rej)[CmRej::reason],
+             .private_data = to_vector((*rej)[CmRej::private_data])});
+    } else if (const auto qpn = message.get(CmDreq::remote_qpn);
+               qpn && connection.qp != nullptr && state != State::req_sent) {
         if (*qpn != connection.qp->qpn()) return Disposition::unknown_qp;
         send(connection, build_cm(CmKind::drep, message.tid, connection.id, connection.remote_id));
         if (state != State::closed) end(connection, State::closed, {.kind = CmEvent::Kind::disconnected});
@@ -257,7 +275,8 @@ void ConnectionManager::report(const Connection& connection, CmEvent event) {
 
 ConnectionManager::Connection& ConnectionManager::add_connection(const Route& route, PKey pkey) {
     const CommunicationId id{next_id_++};
-    return connections_[id] = {.id = id, .path = {.route = route, .receive_psn = Psn{random_()}}, .last_sent = {route, pkey}};
+    return connections_[id] = {
+               .id = id, .path = {.route = route, .receive_psn = Psn{random_()}}, .last_sent = {route, pkey}};
 }
 
 ConnectionManager::Connection* ConnectionManager::find(CommunicationId id, State state) {

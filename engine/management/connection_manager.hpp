@@ -50,7 +50,8 @@ struct RoutedMad {
 
 class ConnectionManager {
 public:
-    ConnectionManager(const Port& port, std::uint32_t seed) : port_{port}, random_{seed}, next_id_{static_cast<std::uint32_t>(random_() >> 1) + 1} {}
+    ConnectionManager(const Port& port, std::uint32_t seed)
+        : port_{port}, random_{seed}, next_id_{static_cast<std::uint32_t>(random_() >> 1) + 1} {}
 
     void listen(ServiceId service, ListenOptions options = {}) { listeners_[service] = options; }
     void stop_listening(ServiceId service) { listeners_.erase(service); }

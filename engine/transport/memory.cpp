@@ -18,7 +18,8 @@ void for_each_page(std::uint64_t address, std::size_t length, Visitor visit) {
 
 bool Region::permits(const MemoryRange& range, Access needed) const {
     // No sums, which a hostile address could make wrap.
-    const bool is_inside = range.address >= address_ && range.length <= length_ && range.address - address_ <= length_ - range.length;
+    const bool is_inside =
+        range.address >= address_ && range.length <= length_ && range.address - address_ <= length_ - range.length;
     return is_inside && (access_ | needed) == access_;
 }
 
@@ -26,15 +27,17 @@ ByteVector Region::read(std::uint64_t address, std::size_t length) const {
     ByteVector data(length);
     for_each_page(address, length, [&](std::uint64_t page, std::size_t offset, std::size_t done, std::size_t size) {
         const auto found = pages_.find(page);
-        if (found != pages_.end()) std::ranges::copy(clip(found->second, offset, size), MutableBytes{data}.subspan(done).begin());
+        if (found != pages_.end())
+            std::ranges::copy(clip(found->second, offset, size), MutableBytes{data}.subspan(done).begin());
     });
     return data;
 }
 
 void Region::write(std::uint64_t address, Bytes data) {
-    for_each_page(address, data.size(), [&](std::uint64_t page, std::size_t offset, std::size_t done, std::size_t size) {
-        std::ranges::copy(data.subspan(done, size), MutableBytes{pages_[page]}.subspan(offset).begin());
-    });
+    for_each_page(address, data.size(),
+                  [&](std::uint64_t page, std::size_t offset, std::size_t done, std::size_t size) {
+                      std::ranges::copy(data.subspan(done, size), MutableBytes{pages_[page]}.subspan(offset).begin());
+                  });
 }
 
 MemoryRange Memory::register_region(std::uint64_t length, Access access, std::uint32_t page_offset) {

@@ -10,7 +10,14 @@
 namespace rdmascope {
 
 /// Reading locally needs no right.
-enum class Access : std::uint8_t { none = 0, local_write = 1, remote_write = 2, remote_read = 4, remote_atomic = 8, flush = 16 };
+enum class Access : std::uint8_t {
+    none = 0,
+    local_write = 1,
+    remote_write = 2,
+    remote_read = 4,
+    remote_atomic = 8,
+    flush = 16
+};
 
 constexpr Access operator|(Access one, Access other) {
     return Access{static_cast<std::uint8_t>(raw(one) | raw(other))};
@@ -29,7 +36,8 @@ class Region {
 public:
     static constexpr std::size_t page_size = 4096;
 
-    Region(std::uint64_t address, std::uint64_t length, Access access) : address_{address}, length_{length}, access_{access} {}
+    Region(std::uint64_t address, std::uint64_t length, Access access)
+        : address_{address}, length_{length}, access_{access} {}
 
     bool permits(const MemoryRange& range, Access needed) const;
     ByteVector read(std::uint64_t address, std::size_t length) const;

@@ -4,7 +4,8 @@
 
 namespace rdmascope {
 
-QueuePair::QueuePair(Qpn qpn, const QpConfig& config, Memory& memory, CompletionQueue& send_completions, CompletionQueue& receive_completions)
+QueuePair::QueuePair(Qpn qpn, const QpConfig& config, Memory& memory, CompletionQueue& send_completions,
+                     CompletionQueue& receive_completions)
     : context_{qpn, config, memory, send_completions, receive_completions} {
     if (config.service != Service::rc && config.service != Service::uc && config.service != Service::ud) {
         throw std::invalid_argument{"the endpoint has RC, UC and UD QPs only"};
@@ -37,7 +38,8 @@ Disposition QueuePair::on_packet(Time now, const Packet& packet) {
     if (context_.state != QpState::ready) return Disposition::qp_not_ready;
     if (packet.opcode.service != config().service) return Disposition::wrong_service;
     if (!pkeys_match(packet.pkey, config().pkey)) return Disposition::wrong_pkey;
-    if (packet.opcode.is_connected() && packet.source != Address{path().route.destination}) return Disposition::wrong_peer;
+    if (packet.opcode.is_connected() && packet.source != Address{path().route.destination})
+        return Disposition::wrong_peer;
     return settled(packet.opcode.is_response() ? requester_.on_response(now, packet) : responder_.on_request(packet));
 }
 

@@ -8,7 +8,8 @@ namespace rdmascope {
 
 class QueuePair {
 public:
-    QueuePair(Qpn qpn, const QpConfig& config, Memory& memory, CompletionQueue& send_completions, CompletionQueue& receive_completions);
+    QueuePair(Qpn qpn, const QpConfig& config, Memory& memory, CompletionQueue& send_completions,
+              CompletionQueue& receive_completions);
     QueuePair(const QueuePair&) = delete;
     QueuePair& operator=(const QueuePair&) = delete;
 

@@ -33,14 +33,16 @@ std::optional<Outgoing> ReplyQueue::poll_transmit() {
     Reply& reply = owed_.front();
     const Region* region = reply.source.length > 0 ? qp_.memory.find(reply.source, Access::remote_read) : nullptr;
     if (reply.source.length > 0 && region == nullptr) {  // invalidated since the request came
-        owed_ = {Reply{.psn = reply.psn + sent_of_oldest_, .syndrome = Syndrome::remote_access_error, .msn = reply.msn}};
+        owed_ = {
+            Reply{.psn = reply.psn + sent_of_oldest_, .syndrome = Syndrome::remote_access_error, .msn = reply.msn}};
         owed_data_ = sent_of_oldest_ = 0;
         qp_.state = QpState::error;
     }
 
     const Reply& oldest = owed_.front();
     const Position position = position_in_message(sent_of_oldest_, packets_of(oldest));
-    Outgoing packet = qp_.start_packet(find_opcode(Service::rc, oldest.operation, position).value_or(Opcode{}), oldest.psn + sent_of_oldest_);
+    Outgoing packet = qp_.start_packet(find_opcode(Service::rc, oldest.operation, position).value_or(Opcode{}),
+                                       oldest.psn + sent_of_oldest_);
     packet.headers.syndrome = oldest.syndrome;
     packet.headers.msn = oldest.msn;
     packet.headers.original = oldest.original;

@@ -12,7 +12,7 @@ struct Reply {
     Psn psn;
     Syndrome syndrome = Syndrome::ack_without_credits;
     std::uint32_t msn = 0;
-    MemoryRange source;  ///< of a READ's data
+    MemoryRange source;          ///< of a READ's data
     std::uint64_t original = 0;  ///< of an atomic
     bool is_repeat = false;
 };

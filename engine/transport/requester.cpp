@@ -76,9 +76,11 @@ bool Requester::begin(Entry& entry) {
         if (sending_ == 0) complete_oldest(status);  // completions keep their order
         return false;
     }
-    if (offset_of(next_) >= max_in_flight || (entry.awaits_data() && awaiting_data_ >= qp_.path.initiator_depth)) return false;
+    if (offset_of(next_) >= max_in_flight || (entry.awaits_data() && awaiting_data_ >= qp_.path.initiator_depth))
+        return false;
 
-    const bool is_segmented = request.operation == Operation::send || request.operation == Operation::write || request.operation == Operation::read;
+    const bool is_segmented = request.operation == Operation::send || request.operation == Operation::write ||
+                              request.operation == Operation::read;
     entry.first_psn = next_;
     entry.psns = is_segmented ? packets_in(static_cast<std::uint32_t>(request.local.length), qp_.path.mtu) : 1;
     if (entry.awaits_data()) ++awaiting_data_;
@@ -87,12 +89,15 @@ bool Requester::begin(Entry& entry) {
 
 CompletionStatus Requester::validate(const SendRequest& request) const {
     const std::uint64_t length = request.local.length;
-    const bool is_atomic = response_to(request.operation) == Operation::atomic_acknowledge || request.operation == Operation::atomic_write;
+    const bool is_atomic =
+        response_to(request.operation) == Operation::atomic_acknowledge || request.operation == Operation::atomic_write;
     const std::uint64_t most = qp_.config.service == Service::ud ? bytes_in(qp_.path.mtu) : max_message_size;
     if (length > most || (is_atomic && length != atomic_size)) return CompletionStatus::local_length_error;
-    if (response_to(request.operation) != Operation::acknowledge && qp_.path.initiator_depth == 0) return CompletionStatus::local_qp_operation_error;
+    if (response_to(request.operation) != Operation::acknowledge && qp_.path.initiator_depth == 0)
+        return CompletionStatus::local_qp_operation_error;
     if (length == 0 || request.operation == Operation::flush) return CompletionStatus::success;
-    const bool may_use = qp_.memory.find(request.local, sends_data(request.operation) ? Access::none : Access::local_write) != nullptr;
+    const bool may_use =
+        qp_.memory.find(request.local, sends_data(request.operation) ? Access::none : Access::local_write) != nullptr;
     return may_use ? CompletionStatus::success : CompletionStatus::local_protection_error;
 }
 
@@ -187,12 +192,15 @@ Disposition Requester::on_data(Time now, const Packet& packet) {
 
     // The answer to a resumed READ starts again with a First, but Linux goes on with a Middle.
     const bool starts_right = opcode.starts_message() ? index == 0 || entry.was_retried : index > 0;
-    if (opcode.operation != response_to(request.operation) || !starts_right || opcode.ends_message() != (index + 1 == entry.psns)) {
+    if (opcode.operation != response_to(request.operation) || !starts_right ||
+        opcode.ends_message() != (index + 1 == entry.psns)) {
         return fail(CompletionStatus::bad_response);
     }
 
     const std::uint64_t offset = std::uint64_t{index} * bytes_in(qp_.path.mtu);
-    const std::uint64_t due = request.operation == Operation::read ? std::min<std::uint64_t>(request.local.length - offset, bytes_in(qp_.path.mtu)) : 0;
+    const std::uint64_t due = request.operation == Operation::read
+                                  ? std::min<std::uint64_t>(request.local.length - offset, bytes_in(qp_.path.mtu))
+                                  : 0;
     if (packet.payload_length() != due) return fail(CompletionStatus::local_length_error);
 
     Bytes data = packet.payload();
@@ -212,7 +220,8 @@ Disposition Requester::on_data(Time now, const Packet& packet) {
 
 Disposition Requester::on_nak(Time now, Psn psn, Syndrome syndrome) {
     if (answer_of(syndrome) == Answer::fatal_nak) {
-        while (offset_of(queue_[0].first_psn + queue_[0].psns) <= offset_of(psn)) complete_oldest(CompletionStatus::flushed);
+        while (offset_of(queue_[0].first_psn + queue_[0].psns) <= offset_of(psn))
+            complete_oldest(CompletionStatus::flushed);
         complete_oldest(status_for(syndrome));
     } else if (resume_at_) {
         return Disposition::duplicate;  // such as the sequence NAK that Linux sends after an RNR NAK
@@ -249,7 +258,8 @@ void Requester::rewind() {
 
 void Requester::restart_timer(Time now) {
     timeout_at_.reset();
-    if (qp_.is_reliable() && unanswered_ != never_sent_ && qp_.path.ack_timeout != 0) timeout_at_ = now + timeout_of(qp_.path.ack_timeout);
+    if (qp_.is_reliable() && unanswered_ != never_sent_ && qp_.path.ack_timeout != 0)
+        timeout_at_ = now + timeout_of(qp_.path.ack_timeout);
 }
 
 void Requester::complete_oldest(CompletionStatus status) {
@@ -259,7 +269,10 @@ void Requester::complete_oldest(CompletionStatus status) {
     const SendRequest& request = entry.request;
     const bool succeeded = status == CompletionStatus::success;
     if (succeeded && !request.signalled) return;
-    qp_.complete({.id = request.id, .status = status, .operation = request.operation, .length = succeeded ? static_cast<std::uint32_t>(request.local.length) : 0});
+    qp_.complete({.id = request.id,
+                  .status = status,
+                  .operation = request.operation,
+                  .length = succeeded ? static_cast<std::uint32_t>(request.local.length) : 0});
 }
 
 void Requester::flush() {

@@ -53,7 +53,7 @@ private:
 
     QpContext& qp_;
     Ring<Entry> queue_;
-    std::size_t sending_ = 0;  ///< the entry that next_ lies in
+    std::size_t sending_ = 0;          ///< the entry that next_ lies in
     std::uint32_t awaiting_data_ = 0;  ///< READs and atomics that have started
     Psn unanswered_;
     Psn next_;  ///< goes back for a retry

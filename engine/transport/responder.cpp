@@ -43,7 +43,8 @@ struct Refusal {
 Refusal refusal_for(Disposition why) {
     switch (why) {
         case Disposition::access_denied: return {Syndrome::remote_access_error, CompletionStatus::local_access_error};
-        case Disposition::local_fault: return {Syndrome::remote_operational_error, CompletionStatus::local_qp_operation_error};
+        case Disposition::local_fault:
+            return {Syndrome::remote_operational_error, CompletionStatus::local_qp_operation_error};
         case Disposition::receive_too_small: return {Syndrome::invalid_request, CompletionStatus::local_length_error};
         default: return {Syndrome::invalid_request, CompletionStatus::remote_invalid_request};
     }
@@ -73,7 +74,8 @@ Disposition Responder::on_reliable(const Packet& packet) {
         return Disposition::out_of_sequence;
     }
 
-    const Disposition outcome = may_follow(open_operation(), packet.opcode) ? execute(packet) : Disposition::opcode_out_of_order;
+    const Disposition outcome =
+        may_follow(open_operation(), packet.opcode) ? execute(packet) : Disposition::opcode_out_of_order;
     has_asked_for_expected_ = outcome == Disposition::no_receive;
     if (outcome == Disposition::no_receive) {
         acknowledge(expected_, rnr_nak(qp_.path.rnr_timer));
@@ -93,7 +95,8 @@ Disposition Responder::on_unreliable(const Packet& packet) {
         message_.reset();
         expected_ = packet.psn;
     }
-    if (packet.psn == expected_) outcome = may_follow(open_operation(), packet.opcode) ? execute(packet) : Disposition::opcode_out_of_order;
+    if (packet.psn == expected_)
+        outcome = may_follow(open_operation(), packet.opcode) ? execute(packet) : Disposition::opcode_out_of_order;
     if (outcome != Disposition::accepted) message_.reset();
     if (outcome == Disposition::local_fault) complete_receive({.status = refusal_for(outcome).receive_status});
     return outcome;
@@ -105,7 +108,9 @@ Disposition Responder::on_datagram(const Packet& packet) {
     if (receives_.empty()) return Disposition::no_receive;
     if (!has_proper_size(packet)) return Disposition::bad_length;
     const MemoryRange& buffer = receives_[0].buffer;
-    if (!fits_ud_receive(packet.payload_length(), static_cast<std::uint32_t>(std::min(buffer.length, max_message_size)))) return Disposition::receive_too_small;
+    if (!fits_ud_receive(packet.payload_length(),
+                         static_cast<std::uint32_t>(std::min(buffer.length, max_message_size))))
+        return Disposition::receive_too_small;
 
     Region* region = qp_.memory.find(buffer, Access::local_write);
     if (region == nullptr) {
@@ -139,8 +144,10 @@ Disposition Responder::on_duplicate(const Packet& packet) {
         // It may resume partway, with its PSN and address moved together, but must lie within the original.
         const std::uint64_t skipped = static_cast<std::uint64_t>(packet.psn - kept->psn) * bytes_in(qp_.path.mtu);
         again.source = range_named_by(packet);
-        const bool is_within = again.source.address == kept->source.address + skipped && again.source.length <= kept->source.length - skipped;
-        if (!is_within || (again.source.length > 0 && qp_.memory.find(again.source, Access::remote_read) == nullptr)) return Disposition::duplicate;
+        const bool is_within = again.source.address == kept->source.address + skipped &&
+                               again.source.length <= kept->source.length - skipped;
+        if (!is_within || (again.source.length > 0 && qp_.memory.find(again.source, Access::remote_read) == nullptr))
+            return Disposition::duplicate;
     }
     replies_.add(again);
     return Disposition::duplicate;
@@ -153,8 +160,10 @@ Disposition Responder::execute(const Packet& packet) {
     if (response_to(opcode.operation) != Operation::acknowledge) return answer_with_data(packet);
     if (opcode.takes_receive() && receives_.empty()) return Disposition::no_receive;
 
-    Message message = message_.value_or(Message{opcode.operation, opcode.has<Reth>() ? range_named_by(packet) : MemoryRange{}});
-    const Disposition outcome = opcode.operation == Operation::send ? place_send(packet, message) : place_write(packet, message);
+    Message message =
+        message_.value_or(Message{opcode.operation, opcode.has<Reth>() ? range_named_by(packet) : MemoryRange{}});
+    const Disposition outcome =
+        opcode.operation == Operation::send ? place_send(packet, message) : place_write(packet, message);
     if (outcome != Disposition::accepted) return outcome;
     expected_ = expected_ + 1;
     message_ = opcode.ends_message() ? std::nullopt : std::optional{message};
@@ -165,7 +174,8 @@ Disposition Responder::place_send(const Packet& packet, Message& message) {
     const MemoryRange& buffer = receives_[0].buffer;
     const Bytes payload = packet.payload();
     if (!has_proper_size(packet)) return Disposition::bad_length;
-    if (message.carried + payload.size() > std::min(buffer.length, max_message_size)) return Disposition::receive_too_small;
+    if (message.carried + payload.size() > std::min(buffer.length, max_message_size))
+        return Disposition::receive_too_small;
     if (payload.empty()) return Disposition::accepted;
 
     Region* region = qp_.memory.find(buffer, Access::local_write);
@@ -180,7 +190,8 @@ Disposition Responder::place_write(const Packet& packet, Message& message) {
     const Bytes payload = packet.payload();
     Region* region = qp_.memory.find(target, Access::remote_write);
     if (region == nullptr && target.length > 0) return Disposition::access_denied;
-    const bool adds_up = write_adds_up(message.carried + payload.size(), static_cast<std::uint32_t>(target.length), packet.opcode);
+    const bool adds_up =
+        write_adds_up(message.carried + payload.size(), static_cast<std::uint32_t>(target.length), packet.opcode);
     if (!has_proper_size(packet) || !adds_up || target.length > max_message_size) return Disposition::bad_length;
 
     if (region != nullptr) region->write(target.address + message.carried, payload);
@@ -197,7 +208,10 @@ Disposition Responder::finish_message(const Packet& packet, const Message& messa
         complete_receive({.status = CompletionStatus::remote_invalid_request});
         return Disposition::cannot_invalidate;
     }
-    complete_receive({.operation = message.operation, .length = static_cast<std::uint32_t>(message.carried), .immediate = packet.get(Immdt::value), .invalidated = key});
+    complete_receive({.operation = message.operation,
+                      .length = static_cast<std::uint32_t>(message.carried),
+                      .immediate = packet.get(Immdt::value),
+                      .invalidated = key});
     return Disposition::accepted;
 }
 
@@ -206,14 +220,16 @@ Disposition Responder::answer_with_data(const Packet& packet) {
     const Operation operation = packet.opcode.operation;
     MemoryRange range = range_named_by(packet);
     if (!replies_.has_room_for_data()) return Disposition::too_many_reads;
-    if ((packet.opcode.is_atomic() || operation == Operation::atomic_write) && !is_atomic_aligned(range.address)) return Disposition::misaligned;
+    if ((packet.opcode.is_atomic() || operation == Operation::atomic_write) && !is_atomic_aligned(range.address))
+        return Disposition::misaligned;
 
     const bool flushes_whole_region = packet.get(Feth::selectivity).value_or(0) != 0;
     if (flushes_whole_region) range.length = 0;
     Region* region = qp_.memory.find(range, access_for(operation));
     if (region == nullptr && (operation != Operation::read || range.length > 0)) return Disposition::access_denied;
     if (operation == Operation::read && range.length > max_message_size) return Disposition::bad_length;
-    if (operation == Operation::atomic_write && (!has_proper_size(packet) || range.length != atomic_size)) return Disposition::bad_length;
+    if (operation == Operation::atomic_write && (!has_proper_size(packet) || range.length != atomic_size))
+        return Disposition::bad_length;
 
     msn_ = Psn{msn_ + 1U}.value();
     Reply reply{.operation = response_to(operation), .psn = packet.psn, .msn = msn_};
@@ -230,7 +246,8 @@ Disposition Responder::answer_with_data(const Packet& packet) {
 }
 
 bool Responder::has_proper_size(const Packet& packet) const {
-    return payload_bounds(packet.opcode, qp_.path.mtu).admit(packet.payload_length()) && (packet.pad_count == 0 || may_be_padded(packet.opcode));
+    return payload_bounds(packet.opcode, qp_.path.mtu).admit(packet.payload_length()) &&
+           (packet.pad_count == 0 || may_be_padded(packet.opcode));
 }
 
 void Responder::refuse(const Packet& packet, Disposition why) {

@@ -48,7 +48,9 @@ private:
     void refuse(const Packet& packet, Disposition why);
     void acknowledge(Psn psn, Syndrome syndrome);
     void complete_receive(Completion completion);
-    std::optional<Operation> open_operation() const { return message_ ? std::optional{message_->operation} : std::nullopt; }
+    std::optional<Operation> open_operation() const {
+        return message_ ? std::optional{message_->operation} : std::nullopt;
+    }
 
     QpContext& qp_;
     Ring<ReceiveRequest> receives_;  ///< the oldest stays here while a SEND fills it

@@ -3,7 +3,8 @@
 namespace rdmascope {
 
 std::string_view to_string(PostResult result) {
-    return std::array{"posted", "the queue is full", "the QP is not connected", "the service has no such operation"}.at(raw(result));
+    return std::array{"posted", "the queue is full", "the QP is not connected", "the service has no such operation"}.at(
+        raw(result));
 }
 
 std::string_view to_string(CompletionStatus status) {

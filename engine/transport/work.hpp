@@ -66,7 +66,7 @@ struct Completion {
     CompletionStatus status = CompletionStatus::success;
     bool is_receive = false;
     Operation operation = Operation::send;  ///< for a receive, the sender's
-    std::uint32_t length = 0;  ///< on UD, with the 40-byte slot
+    std::uint32_t length = 0;               ///< on UD, with the 40-byte slot
     std::optional<std::uint32_t> immediate;
     std::optional<MemoryKey> invalidated;
     std::optional<Qpn> source_qp;

@@ -38,7 +38,8 @@ std::uint16_t ipv4_checksum_of(Bytes header) {
 }
 
 // NOLINTNEXTLINE(*-member-init): this runs for every packet, and writes all that bytes() shows
-IcrcHeaders::IcrcHeaders(Bytes frame, const Layout& layout) : size_{prefix_size + layout.bth_at + Bth::size - layout.network_at} {
+IcrcHeaders::IcrcHeaders(Bytes frame, const Layout& layout)
+    : size_{prefix_size + layout.bth_at + Bth::size - layout.network_at} {
     if (layout.framing == Framing::ib_local) {
         std::ranges::copy(frame.subspan(layout.lrh_at(), prefix_size), bytes_.begin());
     } else {

@@ -9,7 +9,21 @@ namespace rdmascope {
 inline constexpr std::size_t cm_body_size = mad_size - MadHeader::size;
 
 /// The MAD attribute.
-enum class CmKind : std::uint16_t { req = 0x10, mra, rej, rep, rtu, dreq, drep, sidr_req, sidr_rep, lap, apr, sap, spr };
+enum class CmKind : std::uint16_t {
+    req = 0x10,
+    mra,
+    rej,
+    rep,
+    rtu,
+    dreq,
+    drep,
+    sidr_req,
+    sidr_rep,
+    lap,
+    apr,
+    sap,
+    spr
+};
 
 enum class CmTransport : std::uint8_t { rc, uc, rd, extended };
 enum class CmSubject : std::uint8_t { req, rep, other };
@@ -52,7 +66,8 @@ struct CmPath {
     static constexpr Field<CmPath, std::uint8_t> service_level{"SL", 42, 4};
     static constexpr Field<CmPath, bool> subnet_local{"subnet local", 42, 1, 4};
     static constexpr Field<CmPath, std::uint8_t> ack_timeout{"local ACK timeout", 43, 5};
-    static constexpr auto fields = list_fields(local_lid, remote_lid, local_gid, remote_gid, flow_label, packet_rate, traffic_class, hop_limit, service_level, subnet_local, ack_timeout);
+    static constexpr auto fields = list_fields(local_lid, remote_lid, local_gid, remote_gid, flow_label, packet_rate,
+                                               traffic_class, hop_limit, service_level, subnet_local, ack_timeout);
 };
 
 struct CmReq {
@@ -71,7 +86,8 @@ struct CmReq {
     static constexpr Field<CmReq, std::uint8_t> remote_response_timeout{"remote CM response timeout", 43, 5};
     static constexpr Field<CmReq, CmTransport> transport{"transport", 43, 2, 5};
     static constexpr Field<CmReq, bool> flow_control{"flow control", 43, 1, 7};
-    static constexpr Field<CmReq, Psn> starting_psn{"starting PSN", 44, 24};  ///< the first that the sender expects to receive
+    static constexpr Field<CmReq, Psn> starting_psn{"starting PSN", 44,
+                                                    24};  ///< the first that the sender expects to receive
     static constexpr Field<CmReq, std::uint8_t> local_response_timeout{"local CM response timeout", 47, 5};
     static constexpr Field<CmReq, std::uint8_t> retry_count{"retry count", 47, 3, 5};
     static constexpr Field<CmReq, PKey> pkey{"P_Key", 48, 16};
@@ -84,7 +100,11 @@ struct CmReq {
     static constexpr Run<CmReq> primary_path{"primary path", 52, CmPath::size};
     static constexpr Run<CmReq> alternate_path{"alternate path", 96, CmPath::size};
     static constexpr Run<CmReq> private_data{"private data", 140, 92};
-    static constexpr auto fields = list_fields(vendor_id, service_id, ca_guid, qkey, qpn, responder_resources, local_eecn, initiator_depth, remote_eecn, remote_response_timeout, transport, flow_control, starting_psn, local_response_timeout, retry_count, pkey, path_mtu, rdc_exists, rnr_retry_count, max_retries, srq, extended_transport, primary_path, alternate_path, private_data);
+    static constexpr auto fields =
+        list_fields(vendor_id, service_id, ca_guid, qkey, qpn, responder_resources, local_eecn, initiator_depth,
+                    remote_eecn, remote_response_timeout, transport, flow_control, starting_psn, local_response_timeout,
+                    retry_count, pkey, path_mtu, rdc_exists, rnr_retry_count, max_retries, srq, extended_transport,
+                    primary_path, alternate_path, private_data);
 };
 
 struct CmMra {
@@ -116,20 +136,25 @@ struct CmRep {
     static constexpr Field<CmRep, QKey> qkey{"local Q_Key", 8, 32};
     static constexpr Field<CmRep, Qpn> qpn{"local QPN", 12, 24};
     static constexpr Field<CmRep, std::uint8_t> vendor_id_high{"vendor ID, high byte", 15, 8};
-    static constexpr Field<CmRep, std::uint32_t> eecn{"local EECN", 16, 24};  ///< for XRC, Linux puts the target QPN here
+    static constexpr Field<CmRep, std::uint32_t> eecn{"local EECN", 16,
+                                                      24};  ///< for XRC, Linux puts the target QPN here
     static constexpr Field<CmRep, std::uint8_t> vendor_id_middle{"vendor ID, middle byte", 19, 8};
-    static constexpr Field<CmRep, Psn> starting_psn{"starting PSN", 20, 24};  ///< the first that the sender expects to receive
+    static constexpr Field<CmRep, Psn> starting_psn{"starting PSN", 20,
+                                                    24};  ///< the first that the sender expects to receive
     static constexpr Field<CmRep, std::uint8_t> vendor_id_low{"vendor ID, low byte", 23, 8};
     static constexpr Field<CmRep, std::uint8_t> responder_resources{"responder resources", 24, 8};
     static constexpr Field<CmRep, std::uint8_t> initiator_depth{"initiator depth", 25, 8};
     static constexpr Field<CmRep, std::uint8_t> ack_delay{"target ACK delay", 26, 5};
-    static constexpr Field<CmRep, std::uint8_t> failover{"failover", 26, 2, 5};  ///< 0 accepted, 1 unsupported, 2 refused
+    static constexpr Field<CmRep, std::uint8_t> failover{"failover", 26, 2,
+                                                         5};  ///< 0 accepted, 1 unsupported, 2 refused
     static constexpr Field<CmRep, bool> flow_control{"flow control", 26, 1, 7};
     static constexpr Field<CmRep, std::uint8_t> rnr_retry_count{"RNR retry count", 27, 3};
     static constexpr Field<CmRep, bool> srq{"SRQ", 27, 1, 3};
     static constexpr Field<CmRep, std::uint64_t> ca_guid{"local CA GUID", 28, 64};
     static constexpr Run<CmRep> private_data{"private data", 36, 196};
-    static constexpr auto fields = list_fields(qkey, qpn, vendor_id_high, eecn, vendor_id_middle, starting_psn, vendor_id_low, responder_resources, initiator_depth, ack_delay, failover, flow_control, rnr_retry_count, srq, ca_guid, private_data);
+    static constexpr auto fields =
+        list_fields(qkey, qpn, vendor_id_high, eecn, vendor_id_middle, starting_psn, vendor_id_low, responder_resources,
+                    initiator_depth, ack_delay, failover, flow_control, rnr_retry_count, srq, ca_guid, private_data);
 };
 
 struct CmRtu {
@@ -175,7 +200,9 @@ struct CmLap {
     static constexpr Field<CmLap, bool> subnet_local{"subnet local", 62, 1, 4};
     static constexpr Field<CmLap, std::uint8_t> ack_timeout{"local ACK timeout", 63, 5};
     static constexpr Run<CmLap> private_data{"private data", 64, 168};
-    static constexpr auto fields = list_fields(remote_qpn, remote_response_timeout, local_lid, remote_lid, local_gid, remote_gid, flow_label, traffic_class, hop_limit, packet_rate, service_level, subnet_local, ack_timeout, private_data);
+    static constexpr auto fields =
+        list_fields(remote_qpn, remote_response_timeout, local_lid, remote_lid, local_gid, remote_gid, flow_label,
+                    traffic_class, hop_limit, packet_rate, service_level, subnet_local, ack_timeout, private_data);
 };
 
 struct CmApr {
@@ -210,7 +237,8 @@ struct CmSidrRep {
     static constexpr Field<CmSidrRep, QKey> qkey{"Q_Key", 20, 32};
     static constexpr Run<CmSidrRep> information{"information", 24, 72};
     static constexpr Run<CmSidrRep> private_data{"private data", 96, 136};
-    static constexpr auto fields = list_fields(status, information_length, qpn, service_id, qkey, information, private_data);
+    static constexpr auto fields =
+        list_fields(status, information_length, qpn, service_id, qkey, information, private_data);
 };
 
 /// What rdma_cm puts at the start of a request's private data. IPv4 fills the last 4 bytes of a slot.

@@ -89,7 +89,9 @@ private:
         const std::size_t units = (faults_.ip_option_bytes + Ipv6Extension::size - 1) / Ipv6Extension::size;
         if (faults_.more_fragments) {
             add_grh(Ipv6Extension::size + rest, IpProtocol::fragment);
-            append_header<Ipv6Extension>(frame_).set(Ipv6Extension::next_header, IpProtocol::udp).set(Ipv6Extension::more_fragments, true);
+            append_header<Ipv6Extension>(frame_)
+                .set(Ipv6Extension::next_header, IpProtocol::udp)
+                .set(Ipv6Extension::more_fragments, true);
         } else if (units > 0) {
             add_grh(units * Ipv6Extension::size + rest, IpProtocol::destination_options);
             append_header<Ipv6Extension>(frame_)

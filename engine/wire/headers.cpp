@@ -48,9 +48,11 @@ ByteVector build_transport(const Headers& headers, Bytes payload) {
     const OpcodeInfo& opcode = info(headers.opcode);
     const auto pad_count = static_cast<std::uint8_t>(-payload.size() % 4);
     ByteVector bytes(opcode.payload_offset + payload.size() + pad_count);
-    for_each_field(headers, opcode, [&]<typename Header, typename Value>(const Field<Header, Value>& field, std::size_t at, const Value& member) {
-        Editor<Header>{bytes, at}.set(field, member);
-    });
+    for_each_field(
+        headers, opcode,
+        [&]<typename Header, typename Value>(const Field<Header, Value>& field, std::size_t at, const Value& member) {
+            Editor<Header>{bytes, at}.set(field, member);
+        });
     Editor<Bth>{bytes}.set(Bth::pad_count, pad_count);
     std::ranges::copy(payload, bytes.begin() + opcode.payload_offset);
     return bytes;

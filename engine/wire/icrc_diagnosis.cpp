@@ -86,7 +86,8 @@ bool find_flipped_bit(const Packet& packet, IcrcDiagnosis& found) {
 }
 
 template <typename Header>
-bool find_rewrite(const Packet& packet, const Field<Header, std::uint16_t>& field, std::size_t header_at, IcrcDiagnosis& found) {
+bool find_rewrite(const Packet& packet, const Field<Header, std::uint16_t>& field, std::size_t header_at,
+                  IcrcDiagnosis& found) {
     const ByteRange place = field.within(header_at);
     const std::uint32_t change = rewind(packet.faults.icrc, packet.icrc_at() - place.offset);
     if (change > 0xFFFF) return false;
@@ -107,7 +108,8 @@ std::optional<std::uint32_t> mistaken_headers_crc(const Packet& packet, const Ic
     IcrcHeaders::for_each_masked_field(packet, [&](const FieldInfo& field, std::size_t at) {
         const MutableBytes header = MutableBytes{input}.subspan(at);
         if (mistakes.masked_with_zeros) field.store(header, 0);
-        if ((mistakes.unmasked & bit) != 0) field.store(header, field.load(packet.frame.subspan(packet.network_at + at - prefix_size)));
+        if ((mistakes.unmasked & bit) != 0)
+            field.store(header, field.load(packet.frame.subspan(packet.network_at + at - prefix_size)));
         bit <<= 1;
     });
     if (mistakes.unmasked >= bit) return std::nullopt;
@@ -149,10 +151,12 @@ bool find_header_mistakes(const Packet& packet, std::uint32_t wanted, IcrcMistak
 bool find_miscalculation(const Packet& packet, IcrcDiagnosis& found) {
     const std::uint32_t headers_crc = crc32_of(IcrcHeaders{packet.frame, packet}.bytes());
     for (unsigned choice = 0; choice < 8; ++choice) {
-        IcrcMistakes mistakes{.pad_left_out = (choice & 4) != 0, .bytes_swapped = (choice & 1) != 0, .not_inverted = (choice & 2) != 0};
+        IcrcMistakes mistakes{
+            .pad_left_out = (choice & 4) != 0, .bytes_swapped = (choice & 1) != 0, .not_inverted = (choice & 2) != 0};
         if (mistakes.pad_left_out && (packet.pad_count == 0 || !packet.pad_fits())) break;
 
-        const Bytes covered = packet.transport().first(packet.transport_length() - (mistakes.pad_left_out ? packet.pad_count : 0U));
+        const Bytes covered =
+            packet.transport().first(packet.transport_length() - (mistakes.pad_left_out ? packet.pad_count : 0U));
         const Bytes behind_bth = covered.subspan(Bth::size);
         std::uint32_t seen = mistakes.bytes_swapped ? in_wire_order(icrc_seen(packet)) : icrc_seen(packet);
         if (mistakes.not_inverted) seen = ~seen;
@@ -201,7 +205,8 @@ IcrcDiagnosis diagnose_icrc(const Packet& packet) {
         return found;
     }
     if (packet.is_roce_v2() && find_rewrite(packet, Udp::source_port, packet.udp_at(), found)) return found;
-    if (packet.framing == Framing::roce_v2_ipv4 && find_rewrite(packet, Ipv4::identification, packet.network_at, found)) return found;
+    if (packet.framing == Framing::roce_v2_ipv4 && find_rewrite(packet, Ipv4::identification, packet.network_at, found))
+        return found;
     // Mistakes come first: an unmasked field that differs from ones in a single bit looks like a flip.
     if (!find_miscalculation(packet, found)) find_flipped_bit(packet, found);
     return found;
@@ -211,12 +216,15 @@ std::string describe(const IcrcDiagnosis& diagnosis) {
     switch (diagnosis.cause) {
         case IcrcCause::zero: return "The sender or the sniffer did not fill it in.";
         case IcrcCause::flipped_bit:
-            return fmt::format("One flipped bit explains it: bit {} ({:#04x}) of frame byte {}, in the {}{}{}.", std::countr_zero(diagnosis.bit),
-                               diagnosis.bit, diagnosis.place.offset, diagnosis.header, diagnosis.field.empty() ? "" : " ", diagnosis.field);
+            return fmt::format("One flipped bit explains it: bit {} ({:#04x}) of frame byte {}, in the {}{}{}.",
+                               std::countr_zero(diagnosis.bit), diagnosis.bit, diagnosis.place.offset, diagnosis.header,
+                               diagnosis.field.empty() ? "" : " ", diagnosis.field);
         case IcrcCause::rewritten_field:
-            return fmt::format("It verifies with {0} {1} {2} ({2:#06x}), so that was rewritten to {3} after the sender computed it{4}.",
-                               diagnosis.header, diagnosis.field, diagnosis.original, diagnosis.value,
-                               std::popcount(unsigned{diagnosis.original} ^ diagnosis.value) == 1 ? ", or had one bit flipped" : "");
+            return fmt::format(
+                "It verifies with {0} {1} {2} ({2:#06x}), so that was rewritten to {3} after the sender computed "
+                "it{4}.",
+                diagnosis.header, diagnosis.field, diagnosis.original, diagnosis.value,
+                std::popcount(unsigned{diagnosis.original} ^ diagnosis.value) == 1 ? ", or had one bit flipped" : "");
         case IcrcCause::miscalculated: return describe_mistakes(diagnosis.mistakes, diagnosis.framing);
         case IcrcCause::unknown: break;
     }

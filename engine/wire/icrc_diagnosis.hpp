@@ -28,7 +28,7 @@ struct IcrcDiagnosis {
     IcrcCause cause = IcrcCause::unknown;
     Framing framing{};
     IcrcMistakes mistakes;
-    std::uint8_t bit = 0;  ///< the mask of a flipped bit
+    std::uint8_t bit = 0;     ///< the mask of a flipped bit
     std::uint16_t value = 0;  ///< of a rewritten field, now and when the ICRC was computed
     std::uint16_t original = 0;
     ByteRange place;  ///< the flipped byte or rewritten field in the frame, else the ICRC

@@ -22,7 +22,14 @@ enum class MadClass : std::uint8_t {
     subnet_by_route = 0x81,
 };
 
-enum class MadMethod : std::uint8_t { get = 0x01, set = 0x02, send = 0x03, trap = 0x05, trap_repress = 0x07, get_response = 0x81 };
+enum class MadMethod : std::uint8_t {
+    get = 0x01,
+    set = 0x02,
+    send = 0x03,
+    trap = 0x05,
+    trap_repress = 0x07,
+    get_response = 0x81
+};
 
 enum class RmppType : std::uint8_t { data = 1, ack, stop, abort };
 
@@ -38,7 +45,8 @@ struct MadHeader {
     static constexpr Field<MadHeader, TransactionId> tid{"TID", 8, 64};
     static constexpr Field<MadHeader, std::uint16_t> attribute{"attribute", 16, 16};
     static constexpr Field<MadHeader, std::uint32_t> modifier{"attribute modifier", 20, 32};
-    static constexpr auto fields = list_fields(base_version, management_class, class_version, method, status, class_specific, tid, attribute, modifier);
+    static constexpr auto fields = list_fields(base_version, management_class, class_version, method, status,
+                                               class_specific, tid, attribute, modifier);
 };
 
 struct Rmpp {
@@ -53,7 +61,8 @@ struct Rmpp {
     static constexpr Field<Rmpp, std::uint8_t> status{"status", 27, 8};
     static constexpr Field<Rmpp, std::uint32_t> segment{"segment number", 28, 32};
     static constexpr Field<Rmpp, std::uint32_t> length_or_window{"payload length or window end", 32, 32};
-    static constexpr auto fields = list_fields(version, type, response_time, last, first, active, status, segment, length_or_window);
+    static constexpr auto fields =
+        list_fields(version, type, response_time, last, first, active, status, segment, length_or_window);
 };
 
 struct SaMad {
@@ -87,7 +96,8 @@ struct DirectedRouteMad {
     static constexpr Run<DirectedRouteMad> data{"data", 64, 64};
     static constexpr Run<DirectedRouteMad> outbound_path{"outbound path", 128, 64};
     static constexpr Run<DirectedRouteMad> return_path{"return path", 192, 64};
-    static constexpr auto fields = list_fields(returning, status, hop_pointer, hop_count, m_key, source_lid, destination_lid, data, outbound_path, return_path);
+    static constexpr auto fields = list_fields(returning, status, hop_pointer, hop_count, m_key, source_lid,
+                                               destination_lid, data, outbound_path, return_path);
 };
 
 constexpr bool may_use_rmpp(MadClass kind) {

@@ -79,7 +79,9 @@ struct Ipv4 {
     static constexpr Field<Ipv4, std::uint16_t> checksum{"checksum", 10, 16};
     static constexpr Run<Ipv4> source{"source", 12, 4};
     static constexpr Run<Ipv4> destination{"destination", 16, 4};
-    static constexpr auto fields = list_fields(version, header_words, traffic_class, total_length, identification, dont_fragment, more_fragments, fragment_offset, ttl, protocol, checksum, source, destination);
+    static constexpr auto fields =
+        list_fields(version, header_words, traffic_class, total_length, identification, dont_fragment, more_fragments,
+                    fragment_offset, ttl, protocol, checksum, source, destination);
 };
 
 /// The global route header, and the IPv6 header, whose layout it shares.
@@ -94,7 +96,8 @@ struct Grh {
     static constexpr Field<Grh, std::uint8_t> hop_limit{"hop limit", 7, 8};
     static constexpr Run<Grh> source{"source", 8, 16};
     static constexpr Run<Grh> destination{"destination", 24, 16};
-    static constexpr auto fields = list_fields(version, traffic_class, flow_label, payload_length, next_header, hop_limit, source, destination);
+    static constexpr auto fields =
+        list_fields(version, traffic_class, flow_label, payload_length, next_header, hop_limit, source, destination);
 };
 
 using Ipv6 = Grh;
@@ -105,7 +108,8 @@ struct Ipv6Extension {
     static constexpr std::size_t size = 8;
     static constexpr Field<Ipv6Extension, IpProtocol> next_header{"next header", 0, 8};
     static constexpr Field<Ipv6Extension, std::uint8_t> extra_units{"length", 1, 8};  ///< of 8 bytes, after the first
-    static constexpr Field<Ipv6Extension, std::uint16_t> fragment_offset{"fragment offset", 2, 13};  ///< in a fragment header
+    static constexpr Field<Ipv6Extension, std::uint16_t> fragment_offset{"fragment offset", 2,
+                                                                         13};  ///< in a fragment header
     static constexpr Field<Ipv6Extension, bool> more_fragments{"M", 3, 1, 7};  ///< in a fragment header
     static constexpr auto fields = list_fields(next_header, extra_units, fragment_offset, more_fragments);
 };
@@ -131,9 +135,11 @@ struct Lrh {
     static constexpr Field<Lrh, LinkNextHeader> next_header{"LNH", 1, 2, 6};
     static constexpr Field<Lrh, Lid> destination{"DLID", 2, 16};
     static constexpr Field<Lrh, std::uint8_t> reserved5{"reserved bits", 4, 5};
-    static constexpr Field<Lrh, std::uint16_t> packet_words{"packet length", 4, 11, 5};  ///< from the LRH through the ICRC
+    static constexpr Field<Lrh, std::uint16_t> packet_words{"packet length", 4, 11,
+                                                            5};  ///< from the LRH through the ICRC
     static constexpr Field<Lrh, Lid> source{"SLID", 6, 16};
-    static constexpr auto fields = list_fields(virtual_lane, link_version, service_level, reserved2, next_header, destination, reserved5, packet_words, source);
+    static constexpr auto fields = list_fields(virtual_lane, link_version, service_level, reserved2, next_header,
+                                               destination, reserved5, packet_words, source);
 };
 
 }  // namespace rdmascope

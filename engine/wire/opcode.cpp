@@ -75,7 +75,8 @@ constexpr Opcode opcode_of(Service service, const Row& row) {
 
 constexpr HeaderSet headers_added_by_service(const OpcodeInfo& opcode) {
     switch (opcode.service) {
-        case Service::rd: return opcode.is_response() ? header_bit<Rdeth> : HeaderSet{header_bit<Rdeth> | header_bit<Deth>};
+        case Service::rd:
+            return opcode.is_response() ? header_bit<Rdeth> : HeaderSet{header_bit<Rdeth> | header_bit<Deth>};
         case Service::ud: return header_bit<Deth>;
         case Service::xrc: return opcode.is_response() ? none : header_bit<Xrceth>;
         default: return none;
@@ -99,7 +100,8 @@ static_assert(look_up(0x0B).payload_offset == 12 + 16 + 4);
 
 /// The opcodes that OCP's Multipath RC takes from the vendor range.
 constexpr bool is_multipath_rc(std::uint8_t code) {
-    return (code >= 0xC6 && code <= 0xCB) || code == 0xD1 || code == 0xD8 || code == 0xD9 || (code >= 0xDC && code <= 0xDE);
+    return (code >= 0xC6 && code <= 0xCB) || code == 0xD1 || code == 0xD8 || code == 0xD9 ||
+           (code >= 0xDC && code <= 0xDE);
 }
 
 }  // namespace
@@ -137,7 +139,8 @@ std::string to_string(Opcode opcode) {
     if (known.service == Service::vendor) {
         return fmt::format("vendor opcode {:#04x}{}", raw(opcode), is_multipath_rc(raw(opcode)) ? " (OCP MRC)" : "");
     }
-    if (known.operation == unknown) return fmt::format("reserved {} opcode {:#04x}", to_string(known.service), raw(opcode));
+    if (known.operation == unknown)
+        return fmt::format("reserved {} opcode {:#04x}", to_string(known.service), raw(opcode));
     if (known.operation == congestion_notice) return "CNP";
 
     std::string name = fmt::format("{} {}", to_string(known.service), to_string(known.operation));

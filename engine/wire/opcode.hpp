@@ -56,7 +56,8 @@ constexpr void for_each_extension_header(Visitor visit) {
 
 constexpr std::size_t size_of(HeaderSet headers) {
     std::size_t size = 0;
-    for_each_extension_header([&]<typename Header>(Header) { size += headers & header_bit<Header> ? Header::size : 0; });
+    for_each_extension_header(
+        [&]<typename Header>(Header) { size += headers & header_bit<Header> ? Header::size : 0; });
     return size;
 }
 
@@ -84,7 +85,9 @@ struct OpcodeInfo {
     constexpr bool ends_message() const { return position == Position::only || position == Position::last; }
     constexpr bool is_reliable() const { return service == Service::rc || service == Service::xrc; }
     constexpr bool is_connected() const { return is_reliable() || service == Service::uc; }
-    constexpr bool is_atomic() const { return operation == Operation::compare_swap || operation == Operation::fetch_add; }
+    constexpr bool is_atomic() const {
+        return operation == Operation::compare_swap || operation == Operation::fetch_add;
+    }
 
     /// NVIDIA's DC reuses the RD opcodes with other headers, so nothing behind their BTH is certain.
     constexpr bool is_opaque() const { return service == Service::rd || service == Service::vendor; }
@@ -125,7 +128,8 @@ inline const OpcodeInfo& info(Opcode opcode) {
 }
 
 /// The opcode with these traits, if the service has one. `extra` is the bit of ImmDt or IETH, or 0.
-std::optional<Opcode> find_opcode(Service service, Operation operation, Position position = Position::only, HeaderSet extra = 0);
+std::optional<Opcode> find_opcode(Service service, Operation operation, Position position = Position::only,
+                                  HeaderSet extra = 0);
 
 std::string_view to_string(Service service);
 std::string_view to_string(Operation operation);

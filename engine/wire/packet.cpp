@@ -83,7 +83,8 @@ void find_end(Packet& packet, const ClaimedEnds& ends, bool snapped) {
     const auto icrc_error_at = [&](std::size_t end) -> std::optional<std::uint32_t> {
         if (end > size || end < bth_end + icrc_size) return std::nullopt;
         const Bytes behind_bth = packet.frame.first(end).subspan(bth_end);
-        return crc32_of(behind_bth.first(behind_bth.size() - icrc_size), headers_crc) ^ load_le(behind_bth.last(icrc_size));
+        return crc32_of(behind_bth.first(behind_bth.size() - icrc_size), headers_crc) ^
+               load_le(behind_bth.last(icrc_size));
     };
 
     auto error = icrc_error_at(packet.end);
@@ -116,7 +117,8 @@ void check_vcrc(Packet& packet) {
     const Bytes vcrc = clip(packet.frame, packet.end, vcrc_size);
     // Sniffers that do not see the VCRC leave it out, or leave zeros in its place.
     if (packet.icrc == IcrcStatus::unchecked || vcrc.size() < vcrc_size || load_le(vcrc) == 0) return;
-    packet.faults.vcrc = static_cast<std::uint16_t>(load_le(vcrc) ^ vcrc_of(packet.frame.first(packet.end).subspan(packet.lrh_at())));
+    packet.faults.vcrc =
+        static_cast<std::uint16_t>(load_le(vcrc) ^ vcrc_of(packet.frame.first(packet.end).subspan(packet.lrh_at())));
 }
 
 void read_bth(Packet& packet, View<Bth> bth) {
@@ -162,7 +164,8 @@ std::optional<Packet> decode(const Frame& frame) {
 }
 
 Envelope Packet::envelope() const {
-    Envelope envelope{.framing = framing, .source = source.gid().value_or(Gid{}), .destination = destination.gid().value_or(Gid{})};
+    Envelope envelope{
+        .framing = framing, .source = source.gid().value_or(Gid{}), .destination = destination.gid().value_or(Gid{})};
     if (ethernet_at) {
         const auto ethernet = view_at<Ethernet>(*this, *ethernet_at);
         std::ranges::copy(ethernet[Ethernet::source], envelope.source_mac.begin());

@@ -26,7 +26,8 @@ struct Bth {
     static constexpr Field<Bth, bool> ack_request{"AckReq", 8, 1};
     static constexpr Field<Bth, std::uint8_t> resv7{"resv7", 8, 7, 1};
     static constexpr Field<Bth, Psn> psn{"PSN", 9, 24};
-    static constexpr auto fields = list_fields(opcode, solicited, migrated, pad_count, version, pkey, fecn, becn, resv6a, dest_qp, ack_request, resv7, psn);
+    static constexpr auto fields = list_fields(opcode, solicited, migrated, pad_count, version, pkey, fecn, becn,
+                                               resv6a, dest_qp, ack_request, resv7, psn);
 };
 
 struct Rdeth {
@@ -58,8 +59,10 @@ struct Feth {
     static constexpr std::string_view name = "FETH";
     static constexpr std::size_t size = 4;
     static constexpr Field<Feth, std::uint32_t> reserved{"reserved bits", 0, 26};
-    static constexpr Field<Feth, std::uint8_t> selectivity{"selectivity", 3, 2, 2};  ///< 0 the RETH's range, 1 the whole region
-    static constexpr Field<Feth, std::uint8_t> placement{"placement type", 3, 4, 4};  ///< 1 global visibility, 2 persistence
+    static constexpr Field<Feth, std::uint8_t> selectivity{"selectivity", 3, 2,
+                                                           2};  ///< 0 the RETH's range, 1 the whole region
+    static constexpr Field<Feth, std::uint8_t> placement{"placement type", 3, 4,
+                                                         4};  ///< 1 global visibility, 2 persistence
     static constexpr auto fields = list_fields(reserved, selectivity, placement);
 };
 

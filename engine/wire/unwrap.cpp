@@ -114,7 +114,8 @@ private:
             case EtherType::erspan: return expect(EtherType::bridged_ethernet, erspan2_size);
             case EtherType::erspan3: {
                 const auto erspan = take<Erspan3>();
-                return erspan && expect(EtherType::bridged_ethernet, (*erspan)[Erspan3::has_subheader] ? Erspan3::subheader_size : 0);
+                return erspan && expect(EtherType::bridged_ethernet,
+                                        (*erspan)[Erspan3::has_subheader] ? Erspan3::subheader_size : 0);
             }
         }
         return false;
@@ -215,7 +216,8 @@ private:
     /// Some mirrors send type II without a sequence number all the same.
     bool starts_with_erspan2() const {
         const auto type = peek(clip(found_.bytes, at_), Ethernet::type);
-        return ip_version() == 1 && type != EtherType::ipv4 && type != EtherType::ipv6 && type != EtherType::vlan && type != EtherType::roce_v1;
+        return ip_version() == 1 && type != EtherType::ipv4 && type != EtherType::ipv6 && type != EtherType::vlan &&
+               type != EtherType::roce_v1;
     }
 
     Unwrapped found_;
@@ -227,7 +229,8 @@ private:
 }  // namespace
 
 std::string_view to_string(Framing framing) {
-    constexpr auto names = std::to_array<std::string_view>({"RoCEv2/IPv4", "RoCEv2/IPv6", "RoCEv1", "InfiniBand", "InfiniBand with GRH"});
+    constexpr auto names =
+        std::to_array<std::string_view>({"RoCEv2/IPv4", "RoCEv2/IPv6", "RoCEv1", "InfiniBand", "InfiniBand with GRH"});
     return names.at(raw(framing));
 }
 

@@ -11,12 +11,14 @@ constexpr Rule header_truncated{
     .severity = Severity::error,
     .title = "The packet ends inside its headers",
     .explanation =
-        "The opcode decides which extension headers follow the BTH, and the packet's own length leaves no room for them "
+        "The opcode decides which extension headers follow the BTH, and the packet's own length leaves no room for "
+        "them "
         "before the ICRC. This is about the packet as sent, not about what the capture kept.",
     .consequence = dropped_silently,
     .describe = [](const Finding& f) {
         return fill(f.psn ? "The packet has {seen} transport bytes; the headers of {opcode} need {expected}."
-                          : "The packet has {seen} transport bytes; the BTH alone needs {expected}.", f);
+                          : "The packet has {seen} transport bytes; the BTH alone needs {expected}.",
+                    f);
     }};
 
 constexpr Rule length_alignment{
@@ -25,7 +27,9 @@ constexpr Rule length_alignment{
     .title = "The length is not a multiple of 4",
     .explanation = "A sender pads the payload to a multiple of 4 bytes, and gives the number of pad bytes in the BTH.",
     .consequence = "Linux Soft-RoCE accepts such a SEND; InfiniBand cannot carry it, and an adapter may drop it.",
-    .describe = [](const Finding& f) { return fill("Headers, payload and padding take {seen} bytes; padded, they would take {expected}.", f); }};
+    .describe = [](const Finding& f) {
+        return fill("Headers, payload and padding take {seen} bytes; padded, they would take {expected}.", f);
+    }};
 
 constexpr Rule transport_version{
     .id = "transport-version",
@@ -35,23 +39,28 @@ constexpr Rule transport_version{
     .consequence = dropped_silently,
     .describe = [](const Finding& f) { return fill("The transport version is {seen}; expected 0.", f); }};
 
-constexpr Rule opcode_reserved{
-    .id = "opcode-reserved",
-    .severity = Severity::error,
-    .title = "Reserved opcode",
-    .explanation =
-        "The opcode stands for no operation of its service. Vendor opcodes (0xc0 and up) and the RD range, which NVIDIA's DC "
-        "transport reuses, are never reported.",
-    .consequence = invalid_request,
-    .describe = [](const Finding& f) { return fill("The packet has the {opcode}; expected one that the service defines.", f); }};
+constexpr Rule opcode_reserved{.id = "opcode-reserved",
+                               .severity = Severity::error,
+                               .title = "Reserved opcode",
+                               .explanation =
+                                   "The opcode stands for no operation of its service. Vendor opcodes (0xc0 and up) "
+                                   "and the RD range, which NVIDIA's DC "
+                                   "transport reuses, are never reported.",
+                               .consequence = invalid_request,
+                               .describe = [](const Finding& f) {
+                                   return fill("The packet has the {opcode}; expected one that the service defines.",
+                                               f);
+                               }};
 
 constexpr Rule destination_qp{
     .id = "destination-qp",
     .severity = Severity::error,
     .title = "Impossible destination QP",
     .explanation =
-        "QP 0 is for subnet management, which RoCE does not have. QP 1 is for management datagrams. QP 0xffffff is for UD "
-        "multicast, which needs a GRH and a multicast address. A QPN of all ones with FECN and BECN set is what a sender "
+        "QP 0 is for subnet management, which RoCE does not have. QP 1 is for management datagrams. QP 0xffffff is for "
+        "UD "
+        "multicast, which needs a GRH and a multicast address. A QPN of all ones with FECN and BECN set is what a "
+        "sender "
         "produces when it clears resv6a by storing the inverted mask over the whole word, as Linux once did.",
     .consequence = dropped_silently,
     .describe = [](const Finding& f) { return fill("{opcode} goes to QP {seen:#x}, but {subject}.", f); }};
@@ -70,15 +79,19 @@ constexpr Rule pkey_invalid{
     .title = "Invalid P_Key",
     .explanation = "A P_Key whose low 15 bits are zero matches no partition. Only QP 0 does not check it.",
     .consequence = dropped_silently,
-    .describe = [](const Finding& f) { return fill("The P_Key is {seen:#06x}; expected a partition, such as the default 0xffff.", f); }};
+    .describe = [](const Finding& f) {
+        return fill("The P_Key is {seen:#06x}; expected a partition, such as the default 0xffff.", f);
+    }};
 
 constexpr Rule resv6a_nonzero{
     .id = "resv6a-nonzero",
     .severity = Severity::warning,
     .title = "resv6a is not zero",
     .explanation =
-        "The low six bits of BTH byte 4 are reserved and must be sent as zero. The ICRC does not cover them, so they can also "
-        "change unnoticed on the way. A Huawei adapter is known to set 0x10 on requests, and Omni-Path sets 0x01 to offer "
+        "The low six bits of BTH byte 4 are reserved and must be sent as zero. The ICRC does not cover them, so they "
+        "can also "
+        "change unnoticed on the way. A Huawei adapter is known to set 0x10 on requests, and Omni-Path sets 0x01 to "
+        "offer "
         "feature negotiation.",
     .consequence = "A conforming receiver ignores these bits; one that does not mask them off reads a wrong QPN.",
     .describe = [](const Finding& f) { return fill("resv6a is {seen:#04x}; expected 0.", f); }};
@@ -88,7 +101,8 @@ constexpr Rule resv7_nonzero{
     .severity = Severity::warning,
     .title = "resv7 is not zero",
     .explanation =
-        "The low seven bits of BTH byte 8 are reserved and must be sent as zero. The ICRC covers them. Omni-Path extends the "
+        "The low seven bits of BTH byte 8 are reserved and must be sent as zero. The ICRC covers them. Omni-Path "
+        "extends the "
         "PSN through them, and a sender that forgets to wrap its PSN at 24 bits spills into them.",
     .consequence = "A conforming receiver ignores these bits; one that does not mask them off reads a wrong PSN.",
     .describe = [](const Finding& f) { return fill("resv7 is {seen:#04x}; expected 0.", f); }};
@@ -98,7 +112,8 @@ constexpr Rule reserved_nonzero{
     .severity = Severity::note,
     .title = "Another reserved field is not zero",
     .explanation =
-        "The reserved bits of the LRH, DETH, XRCETH, FETH and AETH, and the PSN of a RoCEv2 CNP, should be sent as zero. "
+        "The reserved bits of the LRH, DETH, XRCETH, FETH and AETH, and the PSN of a RoCEv2 CNP, should be sent as "
+        "zero. "
         "Vendors and later versions of the specification may give them a use.",
     .consequence = ignored,
     .describe = [](const Finding& f) { return fill("The {subject} holds {seen:#x}; expected 0.", f); }};
@@ -107,37 +122,45 @@ constexpr Rule ack_request_unreliable{
     .id = "ack-request-unreliable",
     .severity = Severity::note,
     .title = "AckReq on an unreliable service",
-    .explanation = "UC and UD have no ACKs, so AckReq should be 0. Linux sets it on management datagrams, which are not reported.",
+    .explanation =
+        "UC and UD have no ACKs, so AckReq should be 0. Linux sets it on management datagrams, which are not reported.",
     .consequence = ignored,
     .describe = [](const Finding& f) { return fill("{opcode} has AckReq set; expected 0.", f); },
     .once_per_capture = true};
 
-constexpr Rule pad_count{
-    .id = "pad-count",
-    .severity = Severity::error,
-    .title = "Impossible pad count",
-    .explanation =
-        "The pad count says how many bytes before the ICRC are not payload. It must be 0 on First and Middle packets and on "
-        "opcodes without a payload, and cannot exceed the bytes behind the headers.",
-    .consequence = invalid_request,
-    .describe = [](const Finding& f) { return fill("{opcode} has pad count {seen}; at most {expected} is possible.", f); }};
+constexpr Rule pad_count{.id = "pad-count",
+                         .severity = Severity::error,
+                         .title = "Impossible pad count",
+                         .explanation =
+                             "The pad count says how many bytes before the ICRC are not payload. It must be 0 on First "
+                             "and Middle packets and on "
+                             "opcodes without a payload, and cannot exceed the bytes behind the headers.",
+                         .consequence = invalid_request,
+                         .describe = [](const Finding& f) {
+                             return fill("{opcode} has pad count {seen}; at most {expected} is possible.", f);
+                         }};
 
 constexpr Rule unexpected_payload{
     .id = "unexpected-payload",
     .severity = Severity::error,
     .title = "Payload on an opcode that has none",
     .explanation =
-        "READ requests, atomics, FLUSH, acknowledgements and CNPs end with their headers. Extra bytes usually mean a wrong "
+        "READ requests, atomics, FLUSH, acknowledgements and CNPs end with their headers. Extra bytes usually mean a "
+        "wrong "
         "opcode, or a length that counts something twice.",
-    .consequence = "Linux Soft-RoCE ignores the extra bytes; an adapter may drop the packet or answer NAK invalid request.",
-    .describe = [](const Finding& f) { return fill("{opcode} carries {seen} bytes behind its headers; expected none.", f); }};
+    .consequence =
+        "Linux Soft-RoCE ignores the extra bytes; an adapter may drop the packet or answer NAK invalid request.",
+    .describe = [](const Finding& f) {
+        return fill("{opcode} carries {seen} bytes behind its headers; expected none.", f);
+    }};
 
 constexpr Rule syndrome_reserved{
     .id = "syndrome-reserved",
     .severity = Severity::error,
     .title = "Reserved or misplaced AETH syndrome",
     .explanation =
-        "Syndromes 0x40 to 0x5f and 0x65 to 0x7f are reserved, and 0x64 belongs to RD. A NAK always uses the Acknowledge "
+        "Syndromes 0x40 to 0x5f and 0x65 to 0x7f are reserved, and 0x64 belongs to RD. A NAK always uses the "
+        "Acknowledge "
         "opcode, even for a READ or an atomic.",
     .consequence = "A conforming requester drops the packet; Linux Soft-RoCE may fail the request.",
     .describe = [](const Finding& f) { return fill("{opcode} has syndrome {seen:#04x}; expected {subject}.", f); }};
@@ -146,7 +169,8 @@ constexpr Rule message_size{
     .id = "message-size",
     .severity = Severity::error,
     .title = "Message larger than 2 GiB",
-    .explanation = "A message holds at most 2^31 bytes. A larger DMA length is often one written in the wrong byte order.",
+    .explanation =
+        "A message holds at most 2^31 bytes. A larger DMA length is often one written in the wrong byte order.",
     .consequence = invalid_request,
     .describe = [](const Finding& f) { return fill("The RETH announces {seen} bytes; the most is {expected}.", f); }};
 
@@ -154,15 +178,19 @@ constexpr Rule atomic_alignment{
     .id = "atomic-alignment",
     .severity = Severity::error,
     .title = "Misaligned atomic",
-    .explanation = "Compare and Swap, Fetch and Add and ATOMIC WRITE work on 8 bytes at an address that is a multiple of 8.",
+    .explanation =
+        "Compare and Swap, Fetch and Add and ATOMIC WRITE work on 8 bytes at an address that is a multiple of 8.",
     .consequence = "The responder answers NAK invalid request and the connection fails.",
-    .describe = [](const Finding& f) { return fill("The address of {opcode} lies {seen} bytes past a multiple of 8; expected 0.", f); }};
+    .describe = [](const Finding& f) {
+        return fill("The address of {opcode} lies {seen} bytes past a multiple of 8; expected 0.", f);
+    }};
 
 constexpr Rule mad_size{
     .id = "mad-size",
     .severity = Severity::error,
     .title = "Management datagram of the wrong size",
-    .explanation = "Every datagram to QP 0 or QP 1 is a MAD of exactly 256 bytes, however little of it the message uses.",
+    .explanation =
+        "Every datagram to QP 0 or QP 1 is a MAD of exactly 256 bytes, however little of it the message uses.",
     .consequence = dropped_silently,
     .describe = [](const Finding& f) { return fill("The MAD has {seen} bytes; expected {expected}.", f); }};
 
@@ -171,20 +199,24 @@ constexpr Rule ud_receive_overflow{
     .severity = Severity::error,
     .title = "A datagram does not fit the receive buffer",
     .explanation =
-        "Every UD receive sets aside its first 40 bytes for the network header, whether or not one arrives, so a buffer must "
-        "hold the payload and 40 more. A capture does not show buffer sizes: this rule runs only when --ud-receive-size, or "
+        "Every UD receive sets aside its first 40 bytes for the network header, whether or not one arrives, so a "
+        "buffer must "
+        "hold the payload and 40 more. A capture does not show buffer sizes: this rule runs only when "
+        "--ud-receive-size, or "
         "the Wireshark preference, gives one.",
     .consequence = "A conforming receiver drops it silently; some complete the receive with an error instead.",
     .describe = [](const Finding& f) {
-        return fmt::format("{} bytes of payload and the {}-byte slot ahead of it need {} bytes; the receive buffer has {}.",
-                           f.seen.value_or(0) - ud_slot_size, ud_slot_size, f.seen.value_or(0), f.expected.value_or(0));
+        return fmt::format(
+            "{} bytes of payload and the {}-byte slot ahead of it need {} bytes; the receive buffer has {}.",
+            f.seen.value_or(0) - ud_slot_size, ud_slot_size, f.seen.value_or(0), f.expected.value_or(0));
     }};
 
 namespace {
 
 class HeaderCheck {
 public:
-    HeaderCheck(const Observed& on, std::vector<Finding>& out) : on_{on}, packet_{on.packet}, opcode_{on.packet.opcode}, out_{out} {}
+    HeaderCheck(const Observed& on, std::vector<Finding>& out)
+        : on_{on}, packet_{on.packet}, opcode_{on.packet.opcode}, out_{out} {}
 
     void length() {
         const std::size_t length = packet_.transport_length();
@@ -192,15 +224,19 @@ public:
         if (length < needed) {
             add(header_truncated, {.place = {packet_.bth_at, length}, .seen = length, .expected = needed});
         } else if (length % 4 != 0) {
-            add(length_alignment, {.place = {packet_.icrc_at() - length % 4, length % 4}, .seen = length, .expected = (length + 3) / 4 * 4});
+            add(length_alignment, {.place = {packet_.icrc_at() - length % 4, length % 4},
+                                   .seen = length,
+                                   .expected = (length + 3) / 4 * 4});
         }
     }
 
     void bth() {
         expect_zero(transport_version, Bth::version);
-        if (opcode_.operation == Operation::unknown) add(opcode_reserved, {.place = packet_.place_of(Bth::opcode), .seen = raw(opcode_.code)});
+        if (opcode_.operation == Operation::unknown)
+            add(opcode_reserved, {.place = packet_.place_of(Bth::opcode), .seen = raw(opcode_.code)});
         if (const std::string_view why = why_not_this_qp(); !why.empty()) {
-            add(destination_qp, {.place = packet_.place_of(Bth::dest_qp), .seen = raw(packet_.dest_qp), .subject = why});
+            add(destination_qp,
+                {.place = packet_.place_of(Bth::dest_qp), .seen = raw(packet_.dest_qp), .subject = why});
         }
         if (!is_valid(packet_.pkey) && packet_.dest_qp != subnet_management_qp) {
             add(pkey_invalid, {.place = packet_.place_of(Bth::pkey), .seen = raw(packet_.pkey)});
@@ -218,13 +254,17 @@ public:
         if (!packet_.is_infiniband() || !lrh) return;
         const bool manages_subnet = packet_.dest_qp == subnet_management_qp;
         if (manages_subnet != ((*lrh)[Lrh::virtual_lane] == management_lane)) {
-            add(virtual_lane, {.place = Lrh::virtual_lane.within(packet_.lrh_at()),
-                               .seen = (*lrh)[Lrh::virtual_lane],
-                               .subject = manages_subnet ? "traffic to QP 0 needs VL 15" : "that lane is for QP 0 alone"});
+            add(virtual_lane,
+                {.place = Lrh::virtual_lane.within(packet_.lrh_at()),
+                 .seen = (*lrh)[Lrh::virtual_lane],
+                 .subject = manages_subnet ? "traffic to QP 0 needs VL 15" : "that lane is for QP 0 alone"});
         }
         for (const auto& field : {Lrh::reserved2, Lrh::reserved5}) {
             if ((*lrh)[field] == 0) continue;
-            add(reserved_nonzero, {.place = field.within(packet_.lrh_at()), .seen = (*lrh)[field], .expected = 0, .subject = "reserved field of the LRH"});
+            add(reserved_nonzero, {.place = field.within(packet_.lrh_at()),
+                                   .seen = (*lrh)[field],
+                                   .expected = 0,
+                                   .subject = "reserved field of the LRH"});
         }
     }
 
@@ -233,7 +273,8 @@ public:
         expect_zero(reserved_nonzero, Xrceth::reserved, "reserved byte of the XRCETH");
         expect_zero(reserved_nonzero, Feth::reserved, "reserved field of the FETH");
         if (const auto syndrome = packet_.get(Aeth::syndrome)) check_syndrome(*syndrome);
-        if (const auto length = packet_.get(Reth::length); length > max_message_size && opcode_.operation != Operation::flush) {
+        if (const auto length = packet_.get(Reth::length);
+            length > max_message_size && opcode_.operation != Operation::flush) {
             add(message_size, {.place = packet_.place_of(Reth::length), .seen = length, .expected = max_message_size});
         }
         expect_aligned(AtomicEth::address);
@@ -247,14 +288,18 @@ public:
         if (!opcode_.has_payload && behind_headers > 0) {
             add(unexpected_payload, {.place = place, .seen = behind_headers, .expected = 0});
         } else if (packet_.pad_count > most_padding) {
-            add(pad_count, {.place = packet_.place_of(Bth::pad_count), .seen = packet_.pad_count, .expected = most_padding});
+            add(pad_count,
+                {.place = packet_.place_of(Bth::pad_count), .seen = packet_.pad_count, .expected = most_padding});
         }
 
         const std::uint32_t length = packet_.payload_length();
         if (packet_.is_mad()) {
-            if (length != rdmascope::mad_size) add(mad_size, {.place = place, .seen = length, .expected = rdmascope::mad_size});
-        } else if (opcode_.service == Service::ud && options.ud_receive_size && !fits_ud_receive(length, *options.ud_receive_size)) {
-            add(ud_receive_overflow, {.place = place, .seen = length + ud_slot_size, .expected = options.ud_receive_size});
+            if (length != rdmascope::mad_size)
+                add(mad_size, {.place = place, .seen = length, .expected = rdmascope::mad_size});
+        } else if (opcode_.service == Service::ud && options.ud_receive_size &&
+                   !fits_ud_receive(length, *options.ud_receive_size)) {
+            add(ud_receive_overflow,
+                {.place = place, .seen = length + ud_slot_size, .expected = options.ud_receive_size});
         }
     }
 
@@ -270,7 +315,8 @@ private:
     template <typename Header>
     void expect_aligned(const Field<Header, std::uint64_t>& field) {
         const std::uint64_t address = packet_.get(field).value_or(0);
-        if (!is_atomic_aligned(address)) add(atomic_alignment, {.place = packet_.place_of(field), .seen = address % atomic_size, .expected = 0});
+        if (!is_atomic_aligned(address))
+            add(atomic_alignment, {.place = packet_.place_of(field), .seen = address % atomic_size, .expected = 0});
     }
 
     void check_syndrome(Syndrome syndrome) {
@@ -278,9 +324,11 @@ private:
         if (opcode_.operation != Operation::acknowledge && answer_of(syndrome) != Answer::ack) {
             add(syndrome_reserved, {.place = place, .seen = raw(syndrome), .subject = "an ACK"});
         } else if (answer_of(syndrome) == Answer::reserved) {
-            add(syndrome_reserved, {.place = place, .seen = raw(syndrome), .subject = "an ACK, an RNR NAK, or a NAK from 0x60 to 0x63"});
+            add(syndrome_reserved,
+                {.place = place, .seen = raw(syndrome), .subject = "an ACK, an RNR NAK, or a NAK from 0x60 to 0x63"});
         } else if (syndrome != without_reserved_bit(syndrome)) {
-            add(reserved_nonzero, {.place = place, .seen = 1, .expected = 0, .subject = "top bit of the AETH syndrome"});
+            add(reserved_nonzero,
+                {.place = place, .seen = 1, .expected = 0, .subject = "top bit of the AETH syndrome"});
         }
     }
 
@@ -296,7 +344,8 @@ private:
         if (opcode_.is_connected() && is_management(qpn)) return "that QP takes only management datagrams";
         if (opcode_.is_connected() && qpn == multicast_qp) {
             const bool word_overwritten = packet_.get(Bth::fecn) == true && packet_.get(Bth::becn) == true;
-            return word_overwritten ? "that is the multicast QP; with FECN and BECN set too, clearing resv6a probably overwrote the word"
+            return word_overwritten ? "that is the multicast QP; with FECN and BECN set too, clearing resv6a probably "
+                                      "overwrote the word"
                                     : "that is the multicast QP, for UD alone";
         }
         if (opcode_.service != Service::ud) return {};

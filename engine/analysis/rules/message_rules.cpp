@@ -18,11 +18,14 @@ std::string describe_payload_size(const Finding& f) {
     if (opcode.position == Position::last && f.seen == 0) return seen + "expected at least 1.";
     if (!f.expected) return seen + "expected exactly the path MTU: 256, 512, 1024, 2048 or 4096.";
     return seen + (opcode.ends_message() ? "expected at most" : "expected exactly") +
-           fill(f.related != 0 ? " the path MTU, {expected} ({subject}, frame {related})." : " the path MTU, {expected} ({subject}).", f);
+           fill(f.related != 0 ? " the path MTU, {expected} ({subject}, frame {related})."
+                               : " the path MTU, {expected} ({subject}).",
+                f);
 }
 
 ByteRange payload_place(const Packet& packet) {
-    return packet.payload_length() > 0 ? ByteRange{packet.payload_at(), packet.payload_length()} : packet.place_of(Bth::opcode);
+    return packet.payload_length() > 0 ? ByteRange{packet.payload_at(), packet.payload_length()}
+                                       : packet.place_of(Bth::opcode);
 }
 
 }  // namespace
@@ -32,8 +35,10 @@ constexpr Rule payload_size{
     .severity = Severity::error,
     .title = "Wrong payload size for the opcode",
     .explanation =
-        "First and Middle packets carry exactly the path MTU, a Last packet from 1 byte to the path MTU, an Only packet at "
-        "most the path MTU, and an ATOMIC WRITE exactly 8 bytes. The path MTU comes from --path-mtu, else from CM, else from "
+        "First and Middle packets carry exactly the path MTU, a Last packet from 1 byte to the path MTU, an Only "
+        "packet at "
+        "most the path MTU, and an ATOMIC WRITE exactly 8 bytes. The path MTU comes from --path-mtu, else from CM, "
+        "else from "
         "the sender's First and Middle packets. Linux 6.1's Soft-RoCE does not check this on SENDs; 6.12's does.",
     .consequence = invalid_request,
     .describe = describe_payload_size};
@@ -43,13 +48,17 @@ constexpr Rule opcode_sequence{
     .severity = Severity::error,
     .title = "Opcode out of sequence",
     .explanation =
-        "Between messages only a First, an Only or a single-packet request may come. After a First or Middle only a Middle or "
-        "Last of the same operation may come. READ responses follow the same order. Only packets with consecutive PSNs are "
+        "Between messages only a First, an Only or a single-packet request may come. After a First or Middle only a "
+        "Middle or "
+        "Last of the same operation may come. READ responses follow the same order. Only packets with consecutive PSNs "
+        "are "
         "compared, so a packet that the capture lost is never taken for a fault.",
     .consequence = invalid_request,
     .describe = [](const Finding& f) {
-        return fill(f.subject.empty() ? "{opcode} comes while no message is under way; expected a First or an Only."
-                                      : "{opcode} comes inside a {subject} (frame {related}); expected its Middle or Last.", f);
+        return fill(f.subject.empty()
+                        ? "{opcode} comes while no message is under way; expected a First or an Only."
+                        : "{opcode} comes inside a {subject} (frame {related}); expected its Middle or Last.",
+                    f);
     }};
 
 constexpr Rule write_length{
@@ -57,12 +66,15 @@ constexpr Rule write_length{
     .severity = Severity::error,
     .title = "A WRITE does not carry what it announced",
     .explanation =
-        "The payloads of a WRITE's packets must add up to the DMA length in its RETH, which counts the whole message and no "
+        "The payloads of a WRITE's packets must add up to the DMA length in its RETH, which counts the whole message "
+        "and no "
         "pad bytes. A WRITE is judged only if the capture holds all its packets so far.",
     .consequence = invalid_request,
     .describe = [](const Finding& f) {
-        return fill(info(f.opcode).ends_message() ? "The WRITE carries {seen} bytes; its RETH announced {expected}."
-                                                  : "The WRITE has carried {seen} bytes and goes on; its RETH announced {expected} in all.", f);
+        return fill(info(f.opcode).ends_message()
+                        ? "The WRITE carries {seen} bytes; its RETH announced {expected}."
+                        : "The WRITE has carried {seen} bytes and goes on; its RETH announced {expected} in all.",
+                    f);
     }};
 
 void PayloadSizeCheck::state(PathMtu mtu, FrameNumber frame) {
@@ -76,7 +88,8 @@ void PayloadSizeCheck::forget_inference() {
 }
 
 void PayloadSizeCheck::acknowledged(Psn psn) {
-    if (witness_.frame != 0 && !info(witness_.opcode).is_response() && psn - witness_.psn >= 0) witness_.confirmed = true;
+    if (witness_.frame != 0 && !info(witness_.opcode).is_response() && psn - witness_.psn >= 0)
+        witness_.confirmed = true;
 }
 
 void PayloadSizeCheck::check(const Observed& on, std::vector<Finding>& out) {
@@ -113,7 +126,8 @@ void PayloadSizeCheck::infer(const Observed& on, std::vector<Finding>& out) {
     const OpcodeInfo& opcode = on.packet.opcode;
     const std::uint32_t length = on.packet.payload_length();
     const bool is_full = !opcode.ends_message();
-    const PathMtu mtu = mtu_ ? *mtu_ : smallest_mtu_holding(std::max(length, witness_.length)).value_or(PathMtu::mtu4096);
+    const PathMtu mtu =
+        mtu_ ? *mtu_ : smallest_mtu_holding(std::max(length, witness_.length)).value_or(PathMtu::mtu4096);
 
     if (payload_bounds(opcode, mtu).admit(length)) {
         if (mtu_) {
@@ -128,7 +142,11 @@ void PayloadSizeCheck::infer(const Observed& on, std::vector<Finding>& out) {
         adopt(on);
     } else {
         out.push_back(make_finding(payload_size, on,
-                                   {.place = payload_place(on.packet), .seen = length, .expected = bytes_in(mtu), .subject = inferred, .related = witness_.frame}));
+                                   {.place = payload_place(on.packet),
+                                    .seen = length,
+                                    .expected = bytes_in(mtu),
+                                    .subject = inferred,
+                                    .related = witness_.frame}));
     }
 }
 

@@ -14,8 +14,9 @@ inline constexpr std::string_view invalid_request =
 
 /// Fills {seen}, {expected}, {subject}, {related} and {opcode} from a finding.
 inline std::string fill(std::string_view text, const Finding& finding) {
-    return fmt::format(fmt::runtime(text), fmt::arg("seen", finding.seen.value_or(0)), fmt::arg("expected", finding.expected.value_or(0)),
-                       fmt::arg("subject", finding.subject), fmt::arg("related", finding.related), fmt::arg("opcode", to_string(finding.opcode)));
+    return fmt::format(fmt::runtime(text), fmt::arg("seen", finding.seen.value_or(0)),
+                       fmt::arg("expected", finding.expected.value_or(0)), fmt::arg("subject", finding.subject),
+                       fmt::arg("related", finding.related), fmt::arg("opcode", to_string(finding.opcode)));
 }
 
 }  // namespace rdmascope::rules
