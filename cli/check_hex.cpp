@@ -7,6 +7,7 @@
 #include <iostream>
 
 #include "cli/terminal.hpp"
+#include "engine/analysis/counted.hpp"
 #include "engine/capture/descriptor.hpp"
 #include "engine/capture/hex_dump.hpp"
 #include "engine/capture/reader.hpp"

@@ -5,6 +5,7 @@
 
 #include "cli/check_report.hpp"
 #include "cli/terminal.hpp"
+#include "engine/analysis/counted.hpp"
 
 namespace rdmascope::cli {
 namespace {

@@ -45,6 +45,6 @@ struct ReplayArguments {
 
 Exit check(const CheckArguments& arguments);
 Exit explain(const ExplainArguments& arguments);
-Exit replay(const ReplayArguments& arguments);
+Exit replay_capture(const ReplayArguments& arguments);
 
 }  // namespace rdmascope::cli

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "cli/terminal.hpp"
+#include "engine/analysis/counted.hpp"
 
 namespace rdmascope::cli {
 namespace {

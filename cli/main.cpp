@@ -121,7 +121,7 @@ Exit run(int argc, char** argv) {
     if (app.get_subcommands().empty())
         throw std::runtime_error{"name a command: check, explain or replay (see --help)"};
     if (check_command.parsed()) return check(check_arguments);
-    return explain_command.parsed() ? explain(explain_arguments) : replay(replay_arguments);
+    return explain_command.parsed() ? explain(explain_arguments) : replay_capture(replay_arguments);
 }
 
 }  // namespace

@@ -48,10 +48,6 @@ void print_paragraph(std::string_view text, std::size_t indent) {
     }
 }
 
-std::string counted(std::uint64_t count, std::string_view thing) {
-    return fmt::format("{} {}{}", count, thing, count == 1 ? "" : "s");
-}
-
 void complain(std::string_view message) noexcept {
     static_cast<void>(std::fflush(stdout));
     static_cast<void>(std::fprintf(stderr, "rdmascope: %.*s\n", static_cast<int>(message.size()), message.data()));

@@ -15,9 +15,6 @@ std::string paint(std::string_view text, Colour colour);
 /// Prints an indented paragraph. It is wrapped on a terminal, and stays one line for grep elsewhere.
 void print_paragraph(std::string_view text, std::size_t indent);
 
-/// Such as "1 frame" or "2 frames".
-std::string counted(std::uint64_t count, std::string_view thing);
-
 /// Writes a line to standard error, behind the program's name.
 void complain(std::string_view message) noexcept;
 

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "engine/analysis/counted.hpp"
 #include "engine/analysis/flow_tracker.hpp"
 
 namespace rdmascope {
@@ -36,10 +37,6 @@ Verdict verdict_of(const ConnectionSummary& summary, int directions_with_data) {
     if (summary.loss_remains) return Verdict::incomplete;
     if (troubles.resent_packets + troubles.sequence_naks + summary.cm.resends > 0) return Verdict::recovered;
     return troubles.congestion_notices > 0 ? Verdict::congested : Verdict::healthy;
-}
-
-std::string counted(std::uint64_t count, std::string_view thing) {
-    return fmt::format("{} {}{}", count, thing, count == 1 ? "" : "s");
 }
 
 }  // namespace

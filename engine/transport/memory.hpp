@@ -4,8 +4,7 @@
 #include <array>
 #include <unordered_map>
 
-#include "engine/wire/bytes.hpp"
-#include "engine/wire/types.hpp"
+#include "engine/wire/opcode.hpp"
 
 namespace rdmascope {
 
@@ -21,6 +20,17 @@ enum class Access : std::uint8_t {
 
 constexpr Access operator|(Access one, Access other) {
     return Access{static_cast<std::uint8_t>(raw(one) | raw(other))};
+}
+
+/// The right that a request needs.
+constexpr Access access_for(Operation operation) {
+    switch (operation) {
+        case Operation::read: return Access::remote_read;
+        case Operation::flush: return Access::flush;
+        case Operation::write:
+        case Operation::atomic_write: return Access::remote_write;
+        default: return Access::remote_atomic;
+    }
 }
 
 /// A range of registered memory, as a work request or a RETH names it.

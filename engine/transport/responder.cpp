@@ -10,26 +10,12 @@ MemoryRange range_named_by(const Packet& packet) {
     return {headers.address, headers.key, packet.opcode.is_atomic() ? atomic_size : headers.length};
 }
 
-Access access_for(Operation operation) {
-    switch (operation) {
-        case Operation::read: return Access::remote_read;
-        case Operation::flush: return Access::flush;
-        case Operation::write:
-        case Operation::atomic_write: return Access::remote_write;
-        default: return Access::remote_atomic;
-    }
-}
-
 /// Returns the value that was there. Memory holds it as a little-endian host does.
 std::uint64_t apply_atomic(const Packet& packet, Region& region) {
     const Headers headers = read_headers(packet.transport());
     ByteVector cell = region.read(headers.address, atomic_size);
     const std::uint64_t original = load_le(cell);
-    if (packet.opcode.operation == Operation::fetch_add) {
-        store_le(cell, original + headers.swap_or_add);
-    } else if (original == headers.compare) {
-        store_le(cell, headers.swap_or_add);
-    }
+    store_le(cell, atomic_result(headers, original));
     region.write(headers.address, cell);
     return original;
 }

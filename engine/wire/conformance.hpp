@@ -57,6 +57,10 @@ constexpr bool is_valid(PKey key) {
     return partition_of(key) != 0;
 }
 
+constexpr PKey as_full_member(PKey key) {
+    return PKey{static_cast<std::uint16_t>(raw(key) | 0x8000)};
+}
+
 /// Two limited members of a partition may not talk to each other.
 constexpr bool pkeys_match(PKey one, PKey other) {
     return is_valid(one) && partition_of(one) == partition_of(other) && ((raw(one) | raw(other)) & 0x8000) != 0;

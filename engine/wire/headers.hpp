@@ -37,6 +37,12 @@ struct Headers {
     bool operator==(const Headers&) const = default;
 };
 
+/// What an atomic request leaves in a cell that held `original`.
+inline std::uint64_t atomic_result(const Headers& request, std::uint64_t original) {
+    if (info(request.opcode).operation == Operation::fetch_add) return original + request.swap_or_add;
+    return original == request.compare ? request.swap_or_add : original;
+}
+
 /// The bytes from the BTH through the padding.
 ByteVector build_transport(const Headers& headers, Bytes payload = {});
 

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "replay/plan/body.hpp"
+
+namespace rdmascope::replay {
+
+/// Each side's words for what sets it apart. Both are empty if describe() shows that already.
+struct Difference {
+    std::string expected;
+    std::string got;
+};
+
+/// How a live packet differs from the recorded one of the same kind and PSN, in what a peer may not choose:
+/// not MSN, credits or flags. `is_resumed` says that a READ was asked for again from this PSN.
+std::optional<Difference> compare(const Body& recorded, const Body& live, bool is_resumed);
+
+}  // namespace rdmascope::replay

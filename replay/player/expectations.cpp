@@ -1,0 +1,112 @@
+#include "replay/player/expectations.hpp"
+
+#include "replay/player/compare.hpp"
+
+namespace rdmascope::replay {
+
+Expectations::Key Expectations::key_of(const Body& body, RelativePsn psn) {
+    if (const auto message = body.cm()) return {Kind::cm, raw(message->kind)};
+    if (!body.opcode().is_response()) return {Kind::request, psn};
+    switch (body.answer()) {
+        case Answer::ack: return {body.opcode().operation == Operation::acknowledge ? Kind::ack : Kind::data, psn};
+        case Answer::rnr_nak: return {Kind::rnr_nak, psn};
+        case Answer::sequence_nak: return {Kind::sequence_nak, psn};
+        default: return {Kind::fatal_nak, psn};
+    }
+}
+
+void Expectations::add(std::size_t index, const Step& step) {
+    if (latest_frame_ == 0) latest_frame_ = step.frame;
+    if (const auto* expect = std::get_if<Expect>(&step.action)) {
+        const Key key = key_of(expect->body, expect->psn);
+        if (key.first != Kind::ack) by_key_[key].push_back(entries_.size());
+        if (key.first == Kind::data) planned_end_ = std::max(planned_end_, expect->psn + (expect->body.opcode().ends_message() ? 1 : 2));
+        entries_.push_back({index, &step, expect});
+    } else if (const auto* transmit = std::get_if<Transmit>(&step.action)) {
+        if (transmit->psn && !transmit->body.opcode().is_response()) {
+            if (*transmit->psn < planned_end_) asked_again_.insert(*transmit->psn);
+            planned_end_ = std::max(planned_end_, *transmit->psn + 1);
+        }
+        we_disconnect_ |= key_of(transmit->body, 0) == Key{Kind::cm, raw(CmKind::dreq)};
+    }
+}
+
+void Expectations::on_sent(FrameNumber frame, const Transmit& transmit) {
+    latest_frame_ = frame;
+    if (!transmit.psn) return;
+    if (transmit.body.opcode().is_response()) {
+        ++responses_sent_;
+    } else {
+        request_frames_[*transmit.psn] = frame;
+    }
+}
+
+std::optional<Divergence> Expectations::on_arrival(const Arrival& arrival) {
+    const Key key = key_of(arrival.body, arrival.psn);
+    if (arrival.body.opcode().is_response()) {
+        acknowledged_before_ = std::max(acknowledged_before_, arrival.psn + (arrival.body.answer() == Answer::ack ? 1 : 0));
+    }
+    std::optional<Divergence> divergence;
+    if (const auto known = by_key_.find(key); known != by_key_.end()) {
+        divergence = match(arrival, known->second);
+    } else if (!is_harmless(arrival, key)) {
+        divergence = unexpected(arrival);
+    }
+    return divergence && reported_.insert(key).second ? divergence : std::nullopt;
+}
+
+/// A packet that no step waits for any more is a repeat. It must say the same again, but for a READ's data.
+std::optional<Divergence> Expectations::match(const Arrival& arrival, const std::vector<std::size_t>& candidates) {
+    const auto next = std::ranges::partition_point(candidates, [&](std::size_t at) { return entries_[at].has_come; });
+    const bool is_awaited = next != candidates.end() && entries_[*next].expect->after_responses <= responses_sent_;
+    Entry& entry = entries_[is_awaited ? *next : candidates.front()];
+    const bool is_read_response = arrival.body.opcode().operation == Operation::read_response;
+    if (!is_awaited && is_read_response) return std::nullopt;
+    entry.has_come = true;
+
+    const Body& recorded = entry.expect->body;
+    const bool is_resumed = is_read_response && asked_again_.contains(arrival.psn);
+    const auto difference = compare(recorded, arrival.body, is_resumed);
+    if (!difference) return std::nullopt;
+    return Divergence{entry.step->frame, describe(recorded, arrival.psn) + difference->expected, describe(arrival.body, arrival.psn) + difference->got};
+}
+
+bool Expectations::is_harmless(const Arrival& arrival, const Key& key) const {
+    switch (key.first) {
+        case Kind::request: return arrival.psn < channel_.requests_end;
+        case Kind::ack:
+        case Kind::data: return arrival.psn < channel_.responses_end;
+        case Kind::sequence_nak: return by_key_.contains({Kind::rnr_nak, arrival.psn});  // as Linux sends
+        case Kind::cm: {
+            const auto kind = static_cast<CmKind>(key.second);
+            return kind == CmKind::mra || kind == CmKind::rtu || kind == CmKind::drep || (kind == CmKind::dreq && we_disconnect_);
+        }
+        default: return false;
+    }
+}
+
+/// It stands in for the awaited packet of the same sort, if there is one. Else it breaks a silence.
+Divergence Expectations::unexpected(const Arrival& arrival) {
+    const auto sort_of = [](const Body& body) { return std::pair{body.cm().has_value(), body.opcode().is_response()}; };
+    const std::string got = describe(arrival.body, arrival.psn);
+    const auto awaited = std::find_if(entries_.begin() + static_cast<std::ptrdiff_t>(first_unmet_), entries_.end(),
+                                      [&](const Entry& entry) { return !is_met(entry) && sort_of(entry.expect->body) == sort_of(arrival.body); });
+    if (awaited != entries_.end()) {
+        awaited->has_come = true;
+        return {awaited->step->frame, describe(awaited->expect->body, awaited->expect->psn), got};
+    }
+    const auto cause = arrival.body.opcode().is_response() ? request_frames_.find(arrival.psn) : request_frames_.end();
+    return {cause != request_frames_.end() ? cause->second : latest_frame_, "silence", got};
+}
+
+bool Expectations::is_met(const Entry& entry) const {
+    const Expect& expect = *entry.expect;
+    return entry.has_come || expect.is_optional || (expect.psn < acknowledged_before_ && key_of(expect.body, 0).first == Kind::ack);
+}
+
+const Step* Expectations::awaited_before(std::size_t index) {
+    while (first_unmet_ < entries_.size() && is_met(entries_[first_unmet_])) ++first_unmet_;
+    return first_unmet_ < entries_.size() && entries_[first_unmet_].index < index ? entries_[first_unmet_].step : nullptr;
+}
+
+}  // namespace rdmascope::replay

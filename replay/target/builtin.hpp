@@ -1,0 +1,51 @@
+// The application that drives the engine's own device.
+#pragma once
+
+#include "engine/endpoint/device.hpp"
+#include "replay/target/target.hpp"
+
+namespace rdmascope::replay {
+
+class BuiltinTarget final : public Target {
+public:
+    BuiltinTarget(const Hosts& hosts, std::vector<PKey> pkeys, std::uint32_t seed);
+
+    void submit(const Command& command) override;
+    std::optional<Report> poll() override;
+
+    /// The caller carries its frames and keeps its time.
+    Device& device() { return device_; }
+
+private:
+    struct Work {
+        ChannelId channel{};
+        std::uint64_t id = 0;
+        MemoryKey buffer{};
+    };
+
+    Done run(const CreateQp& command);
+    Done run(const ConnectQp& command);
+    Done run(const Listen& command);
+    Done run(const Connect& command);
+    Done run(const AnswerRequest& command);
+    Done run(const Disconnect& command);
+    Done run(const RegisterRegion& command);
+    Done run(const WriteMemory& command);
+    Done run(const PostReceive& command);
+    Done run(const PostSend& command);
+
+    void answer_requests();
+    ReceiveRequest add_work(ChannelId channel, std::uint64_t id, std::uint64_t length);
+
+    Device device_;
+    Route route_;
+    CompletionQueue& completions_;
+    std::deque<Done> done_;
+    std::map<ChannelId, QueuePair*> qps_;
+    std::map<ChannelId, CommunicationId> connections_;
+    std::map<Qpn, AnswerRequest> answers_;
+    std::map<RegionId, MemoryRange> regions_;
+    std::vector<Work> work_;  ///< by the ID that the device knows it by
+};
+
+}  // namespace rdmascope::replay

@@ -1,0 +1,75 @@
+// The packets of one channel, on their way from a trace to a plan. Each stage that is declared here
+// learns more about them; planner.cpp runs the stages in this order.
+#pragma once
+
+#include "replay/plan/plan.hpp"
+#include "replay/trace/remarks.hpp"
+#include "replay/trace/trace.hpp"
+
+namespace rdmascope::replay {
+
+/// `stray` packets take no part in a sequence: CNPs, and those that a receiver cannot tie to the QP.
+enum class Role : std::uint8_t { request, response, cm, stray };
+
+struct Turn {
+    const TracePacket* packet = nullptr;
+    Role role = Role::stray;
+    RelativePsn psn = 0;
+    bool is_withheld = false;  ///< ours: it was lost on its way. The peer's: the plan does not wait for it
+    bool is_optional = false;
+    bool is_taken = false;  ///< our request: this is the copy that the peer acts on
+    std::uint64_t after_responses = 0;
+
+    const Body& body() const { return packet->body; }
+    const OpcodeInfo& opcode() const { return body().opcode(); }
+    FrameNumber frame() const { return packet->frame; }
+    bool is(Role wanted, bool ours) const { return role == wanted && packet->is_ours == ours; }
+    bool is_answer(Answer answer) const { return role == Role::response && body().answer() == answer; }
+    bool is_cm(CmKind kind) const { return role == Role::cm && body().cm().value_or(CmMessage{}).kind == kind; }
+
+    /// For a request or response: whether the PSN is of the sequence that we send requests in.
+    bool in_our_sequence() const { return (role == Role::request) == packet->is_ours; }
+
+    /// For a response: every PSN before this one has arrived.
+    RelativePsn acknowledges_before() const { return is_answer(Answer::ack) ? psn + 1 : psn; }
+};
+
+inline constexpr bool ours = true;
+inline constexpr bool peers = false;
+
+struct Conversation {
+    ChannelId id{};
+    Channel channel;
+    std::vector<Turn> turns;
+    const ConnectionSummary* summary = nullptr;
+    PathMtu mtu = PathMtu::mtu1024;
+
+    /// Null without CM.
+    const Turn* req() const { return find_cm(CmKind::req); }
+
+    const Turn* find_cm(CmKind kind, std::optional<bool> is_ours = {}) const {
+        const auto found = std::ranges::find_if(turns, [&](const Turn& turn) { return turn.is_cm(kind) && is_ours != !turn.packet->is_ours; });
+        return found == turns.end() ? nullptr : &*found;
+    }
+
+    /// The PSN behind the last that a request takes up.
+    RelativePsn end_of(const Turn& request) const {
+        return request.psn + (request.opcode().operation == Operation::read ? packets_in(request.body().headers().length, mtu) : 1);
+    }
+};
+
+/// Sorts the packets into channels, and leaves out those that the endpoint has no part in.
+std::vector<Conversation> split_into_conversations(const Trace& trace, Remarks& remarks);
+
+void choose_path_mtu(Conversation& conversation, std::optional<PathMtu> stated);
+
+/// Makes PSNs relative, and drops what belongs to the time before the capture.
+void number_packets(Conversation& conversation, Remarks& remarks);
+
+/// A tap may record an answer before its question.
+void put_in_causal_order(Conversation& conversation);
+
+/// Decides which of our packets to withhold, which the peer acts on, and which of its own to wait for.
+void decide_fates(Conversation& conversation, const Trace& trace, Remarks& remarks);
+
+}  // namespace rdmascope::replay

@@ -1,0 +1,195 @@
+// A trace shows what was sent. What arrived follows from how the other side reacted.
+
+#include "replay/trace/conversation.hpp"
+
+namespace rdmascope::replay {
+namespace {
+
+constexpr std::string_view lost = "withheld: the trace shows that it was lost on its way";
+
+/// A request this much slower than the slowest answer would have had its own by now.
+constexpr int patience_in_answers = 4;
+
+bool is_sound(const Turn& turn) {
+    return !turn.packet->faults.any() && !turn.packet->is_malformed;
+}
+
+/// A packet with a fault is sent: it is lost again by itself.
+void withhold(Turn& turn, Remarks& remarks) {
+    if (turn.is_withheld || !is_sound(turn)) return;
+    turn.is_withheld = true;
+    remarks.add(lost, turn.frame());
+}
+
+/// The PSN behind the last that the peer answered, with a NAK that ends the connection or otherwise.
+RelativePsn answered_end(const Conversation& conversation) {
+    RelativePsn end = 0;
+    for (const Turn& turn : conversation.turns) {
+        if (turn.is(Role::response, peers)) end = std::max(end, turn.is_answer(Answer::fatal_nak) ? turn.psn + 1 : turn.acknowledges_before());
+    }
+    return end;
+}
+
+/// Those that a sequence NAK asks for, and a tail that was sent again and again without an answer.
+void withhold_lost_requests(Conversation& conversation, Remarks& remarks) {
+    std::map<RelativePsn, std::vector<Turn*>> unanswered;
+    std::optional<RelativePsn> not_ready_at;
+    for (Turn& turn : conversation.turns) {
+        if (turn.is(Role::request, ours)) unanswered[turn.psn].push_back(&turn);
+        if (!turn.is(Role::response, peers)) continue;
+        if (turn.is_answer(Answer::sequence_nak) && not_ready_at == turn.psn) {
+            turn.is_optional = true;
+            remarks.add("not awaited: Linux follows an RNR NAK with a sequence NAK, and a conforming responder does not", turn.frame());
+            continue;
+        }
+        if (turn.is_answer(Answer::sequence_nak)) {
+            for (Turn* request : unanswered[turn.psn]) withhold(*request, remarks);
+        }
+        not_ready_at = turn.is_answer(Answer::rnr_nak) ? std::optional{turn.psn} : std::nullopt;
+        const bool ends_connection = turn.is_answer(Answer::fatal_nak);
+        unanswered.erase(unanswered.begin(), ends_connection ? unanswered.end() : unanswered.upper_bound(turn.psn));
+    }
+    const auto tail = unanswered.lower_bound(answered_end(conversation));
+    if (tail == unanswered.end() || tail->second.size() < 2 || not_ready_at) return;
+    const bool peer_was_heard = std::ranges::any_of(conversation.turns, [](const Turn& turn) { return !turn.packet->is_ours; });
+    for (auto entry = tail; peer_was_heard && entry != unanswered.end(); ++entry) {
+        for (Turn* request : entry->second) withhold(*request, remarks);
+    }
+}
+
+/// Follows the peer's expected PSN, to find the copy of each request that it acts on. Returns where it ends.
+RelativePsn mark_taken_requests(Conversation& conversation, RelativePsn answered) {
+    std::map<RelativePsn, int> rnr_naks;
+    std::optional<RelativePsn> refused;
+    for (const Turn& turn : conversation.turns) {
+        if (turn.is(Role::response, peers) && turn.is_answer(Answer::rnr_nak)) ++rnr_naks[turn.psn];
+        if (turn.is(Role::response, peers) && turn.is_answer(Answer::fatal_nak)) refused = turn.psn;
+    }
+    RelativePsn expected = 0;
+    for (Turn& turn : conversation.turns) {
+        if (!turn.is(Role::request, ours) || turn.is_withheld || turn.psn != expected || turn.packet->faults.any()) continue;
+        if (turn.packet->is_malformed && turn.psn >= answered) continue;
+        if (const auto nak = rnr_naks.find(turn.psn); nak != rnr_naks.end() && nak->second-- > 0) continue;
+        turn.is_taken = true;
+        if (turn.psn == refused) return answered;
+        expected = conversation.end_of(turn);
+    }
+    return expected;
+}
+
+/// Silence is no evidence if the capture or the connection ended before an answer was due.
+bool ends_too_soon(const Conversation& conversation, const Trace& trace, RelativePsn answered) {
+    const auto waiting = std::ranges::find_if(conversation.turns, [&](const Turn& turn) {
+        const bool wants_answer = turn.body().headers().ack_request || response_to(turn.opcode().operation) != Operation::acknowledge;
+        return turn.is_taken && wants_answer && conversation.end_of(turn) > answered;
+    });
+    if (waiting == conversation.turns.end()) return true;
+    const Turn* goodbye = conversation.find_cm(CmKind::dreq);
+    const Time end = goodbye != nullptr ? goodbye->packet->time : trace.end;
+    return trace.slowest_answer && end - waiting->packet->time <= *trace.slowest_answer * patience_in_answers;
+}
+
+/// A responder owes an ACK only where one was asked for, and a repeated answer only to a repeated request.
+void choose_responses_to_await(Conversation& conversation) {
+    std::set<RelativePsn> asked;
+    std::map<RelativePsn, int> sends;
+    std::map<std::pair<RelativePsn, Answer>, int> answers;
+    for (Turn& turn : conversation.turns) {
+        if (turn.is(Role::request, ours) && !turn.is_withheld) {
+            ++sends[turn.psn];
+            if (turn.body().headers().ack_request) asked.insert(turn.psn);
+        }
+        if (!turn.is(Role::response, peers)) continue;
+        if (turn.opcode().operation == Operation::acknowledge && turn.is_answer(Answer::ack)) {
+            const auto later = asked.upper_bound(turn.psn);
+            turn.is_withheld = later == asked.begin();
+            if (!turn.is_withheld) turn.psn = *std::prev(later);
+            continue;
+        }
+        const bool is_owed_again = turn.is_answer(Answer::rnr_nak) || turn.opcode().operation == Operation::atomic_acknowledge;
+        turn.is_withheld = ++answers[{turn.psn, turn.body().answer()}] > std::max(1, is_owed_again ? sends[turn.psn] : 1);
+    }
+}
+
+void decide_our_sequence(Conversation& conversation, const Trace& trace, Remarks& remarks) {
+    withhold_lost_requests(conversation, remarks);
+    const RelativePsn answered = answered_end(conversation);
+    const RelativePsn taken = mark_taken_requests(conversation, answered);
+    if (taken < answered) {
+        const auto proof = std::ranges::find_if(conversation.turns, [&](const Turn& turn) { return turn.is(Role::response, peers) && turn.psn >= taken; });
+        refuse(proof->frame(), fmt::format("it answers PSN {}, which the capture lost or misplaced", (proof->body().headers().psn - (proof->psn - taken)).value()));
+    }
+    conversation.channel.responses_end = ends_too_soon(conversation, trace, answered) ? taken : answered;
+    choose_responses_to_await(conversation);
+}
+
+/// Where the peer starts sending again, our earlier answer did not arrive, and a later one waits for the resend.
+void decide_peers_sequence(Conversation& conversation, Remarks& remarks) {
+    // For each turn, the highest PSN that a response of ours still to come is about.
+    std::vector<RelativePsn> answered_later(conversation.turns.size() + 1, -1);
+    for (std::size_t i = conversation.turns.size(); i-- > 0;) {
+        const Turn& turn = conversation.turns[i];
+        answered_later[i] = std::max(answered_later[i + 1], turn.is(Role::response, ours) ? turn.psn : -1);
+    }
+
+    std::multimap<RelativePsn, Turn*> acknowledgements;
+    RelativePsn previous = -1;
+    bool has_answered = true;  // since the last resend that we wait for
+    std::set<RelativePsn> seen;
+    for (std::size_t i = 0; i < conversation.turns.size(); ++i) {
+        Turn& turn = conversation.turns[i];
+        if (turn.is(Role::response, ours)) {
+            has_answered = true;
+            if (turn.is_answer(Answer::ack)) acknowledgements.emplace(turn.psn, &turn);
+        }
+        if (!turn.is(Role::request, peers)) continue;
+        const bool starts_again = turn.psn <= std::exchange(previous, turn.psn) && answered_later[i] >= turn.psn;
+        turn.is_withheld = !seen.insert(turn.psn).second && !(starts_again && std::exchange(has_answered, false));
+        if (!starts_again) continue;
+
+        const bool any_later_serves = response_to(turn.opcode().operation) == Operation::acknowledge;
+        const auto first = acknowledgements.lower_bound(turn.psn);
+        const auto last = any_later_serves ? acknowledgements.end() : acknowledgements.upper_bound(turn.psn);
+        for (auto entry = first; entry != last; ++entry) withhold(*entry->second, remarks);
+        acknowledgements.erase(first, last);
+    }
+}
+
+/// A resend counts if it comes after the first response of ours that followed the copy before it.
+void tie_resends_to_responses(Conversation& conversation) {
+    std::map<RelativePsn, std::uint64_t> responses_before;
+    std::uint64_t responses = 0;
+    for (Turn& turn : conversation.turns) {
+        if (turn.is(Role::response, ours) && !turn.is_withheld) ++responses;
+        if (!turn.is(Role::request, peers)) continue;
+        const auto [entry, is_first] = responses_before.try_emplace(turn.psn, responses);
+        if (!is_first) turn.after_responses = std::min(responses, std::exchange(entry->second, responses) + 1);
+    }
+}
+
+/// The endpoint sends each CM message once, and whether two DREQs cross is a race.
+void choose_cm_to_await(Conversation& conversation) {
+    const bool goodbyes_cross = conversation.find_cm(CmKind::dreq, ours) != nullptr && conversation.find_cm(CmKind::dreq, peers) != nullptr;
+    std::set<CmKind> seen;
+    for (Turn& turn : conversation.turns) {
+        const auto message = turn.is(Role::cm, peers) ? turn.body().cm() : std::nullopt;
+        if (!message) continue;
+        turn.is_withheld = !seen.insert(message->kind).second || message->kind == CmKind::mra;
+        turn.is_optional = goodbyes_cross && (message->kind == CmKind::dreq || message->kind == CmKind::drep);
+    }
+}
+
+}  // namespace
+
+void decide_fates(Conversation& conversation, const Trace& trace, Remarks& remarks) {
+    choose_cm_to_await(conversation);
+    if (conversation.channel.service != Service::rc) {
+        for (Turn& turn : conversation.turns) turn.is_taken = turn.is(Role::request, ours);
+        return;
+    }
+    decide_our_sequence(conversation, trace, remarks);
+    decide_peers_sequence(conversation, remarks);
+    tie_resends_to_responses(conversation);
+}
+
+}  // namespace rdmascope::replay

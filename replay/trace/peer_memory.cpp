@@ -1,0 +1,132 @@
+#include "replay/trace/peer_memory.hpp"
+
+#include "engine/wire/conformance.hpp"
+
+namespace rdmascope::replay {
+namespace {
+
+/// As much as a process can address.
+constexpr std::uint64_t largest_region = std::uint64_t{1} << 47;
+
+bool names_memory(const OpcodeInfo& opcode) {
+    return opcode.has<Reth>() || opcode.has<AtomicEth>();
+}
+
+bool denies_access(const Body& response) {
+    return without_reserved_bit(response.headers().syndrome) == Syndrome::remote_access_error;
+}
+
+ByteVector as_stored(std::uint64_t value) {
+    ByteVector cell(atomic_size);
+    store_le(cell, value);
+    return cell;
+}
+
+}  // namespace
+
+PeerMemory::PeerMemory(std::span<const Cue> cues) {
+    for (const auto& [conversation, turn] : cues) {
+        const bool tells = turn->opcode().operation != Operation::acknowledge || denies_access(turn->body());
+        if (turn->is(Role::response, peers) && tells) answers_.try_emplace({conversation->id, turn->psn}, &turn->body());
+    }
+    for (const Cue& cue : cues) {
+        if (cue.turn->is(Role::request, ours)) survey(cue);
+    }
+}
+
+void PeerMemory::survey(const Cue& cue) {
+    const Request request{cue.conversation->id, cue.turn->psn};
+    if (names_memory(cue.turn->opcode()) && !accesses_.contains(request)) {
+        if (const auto region = region_for(cue)) accesses_[request] = *region;
+    }
+    if (!cue.turn->opcode().has<Ieth>() || invalidations_.contains(request)) return;
+    const MemoryKey key = cue.turn->body().headers().invalidate;
+    const auto [valid, is_unused] = valid_keys_.try_emplace(key, RegionId{static_cast<std::uint32_t>(areas_.size())});
+    if (is_unused) areas_.push_back({.end = 1, .access = Access::remote_write});
+    invalidations_[request] = valid->second;
+    valid_keys_.erase(valid);
+}
+
+std::optional<RegionId> PeerMemory::region_for(const Cue& cue) {
+    const Headers& headers = cue.turn->body().headers();
+    const OpcodeInfo& opcode = cue.turn->opcode();
+    const MemoryRange range{headers.address, headers.key, opcode.is_atomic() ? atomic_size : headers.length};
+    const std::uint64_t end = range.address + range.length;
+    const auto answer = answers_.find({cue.conversation->id, cue.turn->psn});
+    const bool was_denied = answer != answers_.end() && denies_access(*answer->second);
+    // No key is checked for an empty READ or WRITE.
+    const bool is_empty = range.length == 0 && opcode.operation != Operation::flush;
+    if (was_denied || is_empty || end < range.address) return std::nullopt;
+
+    const auto [valid, is_new] = valid_keys_.try_emplace(range.key, RegionId{static_cast<std::uint32_t>(areas_.size())});
+    if (is_new) areas_.push_back({range.address, end});
+    Area& area = areas_[raw(valid->second)];
+    area.first = std::min(area.first, range.address);
+    area.end = std::max(area.end, end);
+    area.access = area.access | access_for(opcode.operation);
+    if (area.end - area.first > largest_region) refuse(cue.turn->frame(), "its R_Key spans more memory than one region can");
+    return valid->second;
+}
+
+std::vector<Command> PeerMemory::prepare(const Cue& cue) {
+    std::vector<Command> commands;
+    for (const auto* uses : {&accesses_, &invalidations_}) {
+        const auto use = uses->find({cue.conversation->id, cue.turn->psn});
+        if (use == uses->end() || areas_[raw(use->second)].model) continue;
+        Area& area = areas_[raw(use->second)];
+        const std::uint64_t length = std::max<std::uint64_t>(area.end - area.first, 1);
+        area.model.emplace(area.first, length, area.access);
+        commands.emplace_back(RegisterRegion{use->second, length, area.access | Access::local_write, static_cast<std::uint32_t>(area.first % Region::page_size)});
+    }
+    if (cue.turn->is_taken) follow(cue, commands);
+    return commands;
+}
+
+/// Only what our own WRITEs and atomics do not explain is preloaded, so the rest tests the endpoint's memory.
+void PeerMemory::follow(const Cue& cue, std::vector<Command>& commands) {
+    const auto& [conversation, turn] = cue;
+    const OpcodeInfo& opcode = turn->opcode();
+    const Headers& headers = turn->body().headers();
+    if (opcode.starts_message()) open_writes_.erase(conversation->id);
+    if (const auto access = accesses_.find({conversation->id, turn->psn}); access != accesses_.end()) {
+        open_writes_[conversation->id] = {access->second, headers.address};
+    }
+    const auto open = open_writes_.find(conversation->id);
+    if (open == open_writes_.end()) return;
+    Place& place = open->second;
+    Region& model = areas_[raw(place.region)].model.value();
+
+    if (opcode.operation == Operation::write || opcode.operation == Operation::atomic_write) {
+        model.write(place.offset, turn->body().payload());
+        place.offset += turn->body().payload().size();
+        return;
+    }
+    const auto end = answers_.lower_bound({conversation->id, conversation->end_of(*turn)});
+    for (auto answer = answers_.lower_bound({conversation->id, turn->psn}); answer != end; ++answer) {
+        const auto skipped = static_cast<std::uint64_t>(answer->first.second - turn->psn) * bytes_in(conversation->mtu);
+        if (opcode.is_atomic()) {
+            preload(place, as_stored(answer->second->headers().original), commands);
+        } else if (opcode.operation == Operation::read) {
+            preload({place.region, place.offset + skipped}, clip(answer->second->payload(), 0, headers.length - skipped), commands);
+        }
+    }
+    if (opcode.is_atomic()) model.write(place.offset, as_stored(atomic_result(headers, load_le(model.read(place.offset, atomic_size)))));
+}
+
+void PeerMemory::preload(Place place, Bytes data, std::vector<Command>& commands) {
+    Area& area = areas_[raw(place.region)];
+    Region& model = area.model.value();
+    if (std::ranges::equal(model.read(place.offset, data.size()), data)) return;
+    model.write(place.offset, data);
+    commands.emplace_back(WriteMemory{place.region, place.offset - area.first, to_vector(data)});
+}
+
+void PeerMemory::translate(const Cue& cue, Transmit& transmit) const {
+    const Request request{cue.conversation->id, cue.turn->psn};
+    if (const auto access = accesses_.find(request); access != accesses_.end() && names_memory(cue.turn->opcode())) {
+        transmit.memory = {access->second, cue.turn->body().headers().address - areas_[raw(access->second)].first};
+    }
+    if (const auto key = invalidations_.find(request); key != invalidations_.end() && cue.turn->opcode().has<Ieth>()) transmit.invalidates = key->second;
+}
+
+}  // namespace rdmascope::replay

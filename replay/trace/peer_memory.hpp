@@ -1,0 +1,49 @@
+// The memory that the recorded peer must have registered, and what it must have held.
+#pragma once
+
+#include "replay/trace/conversation.hpp"
+
+namespace rdmascope::replay {
+
+/// A turn and its conversation. A list of them is the order of the whole replay.
+struct Cue {
+    const Conversation* conversation = nullptr;
+    const Turn* turn = nullptr;
+};
+
+class PeerMemory {
+public:
+    /// A region covers all that its key was used for. A request that drew an access NAK keeps its recorded key,
+    /// which the live peer never issued.
+    explicit PeerMemory(std::span<const Cue> cues);
+
+    /// These two are for each request of ours, in the order of the cues.
+    /// This gives what must be done first: register its region, and put there what the peer will answer with.
+    std::vector<Command> prepare(const Cue& cue);
+    void translate(const Cue& cue, Transmit& transmit) const;
+
+private:
+    using Request = std::pair<ChannelId, RelativePsn>;
+
+    /// Addresses are the recorded ones.
+    struct Area {
+        std::uint64_t first = 0;
+        std::uint64_t end = 0;
+        Access access = Access::none;
+        std::optional<Region> model;  ///< what the live region holds, once it is registered
+    };
+
+    void survey(const Cue& cue);
+    std::optional<RegionId> region_for(const Cue& cue);
+    void follow(const Cue& cue, std::vector<Command>& commands);
+    void preload(Place place, Bytes data, std::vector<Command>& commands);
+
+    std::vector<Area> areas_;
+    std::map<MemoryKey, RegionId> valid_keys_;
+    std::map<Request, RegionId> accesses_;
+    std::map<Request, RegionId> invalidations_;
+    std::map<Request, const Body*> answers_;  ///< that carry data, or deny access
+    std::map<ChannelId, Place> open_writes_;  ///< by recorded address
+};
+
+}  // namespace rdmascope::replay

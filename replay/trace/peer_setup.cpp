@@ -1,0 +1,86 @@
+#include "replay/trace/peer_setup.hpp"
+
+namespace rdmascope::replay {
+namespace {
+
+template <typename Message>
+std::optional<View<Message>> view_of(const Turn* turn) {
+    const auto message = turn != nullptr ? turn->body().cm() : std::nullopt;
+    return message ? message->as<Message>() : std::nullopt;
+}
+
+/// The CM layer finds these faults in a REQ by itself. If the live one does not, the replay must show it.
+bool is_for_the_cm_layer(RejectReason reason) {
+    using enum RejectReason;
+    constexpr std::array reasons{invalid_service_id, invalid_transport, stale_connection, invalid_gid, invalid_alternate_gid, invalid_mtu, unsupported_class_version, invalid_pkey};
+    return std::ranges::find(reasons, reason) != reasons.end();
+}
+
+Connect connect_like(const Conversation& conversation, View<CmReq> req) {
+    return {conversation.id,
+            req[CmReq::service_id],
+            {.responder_resources = req[CmReq::responder_resources],
+             .initiator_depth = req[CmReq::initiator_depth],
+             .rnr_retry_count = req[CmReq::rnr_retry_count],
+             .private_data = to_vector(req[CmReq::private_data]),
+             .mtu = conversation.mtu,
+             .retry_count = req[CmReq::retry_count],
+             .ack_timeout = path_of(req, CmReq::primary_path)[CmPath::ack_timeout]}};
+}
+
+std::vector<Command> await_request(const Conversation& conversation, View<CmReq> req) {
+    const auto rep = view_of<CmRep>(conversation.find_cm(CmKind::rep, peers));
+    const auto rej = rep ? std::nullopt : view_of<CmRej>(conversation.find_cm(CmKind::rej, peers));
+    const auto reason = rej ? std::optional{(*rej)[CmRej::reason]} : std::nullopt;
+
+    // If the peer refused an alternate path to its own address, it takes none at all.
+    const auto gid_in = [&](const Run<CmReq>& path) { return Gid::from(path_of(req, path)[CmPath::remote_gid]); };
+    const bool takes_no_alternate = reason == RejectReason::invalid_alternate_gid && gid_in(CmReq::alternate_path) == gid_in(CmReq::primary_path);
+    std::vector<Command> commands{Listen{req[CmReq::service_id], reason != RejectReason::invalid_service_id, {!takes_no_alternate}}};
+
+    AnswerRequest answer{conversation.id, conversation.channel.our_qp};
+    if (rep) {
+        answer.options = {.responder_resources = (*rep)[CmRep::responder_resources],
+                          .initiator_depth = (*rep)[CmRep::initiator_depth],
+                          .rnr_retry_count = (*rep)[CmRep::rnr_retry_count],
+                          .private_data = to_vector((*rep)[CmRep::private_data])};
+    } else if (rej && reason && !is_for_the_cm_layer(*reason)) {
+        answer.reject = reason;
+        answer.options.private_data = to_vector((*rej)[CmRej::private_data]);
+    }
+    if (rep || rej) commands.emplace_back(answer);
+    return commands;
+}
+
+}  // namespace
+
+QpConfig peer_qp_config(const Conversation& conversation) {
+    QpConfig config{.service = conversation.channel.service};
+    const auto first_from = [&](bool sender) {
+        const auto found = std::ranges::find_if(conversation.turns, [&](const Turn& turn) { return turn.is(Role::request, sender) || turn.is(Role::response, sender); });
+        return found == conversation.turns.end() ? nullptr : &found->body().headers();
+    };
+    const Headers* from_us = first_from(ours);
+    const Headers* from_peer = first_from(peers);
+    if (from_peer != nullptr) {
+        config.pkey = from_peer->pkey;
+        config.qkey = from_peer->qkey;
+    } else if (const auto req = view_of<CmReq>(conversation.req())) {
+        config.pkey = (*req)[CmReq::pkey];
+    } else if (from_us != nullptr && config.service != Service::rc) {
+        // Here silence does not mean that the peer dropped our packets.
+        config.pkey = as_full_member(from_us->pkey);
+    }
+    if (from_us != nullptr) config.qkey = from_us->qkey;
+    return config;
+}
+
+std::vector<Command> commands_before(const Conversation& conversation, const Turn& message) {
+    if (const auto req = view_of<CmReq>(&message)) {
+        return message.packet->is_ours ? await_request(conversation, *req) : std::vector<Command>{connect_like(conversation, *req)};
+    }
+    if (message.is_cm(CmKind::dreq) && !message.packet->is_ours) return {Disconnect{conversation.id}};
+    return {};
+}
+
+}  // namespace rdmascope::replay

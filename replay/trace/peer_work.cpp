@@ -1,0 +1,105 @@
+#include "replay/trace/peer_work.hpp"
+
+#include "engine/wire/conformance.hpp"
+
+namespace rdmascope::replay {
+namespace {
+
+constexpr std::string_view malformed = "it is malformed, and an endpoint cannot be made to send it; play its sender with --as";
+
+/// One copy of each request, an undamaged one if there is any.
+std::map<RelativePsn, const Turn*> best_copies(const Conversation& conversation) {
+    std::map<RelativePsn, const Turn*> copies;
+    for (const Turn& turn : conversation.turns) {
+        if (!turn.is(Role::request, peers)) continue;
+        const Turn*& best = copies[turn.psn];
+        if (best == nullptr || (best->packet->faults.any() && !turn.packet->faults.any())) best = &turn;
+    }
+    return copies;
+}
+
+PeerSend start_message(const Conversation& conversation, const Turn& turn) {
+    const Headers& headers = turn.body().headers();
+    const SendRequest request{.id = turn.frame(),
+                              .operation = turn.opcode().operation,
+                              .local = {.length = turn.opcode().is_atomic() ? atomic_size : headers.length},
+                              .remote_address = headers.address,
+                              .remote_key = headers.key,
+                              .swap_or_add = headers.swap_or_add,
+                              .compare = headers.compare,
+                              .flush_selectivity = headers.flush_selectivity,
+                              .flush_placement = headers.flush_placement,
+                              .remote_qp = headers.dest_qp,
+                              .qkey = headers.qkey};
+    return {.psn = turn.psn, .command = {conversation.id, request}};
+}
+
+void add_packet(PostSend& send, const Turn& turn) {
+    const Headers& headers = turn.body().headers();
+    append(send.data, turn.body().payload());
+    send.request.solicited = headers.solicited;
+    if (turn.opcode().has<Immdt>()) send.request.immediate = headers.immediate;
+    if (turn.opcode().has<Ieth>()) send.request.invalidate = headers.invalidate;
+    if (send.request.operation == Operation::send) send.request.local.length = send.data.size() + (turn.opcode().ends_message() ? 0 : 1);
+}
+
+/// The PSN at which the peer refused a SEND in the way that a short receive makes it.
+std::optional<RelativePsn> overflow_psn(const Conversation& conversation) {
+    for (const Turn& turn : conversation.turns) {
+        const Syndrome syndrome = without_reserved_bit(turn.body().headers().syndrome);
+        // The specification asks for the first. Linux sends the second.
+        const bool fits = syndrome == Syndrome::invalid_request || syndrome == Syndrome::remote_operational_error;
+        if (turn.is(Role::response, peers) && fits) return turn.psn;
+    }
+    return std::nullopt;
+}
+
+}  // namespace
+
+std::deque<PeerSend> peer_sends(const Conversation& conversation, Remarks& remarks) {
+    std::deque<PeerSend> sends;
+    std::optional<Operation> open;
+    RelativePsn next = 0;
+    for (const auto& [psn, turn] : best_copies(conversation)) {
+        if (psn < next) continue;  // a READ that resumes partway
+        if (psn > next) refuse(turn->frame(), "the capture lost the packet that its sender sent before it");
+        const bool is_unplayable = turn->packet->is_malformed && turn->opcode().service != Service::ud;
+        if (is_unplayable || !may_follow(open, turn->opcode())) refuse(turn->frame(), malformed);
+        if (!open) sends.push_back(start_message(conversation, *turn));
+        add_packet(sends.back().command, *turn);
+        open = turn->opcode().ends_message() ? std::nullopt : std::optional{turn->opcode().operation};
+        sends.back().end = next = conversation.end_of(*turn);
+    }
+    if (open) {
+        PeerSend& last = sends.back();
+        last.end = last.psn + packets_in(static_cast<std::uint32_t>(last.command.request.local.length), conversation.mtu);
+        remarks.add("zeros complete a message of the peer's that the capture holds only the start of", last.command.request.id);
+    }
+    return sends;
+}
+
+std::map<FrameNumber, std::uint64_t> peer_receives(const Conversation& conversation, std::optional<std::uint32_t> ud_receive_size) {
+    const bool is_datagram = conversation.channel.service == Service::ud;
+    const auto overflow = overflow_psn(conversation);
+    std::map<FrameNumber, std::uint64_t> sizes;
+    std::optional<std::pair<FrameNumber, std::uint64_t>> too_small;
+    FrameNumber current = 0;
+    std::uint64_t carried = 0;
+    std::uint64_t largest = 0;
+    for (const Turn& turn : conversation.turns) {
+        if (!turn.is_taken) continue;
+        if (turn.opcode().takes_receive()) {
+            sizes[current = turn.frame()] = 0;
+            carried = 0;
+        }
+        if (turn.opcode().operation != Operation::send) continue;
+        carried += turn.body().payload().size();
+        largest = std::max(largest, carried);
+        if (turn.psn == overflow && !turn.packet->is_malformed && current != 0 && carried > 0) too_small = {current, carried - 1};
+    }
+    for (auto& [frame, size] : sizes) size = is_datagram ? ud_receive_size.value_or(largest + ud_slot_size) : largest;
+    if (too_small) sizes[too_small->first] = too_small->second;
+    return sizes;
+}
+
+}  // namespace rdmascope::replay

@@ -1,0 +1,40 @@
+// What the planner tells the user: how the plan departs from the trace, or why there can be none.
+#pragma once
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <stdexcept>
+#include <vector>
+
+#include "engine/wire/frame.hpp"
+
+namespace rdmascope::replay {
+
+struct Remark {
+    std::string_view text;  ///< static
+    FrameNumber frame = 0;  ///< the first that it applies to, if it applies to frames
+    std::uint64_t count = 0;
+};
+
+/// Repeats are folded.
+class Remarks {
+public:
+    void add(std::string_view text, FrameNumber frame = 0, std::uint64_t count = 1) {
+        auto known = std::ranges::find(remarks_, text, &Remark::text);
+        if (known == remarks_.end()) known = remarks_.insert(known, {text, frame});
+        known->frame = std::min(known->frame, frame);
+        known->count += count;
+    }
+
+    const std::vector<Remark>& all() const { return remarks_; }
+
+private:
+    std::vector<Remark> remarks_;
+};
+
+[[noreturn]] inline void refuse(FrameNumber frame, std::string_view why) {
+    throw std::runtime_error{fmt::format("cannot replay frame {}: {}", frame, why)};
+}
+
+}  // namespace rdmascope::replay

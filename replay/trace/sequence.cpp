@@ -1,0 +1,127 @@
+// The PSN sequences of a conversation: their packet size, where they start, and their order.
+
+#include <functional>
+#include <limits>
+
+#include "replay/trace/conversation.hpp"
+
+namespace rdmascope::replay {
+namespace {
+
+constexpr RelativePsn never = std::numeric_limits<RelativePsn>::max();
+
+bool is_in_sequence(const Turn& turn, bool of_ours) {
+    return (turn.role == Role::request || turn.role == Role::response) && turn.in_our_sequence() == of_ours;
+}
+
+/// A CM message states the first PSN that its sender expects to receive.
+std::optional<Psn> agreed_start(const Conversation& conversation, bool of_ours) {
+    for (const CmKind kind : {CmKind::req, CmKind::rep}) {
+        const Turn* turn = conversation.find_cm(kind, !of_ours);
+        const auto message = turn != nullptr ? turn->body().cm() : std::nullopt;
+        if (message) return kind == CmKind::req ? message->get(CmReq::starting_psn) : message->get(CmRep::starting_psn);
+    }
+    return std::nullopt;
+}
+
+void unwrap_psns(Conversation& conversation, bool of_ours, std::optional<Psn> start) {
+    RelativePsn latest = 0;
+    for (Turn& turn : conversation.turns) {
+        if (!is_in_sequence(turn, of_ours)) continue;
+        const Psn psn = turn.body().headers().psn;
+        if (!start) start = psn;
+        turn.psn = latest + (psn - (*start + latest));
+        if (turn.role == Role::request) latest = turn.psn;
+    }
+}
+
+/// The first message that the capture holds from its start, or an earlier PSN that the responder complains of.
+RelativePsn first_playable(const Conversation& conversation, bool of_ours) {
+    RelativePsn first_request = never;
+    RelativePsn first_message = never;
+    RelativePsn first_complaint = never;
+    for (const Turn& turn : conversation.turns) {
+        if (!is_in_sequence(turn, of_ours)) continue;
+        if (turn.role == Role::request) first_request = std::min(first_request, turn.psn);
+        if (turn.role == Role::request && turn.opcode().starts_message()) first_message = std::min(first_message, turn.psn);
+        if (turn.is_answer(Answer::sequence_nak) || turn.is_answer(Answer::fatal_nak)) first_complaint = std::min(first_complaint, turn.psn);
+    }
+    return of_ours && first_request != never ? std::min(first_message, first_complaint) : first_message;
+}
+
+void number_sequence(Conversation& conversation, bool of_ours, Remarks& remarks) {
+    const auto start = agreed_start(conversation, of_ours);
+    unwrap_psns(conversation, of_ours, start);
+    if (start) return;
+
+    const RelativePsn first = first_playable(conversation, of_ours);
+    std::erase_if(conversation.turns, [&](const Turn& turn) {
+        const bool is_early = is_in_sequence(turn, of_ours) && turn.psn < first;
+        if (is_early) remarks.add("left out: part of a message whose start is not in the capture, or an answer to one", turn.frame());
+        return is_early;
+    });
+    for (Turn& turn : conversation.turns) turn.psn -= is_in_sequence(turn, of_ours) ? first : 0;
+}
+
+void hold_early_responses(Conversation& conversation, bool of_ours) {
+    std::vector<Turn> ordered;
+    std::multimap<RelativePsn, Turn> held;
+    RelativePsn requested = 0;
+    const auto release_before = [&](RelativePsn end) {
+        while (!held.empty() && held.begin()->first < end) ordered.push_back(held.extract(held.begin()).mapped());
+    };
+    for (const Turn& turn : conversation.turns) {
+        if (is_in_sequence(turn, of_ours) && turn.role == Role::response && turn.psn >= requested) {
+            held.emplace(turn.psn, turn);
+            continue;
+        }
+        ordered.push_back(turn);
+        if (turn.is(Role::request, of_ours)) release_before(requested = std::max(requested, conversation.end_of(turn)));
+    }
+    release_before(never);
+    conversation.turns = std::move(ordered);
+}
+
+}  // namespace
+
+void choose_path_mtu(Conversation& conversation, std::optional<PathMtu> stated) {
+    std::optional<PathMtu> shown;  // by the peer, whose path MTU may not be ours
+    std::size_t largest = bytes_in(conversation.mtu);
+    const bool was_refused = conversation.summary != nullptr && conversation.summary->troubles.fatal_nak_frame != 0;
+    for (const Turn& turn : conversation.turns) {
+        const std::size_t size = turn.role == Role::cm ? 0 : turn.body().payload().size();
+        if (!turn.packet->is_ours && !turn.opcode().ends_message() && !shown) shown = mtu_of_exactly(size);
+        if (!turn.packet->is_ours || !was_refused) largest = std::max(largest, size);
+    }
+    const auto tracked = conversation.summary != nullptr ? conversation.summary->path_mtu : std::nullopt;
+    const PathMtu fitting = smallest_mtu_holding(largest).value_or(PathMtu::mtu4096);
+    conversation.mtu = stated.value_or(shown.value_or(tracked.value_or(fitting)));
+}
+
+void number_packets(Conversation& conversation, Remarks& remarks) {
+    if (conversation.channel.service == Service::ud) {
+        RelativePsn count = 0;
+        for (Turn& turn : conversation.turns) turn.psn = turn.is(Role::request, peers) ? count++ : 0;
+        return;
+    }
+    number_sequence(conversation, ours, remarks);
+    number_sequence(conversation, peers, remarks);
+}
+
+void put_in_causal_order(Conversation& conversation) {
+    hold_early_responses(conversation, ours);
+    hold_early_responses(conversation, peers);
+
+    std::vector<Turn>& turns = conversation.turns;
+    const auto is_goodbye = [](const Turn& turn) { return turn.is_cm(CmKind::dreq) || turn.is_cm(CmKind::drep); };
+    const auto rep = std::ranges::find_if(turns, [](const Turn& turn) { return turn.is_cm(CmKind::rep); });
+    if (rep != turns.end()) std::stable_partition(turns.begin(), rep + 1, [](const Turn& turn) { return turn.role == Role::cm; });
+    const auto req = std::ranges::find_if(turns, [](const Turn& turn) { return turn.is_cm(CmKind::req); });
+    if (req != turns.end()) std::rotate(turns.begin(), req, req + 1);
+
+    // A real QP works on for a moment after a DREQ. The endpoint's stops at once.
+    const auto last_data = std::find_if(turns.rbegin(), turns.rend(), [](const Turn& turn) { return turn.role != Role::cm && !turn.packet->is_ours; });
+    std::stable_partition(turns.begin(), last_data.base(), std::not_fn(is_goodbye));
+}
+
+}  // namespace rdmascope::replay

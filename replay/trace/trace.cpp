@@ -1,0 +1,110 @@
+#include "replay/trace/trace.hpp"
+
+#include <fmt/format.h>
+
+#include "engine/analysis/rules/connection_rules.hpp"
+#include "engine/analysis/rules/envelope_rules.hpp"
+
+namespace rdmascope::replay {
+namespace {
+
+constexpr std::size_t suggested_pairs = 8;
+
+/// These rules are about how a connection fared. The packet that they name is sound.
+bool is_about_the_connection(const Rule* rule) {
+    return rule == &rules::cm_rejected || rule == &rules::fatal_nak || rule == &rules::request_unanswered;
+}
+
+}  // namespace
+
+void TraceRecorder::choose_hosts(const Packet& packet) {
+    if (!ours_ && !peer_) ours_ = packet.source;
+    const auto other_than = [&](const Address& known) -> std::optional<Address> {
+        if (known == packet.source) return packet.destination;
+        return known == packet.destination ? std::optional{packet.source} : std::nullopt;
+    };
+    if (ours_ && !peer_) peer_ = other_than(*ours_);
+    if (peer_ && !ours_) ours_ = other_than(*peer_);
+}
+
+void TraceRecorder::packet(const PacketEvent& event) {
+    const Packet& packet = event.observed.packet;
+    trace_.end = std::max(trace_.end, event.observed.time);
+    if (event.copy_of != 0) {
+        if (TracePacket* original = find(event.copy_of)) ++original->copies;
+        return;
+    }
+    choose_hosts(packet);
+    const bool is_ours = packet.source == ours_ && packet.destination == peer_;
+    if (!is_ours && (packet.source != peer_ || packet.destination != ours_)) {
+        ++trace_.other_packets;
+        if (other_hosts_.size() < suggested_pairs) other_hosts_.insert(std::minmax(packet.source, packet.destination));
+        return;
+    }
+
+    ByteVector bytes = to_vector(packet.transport());
+    const std::size_t captured = bytes.size();
+    bytes.resize(packet.transport_length());
+    // Checksums count as the capture's doing until a finding says that the receiver saw them too.
+    EnvelopeFaults faults = packet.faults;
+    faults.icrc = 0;
+    faults.vcrc = 0;
+    faults.ipv4_checksum = 0;
+    trace_.packets.push_back({.frame = event.observed.frame,
+                              .time = event.observed.time,
+                              .is_ours = is_ours,
+                              .body = Body{std::move(bytes)},
+                              .captured = captured,
+                              .faults = faults,
+                              .traffic_class = packet.envelope().traffic_class,
+                              .owner = event.owner});
+}
+
+void TraceRecorder::found(const Finding& finding) {
+    if (finding.severity == Severity::error && !is_about_the_connection(finding.rule)) findings_.push_back(finding);
+}
+
+void TraceRecorder::apply(const Finding& finding) {
+    TracePacket* packet = find(finding.frame);
+    if (packet == nullptr) return;
+    if (!finding.rule->follows_evidence) {
+        packet->is_malformed = true;
+    } else if (finding.rule == &rules::ipv4_checksum) {
+        packet->faults.ipv4_checksum = 1;
+    } else {
+        packet->faults.icrc = 1;
+    }
+}
+
+TracePacket* TraceRecorder::find(FrameNumber frame) {
+    const auto found = std::ranges::lower_bound(trace_.packets, frame, {}, &TracePacket::frame);
+    return found != trace_.packets.end() && found->frame == frame ? &*found : nullptr;
+}
+
+Trace TraceRecorder::take(const Analyser& analyser) && {
+    if (trace_.packets.empty() || !ours_ || !peer_) {
+        std::vector<std::string> pairs;
+        pairs.reserve(other_hosts_.size());
+        for (const auto& [one, other] : other_hosts_) pairs.push_back(to_string(one) + " and " + to_string(other));
+        const std::string asked = ours_ && peer_ ? fmt::format("between {} and {}", to_string(*ours_), to_string(*peer_))
+                                                 : "from or to " + to_string(ours_.value_or(peer_.value_or(Address{})));
+        throw std::runtime_error{fmt::format("the capture has no RDMA packets {}. It has some between {}", asked, fmt::join(pairs, "; "))};
+    }
+    trace_.ours = *ours_;
+    trace_.peer = *peer_;
+    trace_.connections = analyser.connections();
+    for (const Finding& finding : findings_) apply(finding);
+    for (TracePacket& packet : trace_.packets) {
+        const auto joined = packet.owner.flow ? connections_.find(*packet.owner.flow) : connections_.end();
+        if (!packet.owner.connection && joined != connections_.end()) packet.owner.connection = joined->second;
+    }
+    for (const auto& [request_frame, answer_frame] : answers_) {
+        const TracePacket* request = find(request_frame);
+        const TracePacket* answer = find(answer_frame);
+        if (request == nullptr || answer == nullptr || !request->is_ours || !request->body.opcode().is_reliable()) continue;
+        trace_.slowest_answer = std::max(trace_.slowest_answer.value_or(Duration{}), answer->time - request->time);
+    }
+    return std::move(trace_);
+}
+
+}  // namespace rdmascope::replay

@@ -1,0 +1,65 @@
+// The packets between two hosts, with what the analyser made of them.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <set>
+
+#include "engine/analysis/analyser.hpp"
+#include "replay/plan/body.hpp"
+
+namespace rdmascope::replay {
+
+struct TracePacket {
+    FrameNumber frame = 0;
+    Time time{};
+    bool is_ours = false;
+    Body body;  ///< at its full length: zeros stand in for what the capture cut off
+    std::size_t captured = 0;
+    EnvelopeFaults faults;  ///< without damage that the capture path did
+    std::uint8_t traffic_class = 0;
+    Owner owner;
+    bool is_malformed = false;  ///< a rule found an error in it, other than a checksum
+    std::uint32_t copies = 0;  ///< frames that look like mirror copies of it
+
+    bool is_cut() const { return captured < body.bytes().size(); }
+};
+
+struct Trace {
+    Address ours;
+    Address peer;
+    std::deque<TracePacket> packets;
+    std::vector<ConnectionSummary> connections;  ///< by ID
+    std::optional<Duration> slowest_answer;  ///< of the peer
+    Time end{};
+    std::uint64_t other_packets = 0;  ///< between other hosts
+};
+
+/// Listens to the analyser. The hosts that are not given are those of the first packet that fits.
+class TraceRecorder final : public Sink {
+public:
+    TraceRecorder(std::optional<Address> ours, std::optional<Address> peer) : ours_{ours}, peer_{peer} {}
+
+    void packet(const PacketEvent& event) override;
+    void joined(FlowId flow, ConnectionId connection) override { connections_[flow] = connection; }
+    void answered(FrameNumber request, FrameNumber answer) override { answers_.emplace_back(request, answer); }
+    void found(const Finding& finding) override;
+
+    /// For when the analyser has finished. Throws if the hosts exchanged nothing.
+    Trace take(const Analyser& analyser) &&;
+
+private:
+    void choose_hosts(const Packet& packet);
+    TracePacket* find(FrameNumber frame);
+    void apply(const Finding& finding);
+
+    std::optional<Address> ours_;
+    std::optional<Address> peer_;
+    Trace trace_;
+    std::map<FlowId, ConnectionId> connections_;
+    std::vector<std::pair<FrameNumber, FrameNumber>> answers_;
+    std::vector<Finding> findings_;
+    std::set<std::pair<Address, Address>> other_hosts_;  ///< a few, to suggest
+};
+
+}  // namespace rdmascope::replay
