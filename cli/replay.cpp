@@ -14,22 +14,27 @@ namespace {
 constexpr std::uint32_t endpoint_seed = 4791;
 
 bool is_same_file(const std::string& input, const std::string& output) {
-    struct stat in {};
-    struct stat out {};
-    const bool exist = (input == "-" ? fstat(STDIN_FILENO, &in) : stat(input.c_str(), &in)) == 0 && stat(output.c_str(), &out) == 0;
+    struct stat in{};
+    struct stat out{};
+    const bool exist =
+        (input == "-" ? fstat(STDIN_FILENO, &in) : stat(input.c_str(), &in)) == 0 && stat(output.c_str(), &out) == 0;
     return exist && in.st_dev == out.st_dev && in.st_ino == out.st_ino;
 }
 
 void check_arguments(const ReplayArguments& arguments) {
-    if (arguments.target != "builtin") throw std::runtime_error{fmt::format("--to {}: the only target is builtin", arguments.target)};
+    if (arguments.target != "builtin")
+        throw std::runtime_error{fmt::format("--to {}: the only target is builtin", arguments.target)};
     if (arguments.record == "-") throw std::runtime_error{"--record needs a file: standard output carries the report"};
-    if (is_same_file(arguments.input, arguments.record)) throw std::runtime_error{fmt::format("--record {} would overwrite the input", arguments.record)};
+    if (is_same_file(arguments.input, arguments.record))
+        throw std::runtime_error{fmt::format("--record {} would overwrite the input", arguments.record)};
 }
 
 Gid live_address(std::string_view option, const std::optional<Address>& given, const Gid& planned) {
     if (!given) return planned;
     const auto gid = given->gid();
-    if (!gid || gid->is_zero() || gid->is_multicast()) throw std::runtime_error{fmt::format("{} {}: the live link is RoCEv2, and needs a host's IP address", option, to_string(*given))};
+    if (!gid || gid->is_zero() || gid->is_multicast())
+        throw std::runtime_error{
+            fmt::format("{} {}: the live link is RoCEv2, and needs a host's IP address", option, to_string(*given))};
     return *gid;
 }
 
@@ -38,7 +43,9 @@ replay::Hosts live_hosts(const ReplayArguments& arguments, const replay::Plan& p
     const Gid ours = hosts.ours.address = live_address("--address", arguments.address, plan.our_address);
     const Gid peer = hosts.peer.address = live_address("--peer", arguments.peer, plan.peer_address);
     if (ours == peer || ours.is_ipv4() != peer.is_ipv4()) {
-        throw std::runtime_error{fmt::format("the live addresses {} and {} must differ and be of one IP version; set both --address and --peer", to_string(ours), to_string(peer))};
+        throw std::runtime_error{fmt::format(
+            "the live addresses {} and {} must differ and be of one IP version; set both --address and --peer",
+            to_string(ours), to_string(peer))};
     }
     return hosts;
 }
@@ -48,7 +55,8 @@ ReplayReport plan_from_file(const ReplayArguments& arguments) {
     replay::TraceRecorder recorder{arguments.as, arguments.with};
     Analyser analyser{arguments.analysis, recorder};
     const auto problem = analyse_file(arguments.input, analyser);
-    if (problem && !problem->ends_mid_record) throw std::runtime_error{"a damaged capture is not replayed; 'rdmascope check' reports on its sound part"};
+    if (problem && !problem->ends_mid_record)
+        throw std::runtime_error{"a damaged capture is not replayed; 'rdmascope check' reports on its sound part"};
     const replay::Trace trace = std::move(recorder).take(analyser);
 
     ReplayReport report{.as = trace.ours, .with = trace.peer};
@@ -66,7 +74,8 @@ Exit replay_capture(const ReplayArguments& arguments) {
     std::vector<TimedFrame> frames;
     if (!arguments.dry_run) {
         const auto record = [&](Time time, Bytes frame) { frames.push_back({time, to_vector(frame)}); };
-        report.result = replay::play_against_builtin(report.plan, report.hosts, endpoint_seed, arguments.record.empty() ? replay::Tap{} : record);
+        report.result = replay::play_against_builtin(report.plan, report.hosts, endpoint_seed,
+                                                     arguments.record.empty() ? replay::Tap{} : record);
     }
     if (arguments.format == Format::json) {
         print_json(report);

@@ -30,9 +30,13 @@ void add_result(Json& json, const replay::BuiltinResult& result) {
     json["outcome"] = to_string(result.outcome);
     json["sent"] = result.sent;
     json["received"] = result.received;
-    json["divergences"] = list_of(result.divergences, [](const replay::Divergence& it) { return Json{{"frame", it.frame}, {"expected", it.expected}, {"got", it.got}}; });
+    json["divergences"] = list_of(result.divergences, [](const replay::Divergence& it) {
+        return Json{{"frame", it.frame}, {"expected", it.expected}, {"got", it.got}};
+    });
     json["completions"] = list_of(result.completions, completion_json);
-    json["refusals"] = list_of(result.refusals, [](const replay::Refusal& it) { return Json{{"frame", it.frame}, {"reason", to_string(it.why)}}; });
+    json["refusals"] = list_of(result.refusals, [](const replay::Refusal& it) {
+        return Json{{"frame", it.frame}, {"reason", to_string(it.why)}};
+    });
 }
 
 }  // namespace
@@ -47,10 +51,13 @@ void print_json(const ReplayReport& report) {
         add_result(json, *report.result);
     } else {
         json.update({{"outcome", nullptr}, {"sent", 0}, {"received", 0}, {"divergences", Json::array()}});
-        json["steps"] = list_of(report.plan.steps, [](const replay::Step& it) { return Json{{"frame", it.frame}, {"channel", raw(it.channel)}, {"step", describe(it)}}; });
+        json["steps"] = list_of(report.plan.steps, [](const replay::Step& it) {
+            return Json{{"frame", it.frame}, {"channel", raw(it.channel)}, {"step", describe(it)}};
+        });
     }
     json["remarks"] = list_of(report.remarks.all(), [](const replay::Remark& it) {
-        return Json{{"frame", it.frame != 0 ? Json(it.frame) : Json(nullptr)}, {"count", it.count}, {"message", it.text}};
+        return Json{
+            {"frame", it.frame != 0 ? Json(it.frame) : Json(nullptr)}, {"count", it.count}, {"message", it.text}};
     });
     fmt::print("{}\n", json.dump());
 }

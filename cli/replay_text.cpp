@@ -29,8 +29,10 @@ public:
         std::size_t width = 0;
         for (const Line& line : shown) width = std::max(width, frames_from(line.frame, line.count).size());
         fmt::print("{}\n", paint(title, Colour::bold));
-        for (const Line& line : shown) fmt::print("  {:<{}}  {}\n", frames_from(line.frame, line.count), width, line.text);
-        if (shown.size() < lines_.size()) fmt::print("  ... and {}; --all lists them\n", counted(lines_.size() - shown.size(), "more line"));
+        for (const Line& line : shown)
+            fmt::print("  {:<{}}  {}\n", frames_from(line.frame, line.count), width, line.text);
+        if (shown.size() < lines_.size())
+            fmt::print("  ... and {}; --all lists them\n", counted(lines_.size() - shown.size(), "more line"));
         fmt::print("\n");
     }
 
@@ -48,7 +50,8 @@ private:
 
 std::string describe(const Completion& completion) {
     const bool succeeded = completion.status == CompletionStatus::success;
-    std::string text = fmt::format("QP {:#x}  {}: {}", raw(completion.qpn), completion.is_receive ? "receive" : to_string(completion.operation),
+    std::string text = fmt::format("QP {:#x}  {}: {}", raw(completion.qpn),
+                                   completion.is_receive ? "receive" : to_string(completion.operation),
                                    succeeded ? "success" : paint(to_string(completion.status), Colour::red));
     if (succeeded) text += ", " + counted(completion.length, "byte");
     if (completion.immediate) text += ", with immediate";
@@ -57,11 +60,15 @@ std::string describe(const Completion& completion) {
 }
 
 void print_heading(const ReplayReport& report) {
-    const auto name = [](const Address& recorded, const Gid& live) { return to_string(recorded) + (recorded == Address{live} ? "" : " (as " + to_string(live) + ")"); };
-    fmt::print("Playing {} against the built-in endpoint, which stands in for {}.\n", name(report.as, report.hosts.ours.address), name(report.with, report.hosts.peer.address));
+    const auto name = [](const Address& recorded, const Gid& live) {
+        return to_string(recorded) + (recorded == Address{live} ? "" : " (as " + to_string(live) + ")");
+    };
+    fmt::print("Playing {} against the built-in endpoint, which stands in for {}.\n",
+               name(report.as, report.hosts.ours.address), name(report.with, report.hosts.peer.address));
     for (const replay::Remark& remark : report.remarks.all()) {
         const std::string where = remark.frame != 0 ? frames_from(remark.frame, remark.count) + ": " : "";
-        const std::string how_many = remark.frame == 0 && remark.count > 1 ? fmt::format(" ({})", counted(remark.count, "packet")) : "";
+        const std::string how_many =
+            remark.frame == 0 && remark.count > 1 ? fmt::format(" ({})", counted(remark.count, "packet")) : "";
         print_paragraph(fmt::format("{}{}{}", where, remark.text, how_many), 2);
     }
     fmt::print("\n");
@@ -69,16 +76,20 @@ void print_heading(const ReplayReport& report) {
 
 void print_plan(const replay::Plan& plan) {
     fmt::print("{}\n", paint("frame  channel  step", Colour::bold));
-    for (const replay::Step& step : plan.steps) fmt::print("{:>5}  {:>7}  {}\n", step.frame, raw(step.channel), describe(step));
-    fmt::print("\n{} on {}; nothing was sent.\n", counted(plan.steps.size(), "step"), counted(plan.channels.size(), "channel"));
+    for (const replay::Step& step : plan.steps)
+        fmt::print("{:>5}  {:>7}  {}\n", step.frame, raw(step.channel), describe(step));
+    fmt::print("\n{} on {}; nothing was sent.\n", counted(plan.steps.size(), "step"),
+               counted(plan.channels.size(), "channel"));
 }
 
 void print_divergences(std::span<const replay::Divergence> divergences, bool all) {
     const auto shown = divergences.first(all ? divergences.size() : std::min(divergences.size(), listed_lines));
     for (const replay::Divergence& divergence : shown) {
-        fmt::print("{} at frame {}\n  expected  {}\n  got       {}\n\n", paint("Divergence", Colour::red), divergence.frame, divergence.expected, divergence.got);
+        fmt::print("{} at frame {}\n  expected  {}\n  got       {}\n\n", paint("Divergence", Colour::red),
+                   divergence.frame, divergence.expected, divergence.got);
     }
-    if (shown.size() < divergences.size()) fmt::print("... and {}; --all lists them\n\n", counted(divergences.size() - shown.size(), "more divergence"));
+    if (shown.size() < divergences.size())
+        fmt::print("... and {}; --all lists them\n\n", counted(divergences.size() - shown.size(), "more divergence"));
 }
 
 }  // namespace
@@ -92,18 +103,23 @@ void print_text(const ReplayReport& report, bool all) {
     const replay::BuiltinResult& result = *report.result;
     // Failures first, so that they are not among the lines left off.
     std::vector<replay::Completed> ordered = result.completions;
-    if (!all) std::ranges::stable_partition(ordered, [](const replay::Completed& it) { return it.completion.status != CompletionStatus::success; });
+    if (!all)
+        std::ranges::stable_partition(
+            ordered, [](const replay::Completed& it) { return it.completion.status != CompletionStatus::success; });
     Section completions{all};
-    for (const replay::Completed& completed : ordered) completions.add(completed.completion.id, describe(completed.completion));
+    for (const replay::Completed& completed : ordered)
+        completions.add(completed.completion.id, describe(completed.completion));
     completions.print("The endpoint's completions");
     Section refusals{all};
-    for (const replay::Refusal& refusal : result.refusals) refusals.add(refusal.frame, std::string{to_string(refusal.why)});
+    for (const replay::Refusal& refusal : result.refusals)
+        refusals.add(refusal.frame, std::string{to_string(refusal.why)});
     refusals.print("The endpoint dropped or refused");
     print_divergences(result.divergences, all);
 
     const bool matched = result.outcome == replay::Outcome::matched;
-    fmt::print("{}: {} sent, {} received, {}\n", paint(to_string(result.outcome), matched ? Colour::green : Colour::red), counted(result.sent, "packet"), result.received,
-               counted(result.completions.size(), "completion"));
+    fmt::print("{}: {} sent, {} received, {}\n",
+               paint(to_string(result.outcome), matched ? Colour::green : Colour::red), counted(result.sent, "packet"),
+               result.received, counted(result.completions.size(), "completion"));
 }
 
 }  // namespace rdmascope::cli

@@ -46,7 +46,7 @@ struct Candidate {
     Flow* flow = nullptr;
     Fit fit;
     FrameNumber first_request = 0;  ///< that a response matches exactly; 0 if none does
-    bool has_sent_psn = false;
+    bool explains_psn = false;
 
     bool is_better_than(const Candidate& other) const {
         return fit != other.fit ? fit > other.fit : first_request < other.first_request;
@@ -75,7 +75,8 @@ std::optional<Candidate> assess(Flow& requester, const Flow& responder) {
         const bool is_exact = request != nullptr && request->frame < response.frame &&
                               (request->completed_by == response.operation || response.answer != Answer::ack);
         candidate.fit.psn_score += int{distance <= max_psn_distance} + int{distance == 0} + int{is_exact};
-        candidate.has_sent_psn |= distance == 0;
+        // A sequence NAK names the PSN that did not arrive, which the capture may lack too.
+        candidate.explains_psn |= distance == 0 || (response.answer == Answer::sequence_nak && distance == 1);
         if (is_exact && candidate.first_request == 0) {
             candidate.first_request = request->frame;
             candidate.fit.is_timely = response.time - request->time < max_likely_latency;
@@ -130,7 +131,7 @@ Flow* Matchmaker::find_requester(const Flow& responder, bool guess) {
     if (!best) return nullptr;
     const bool is_convincing =
         best->first_request != 0 || best->fit.ports_name_qps || psn.value() >= first_distinctive_psn;
-    const bool is_plausible = is_convincing || best->has_sent_psn;
+    const bool is_plausible = is_convincing || best->explains_psn;
     return (guess ? is_plausible : is_convincing && !is_tied) ? best->flow : nullptr;
 }
 

@@ -23,7 +23,8 @@ std::string describe(const Body& body, std::optional<RelativePsn> psn) {
     }
     const OpcodeInfo& opcode = body.opcode();
     const Headers& headers = body.headers();
-    std::string text = opcode.operation == Operation::acknowledge ? to_string(headers.syndrome) : to_string(opcode.code);
+    std::string text =
+        opcode.operation == Operation::acknowledge ? to_string(headers.syndrome) : to_string(opcode.code);
     if (psn && opcode.is_connected()) text += fmt::format(", PSN {:+}", *psn);
     if (opcode.operation == Operation::read) text += ", for " + counted(headers.length, "byte");
     if (opcode.has_payload) text += ", " + counted(body.payload().size(), "byte");

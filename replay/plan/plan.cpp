@@ -9,22 +9,39 @@ std::string describe(const Command& command) {
     return std::visit(
         Overloaded{
             [](const CreateQp& it) { return fmt::format("creates a QP for {}", to_string(it.config.service)); },
-            [](const ConnectQp& it) { return fmt::format("connects it to QP {:#x} with path MTU {}", raw(it.remote_qp), bytes_in(it.mtu)); },
-            [](const Listen& it) { return fmt::format("{} on service {:#x}", it.enabled ? "listens" : "does not listen", raw(it.service)); },
+            [](const ConnectQp& it) {
+                return fmt::format("connects it to QP {:#x} with path MTU {}", raw(it.remote_qp), bytes_in(it.mtu));
+            },
+            [](const Listen& it) {
+                return fmt::format("{} on service {:#x}", it.enabled ? "listens" : "does not listen", raw(it.service));
+            },
             [](const Connect& it) { return fmt::format("connects to service {:#x}", raw(it.service)); },
-            [](const AnswerRequest& it) { return fmt::format("will {} a request from QP {:#x}", it.reject ? "reject" : "accept", raw(it.remote_qp)); },
+            [](const AnswerRequest& it) {
+                return fmt::format("will {} a request from QP {:#x}", it.reject ? "reject" : "accept",
+                                   raw(it.remote_qp));
+            },
             [](const Disconnect&) { return std::string{"disconnects"}; },
-            [](const RegisterRegion& it) { return fmt::format("registers {} as region {}", counted(it.length, "byte"), raw(it.region)); },
-            [](const WriteMemory& it) { return fmt::format("puts {} in region {} at offset {}", counted(it.data.size(), "byte"), raw(it.region), it.offset); },
+            [](const RegisterRegion& it) {
+                return fmt::format("registers {} as region {}", counted(it.length, "byte"), raw(it.region));
+            },
+            [](const WriteMemory& it) {
+                return fmt::format("puts {} in region {} at offset {}", counted(it.data.size(), "byte"), raw(it.region),
+                                   it.offset);
+            },
             [](const PostReceive& it) { return fmt::format("posts a receive of {}", counted(it.length, "byte")); },
-            [](const PostSend& it) { return fmt::format("posts {} of {}", to_string(it.request.operation), counted(it.request.local.length, "byte")); },
+            [](const PostSend& it) {
+                return fmt::format("posts {} of {}", to_string(it.request.operation),
+                                   counted(it.request.local.length, "byte"));
+            },
         },
         command);
 }
 
 std::string describe(const Transmit& transmit) {
     std::string text = describe(transmit.body, transmit.psn);
-    if (transmit.memory) text += fmt::format(", region {} at offset {}", raw(transmit.memory->region), static_cast<std::int64_t>(transmit.memory->offset));
+    if (transmit.memory)
+        text += fmt::format(", region {} at offset {}", raw(transmit.memory->region),
+                            static_cast<std::int64_t>(transmit.memory->offset));
     if (transmit.faults.any()) text += ", with its faults";
     return text;
 }
@@ -32,12 +49,13 @@ std::string describe(const Transmit& transmit) {
 }  // namespace
 
 std::string describe(const Step& step) {
-    return std::visit(Overloaded{
-                          [](const Transmit& it) { return "send    " + describe(it); },
-                          [](const Expect& it) { return (it.is_optional ? "allow   " : "expect  ") + describe(it.body, it.psn); },
-                          [](const Command& it) { return "peer    " + describe(it); },
-                      },
-                      step.action);
+    return std::visit(
+        Overloaded{
+            [](const Transmit& it) { return "send    " + describe(it); },
+            [](const Expect& it) { return (it.is_optional ? "allow   " : "expect  ") + describe(it.body, it.psn); },
+            [](const Command& it) { return "peer    " + describe(it); },
+        },
+        step.action);
 }
 
 }  // namespace rdmascope::replay

@@ -31,7 +31,9 @@ BuiltinResult play_against_builtin(const Plan& plan, const Hosts& hosts, std::ui
         for (player.collect_reports(); const auto frame = device.poll_transmit(now); player.collect_reports()) {
             cross(*frame);
             player.on_frame(*frame);
-            if (player.result().received > frame_limit(plan)) throw std::runtime_error{fmt::format("gave up after {} frames from the endpoint, far more than the trace holds", frame_limit(plan))};
+            if (player.result().received > frame_limit(plan))
+                throw std::runtime_error{fmt::format(
+                    "gave up after {} frames from the endpoint, far more than the trace holds", frame_limit(plan))};
         }
         return player.result().received != before;
     };
@@ -41,7 +43,8 @@ BuiltinResult play_against_builtin(const Plan& plan, const Hosts& hosts, std::ui
         if (sent) {
             cross(sent->bytes);
             const Disposition disposition = device.on_frame(now, sent->bytes);
-            if (disposition != Disposition::accepted && disposition != Disposition::duplicate) refusals.push_back({sent->frame, disposition});
+            if (disposition != Disposition::accepted && disposition != Disposition::duplicate)
+                refusals.push_back({sent->frame, disposition});
         }
         if (drain_endpoint() || sent) continue;
         const auto deadline = player.next_deadline();

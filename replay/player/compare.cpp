@@ -9,13 +9,16 @@ std::optional<Difference> compare_bytes(std::string_view name, Bytes recorded, B
     if (recorded.size() != live.size()) return Difference{};
     const auto [one, other] = std::ranges::mismatch(recorded, live);
     if (one == recorded.end()) return std::nullopt;
-    const auto words = [&, at = one - recorded.begin()](Byte value) { return fmt::format(", with {:#04x} at byte {} of the {}", value, at, name); };
+    const auto words = [&, at = one - recorded.begin()](Byte value) {
+        return fmt::format(", with {:#04x} at byte {} of the {}", value, at, name);
+    };
     return Difference{words(*one), words(*other)};
 }
 
 /// The private data that the peer's application was given. rdma_cm's own header has live addresses in it.
 Bytes supplied_data(const CmMessage& message) {
-    if (const auto req = message.as<CmReq>()) return (*req)[CmReq::private_data].subspan(is_rdma_cm((*req)[CmReq::service_id]) ? RdmaCmHeader::size : 0);
+    if (const auto req = message.as<CmReq>())
+        return (*req)[CmReq::private_data].subspan(is_rdma_cm((*req)[CmReq::service_id]) ? RdmaCmHeader::size : 0);
     if (const auto rep = message.as<CmRep>()) return (*rep)[CmRep::private_data];
     const auto rej = message.as<CmRej>();
     return rej && (*rej)[CmRej::reason] == RejectReason::consumer ? (*rej)[CmRej::private_data] : Bytes{};
@@ -26,16 +29,17 @@ auto supplied_fields(const Body& body) {
     using Named = std::pair<std::string_view, std::uint64_t>;
     const Headers& headers = body.headers();
     const bool is_datagram = body.opcode().service == Service::ud;
-    return std::array{Named{Reth::address.name, headers.address},
-                      Named{Reth::key.name, raw(headers.key)},
-                      Named{Reth::length.name, headers.length},
-                      Named{AtomicEth::swap_or_add.name, headers.swap_or_add},
-                      Named{AtomicEth::compare.name, body.opcode().operation == Operation::compare_swap ? headers.compare : 0},
-                      Named{AtomicAckEth::original.name, headers.original},
-                      Named{Immdt::value.name, headers.immediate},
-                      Named{"R_Key to invalidate", raw(headers.invalidate)},
-                      Named{Deth::qkey.name, raw(headers.qkey)},
-                      Named{Bth::dest_qp.name, is_datagram ? raw(headers.dest_qp) : 0}};
+    return std::array{
+        Named{Reth::address.name, headers.address},
+        Named{Reth::key.name, raw(headers.key)},
+        Named{Reth::length.name, headers.length},
+        Named{AtomicEth::swap_or_add.name, headers.swap_or_add},
+        Named{AtomicEth::compare.name, body.opcode().operation == Operation::compare_swap ? headers.compare : 0},
+        Named{AtomicAckEth::original.name, headers.original},
+        Named{Immdt::value.name, headers.immediate},
+        Named{"R_Key to invalidate", raw(headers.invalidate)},
+        Named{Deth::qkey.name, raw(headers.qkey)},
+        Named{Bth::dest_qp.name, is_datagram ? raw(headers.dest_qp) : 0}};
 }
 
 }  // namespace
@@ -51,9 +55,12 @@ std::optional<Difference> compare(const Body& recorded, const Body& live, bool i
     // The answer to a resumed READ may start with a First, or go on with a Middle.
     const OpcodeInfo& one = recorded.opcode();
     const OpcodeInfo& other = live.opcode();
-    const bool starts_otherwise = is_resumed && one.operation == other.operation && one.ends_message() == other.ends_message();
+    const bool starts_otherwise =
+        is_resumed && one.operation == other.operation && one.ends_message() == other.ends_message();
     if (one.code != other.code && !starts_otherwise) return Difference{};
-    if (recorded.answer() == Answer::fatal_nak && without_reserved_bit(recorded.headers().syndrome) != without_reserved_bit(live.headers().syndrome)) return Difference{};
+    if (recorded.answer() == Answer::fatal_nak &&
+        without_reserved_bit(recorded.headers().syndrome) != without_reserved_bit(live.headers().syndrome))
+        return Difference{};
 
     const auto recorded_fields = supplied_fields(recorded);
     const auto live_fields = supplied_fields(live);

@@ -20,7 +20,8 @@ void Expectations::add(std::size_t index, const Step& step) {
     if (const auto* expect = std::get_if<Expect>(&step.action)) {
         const Key key = key_of(expect->body, expect->psn);
         if (key.first != Kind::ack) by_key_[key].push_back(entries_.size());
-        if (key.first == Kind::data) planned_end_ = std::max(planned_end_, expect->psn + (expect->body.opcode().ends_message() ? 1 : 2));
+        if (key.first == Kind::data)
+            planned_end_ = std::max(planned_end_, expect->psn + (expect->body.opcode().ends_message() ? 1 : 2));
         entries_.push_back({index, &step, expect});
     } else if (const auto* transmit = std::get_if<Transmit>(&step.action)) {
         if (transmit->psn && !transmit->body.opcode().is_response()) {
@@ -44,7 +45,8 @@ void Expectations::on_sent(FrameNumber frame, const Transmit& transmit) {
 std::optional<Divergence> Expectations::on_arrival(const Arrival& arrival) {
     const Key key = key_of(arrival.body, arrival.psn);
     if (arrival.body.opcode().is_response()) {
-        acknowledged_before_ = std::max(acknowledged_before_, arrival.psn + (arrival.body.answer() == Answer::ack ? 1 : 0));
+        acknowledged_before_ =
+            std::max(acknowledged_before_, arrival.psn + (arrival.body.answer() == Answer::ack ? 1 : 0));
     }
     std::optional<Divergence> divergence;
     if (const auto known = by_key_.find(key); known != by_key_.end()) {
@@ -68,7 +70,8 @@ std::optional<Divergence> Expectations::match(const Arrival& arrival, const std:
     const bool is_resumed = is_read_response && asked_again_.contains(arrival.psn);
     const auto difference = compare(recorded, arrival.body, is_resumed);
     if (!difference) return std::nullopt;
-    return Divergence{entry.step->frame, describe(recorded, arrival.psn) + difference->expected, describe(arrival.body, arrival.psn) + difference->got};
+    return Divergence{entry.step->frame, describe(recorded, arrival.psn) + difference->expected,
+                      describe(arrival.body, arrival.psn) + difference->got};
 }
 
 bool Expectations::is_harmless(const Arrival& arrival, const Key& key) const {
@@ -79,7 +82,8 @@ bool Expectations::is_harmless(const Arrival& arrival, const Key& key) const {
         case Kind::sequence_nak: return by_key_.contains({Kind::rnr_nak, arrival.psn});  // as Linux sends
         case Kind::cm: {
             const auto kind = static_cast<CmKind>(key.second);
-            return kind == CmKind::mra || kind == CmKind::rtu || kind == CmKind::drep || (kind == CmKind::dreq && we_disconnect_);
+            return kind == CmKind::mra || kind == CmKind::rtu || kind == CmKind::drep ||
+                   (kind == CmKind::dreq && we_disconnect_);
         }
         default: return false;
     }
@@ -89,8 +93,9 @@ bool Expectations::is_harmless(const Arrival& arrival, const Key& key) const {
 Divergence Expectations::unexpected(const Arrival& arrival) {
     const auto sort_of = [](const Body& body) { return std::pair{body.cm().has_value(), body.opcode().is_response()}; };
     const std::string got = describe(arrival.body, arrival.psn);
-    const auto awaited = std::find_if(entries_.begin() + static_cast<std::ptrdiff_t>(first_unmet_), entries_.end(),
-                                      [&](const Entry& entry) { return !is_met(entry) && sort_of(entry.expect->body) == sort_of(arrival.body); });
+    const auto awaited = std::find_if(
+        entries_.begin() + static_cast<std::ptrdiff_t>(first_unmet_), entries_.end(),
+        [&](const Entry& entry) { return !is_met(entry) && sort_of(entry.expect->body) == sort_of(arrival.body); });
     if (awaited != entries_.end()) {
         awaited->has_come = true;
         return {awaited->step->frame, describe(awaited->expect->body, awaited->expect->psn), got};
@@ -101,12 +106,14 @@ Divergence Expectations::unexpected(const Arrival& arrival) {
 
 bool Expectations::is_met(const Entry& entry) const {
     const Expect& expect = *entry.expect;
-    return entry.has_come || expect.is_optional || (expect.psn < acknowledged_before_ && key_of(expect.body, 0).first == Kind::ack);
+    return entry.has_come || expect.is_optional ||
+           (expect.psn < acknowledged_before_ && key_of(expect.body, 0).first == Kind::ack);
 }
 
 const Step* Expectations::awaited_before(std::size_t index) {
     while (first_unmet_ < entries_.size() && is_met(entries_[first_unmet_])) ++first_unmet_;
-    return first_unmet_ < entries_.size() && entries_[first_unmet_].index < index ? entries_[first_unmet_].step : nullptr;
+    return first_unmet_ < entries_.size() && entries_[first_unmet_].index < index ? entries_[first_unmet_].step
+                                                                                  : nullptr;
 }
 
 }  // namespace rdmascope::replay

@@ -8,10 +8,12 @@ std::string_view to_string(Outcome outcome) {
     return std::array{"matched", "diverged", "stalled"}.at(raw(outcome));
 }
 
-Player::Player(const Plan& plan, const Hosts& hosts, Target& target, Timing timing) : plan_{plan}, target_{target}, timing_{timing}, translation_{plan, hosts} {
+Player::Player(const Plan& plan, const Hosts& hosts, Target& target, Timing timing)
+    : plan_{plan}, target_{target}, timing_{timing}, translation_{plan, hosts} {
     lanes_.reserve(plan.channels.size());
     for (const Channel& channel : plan.channels) lanes_.push_back({Expectations{channel}});
-    for (std::size_t index = 0; index < plan.steps.size(); ++index) lanes_.at(raw(plan.steps[index].channel)).expectations.add(index, plan.steps[index]);
+    for (std::size_t index = 0; index < plan.steps.size(); ++index)
+        lanes_.at(raw(plan.steps[index].channel)).expectations.add(index, plan.steps[index]);
 }
 
 std::optional<LiveFrame> Player::poll_transmit(Time now) {
@@ -36,7 +38,8 @@ std::optional<LiveFrame> Player::poll_transmit(Time now) {
     if (pending_command_ == nullptr) {
         finish(now);
     } else if (has_waited(timing_.patience, now)) {
-        throw std::runtime_error{fmt::format("the endpoint does not answer the command for frame {}", pending_command_->frame)};
+        throw std::runtime_error{
+            fmt::format("the endpoint does not answer the command for frame {}", pending_command_->frame)};
     }
     return std::nullopt;
 }
@@ -51,7 +54,8 @@ void Player::collect_reports() {
             translation_.learn(std::get<Command>(step->action), done);
             // After a divergence the endpoint is not in the state that the plan counts on.
             if (done.failure.empty() || lanes_[raw(step->channel)].has_diverged) continue;
-            throw std::runtime_error{fmt::format("the endpoint cannot do its part for frame {}: {}", step->frame, done.failure)};
+            throw std::runtime_error{
+                fmt::format("the endpoint cannot do its part for frame {}: {}", step->frame, done.failure)};
         }
     }
 }
@@ -98,7 +102,8 @@ void Player::on_frame(Bytes frame) {
         if (!lane.is_abandoned) divergence = lane.expectations.on_arrival(*arrival);
         lane.has_diverged |= divergence.has_value();
     } else {
-        divergence = {latest, "silence", describe(Body{to_vector(packet->transport())}, {}) + ", on no connection of the trace"};
+        divergence = {latest, "silence",
+                      describe(Body{to_vector(packet->transport())}, {}) + ", on no connection of the trace"};
     }
     if (!divergence) return;
     result_.divergences.push_back(std::move(*divergence));

@@ -14,11 +14,11 @@ struct Result {
     std::uint64_t sent = 0;
     std::uint64_t received = 0;
     std::vector<Divergence> divergences;  ///< a stall is one, which got nothing
-    std::vector<Completed> completions;  ///< each has the frame that started its message as its ID
+    std::vector<Completed> completions;   ///< each has the frame that started its message as its ID
 };
 
 struct Timing {
-    Duration patience = std::chrono::seconds{30};  ///< for an awaited packet; longer than usual ACK timeouts
+    Duration patience = std::chrono::seconds{30};     ///< for an awaited packet; longer than usual ACK timeouts
     Duration quiet = std::chrono::milliseconds{100};  ///< to listen on after the last step
 };
 

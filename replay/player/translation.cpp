@@ -23,12 +23,16 @@ MutableBytes bytes_of(MutableBytes header, const Run<Header>& run) {
 
 template <typename Header>
 void point_at(MutableBytes transport, const OpcodeInfo& opcode, const MemoryRange& region, std::uint64_t offset) {
-    if (opcode.has<Header>()) Editor<Header>{transport, opcode.offset_of<Header>()}.set(Header::address, region.address + offset).set(Header::key, region.key);
+    if (opcode.has<Header>())
+        Editor<Header>{transport, opcode.offset_of<Header>()}
+            .set(Header::address, region.address + offset)
+            .set(Header::key, region.key);
 }
 
 }  // namespace
 
-Translation::Translation(const Plan& plan, const Hosts& hosts) : plan_{plan}, hosts_{hosts}, channels_(plan.channels.size()) {
+Translation::Translation(const Plan& plan, const Hosts& hosts)
+    : plan_{plan}, hosts_{hosts}, channels_(plan.channels.size()) {
     for (std::uint32_t id = 0; const Channel& channel : plan.channels) {
         if (channel.service != Service::ud) by_our_qp_[channel.our_qp] = ChannelId{id};
         ++id;
@@ -36,7 +40,8 @@ Translation::Translation(const Plan& plan, const Hosts& hosts) : plan_{plan}, ho
 }
 
 Command Translation::to_live(Command command) const {
-    if (auto* connect = std::get_if<Connect>(&command)) readdress_private_data(connect->service, connect->options.private_data);
+    if (auto* connect = std::get_if<Connect>(&command))
+        readdress_private_data(connect->service, connect->options.private_data);
     return command;
 }
 
@@ -59,16 +64,19 @@ std::optional<ByteVector> Translation::to_live(ChannelId channel, const Transmit
     ByteVector transport = to_vector(transmit.body.bytes());
     if (transmit.to_peer_qp) Editor<Bth>{transport}.set(Bth::dest_qp, live.peer_qp);
     if (transmit.psn) {
-        Editor<Bth>{transport}.set(Bth::psn, (opcode.is_response() ? live.peer_requests : live.our_requests).start + *transmit.psn);
+        Editor<Bth>{transport}.set(
+            Bth::psn, (opcode.is_response() ? live.peer_requests : live.our_requests).start + *transmit.psn);
         if (!opcode.is_response()) live.our_requests.latest = *transmit.psn;
     }
     if (transmit.memory) {
         point_at<Reth>(transport, opcode, regions_.at(transmit.memory->region), transmit.memory->offset);
         point_at<AtomicEth>(transport, opcode, regions_.at(transmit.memory->region), transmit.memory->offset);
     }
-    if (transmit.invalidates) Editor<Ieth>{transport, opcode.offset_of<Ieth>()}.set(Ieth::key, regions_.at(*transmit.invalidates).key);
+    if (transmit.invalidates)
+        Editor<Ieth>{transport, opcode.offset_of<Ieth>()}.set(Ieth::key, regions_.at(*transmit.invalidates).key);
     const auto message = transmit.body.cm();
-    if (message && !translate_cm(channel, *message, MutableBytes{transport}.subspan(opcode.payload_offset))) return std::nullopt;
+    if (message && !translate_cm(channel, *message, MutableBytes{transport}.subspan(opcode.payload_offset)))
+        return std::nullopt;
     return seal(channel, transmit, transport);
 }
 
@@ -78,10 +86,12 @@ bool Translation::translate_cm(ChannelId channel, const CmMessage& message, Muta
     const MutableBytes body = mad.subspan(MadHeader::size);
     if (message.kind == CmKind::drep && !live.dreq_tid) return false;
     if (message.kind != CmKind::dreq) {
-        Editor<MadHeader>{mad}.set(MadHeader::tid, (message.kind == CmKind::drep ? live.dreq_tid : live.req_tid).value_or(message.tid));
+        Editor<MadHeader>{mad}.set(MadHeader::tid,
+                                   (message.kind == CmKind::drep ? live.dreq_tid : live.req_tid).value_or(message.tid));
     }
     if (message.local_id != CommunicationId{}) Editor<CmIds>{body}.set(CmIds::local, our_id(channel));
-    if (message.kind != CmKind::req && message.remote_id != CommunicationId{}) Editor<CmIds>{body}.set(CmIds::remote, live.peer_id);
+    if (message.kind != CmKind::req && message.remote_id != CommunicationId{})
+        Editor<CmIds>{body}.set(CmIds::remote, live.peer_id);
 
     if (const auto req = message.as<CmReq>()) {
         live.peer_requests.start = (*req)[CmReq::starting_psn];
@@ -130,8 +140,10 @@ ByteVector Translation::seal(ChannelId channel, const Transmit& transmit, Bytes 
                             .destination = hosts_.peer.address,
                             .traffic_class = transmit.traffic_class,
                             .ip_identification = next_ip_identification_++,
-                            .source_port = transmit.body.cm() ? linux_source_port(general_services_qp, general_services_qp)
-                                                              : linux_source_port(plan_.channels.at(raw(channel)).our_qp, channels_.at(raw(channel)).peer_qp)};
+                            .source_port = transmit.body.cm()
+                                               ? linux_source_port(general_services_qp, general_services_qp)
+                                               : linux_source_port(plan_.channels.at(raw(channel)).our_qp,
+                                                                   channels_.at(raw(channel)).peer_qp)};
     ByteVector frame = build_frame(envelope, transport, transmit.faults);
     if (!transmit.faults.any()) return frame;
     // This framing may lack the header that was at fault. A wrong ICRC has the same effect.
@@ -143,7 +155,8 @@ std::optional<Arrival> Translation::from_live(const Packet& packet) {
     Body body{to_vector(packet.transport())};
     const auto message = body.cm();
     const bool is_datagram = packet.opcode.service == Service::ud;
-    std::optional<ChannelId> channel = is_datagram ? lookup(by_peer_qp_, body.headers().source_qp) : lookup(by_our_qp_, packet.dest_qp);
+    std::optional<ChannelId> channel =
+        is_datagram ? lookup(by_peer_qp_, body.headers().source_qp) : lookup(by_our_qp_, packet.dest_qp);
     if (message) channel = learn_cm(*message);
     if (!channel) return std::nullopt;
 

@@ -20,7 +20,8 @@ Done done_if(PostResult result) {
 
 BuiltinTarget::BuiltinTarget(const Hosts& hosts, std::vector<PKey> pkeys, std::uint32_t seed)
     : device_{port_for(hosts.peer, std::move(pkeys)), seed},
-      route_{device_.port().gids.find(hosts.peer.address, GidType::roce_v2).value_or(0), hosts.ours.address, hosts.ours.mac},
+      route_{device_.port().gids.find(hosts.peer.address, GidType::roce_v2).value_or(0), hosts.ours.address,
+             hosts.ours.mac},
       completions_{device_.create_completion_queue(completion_entries)} {}
 
 void BuiltinTarget::submit(const Command& command) {
@@ -84,7 +85,8 @@ Done BuiltinTarget::run(const Listen& command) {
 }
 
 Done BuiltinTarget::run(const Connect& command) {
-    connections_[command.channel] = device_.cm().connect(*qps_.at(command.channel), route_, command.service, command.options);
+    connections_[command.channel] =
+        device_.cm().connect(*qps_.at(command.channel), route_, command.service, command.options);
     return {};
 }
 
@@ -94,12 +96,14 @@ Done BuiltinTarget::run(const AnswerRequest& command) {
 }
 
 Done BuiltinTarget::run(const Disconnect& command) {
-    if (const auto found = connections_.find(command.channel); found != connections_.end()) device_.cm().disconnect(found->second);
+    if (const auto found = connections_.find(command.channel); found != connections_.end())
+        device_.cm().disconnect(found->second);
     return {};
 }
 
 Done BuiltinTarget::run(const RegisterRegion& command) {
-    return {.region = regions_[command.region] = device_.memory().register_region(command.length, command.access, command.page_offset)};
+    return {.region = regions_[command.region] =
+                device_.memory().register_region(command.length, command.access, command.page_offset)};
 }
 
 Done BuiltinTarget::run(const WriteMemory& command) {
@@ -112,7 +116,8 @@ Done BuiltinTarget::run(const WriteMemory& command) {
 }
 
 Done BuiltinTarget::run(const PostReceive& command) {
-    return done_if(qps_.at(command.channel)->post_receive(std::array{add_work(command.channel, command.id, command.length)}));
+    return done_if(
+        qps_.at(command.channel)->post_receive(std::array{add_work(command.channel, command.id, command.length)}));
 }
 
 Done BuiltinTarget::run(const PostSend& command) {

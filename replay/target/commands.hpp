@@ -75,7 +75,8 @@ struct PostSend {
     ByteVector data;  ///< zeros follow it
 };
 
-using Command = std::variant<CreateQp, ConnectQp, Listen, Connect, AnswerRequest, Disconnect, RegisterRegion, WriteMemory, PostReceive, PostSend>;
+using Command = std::variant<CreateQp, ConnectQp, Listen, Connect, AnswerRequest, Disconnect, RegisterRegion,
+                             WriteMemory, PostReceive, PostSend>;
 
 /// Each command has one, in order. It holds what the target chose.
 struct Done {

@@ -48,13 +48,15 @@ struct Conversation {
     const Turn* req() const { return find_cm(CmKind::req); }
 
     const Turn* find_cm(CmKind kind, std::optional<bool> is_ours = {}) const {
-        const auto found = std::ranges::find_if(turns, [&](const Turn& turn) { return turn.is_cm(kind) && is_ours != !turn.packet->is_ours; });
+        const auto found = std::ranges::find_if(
+            turns, [&](const Turn& turn) { return turn.is_cm(kind) && is_ours != !turn.packet->is_ours; });
         return found == turns.end() ? nullptr : &*found;
     }
 
     /// The PSN behind the last that a request takes up.
     RelativePsn end_of(const Turn& request) const {
-        return request.psn + (request.opcode().operation == Operation::read ? packets_in(request.body().headers().length, mtu) : 1);
+        return request.psn +
+               (request.opcode().operation == Operation::read ? packets_in(request.body().headers().length, mtu) : 1);
     }
 };
 

@@ -25,7 +25,8 @@ void withhold(Turn& turn, Remarks& remarks) {
 RelativePsn answered_end(const Conversation& conversation) {
     RelativePsn end = 0;
     for (const Turn& turn : conversation.turns) {
-        if (turn.is(Role::response, peers)) end = std::max(end, turn.is_answer(Answer::fatal_nak) ? turn.psn + 1 : turn.acknowledges_before());
+        if (turn.is(Role::response, peers))
+            end = std::max(end, turn.is_answer(Answer::fatal_nak) ? turn.psn + 1 : turn.acknowledges_before());
     }
     return end;
 }
@@ -39,7 +40,9 @@ void withhold_lost_requests(Conversation& conversation, Remarks& remarks) {
         if (!turn.is(Role::response, peers)) continue;
         if (turn.is_answer(Answer::sequence_nak) && not_ready_at == turn.psn) {
             turn.is_optional = true;
-            remarks.add("not awaited: Linux follows an RNR NAK with a sequence NAK, and a conforming responder does not", turn.frame());
+            remarks.add(
+                "not awaited: Linux follows an RNR NAK with a sequence NAK, and a conforming responder does not",
+                turn.frame());
             continue;
         }
         if (turn.is_answer(Answer::sequence_nak)) {
@@ -51,7 +54,8 @@ void withhold_lost_requests(Conversation& conversation, Remarks& remarks) {
     }
     const auto tail = unanswered.lower_bound(answered_end(conversation));
     if (tail == unanswered.end() || tail->second.size() < 2 || not_ready_at) return;
-    const bool peer_was_heard = std::ranges::any_of(conversation.turns, [](const Turn& turn) { return !turn.packet->is_ours; });
+    const bool peer_was_heard =
+        std::ranges::any_of(conversation.turns, [](const Turn& turn) { return !turn.packet->is_ours; });
     for (auto entry = tail; peer_was_heard && entry != unanswered.end(); ++entry) {
         for (Turn* request : entry->second) withhold(*request, remarks);
     }
@@ -67,7 +71,8 @@ RelativePsn mark_taken_requests(Conversation& conversation, RelativePsn answered
     }
     RelativePsn expected = 0;
     for (Turn& turn : conversation.turns) {
-        if (!turn.is(Role::request, ours) || turn.is_withheld || turn.psn != expected || turn.packet->faults.any()) continue;
+        if (!turn.is(Role::request, ours) || turn.is_withheld || turn.psn != expected || turn.packet->faults.any())
+            continue;
         if (turn.packet->is_malformed && turn.psn >= answered) continue;
         if (const auto nak = rnr_naks.find(turn.psn); nak != rnr_naks.end() && nak->second-- > 0) continue;
         turn.is_taken = true;
@@ -80,7 +85,8 @@ RelativePsn mark_taken_requests(Conversation& conversation, RelativePsn answered
 /// Silence is no evidence if the capture or the connection ended before an answer was due.
 bool ends_too_soon(const Conversation& conversation, const Trace& trace, RelativePsn answered) {
     const auto waiting = std::ranges::find_if(conversation.turns, [&](const Turn& turn) {
-        const bool wants_answer = turn.body().headers().ack_request || response_to(turn.opcode().operation) != Operation::acknowledge;
+        const bool wants_answer =
+            turn.body().headers().ack_request || response_to(turn.opcode().operation) != Operation::acknowledge;
         return turn.is_taken && wants_answer && conversation.end_of(turn) > answered;
     });
     if (waiting == conversation.turns.end()) return true;
@@ -106,20 +112,42 @@ void choose_responses_to_await(Conversation& conversation) {
             if (!turn.is_withheld) turn.psn = *std::prev(later);
             continue;
         }
-        const bool is_owed_again = turn.is_answer(Answer::rnr_nak) || turn.opcode().operation == Operation::atomic_acknowledge;
-        turn.is_withheld = ++answers[{turn.psn, turn.body().answer()}] > std::max(1, is_owed_again ? sends[turn.psn] : 1);
+        const bool is_owed_again =
+            turn.is_answer(Answer::rnr_nak) || turn.opcode().operation == Operation::atomic_acknowledge;
+        turn.is_withheld =
+            ++answers[{turn.psn, turn.body().answer()}] > std::max(1, is_owed_again ? sends[turn.psn] : 1);
     }
+}
+
+/// The peer answered PSN `missing` or later, and never took that PSN from the packets that we have.
+void drop_answers_to_missing_requests(Conversation& conversation, RelativePsn missing, Remarks& remarks) {
+    const auto is_at_or_after = [&](const Turn& turn, Role role, bool sender) {
+        return turn.is(role, sender) && turn.psn >= missing;
+    };
+    const Turn* next_request = nullptr;
+    for (const Turn& turn : conversation.turns) {
+        if (!is_at_or_after(turn, Role::request, ours)) continue;
+        if (turn.psn == missing && !is_sound(turn)) return;  // it took a faulty packet: the replay tests that
+        if (next_request == nullptr && !turn.is_withheld) next_request = &turn;
+    }
+    if (next_request != nullptr)
+        refuse(next_request->frame(), "the capture lost a packet before it, which the peer received");
+
+    std::erase_if(conversation.turns, [&](const Turn& turn) {
+        const bool is_cumulative = turn.opcode().operation == Operation::acknowledge && turn.is_answer(Answer::ack);
+        if (!is_at_or_after(turn, Role::response, peers) || is_cumulative) return false;
+        remarks.add("left out: an answer to a request that is not in the capture", turn.frame());
+        return true;
+    });
 }
 
 void decide_our_sequence(Conversation& conversation, const Trace& trace, Remarks& remarks) {
     withhold_lost_requests(conversation, remarks);
     const RelativePsn answered = answered_end(conversation);
     const RelativePsn taken = mark_taken_requests(conversation, answered);
-    if (taken < answered) {
-        const auto proof = std::ranges::find_if(conversation.turns, [&](const Turn& turn) { return turn.is(Role::response, peers) && turn.psn >= taken; });
-        refuse(proof->frame(), fmt::format("it answers PSN {}, which the capture lost or misplaced", (proof->body().headers().psn - (proof->psn - taken)).value()));
-    }
-    conversation.channel.responses_end = ends_too_soon(conversation, trace, answered) ? taken : answered;
+    if (taken < answered) drop_answers_to_missing_requests(conversation, taken, remarks);
+    conversation.channel.responses_end =
+        ends_too_soon(conversation, trace, answered) ? std::max(taken, answered) : answered;
     choose_responses_to_await(conversation);
 }
 
@@ -169,7 +197,8 @@ void tie_resends_to_responses(Conversation& conversation) {
 
 /// The endpoint sends each CM message once, and whether two DREQs cross is a race.
 void choose_cm_to_await(Conversation& conversation) {
-    const bool goodbyes_cross = conversation.find_cm(CmKind::dreq, ours) != nullptr && conversation.find_cm(CmKind::dreq, peers) != nullptr;
+    const bool goodbyes_cross =
+        conversation.find_cm(CmKind::dreq, ours) != nullptr && conversation.find_cm(CmKind::dreq, peers) != nullptr;
     std::set<CmKind> seen;
     for (Turn& turn : conversation.turns) {
         const auto message = turn.is(Role::cm, peers) ? turn.body().cm() : std::nullopt;

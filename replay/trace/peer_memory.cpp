@@ -27,7 +27,8 @@ ByteVector as_stored(std::uint64_t value) {
 PeerMemory::PeerMemory(std::span<const Cue> cues) {
     for (const auto& [conversation, turn] : cues) {
         const bool tells = turn->opcode().operation != Operation::acknowledge || denies_access(turn->body());
-        if (turn->is(Role::response, peers) && tells) answers_.try_emplace({conversation->id, turn->psn}, &turn->body());
+        if (turn->is(Role::response, peers) && tells)
+            answers_.try_emplace({conversation->id, turn->psn}, &turn->body());
     }
     for (const Cue& cue : cues) {
         if (cue.turn->is(Role::request, ours)) survey(cue);
@@ -58,13 +59,15 @@ std::optional<RegionId> PeerMemory::region_for(const Cue& cue) {
     const bool is_empty = range.length == 0 && opcode.operation != Operation::flush;
     if (was_denied || is_empty || end < range.address) return std::nullopt;
 
-    const auto [valid, is_new] = valid_keys_.try_emplace(range.key, RegionId{static_cast<std::uint32_t>(areas_.size())});
+    const auto [valid, is_new] =
+        valid_keys_.try_emplace(range.key, RegionId{static_cast<std::uint32_t>(areas_.size())});
     if (is_new) areas_.push_back({range.address, end});
     Area& area = areas_[raw(valid->second)];
     area.first = std::min(area.first, range.address);
     area.end = std::max(area.end, end);
     area.access = area.access | access_for(opcode.operation);
-    if (area.end - area.first > largest_region) refuse(cue.turn->frame(), "its R_Key spans more memory than one region can");
+    if (area.end - area.first > largest_region)
+        refuse(cue.turn->frame(), "its R_Key spans more memory than one region can");
     return valid->second;
 }
 
@@ -76,7 +79,8 @@ std::vector<Command> PeerMemory::prepare(const Cue& cue) {
         Area& area = areas_[raw(use->second)];
         const std::uint64_t length = std::max<std::uint64_t>(area.end - area.first, 1);
         area.model.emplace(area.first, length, area.access);
-        commands.emplace_back(RegisterRegion{use->second, length, area.access | Access::local_write, static_cast<std::uint32_t>(area.first % Region::page_size)});
+        commands.emplace_back(RegisterRegion{use->second, length, area.access | Access::local_write,
+                                             static_cast<std::uint32_t>(area.first % Region::page_size)});
     }
     if (cue.turn->is_taken) follow(cue, commands);
     return commands;
@@ -107,10 +111,12 @@ void PeerMemory::follow(const Cue& cue, std::vector<Command>& commands) {
         if (opcode.is_atomic()) {
             preload(place, as_stored(answer->second->headers().original), commands);
         } else if (opcode.operation == Operation::read) {
-            preload({place.region, place.offset + skipped}, clip(answer->second->payload(), 0, headers.length - skipped), commands);
+            preload({place.region, place.offset + skipped},
+                    clip(answer->second->payload(), 0, headers.length - skipped), commands);
         }
     }
-    if (opcode.is_atomic()) model.write(place.offset, as_stored(atomic_result(headers, load_le(model.read(place.offset, atomic_size)))));
+    if (opcode.is_atomic())
+        model.write(place.offset, as_stored(atomic_result(headers, load_le(model.read(place.offset, atomic_size)))));
 }
 
 void PeerMemory::preload(Place place, Bytes data, std::vector<Command>& commands) {
@@ -126,7 +132,8 @@ void PeerMemory::translate(const Cue& cue, Transmit& transmit) const {
     if (const auto access = accesses_.find(request); access != accesses_.end() && names_memory(cue.turn->opcode())) {
         transmit.memory = {access->second, cue.turn->body().headers().address - areas_[raw(access->second)].first};
     }
-    if (const auto key = invalidations_.find(request); key != invalidations_.end() && cue.turn->opcode().has<Ieth>()) transmit.invalidates = key->second;
+    if (const auto key = invalidations_.find(request); key != invalidations_.end() && cue.turn->opcode().has<Ieth>())
+        transmit.invalidates = key->second;
 }
 
 }  // namespace rdmascope::replay

@@ -12,7 +12,8 @@ std::optional<View<Message>> view_of(const Turn* turn) {
 /// The CM layer finds these faults in a REQ by itself. If the live one does not, the replay must show it.
 bool is_for_the_cm_layer(RejectReason reason) {
     using enum RejectReason;
-    constexpr std::array reasons{invalid_service_id, invalid_transport, stale_connection, invalid_gid, invalid_alternate_gid, invalid_mtu, unsupported_class_version, invalid_pkey};
+    constexpr std::array reasons{invalid_service_id,    invalid_transport, stale_connection,          invalid_gid,
+                                 invalid_alternate_gid, invalid_mtu,       unsupported_class_version, invalid_pkey};
     return std::ranges::find(reasons, reason) != reasons.end();
 }
 
@@ -35,8 +36,10 @@ std::vector<Command> await_request(const Conversation& conversation, View<CmReq>
 
     // If the peer refused an alternate path to its own address, it takes none at all.
     const auto gid_in = [&](const Run<CmReq>& path) { return Gid::from(path_of(req, path)[CmPath::remote_gid]); };
-    const bool takes_no_alternate = reason == RejectReason::invalid_alternate_gid && gid_in(CmReq::alternate_path) == gid_in(CmReq::primary_path);
-    std::vector<Command> commands{Listen{req[CmReq::service_id], reason != RejectReason::invalid_service_id, {!takes_no_alternate}}};
+    const bool takes_no_alternate =
+        reason == RejectReason::invalid_alternate_gid && gid_in(CmReq::alternate_path) == gid_in(CmReq::primary_path);
+    std::vector<Command> commands{
+        Listen{req[CmReq::service_id], reason != RejectReason::invalid_service_id, {!takes_no_alternate}}};
 
     AnswerRequest answer{conversation.id, conversation.channel.our_qp};
     if (rep) {
@@ -57,7 +60,9 @@ std::vector<Command> await_request(const Conversation& conversation, View<CmReq>
 QpConfig peer_qp_config(const Conversation& conversation) {
     QpConfig config{.service = conversation.channel.service};
     const auto first_from = [&](bool sender) {
-        const auto found = std::ranges::find_if(conversation.turns, [&](const Turn& turn) { return turn.is(Role::request, sender) || turn.is(Role::response, sender); });
+        const auto found = std::ranges::find_if(conversation.turns, [&](const Turn& turn) {
+            return turn.is(Role::request, sender) || turn.is(Role::response, sender);
+        });
         return found == conversation.turns.end() ? nullptr : &found->body().headers();
     };
     const Headers* from_us = first_from(ours);
@@ -77,7 +82,8 @@ QpConfig peer_qp_config(const Conversation& conversation) {
 
 std::vector<Command> commands_before(const Conversation& conversation, const Turn& message) {
     if (const auto req = view_of<CmReq>(&message)) {
-        return message.packet->is_ours ? await_request(conversation, *req) : std::vector<Command>{connect_like(conversation, *req)};
+        return message.packet->is_ours ? await_request(conversation, *req)
+                                       : std::vector<Command>{connect_like(conversation, *req)};
     }
     if (message.is_cm(CmKind::dreq) && !message.packet->is_ours) return {Disconnect{conversation.id}};
     return {};

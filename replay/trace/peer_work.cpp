@@ -5,7 +5,8 @@
 namespace rdmascope::replay {
 namespace {
 
-constexpr std::string_view malformed = "it is malformed, and an endpoint cannot be made to send it; play its sender with --as";
+constexpr std::string_view malformed =
+    "it is malformed, and an endpoint cannot be made to send it; play its sender with --as";
 
 /// One copy of each request, an undamaged one if there is any.
 std::map<RelativePsn, const Turn*> best_copies(const Conversation& conversation) {
@@ -40,7 +41,8 @@ void add_packet(PostSend& send, const Turn& turn) {
     send.request.solicited = headers.solicited;
     if (turn.opcode().has<Immdt>()) send.request.immediate = headers.immediate;
     if (turn.opcode().has<Ieth>()) send.request.invalidate = headers.invalidate;
-    if (send.request.operation == Operation::send) send.request.local.length = send.data.size() + (turn.opcode().ends_message() ? 0 : 1);
+    if (send.request.operation == Operation::send)
+        send.request.local.length = send.data.size() + (turn.opcode().ends_message() ? 0 : 1);
 }
 
 /// The PSN at which the peer refused a SEND in the way that a short receive makes it.
@@ -72,13 +74,16 @@ std::deque<PeerSend> peer_sends(const Conversation& conversation, Remarks& remar
     }
     if (open) {
         PeerSend& last = sends.back();
-        last.end = last.psn + packets_in(static_cast<std::uint32_t>(last.command.request.local.length), conversation.mtu);
-        remarks.add("zeros complete a message of the peer's that the capture holds only the start of", last.command.request.id);
+        last.end =
+            last.psn + packets_in(static_cast<std::uint32_t>(last.command.request.local.length), conversation.mtu);
+        remarks.add("zeros complete a message of the peer's that the capture holds only the start of",
+                    last.command.request.id);
     }
     return sends;
 }
 
-std::map<FrameNumber, std::uint64_t> peer_receives(const Conversation& conversation, std::optional<std::uint32_t> ud_receive_size) {
+std::map<FrameNumber, std::uint64_t> peer_receives(const Conversation& conversation,
+                                                   std::optional<std::uint32_t> ud_receive_size, Remarks& remarks) {
     const bool is_datagram = conversation.channel.service == Service::ud;
     const auto overflow = overflow_psn(conversation);
     std::map<FrameNumber, std::uint64_t> sizes;
@@ -95,10 +100,16 @@ std::map<FrameNumber, std::uint64_t> peer_receives(const Conversation& conversat
         if (turn.opcode().operation != Operation::send) continue;
         carried += turn.body().payload().size();
         largest = std::max(largest, carried);
-        if (turn.psn == overflow && !turn.packet->is_malformed && current != 0 && carried > 0) too_small = {current, carried - 1};
+        if (turn.psn == overflow && !turn.packet->is_malformed && current != 0 && carried > 0)
+            too_small = {current, carried - 1};
     }
     for (auto& [frame, size] : sizes) size = is_datagram ? ud_receive_size.value_or(largest + ud_slot_size) : largest;
-    if (too_small) sizes[too_small->first] = too_small->second;
+    if (too_small) {
+        sizes[too_small->first] = too_small->second;
+        remarks.add(
+            "the peer refused this SEND, so its receive is made too small; a smaller --path-mtu tests the other cause",
+            too_small->first);
+    }
     return sizes;
 }
 

@@ -16,6 +16,7 @@ std::deque<PeerSend> peer_sends(const Conversation& conversation, Remarks& remar
 
 /// The size of the receive for each request that takes one, by that request's frame. All are as large as the
 /// largest message, but one that the trace shows was too small.
-std::map<FrameNumber, std::uint64_t> peer_receives(const Conversation& conversation, std::optional<std::uint32_t> ud_receive_size);
+std::map<FrameNumber, std::uint64_t> peer_receives(const Conversation& conversation,
+                                                   std::optional<std::uint32_t> ud_receive_size, Remarks& remarks);
 
 }  // namespace rdmascope::replay

@@ -7,9 +7,15 @@
 namespace rdmascope::replay {
 namespace {
 
+std::string_view hint_at_other_hosts(const Trace& trace) {
+    return trace.other_packets > 0 ? " (--as and --with choose other hosts)" : "";
+}
+
 /// Hosts that RoCEv2 cannot name, such as LIDs, get addresses that are set aside for documentation.
 void choose_addresses(Plan& plan, const Trace& trace) {
-    if (trace.ours == trace.peer) throw std::runtime_error{fmt::format("both ends are {}, so the capture does not show which packets are whose", to_string(trace.ours))};
+    if (trace.ours == trace.peer)
+        throw std::runtime_error{fmt::format("both ends are {}, so the capture does not show which packets are whose{}",
+                                             to_string(trace.ours), hint_at_other_hosts(trace))};
     const auto our_gid = trace.ours.gid();
     const auto peer_gid = trace.peer.gid();
     const auto is_usable = [](const std::optional<Gid>& gid) { return gid && !gid->is_zero() && !gid->is_multicast(); };
@@ -28,7 +34,8 @@ Body with_planned_gids(const Body& body, const Trace& trace, const Plan& plan) {
         const View<CmPath> path = path_of(*req, slot);
         auto edited = edit_path(MutableBytes{bytes}.subspan(body.opcode().payload_offset), slot);
         const auto rename = [&](const auto& gid, const auto& lid, const Address& recorded, const Gid& planned) {
-            if (recorded == Address{Gid::from(path[gid])} || recorded == Address{path[lid]}) edited.set(gid, planned.bytes);
+            if (recorded == Address{Gid::from(path[gid])} || recorded == Address{path[lid]})
+                edited.set(gid, planned.bytes);
         };
         rename(CmPath::local_gid, CmPath::local_lid, trace.ours, plan.our_address);
         rename(CmPath::remote_gid, CmPath::remote_lid, trace.peer, plan.peer_address);
@@ -41,7 +48,8 @@ std::vector<Cue> merge(const std::vector<Conversation>& conversations) {
     std::multimap<FrameNumber, Cue> by_position;
     for (const Conversation& conversation : conversations) {
         FrameNumber position = 0;
-        for (const Turn& turn : conversation.turns) by_position.emplace(position = std::max(position, turn.frame()), Cue{&conversation, &turn});
+        for (const Turn& turn : conversation.turns)
+            by_position.emplace(position = std::max(position, turn.frame()), Cue{&conversation, &turn});
     }
     std::vector<Cue> cues;
     cues.reserve(by_position.size());
@@ -54,7 +62,8 @@ public:
     StepWriter(Plan& plan, const Trace& trace, std::span<const Cue> cues) : plan_{plan}, trace_{trace}, memory_{cues} {}
 
     void add_channel(const Conversation& conversation, const AnalysisOptions& options, Remarks& remarks) {
-        const Work& work = work_.emplace_back(Work{peer_sends(conversation, remarks), peer_receives(conversation, options.ud_receive_size)});
+        const Work& work = work_.emplace_back(
+            Work{peer_sends(conversation, remarks), peer_receives(conversation, options.ud_receive_size, remarks)});
         plan_.channels.push_back(conversation.channel);
         plan_.channels.back().requests_end = work.sends.empty() ? 0 : work.sends.back().end;
     }
@@ -81,7 +90,9 @@ private:
 
     Work& work_of(const Cue& cue) { return work_.at(raw(cue.conversation->id)); }
 
-    void add_step(const Cue& cue, decltype(Step::action) action) { plan_.steps.push_back({cue.turn->frame(), cue.conversation->id, std::move(action)}); }
+    void add_step(const Cue& cue, decltype(Step::action) action) {
+        plan_.steps.push_back({cue.turn->frame(), cue.conversation->id, std::move(action)});
+    }
 
     void add_pkey(PKey pkey) {
         if (std::ranges::find(plan_.peer_pkeys, pkey) == plan_.peer_pkeys.end()) plan_.peer_pkeys.push_back(pkey);
@@ -94,19 +105,22 @@ private:
         config.receive_depth = static_cast<std::uint32_t>(work_of(cue).receives.size());
         if (conversation.find_cm(CmKind::rej, peers) == nullptr) add_pkey(config.pkey);
         add_step(cue, CreateQp{conversation.id, config});
-        if (config.service != Service::ud && conversation.req() == nullptr) add_step(cue, ConnectQp{conversation.id, conversation.channel.our_qp, conversation.mtu});
+        if (config.service != Service::ud && conversation.req() == nullptr)
+            add_step(cue, ConnectQp{conversation.id, conversation.channel.our_qp, conversation.mtu});
     }
 
     void prepare_cm(const Cue& cue) {
         const Turn& turn = *cue.turn;
         if (!turn.packet->is_ours) add_pkey(turn.body().headers().pkey);
-        if (!work_of(cue).cm_seen.emplace(turn.body().cm().value_or(CmMessage{}).kind, turn.packet->is_ours).second) return;
+        if (!work_of(cue).cm_seen.emplace(turn.body().cm().value_or(CmMessage{}).kind, turn.packet->is_ours).second)
+            return;
         for (Command& command : commands_before(*cue.conversation, turn)) add_step(cue, std::move(command));
     }
 
     /// Earlier messages go first, also where the capture missed their first sending.
     void post_sends(const Cue& cue) {
-        for (auto& sends = work_of(cue).sends; !sends.empty() && sends.front().psn <= cue.turn->psn; sends.pop_front()) add_step(cue, std::move(sends.front().command));
+        for (auto& sends = work_of(cue).sends; !sends.empty() && sends.front().psn <= cue.turn->psn; sends.pop_front())
+            add_step(cue, std::move(sends.front().command));
     }
 
     void transmit(const Cue& cue) {
@@ -116,13 +130,16 @@ private:
                       .faults = turn->packet->faults,
                       .traffic_class = turn->packet->traffic_class,
                       .to_peer_qp = body.has_bth() && !is_reserved(body.headers().dest_qp)};
-        if (conversation->channel.service != Service::ud && (turn->role == Role::request || turn->role == Role::response)) step.psn = turn->psn;
+        if (conversation->channel.service != Service::ud &&
+            (turn->role == Role::request || turn->role == Role::response))
+            step.psn = turn->psn;
         if (turn->role == Role::request) {
             for (Command& command : memory_.prepare(cue)) add_step(cue, std::move(command));
             memory_.translate(cue, step);
         }
         // Not earlier, so that the copies that drew an RNR NAK draw one again.
-        const auto receive = turn->is_taken ? work_of(cue).receives.extract(turn->frame()) : decltype(Work::receives)::node_type{};
+        const auto receive =
+            turn->is_taken ? work_of(cue).receives.extract(turn->frame()) : decltype(Work::receives)::node_type{};
         if (receive) add_step(cue, PostReceive{conversation->id, turn->frame(), receive.mapped()});
         add_step(cue, std::move(step));
     }
@@ -136,13 +153,17 @@ private:
 void remark_on_the_whole(const Trace& trace, const std::vector<Conversation>& conversations, Remarks& remarks) {
     if (conversations.empty()) {
         std::string reasons;
-        for (const Remark& remark : remarks.all()) reasons += fmt::format("\n  from frame {}, {}", remark.frame, remark.text);
-        throw std::runtime_error{fmt::format("nothing between {} and {} can be replayed{}:{}", to_string(trace.ours), to_string(trace.peer),
-                                             trace.other_packets > 0 ? " (--as and --with choose other hosts)" : "", reasons)};
+        for (const Remark& remark : remarks.all())
+            reasons += fmt::format("\n  from frame {}, {}", remark.frame, remark.text);
+        throw std::runtime_error{fmt::format("nothing between {} and {} can be replayed{}:{}", to_string(trace.ours),
+                                             to_string(trace.peer), hint_at_other_hosts(trace), reasons)};
     }
-    if (trace.other_packets > 0) remarks.add("left out: packets between other hosts, which --as and --with choose", 0, trace.other_packets);
-    const bool is_reliable = std::ranges::any_of(conversations, [](const Conversation& it) { return it.channel.service == Service::rc; });
-    if (is_reliable && std::ranges::all_of(trace.packets, &TracePacket::is_ours)) remarks.add("the trace holds nothing from the peer, so any answer is a divergence");
+    if (trace.other_packets > 0)
+        remarks.add("left out: packets between other hosts, which --as and --with choose", 0, trace.other_packets);
+    const bool is_reliable =
+        std::ranges::any_of(conversations, [](const Conversation& it) { return it.channel.service == Service::rc; });
+    if (is_reliable && std::ranges::all_of(trace.packets, &TracePacket::is_ours))
+        remarks.add("the trace holds nothing from the peer, so any answer is a divergence");
 }
 
 }  // namespace

@@ -43,8 +43,10 @@ RelativePsn first_playable(const Conversation& conversation, bool of_ours) {
     for (const Turn& turn : conversation.turns) {
         if (!is_in_sequence(turn, of_ours)) continue;
         if (turn.role == Role::request) first_request = std::min(first_request, turn.psn);
-        if (turn.role == Role::request && turn.opcode().starts_message()) first_message = std::min(first_message, turn.psn);
-        if (turn.is_answer(Answer::sequence_nak) || turn.is_answer(Answer::fatal_nak)) first_complaint = std::min(first_complaint, turn.psn);
+        if (turn.role == Role::request && turn.opcode().starts_message())
+            first_message = std::min(first_message, turn.psn);
+        if (turn.is_answer(Answer::sequence_nak) || turn.is_answer(Answer::fatal_nak))
+            first_complaint = std::min(first_complaint, turn.psn);
     }
     return of_ours && first_request != never ? std::min(first_message, first_complaint) : first_message;
 }
@@ -57,7 +59,9 @@ void number_sequence(Conversation& conversation, bool of_ours, Remarks& remarks)
     const RelativePsn first = first_playable(conversation, of_ours);
     std::erase_if(conversation.turns, [&](const Turn& turn) {
         const bool is_early = is_in_sequence(turn, of_ours) && turn.psn < first;
-        if (is_early) remarks.add("left out: part of a message whose start is not in the capture, or an answer to one", turn.frame());
+        if (is_early)
+            remarks.add("left out: part of a message whose start is not in the capture, or an answer to one",
+                        turn.frame());
         return is_early;
     });
     for (Turn& turn : conversation.turns) turn.psn -= is_in_sequence(turn, of_ours) ? first : 0;
@@ -115,12 +119,14 @@ void put_in_causal_order(Conversation& conversation) {
     std::vector<Turn>& turns = conversation.turns;
     const auto is_goodbye = [](const Turn& turn) { return turn.is_cm(CmKind::dreq) || turn.is_cm(CmKind::drep); };
     const auto rep = std::ranges::find_if(turns, [](const Turn& turn) { return turn.is_cm(CmKind::rep); });
-    if (rep != turns.end()) std::stable_partition(turns.begin(), rep + 1, [](const Turn& turn) { return turn.role == Role::cm; });
+    if (rep != turns.end())
+        std::stable_partition(turns.begin(), rep + 1, [](const Turn& turn) { return turn.role == Role::cm; });
     const auto req = std::ranges::find_if(turns, [](const Turn& turn) { return turn.is_cm(CmKind::req); });
     if (req != turns.end()) std::rotate(turns.begin(), req, req + 1);
 
     // A real QP works on for a moment after a DREQ. The endpoint's stops at once.
-    const auto last_data = std::find_if(turns.rbegin(), turns.rend(), [](const Turn& turn) { return turn.role != Role::cm && !turn.packet->is_ours; });
+    const auto last_data = std::find_if(
+        turns.rbegin(), turns.rend(), [](const Turn& turn) { return turn.role != Role::cm && !turn.packet->is_ours; });
     std::stable_partition(turns.begin(), last_data.base(), std::not_fn(is_goodbye));
 }
 

@@ -20,16 +20,20 @@ std::optional<std::string_view> why_left_out(const TracePacket& packet, const Co
     const OpcodeInfo& opcode = packet.body.opcode();
     if (!packet.body.has_bth()) return std::nullopt;
     if (opcode.service == Service::cnp) {
-        return packet.is_ours && connection != nullptr ? std::nullopt : std::optional{"left out: CNPs that the endpoint would have to send, or for an unknown QP"};
+        return packet.is_ours && connection != nullptr
+                   ? std::nullopt
+                   : std::optional{"left out: CNPs that the endpoint would have to send, or for an unknown QP"};
     }
-    if (!is_played(connection != nullptr ? connection->service : opcode.service)) return "left out: the endpoint has no XRC, RD, DC or vendor transport";
+    if (!is_played(connection != nullptr ? connection->service : opcode.service))
+        return "left out: the endpoint has no XRC, RD, DC or vendor transport";
     if (packet.captured < std::min<std::size_t>(opcode.payload_offset, packet.body.bytes().size())) {
         refuse(packet.frame, "the capture cut it within its headers; capture with a larger snapshot length");
     }
     if (opcode.service != Service::ud || !is_management(packet.body.headers().dest_qp)) return std::nullopt;
 
     const auto message = packet.body.cm();
-    if (!message || !is_handshake(message->kind) || connection == nullptr) return "left out: SIDR, path migration and MADs other than CM are not replayed";
+    if (!message || !is_handshake(message->kind) || connection == nullptr)
+        return "left out: SIDR, path migration and MADs other than CM are not replayed";
     return std::nullopt;
 }
 
@@ -43,7 +47,8 @@ Key key_of(const TracePacket& packet) {
 Role role_of(const TracePacket& packet, Service service) {
     const Body& body = packet.body;
     if (body.cm()) return Role::cm;
-    const bool reaches_qp = body.bytes().size() >= body.opcode().payload_offset && body.opcode().service == service && !is_reserved(body.headers().dest_qp);
+    const bool reaches_qp = body.bytes().size() >= body.opcode().payload_offset && body.opcode().service == service &&
+                            !is_reserved(body.headers().dest_qp);
     if (!reaches_qp) return Role::stray;
     return body.opcode().is_response() ? Role::response : Role::request;
 }
@@ -52,11 +57,14 @@ Role role_of(const TracePacket& packet, Service service) {
 void drop_partial_handshake(Conversation& conversation, Remarks& remarks) {
     const auto is_data = [](const Turn& turn) { return turn.role != Role::cm; };
     const auto is_cut_cm = [&](const Turn& turn) { return !is_data(turn) && turn.packet->is_cut(); };
-    const bool shows_enough = conversation.find_cm(CmKind::rep) != nullptr || std::ranges::none_of(conversation.turns, is_data);
+    const bool shows_enough =
+        conversation.find_cm(CmKind::rep) != nullptr || std::ranges::none_of(conversation.turns, is_data);
     if (conversation.req() != nullptr && shows_enough && std::ranges::none_of(conversation.turns, is_cut_cm)) return;
 
     std::erase_if(conversation.turns, [&](const Turn& turn) {
-        if (!is_data(turn)) remarks.add("left out: CM of a set-up that the capture holds only in part; the QPs are connected directly", turn.frame());
+        if (!is_data(turn))
+            remarks.add("left out: CM of a set-up that the capture holds only in part; the QPs are connected directly",
+                        turn.frame());
         return !is_data(turn);
     });
 }
@@ -72,7 +80,8 @@ void restore_answered_copies(Conversation& conversation) {
     std::vector<Turn> turns;
     for (const Turn& turn : conversation.turns) {
         std::int64_t& spare = spare_answers[turn.body().headers().psn.value()];
-        const std::int64_t copies = turn.is(Role::request, ours) ? std::clamp<std::int64_t>(spare, 0, turn.packet->copies) : 0;
+        const std::int64_t copies =
+            turn.is(Role::request, ours) ? std::clamp<std::int64_t>(spare, 0, turn.packet->copies) : 0;
         spare -= copies;
         turns.insert(turns.end(), static_cast<std::size_t>(1 + copies), turn);
     }
@@ -86,7 +95,8 @@ void choose_our_qps(std::vector<Conversation>& conversations, const Address& our
     for (Conversation& conversation : conversations) {
         if (conversation.channel.service == Service::ud) continue;
         std::optional<Qpn> recorded;
-        if (const ConnectionSummary* summary = conversation.summary) recorded = summary->ends.at(summary->ends[0].address == our_host ? 0 : 1).qpn;
+        if (const ConnectionSummary* summary = conversation.summary)
+            recorded = summary->ends.at(summary->ends[0].address == our_host ? 0 : 1).qpn;
         if (recorded && !is_reserved(*recorded) && taken.insert(*recorded).second) {
             conversation.channel.our_qp = *recorded;
         } else {
@@ -106,17 +116,23 @@ std::vector<Conversation> split_into_conversations(const Trace& trace, Remarks& 
     std::vector<Conversation> conversations;
     std::map<Key, std::size_t> index;
     for (const TracePacket& packet : trace.packets) {
-        const ConnectionSummary* summary = packet.owner.connection ? &trace.connections.at(raw(*packet.owner.connection)) : nullptr;
+        const ConnectionSummary* summary =
+            packet.owner.connection ? &trace.connections.at(raw(*packet.owner.connection)) : nullptr;
         if (const auto why = why_left_out(packet, summary)) {
             remarks.add(*why, packet.frame);
             continue;
         }
         const auto [entry, is_new] = index.try_emplace(key_of(packet), conversations.size());
-        if (is_new) conversations.push_back({.channel = {summary != nullptr ? summary->service : Service::rc}, .summary = summary});
+        if (is_new)
+            conversations.push_back(
+                {.channel = {summary != nullptr ? summary->service : Service::rc}, .summary = summary});
         Conversation& conversation = conversations[entry->second];
         const Role role = role_of(packet, conversation.channel.service);
-        if (role == Role::stray && !packet.is_ours) refuse(packet.frame, "it is malformed, and an endpoint cannot be made to send it; play its sender with --as");
-        if (role != Role::cm && packet.is_cut()) remarks.add("zeros stand in for payload that the capture cut off", packet.frame);
+        if (role == Role::stray && !packet.is_ours)
+            refuse(packet.frame,
+                   "it is malformed, and an endpoint cannot be made to send it; play its sender with --as");
+        if (role != Role::cm && packet.is_cut())
+            remarks.add("zeros stand in for payload that the capture cut off", packet.frame);
         conversation.turns.push_back({&packet, role});
     }
     for (Conversation& conversation : conversations) {

@@ -10,6 +10,9 @@ namespace {
 
 constexpr std::size_t suggested_pairs = 8;
 
+/// Assumed of a peer that is alive but has answered nothing yet. Soft-RoCE under emulation takes this long.
+constexpr Duration slow_answer = std::chrono::milliseconds{10};
+
 /// These rules are about how a connection fared. The packet that they name is sound.
 bool is_about_the_connection(const Rule* rule) {
     return rule == &rules::cm_rejected || rule == &rules::fatal_nak || rule == &rules::request_unanswered;
@@ -86,9 +89,11 @@ Trace TraceRecorder::take(const Analyser& analyser) && {
         std::vector<std::string> pairs;
         pairs.reserve(other_hosts_.size());
         for (const auto& [one, other] : other_hosts_) pairs.push_back(to_string(one) + " and " + to_string(other));
-        const std::string asked = ours_ && peer_ ? fmt::format("between {} and {}", to_string(*ours_), to_string(*peer_))
-                                                 : "from or to " + to_string(ours_.value_or(peer_.value_or(Address{})));
-        throw std::runtime_error{fmt::format("the capture has no RDMA packets {}. It has some between {}", asked, fmt::join(pairs, "; "))};
+        const std::string asked = ours_ && peer_
+                                      ? fmt::format("between {} and {}", to_string(*ours_), to_string(*peer_))
+                                      : "from or to " + to_string(ours_.value_or(peer_.value_or(Address{})));
+        throw std::runtime_error{
+            fmt::format("the capture has no RDMA packets {}. It has some between {}", asked, fmt::join(pairs, "; "))};
     }
     trace_.ours = *ours_;
     trace_.peer = *peer_;
@@ -101,9 +106,12 @@ Trace TraceRecorder::take(const Analyser& analyser) && {
     for (const auto& [request_frame, answer_frame] : answers_) {
         const TracePacket* request = find(request_frame);
         const TracePacket* answer = find(answer_frame);
-        if (request == nullptr || answer == nullptr || !request->is_ours || !request->body.opcode().is_reliable()) continue;
+        if (request == nullptr || answer == nullptr || !request->is_ours || !request->body.opcode().is_reliable())
+            continue;
         trace_.slowest_answer = std::max(trace_.slowest_answer.value_or(Duration{}), answer->time - request->time);
     }
+    const bool peer_was_heard = !std::ranges::all_of(trace_.packets, &TracePacket::is_ours);
+    if (peer_was_heard && !trace_.slowest_answer) trace_.slowest_answer = slow_answer;
     return std::move(trace_);
 }
 

@@ -20,7 +20,7 @@ struct TracePacket {
     std::uint8_t traffic_class = 0;
     Owner owner;
     bool is_malformed = false;  ///< a rule found an error in it, other than a checksum
-    std::uint32_t copies = 0;  ///< frames that look like mirror copies of it
+    std::uint32_t copies = 0;   ///< frames that look like mirror copies of it
 
     bool is_cut() const { return captured < body.bytes().size(); }
 };
@@ -30,7 +30,7 @@ struct Trace {
     Address peer;
     std::deque<TracePacket> packets;
     std::vector<ConnectionSummary> connections;  ///< by ID
-    std::optional<Duration> slowest_answer;  ///< of the peer
+    std::optional<Duration> slowest_answer;      ///< of the peer; nothing if it never sent a packet
     Time end{};
     std::uint64_t other_packets = 0;  ///< between other hosts
 };

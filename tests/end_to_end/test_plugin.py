@@ -1,0 +1,115 @@
+"""The plugin in real tshark, and the engine's decoding against the stock dissector's."""
+import os
+
+import pytest
+
+from support import (BIT_FLIP, CAPTURES, OWN, PUBLIC, ROOT, RPING, SHARED, as_ordinary_user, fields, in_vxlan,
+                     needs_shared, read_pcap, report, run, tool, write_pcap)
+
+OURS = ['rdmascope.opcode', 'rdmascope.dest_qp', 'rdmascope.psn']
+STOCK = ['infiniband.bth.opcode', 'infiniband.bth.destqp', 'infiniband.bth.psn']
+FINDING = ['rdmascope.rule', 'rdmascope.severity', 'rdmascope.message']
+
+
+def preferences(options):
+    return [word for flag, value in zip(options[::2], options[1::2])
+            for word in ('-o', f'rdmascope.{flag[2:].replace("-", "_")}:{value}')]
+
+
+def findings_in(frames):
+    return sorted((number, *finding) for number, frame in enumerate(frames, 1) if frame[0]
+                  for finding in zip(*(values.split('|') for values in frame[:3])))
+
+
+def findings_of_check(capture, *options):
+    return sorted((f['frame'], f['rule'], f['severity'], f['message'])
+                  for f in report('check', capture, *options)['findings'])
+
+
+@pytest.mark.parametrize('row', OWN + PUBLIC)
+def test_findings_equal_those_of_check_and_headers_those_of_the_stock_dissector(row):
+    frames = fields(row['path'], *FINDING, *OURS, *STOCK, options=['-2', *preferences(row['options'])])
+    assert findings_in(frames) == findings_of_check(row['path'], *row['options'])
+    assert any(frame[3] for frame in frames)
+    for frame in frames:
+        if all(frame[6:]):
+            assert [int(value, 0) for value in frame[3:6]] == [int(value, 0) for value in frame[6:]]
+
+
+def test_one_pass_shows_what_is_known_by_then():
+    frames = fields(BIT_FLIP, 'rdmascope.rule', 'rdmascope.answers', 'rdmascope.answered_in')
+    assert [(number, frame[0]) for number, frame in enumerate(frames, 1) if frame[0]] == [
+        (27, 'icrc-mismatch'), (34, 'sequence-nak')]
+    assert any(frame[1] for frame in frames) and not any(frame[2] for frame in frames)
+
+
+def test_one_pass_names_a_finding_on_an_earlier_frame(tmp_path):
+    # A First of 512 bytes is wrong only once a larger packet shows the path MTU.
+    first, middle = [frame for _, frame in read_pcap(CAPTURES / 'rxe/uc-pingpong.pcap') if len(frame) == 1082][:2]
+    short = bytearray(first[:-512])
+    for length_at in 16, 38:
+        short[length_at] -= 2
+    capture = write_pcap(tmp_path / 'short.pcap', [(0, bytes(short)), (9, middle)])
+    assert 'payload-size' in fields(capture, 'rdmascope.earlier')[1][0]
+    assert 'payload-size' in fields(capture, 'rdmascope.rule', options=['-2'])[0][0]
+
+
+def test_fields_can_be_filtered_on():
+    def matching(capture, expression):
+        return [int(frame[0]) for frame in fields(capture, 'frame.number', options=['-2', '-Y', expression])]
+
+    assert matching(BIT_FLIP, 'rdmascope.icrc.status == "bad" && _ws.expert.severity == error') == [27]
+    assert matching(BIT_FLIP, 'rdmascope.rule == "sequence-nak" && rdmascope.related == 27') == [34]
+    assert len(matching(RPING, 'rdmascope.connection == 0')) == 53
+    assert matching(CAPTURES / 'probes/resv6a-nonzero.pcap', 'rdmascope.resv6a != 0') == [1]
+    assert matching(CAPTURES / 'probes/resv6a-setter-bug.pcap', 'rdmascope.fecn == 1 && rdmascope.becn == 1') == [1]
+
+
+def test_the_info_column_names_the_finding_unless_turned_off():
+    assert '[error: icrc-mismatch]' in fields(BIT_FLIP, '_ws.col.Info')[26][0]
+    assert 'icrc' not in fields(BIT_FLIP, '_ws.col.Info', options=['-o', 'rdmascope.info_column:FALSE'])[26][0]
+
+
+def test_a_finding_highlights_the_offending_byte_in_a_tunnel_too(tmp_path):
+    records = read_pcap(BIT_FLIP)
+    tunnelled = write_pcap(tmp_path / 'vxlan.pcap', [(time, in_vxlan(frame)) for time, frame in records])
+    assert findings_in(fields(tunnelled, *FINDING, options=['-2'])) == findings_of_check(tunnelled)
+    for capture, offset in (BIT_FLIP, 1073), (tunnelled, 1073 + len(in_vxlan(bytes(14))) - 14):
+        pdml = tool(str(ROOT / 'scripts/tshark'), '-r', capture, '-Y', 'frame.number == 27', '-T', 'pdml')
+        line, = (line for line in pdml.splitlines() if 'name="rdmascope.rule"' in line)
+        assert f'size="1" pos="{offset}"' in line
+
+
+def test_corrupted_frames_do_not_upset_the_plugin(tmp_path):
+    tool('editcap', '-E', '0.02', '--seed', '1', CAPTURES / 'rxe/write-cm.pcap', tmp_path / 'noisy.pcap')
+    frames = fields(tmp_path / 'noisy.pcap', *FINDING, options=['-2'])
+    assert findings_in(frames) == findings_of_check(tmp_path / 'noisy.pcap') != []
+
+
+@needs_shared
+@pytest.mark.parametrize('name, protocol', [
+    ('rocev2-mlx-nvmeof-discover-reordered.pcap', 'nvme-rdma'), ('ib-nfs-rdma-midstream-send-inv.pcap', 'nfs')])
+def test_protocols_on_top_of_the_stock_dissector_still_work(name, protocol):
+    capture = SHARED / 'captures/public' / name
+    query = ['-Y', protocol]
+    without = fields(capture, 'frame.number', options=[*query, '--disable-protocol', 'rdmascope'])
+    assert fields(capture, 'frame.number', options=query) == without != []
+
+
+def test_one_command_installs_and_removes_the_plugin(tmp_path):
+    def as_user(*command):
+        done = run(*as_ordinary_user(), *command, env={'PATH': os.environ['PATH'], 'HOME': str(tmp_path)})
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    as_user(ROOT / 'scripts/install-plugin')
+    assert 'icrc-mismatch' in as_user('tshark', '-r', BIT_FLIP)
+    as_user(ROOT / 'scripts/install-plugin', '--remove')
+    assert not list(tmp_path.rglob('*.so'))
+
+
+def test_the_tour_shows_check_the_plugin_and_a_replay():
+    done = run(ROOT / 'run')
+    assert done.returncode == 0
+    for sign in 'error: icrc-mismatch (frame 27', '[error: icrc-mismatch]', 'matched: ':
+        assert sign in done.stdout

@@ -1,0 +1,223 @@
+// Each rule has a capture that trips it, and a near miss that must not.
+
+#include <random>
+#include <set>
+
+#include "engine/analysis/rules/catalogue.hpp"
+#include "tests/unit/recording.hpp"
+
+namespace rdmascope::test {
+namespace {
+
+using enum Position;
+using enum Framing;
+
+Recording one(const Draft& draft, Framing framing = roce_v2_ipv4) {
+    return Recording{framing}.from_client(draft);
+}
+
+Recording two(const Draft& earlier, const Draft& later) {
+    return one(earlier).from_client(later);
+}
+
+Recording sealed(Bytes transport, const Envelope& envelope = envelope_for(roce_v2_ipv4)) {
+    return Recording{envelope.framing}.frame(build_frame(envelope, transport));
+}
+
+template <typename Header, typename Value>
+Recording edited(const Draft& draft, const Field<Header, Value>& field, std::type_identity_t<Value> value,
+                 std::size_t at = 0) {
+    ByteVector transport = draft.transport();
+    Editor<Header>{transport, at}.set(field, value);
+    return sealed(transport);
+}
+
+Recording resized(const Draft& draft, std::size_t size) {
+    ByteVector transport = draft.transport();
+    transport.resize(size);
+    return sealed(transport);
+}
+
+Recording on_lane(std::uint8_t lane) {
+    Envelope envelope = envelope_for(ib_local);
+    envelope.virtual_lane = lane;
+    return sealed(send(0).transport(), envelope);
+}
+
+Recording with_frame_edit(void (*edit)(ByteVector&)) {
+    Recording recording = one(send(0));
+    edit(recording.last_frame());
+    return recording;
+}
+
+Recording sent_times(int times) {
+    Recording recording = one(send(0)).from_server(ack(0));
+    for (int i = 0; i < times; ++i) recording.wait(70ms).from_client(send(1));
+    return recording;
+}
+
+Recording handshake(CmKind answer) {
+    Mad mad = build_cm(answer, TransactionId{7}, CommunicationId{2}, client_id);
+    if (answer == CmKind::rep) edit_cm<CmRep>(mad).set(CmRep::qpn, Qpn{0x11});
+    return one(management(req(Qpn{0x100}))).from_server(management(mad));
+}
+
+struct Case {
+    std::string finding;
+    Recording faulty;
+    Recording near_miss;
+    AnalysisOptions options;
+};
+
+std::vector<Case> envelope_cases() {
+    const Draft sound = send(0);
+    Recording copied = one(sound);
+    copied.frame(ByteVector{copied.last_frame()});
+    return {
+        {"error icrc-mismatch@1", one(sound.with({.icrc = 0x1234567})),
+         with_frame_edit([](ByteVector& frame) { frame[46] |= 0xC0; })},
+        {"error vcrc-mismatch@1", one(sound.with({.vcrc = 1}), ib_local), one(sound, ib_local)},
+        {"error ipv4-checksum@1", one(sound.with({.ipv4_checksum = 1})), one(sound)},
+        {"error length-mismatch@1", one(sound.with({.udp_length = 4})),
+         with_frame_edit([](ByteVector& frame) { frame.resize(frame.size() + 4); })},
+        {"error length-mismatch@1", one(sound.with({.network_length = 8, .udp_length = 8})), one(sound, roce_v2_ipv6)},
+        {"error length-mismatch@1", one(sound.with({.lrh_length = 4}), ib_global), one(sound, ib_global)},
+        {"error ip-version@1", one(sound.with({.ip_version = 4}), roce_v1), one(sound, roce_v1)},
+        {"error ip-options@1", one(sound.with({.ip_option_bytes = 4})), one(sound)},
+        {"error ip-fragment@1", one(sound.with({.may_fragment = true})), one(sound)},
+        {"error udp-destination-port@1", one(sound.with({.ports_swapped = true})), one(sound)},
+        {"note udp-checksum@1", with_frame_edit([](ByteVector& frame) { frame[40] = 1; }), one(sound)},
+        {"error grh-next-header@1", one(sound.with({.grh_next_header = IpProtocol::udp}), roce_v1),
+         one(sound, roce_v1)},
+        {"error link-version@1", one(sound.with({.link_version = 1}), ib_local), one(sound, ib_local)},
+        {"note frame-cut@1", with_frame_edit([](ByteVector& frame) { frame.resize(70); }), one(sound)},
+        {"note mirror-copy@2", copied, two(sound, send(1))},
+        {"note udp-source-port@2", one(sound).from_client(send(1), {.source_port = 0xD000}), two(sound, send(1))},
+    };
+}
+
+std::vector<Case> header_cases() {
+    Draft short_mad = management(req(Qpn{0x100}));
+    short_mad.payload.resize(200);
+    Draft read_with_payload = read(0);
+    read_with_payload.payload = pattern(4);
+    const Draft uc = send(0, 64, only, Service::uc);
+    return {
+        {"error header-truncated@1", resized(read(0), 24), resized(read(0), 28)},
+        {"error header-truncated@1", resized(send(0), 8), resized(send(0), 12)},
+        {"error length-alignment@1", resized(send(0), 75), one(send(0, 63))},
+        {"error transport-version@1", edited(send(0), Bth::version, 1), edited(send(0), Bth::migrated, false)},
+        {"error opcode-reserved@1", edited(send(0), Bth::opcode, Opcode{0x18}),
+         edited(send(0), Bth::opcode, Opcode{0xC6})},
+        {"error destination-qp@1", edited(send(0), Bth::dest_qp, Qpn{1}), edited(send(0), Bth::dest_qp, Qpn{2})},
+        {"error destination-qp@1", edited(send(0), Bth::dest_qp, multicast_qp),
+         one(send(0).with(&Headers::opcode, Opcode{0x51}).with(&Headers::dest_qp, multicast_qp))},
+        {"error virtual-lane@1", on_lane(15), on_lane(14)},
+        {"error pkey-invalid@1", edited(send(0), Bth::pkey, PKey{0x8000}), edited(send(0), Bth::pkey, PKey{1})},
+        {"warning resv6a-nonzero@1", edited(send(0), Bth::resv6a, 0x20), edited(send(0), Bth::becn, true)},
+        {"warning resv7-nonzero@1", edited(send(0), Bth::resv7, 0x40), edited(send(0), Bth::ack_request, true)},
+        {"note reserved-nonzero@1", edited(datagram(8), Deth::reserved, 1, Bth::size), one(datagram(8))},
+        {"note ack-request-unreliable@1", edited(uc, Bth::ack_request, true), one(uc)},
+        {"error pad-count@1", edited(send(0, 0), Bth::pad_count, 1), edited(send(0, 4), Bth::pad_count, 3)},
+        {"error unexpected-payload@1", one(read_with_payload), one(read(0))},
+        {"error syndrome-reserved@1", one(ack(0, Syndrome{0x40})), one(ack(0, Syndrome{0x00}))},
+        {"error message-size@1", one(read(0, 0x80000001)), one(read(0, 0x80000000))},
+        {"error atomic-alignment@1", one(fetch_add(0).with(&Headers::address, 0x1004)),
+         one(fetch_add(0).with(&Headers::address, 0x1008))},
+        {"error mad-size@1", one(short_mad), one(management(req(Qpn{0x100})))},
+        {"error ud-receive-overflow@1", one(datagram(101)), one(datagram(100)), {.ud_receive_size = 140}},
+    };
+}
+
+std::vector<Case> connection_cases() {
+    const Draft write_first = write(0, mtu, first).with(&Headers::length, mtu + 8);
+    const auto greeted = [] { return one(send(0)).from_server(ack(0)); };
+    return {
+        {"error payload-size@1", one(send(0, 500, first)), one(send(0, 512, first))},
+        {"error payload-size@1", one(send(0, 1025)), one(send(0, 1024)), {.path_mtu = PathMtu::mtu1024}},
+        {"error payload-size@2", two(send(0, mtu, first), send(1, 0, last)),
+         two(send(0, mtu, first), send(1, 1, last))},
+        {"error opcode-sequence@2", two(send(0), send(1, 8, last)), two(send(0), send(2, 8, last))},
+        {"error opcode-sequence@2", two(send(0, mtu, first), write(1, 8, last)), one(send(1, 8, last))},
+        {"error write-length@2", two(write_first, write(1, 4, last)), two(write_first, write(1, 8, last))},
+        {"error write-length@1", one(write(0).with(&Headers::length, 65)),
+         two(write_first.with(&Headers::length, 2 * mtu + 4), write(2, 4, last))},
+        {"error cm-rejected@2", handshake(CmKind::rej), handshake(CmKind::rep)},
+        {"error fatal-nak@2", one(send(0)).from_server(ack(0, Syndrome::remote_access_error)), greeted()},
+        {"warning sequence-nak@4", greeted().from_client(send(2)).from_server(ack(1, Syndrome::sequence_error)),
+         greeted().from_client(send(2)).from_server(ack(2))},
+        {"warning rnr-nak@2", one(send(0)).from_server(ack(0, rnr_nak(12))), greeted()},
+        {"warning request-resent@4", sent_times(2).from_server(ack(1)), sent_times(1)},
+        {"error request-unanswered@3", sent_times(8), sent_times(1)},
+        {"error pkey-mismatch@3", greeted().from_client(send(1).with(&Headers::pkey, PKey{0x8001})),
+         greeted().from_client(send(1).with(&Headers::pkey, PKey{0x7FFF}))},
+        {"error service-mismatch@3", handshake(CmKind::rep).from_client(send(2, 64, only, Service::uc)),
+         handshake(CmKind::rep).from_client(send(2))},
+    };
+}
+
+std::vector<Case> all_cases() {
+    std::vector<Case> cases;
+    for (const auto& group : {envelope_cases(), header_cases(), connection_cases()})
+        cases.insert(cases.end(), group.begin(), group.end());
+    return cases;
+}
+
+TEST(Rules, TripOnTheirFaultAndNotOnANearMiss) {
+    std::set<const Rule*> tripped;
+    for (const Case& test : all_cases()) {
+        SCOPED_TRACE(test.finding);
+        const Analysis analysis = test.faulty.analyse(test.options);
+        EXPECT_THAT(analysis.list(), Contains(test.finding));
+        for (const Finding& finding : analysis.findings) {
+            tripped.insert(finding.rule);
+            EXPECT_THAT(message_of(finding), testing::MatchesRegex("[A-Za-z0-9][^{}]*\\."));
+        }
+        EXPECT_THAT(test.near_miss.findings(test.options), IsEmpty());
+    }
+    for (const Rule* rule : all_rules()) EXPECT_TRUE(tripped.contains(rule)) << rule->id << " has no test";
+}
+
+TEST(Rules, AreDocumented) {
+    for (const Rule* rule : all_rules()) {
+        EXPECT_THAT(std::string{rule->id}, testing::MatchesRegex("[a-z0-9]+(-[a-z0-9]+)+"));
+        EXPECT_EQ(find_rule(rule->id), rule);
+        EXPECT_FALSE(rule->title.empty() || rule->explanation.empty() || rule->consequence.empty()) << rule->id;
+    }
+}
+
+TEST(Rules, AWrongIcrcIsANoteIfTheReceiverAcknowledgedThePacket) {
+    EXPECT_THAT(one(send(0).with({.icrc = 0x1234567})).from_server(ack(0)).findings(),
+                ElementsAre("note icrc-mismatch@1"));
+}
+
+TEST(Rules, AWrongIcrcStaysAnErrorIfOnlyTheResendWasAcknowledged) {
+    const Recording recording =
+        one(send(0).with({.icrc = 0x1234567})).wait(70ms).from_client(send(0)).from_server(ack(0));
+    EXPECT_THAT(recording.findings(), Contains("error icrc-mismatch@1"));
+}
+
+TEST(Rules, AFlippedQpnInventsNoConnection) {
+    Recording recording = one(send(0)).from_server(ack(0)).from_client(send(1));
+    recording.last_frame()[49] ^= 4;
+    EXPECT_EQ(recording.from_server(ack(1)).analyse().connections.size(), 1);
+}
+
+TEST(Rules, GiveAMessageForAnyDamagedFrame) {
+    std::mt19937 random{4791};
+    std::size_t findings = 0;
+    for (int round = 0; round < 2000; ++round) {
+        Recording recording{all_framings.at(random() % all_framings.size())};
+        for (const Draft& draft : {management(req(Qpn{0x100})), write(0), read(1), ack(0), datagram(8)}) {
+            ByteVector& frame = recording.from_client(draft).last_frame();
+            for (auto edits = random() % 4; edits > 0; --edits)
+                frame[random() % std::min<std::size_t>(frame.size(), 100)] = static_cast<Byte>(random());
+            if (random() % 4 == 0) frame = to_vector(clip(frame, 0, random() % frame.size()));
+        }
+        for (const Finding& finding : recording.analyse().findings) findings += message_of(finding).empty() ? 0U : 1U;
+    }
+    EXPECT_GT(findings, 2000);
+}
+
+}  // namespace
+}  // namespace rdmascope::test
