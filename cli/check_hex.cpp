@@ -48,7 +48,7 @@ std::string hex_text(const std::vector<std::string>& inputs) {
 }
 
 std::string describe(const Packet& packet) {
-    const std::string route =
+    std::string route =
         fmt::format("{} {} -> {}", to_string(packet.framing), to_string(packet.source), to_string(packet.destination));
     if (!packet.has_bth) return route;
     return fmt::format("{}, {}, QP {:#x}, PSN {}, {} of payload", route, to_string(packet.opcode.code),

@@ -9,6 +9,10 @@
 namespace rdmascope::plugin {
 namespace {
 
+const char* name_of(Severity severity) {
+    return to_string(severity).data();  // NOLINT(*-stringview-data-usage): a literal, and so terminated
+}
+
 // Wireshark keeps pointers to all that is registered, and writes the ids.
 struct FieldIds {
     int opcode = -1;
@@ -172,7 +176,7 @@ void draw_finding(const ShownFinding& shown, proto_tree* tree, tvbuff_t* tvb, pa
     proto_tree_add_expert_format(details, pinfo, &expert.field, tvb, pen.start(finding.place),
                                  pen.length(finding.place), "%s", shown.message.c_str());
     proto_item_set_hidden(pen.text(ids.message, finding.place, shown.message.c_str()));
-    proto_item_set_generated(pen.text(ids.severity, {}, to_string(finding.severity).data()));
+    proto_item_set_generated(pen.text(ids.severity, {}, name_of(finding.severity)));
     pen.link(ids.related, finding.related);
     if (details != nullptr) draw_explanation(expert.explanation, pen, pinfo);
 }
@@ -242,7 +246,7 @@ void append_to_info_column(const FrameReport& report, packet_info* pinfo) {
         col_append_fstr(pinfo->cinfo, COL_INFO, " [%s]", report.opcode_name.c_str());
     }
     for (const ShownFinding& shown : report.findings) {
-        col_append_fstr(pinfo->cinfo, COL_INFO, " [%s: %s]", to_string(shown.finding.severity).data(),
+        col_append_fstr(pinfo->cinfo, COL_INFO, " [%s: %s]", name_of(shown.finding.severity),
                         expert_item_for(shown.finding).id.c_str());
     }
     for (const ShownFinding& shown : report.about_earlier_frames) {
