@@ -5,9 +5,6 @@
 namespace rdmascope::replay {
 namespace {
 
-constexpr std::string_view malformed =
-    "it is malformed, and an endpoint cannot be made to send it; play its sender with --as";
-
 /// One copy of each request, an undamaged one if there is any.
 std::map<RelativePsn, const Turn*> best_copies(const Conversation& conversation) {
     std::map<RelativePsn, const Turn*> copies;
@@ -66,7 +63,7 @@ std::deque<PeerSend> peer_sends(const Conversation& conversation, Remarks& remar
         if (psn < next) continue;  // a READ that resumes partway
         if (psn > next) refuse(turn->frame(), "the capture lost the packet that its sender sent before it");
         const bool is_unplayable = turn->packet->is_malformed && turn->opcode().service != Service::ud;
-        if (is_unplayable || !may_follow(open, turn->opcode())) refuse(turn->frame(), malformed);
+        if (is_unplayable || !may_follow(open, turn->opcode())) refuse_malformed(turn->frame());
         if (!open) sends.push_back(start_message(conversation, *turn));
         add_packet(sends.back().command, *turn);
         open = turn->opcode().ends_message() ? std::nullopt : std::optional{turn->opcode().operation};

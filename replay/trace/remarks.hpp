@@ -37,4 +37,8 @@ private:
     throw std::runtime_error{fmt::format("cannot replay frame {}: {}", frame, why)};
 }
 
+[[noreturn]] inline void refuse_malformed(FrameNumber peers_frame) {
+    refuse(peers_frame, "it is malformed, and an endpoint cannot be made to send it; play its sender with --as");
+}
+
 }  // namespace rdmascope::replay

@@ -29,6 +29,8 @@ std::optional<std::string_view> why_left_out(const TracePacket& packet, const Co
     if (packet.captured < std::min<std::size_t>(opcode.payload_offset, packet.body.bytes().size())) {
         refuse(packet.frame, "the capture cut it within its headers; capture with a larger snapshot length");
     }
+    if (opcode.service == Service::ud && packet.body.headers().dest_qp == multicast_qp && !packet.is_malformed)
+        return "left out: the endpoint joins no multicast group";
     if (opcode.service != Service::ud || !is_management(packet.body.headers().dest_qp)) return std::nullopt;
 
     const auto message = packet.body.cm();
@@ -128,9 +130,7 @@ std::vector<Conversation> split_into_conversations(const Trace& trace, Remarks& 
                 {.channel = {summary != nullptr ? summary->service : Service::rc}, .summary = summary});
         Conversation& conversation = conversations[entry->second];
         const Role role = role_of(packet, conversation.channel.service);
-        if (role == Role::stray && !packet.is_ours)
-            refuse(packet.frame,
-                   "it is malformed, and an endpoint cannot be made to send it; play its sender with --as");
+        if (role == Role::stray && !packet.is_ours) refuse_malformed(packet.frame);
         if (role != Role::cm && packet.is_cut())
             remarks.add("zeros stand in for payload that the capture cut off", packet.frame);
         conversation.turns.push_back({&packet, role});
