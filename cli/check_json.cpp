@@ -53,11 +53,10 @@ Json json_of(const ConnectionSummary& connection) {
 }
 
 Json json_of(const Transaction& transaction) {
-    return {{"class", raw(transaction.management_class)},
-            {"tid", fmt::format("{:#018x}", raw(transaction.tid))},
-            {"initiator", to_string(transaction.initiator)},
-            {"complete", transaction.complete},
-            {"first_frame", transaction.first_frame}};
+    return {{"class", raw(transaction.management_class)},    {"tid", fmt::format("{:#018x}", raw(transaction.tid))},
+            {"initiator", to_string(transaction.initiator)}, {"complete", transaction.complete},
+            {"first_frame", transaction.first_frame},        {"requests", transaction.requests},
+            {"status", or_null(transaction.status)},         {"rmpp_length", or_null(transaction.rmpp_length)}};
 }
 
 Json json_of(const PacketDetails& packet) {

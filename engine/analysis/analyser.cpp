@@ -74,8 +74,7 @@ Owner Analyser::follow(const Observed& on) {
         owner = cm_.follow(on, *message, damaged, raised_);
     } else if (packet.has_bth && !packet.opcode.is_opaque()) {
         owner = flows_.follow(on, damaged, raised_);
-        if (const FrameNumber request = packet.is_mad() ? mads_.follow(on) : 0)
-            findings_.settle(request, Evidence::accepted);
+        if (packet.is_mad()) mads_.follow(on, owner, raised_);
     }
     for (const Finding& finding : raised_) findings_.raise(finding, finding.rule->once_per_capture ? Owner{} : owner);
     return owner;
@@ -84,6 +83,7 @@ Owner Analyser::follow(const Observed& on) {
 void Analyser::finish() {
     flows_.finish();
     cm_.finish();
+    mads_.finish();
     findings_.release_all();
 }
 

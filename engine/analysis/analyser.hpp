@@ -49,7 +49,7 @@ private:
     FindingQueue findings_{options_, table_, sink_};
     FlowTracker flows_{table_, findings_, sink_};
     CmTracker cm_{table_, flows_, findings_, sink_};
-    MadTracker mads_{sink_};
+    MadTracker mads_{findings_, sink_};
     RecentFrames recent_;
     std::vector<Finding> raised_;
     ByteVector repaired_;

@@ -1,5 +1,6 @@
 #include "engine/analysis/cm_tracker.hpp"
 
+#include "engine/analysis/rules/cm_rules.hpp"
 #include "engine/analysis/rules/connection_rules.hpp"
 #include "engine/wire/conformance.hpp"
 
@@ -116,6 +117,7 @@ void CmTracker::apply(const End& sender, const Observed& on, const CmMessage& me
             attempt.requester_qp = message.get(CmReq::qpn);
             attempt.mtu = message.get(CmReq::path_mtu);
             attempt.pkey = message.get(CmReq::pkey);
+            if (const auto req = message.as<CmReq>()) attempt.reason_due = rules::reason_due_for_gids(on.packet, *req);
             announce(sender, attempt.requester_qp, message.get(CmReq::starting_psn), on.frame);
             break;
         case CmKind::rep: {
@@ -124,17 +126,7 @@ void CmTracker::apply(const End& sender, const Observed& on, const CmMessage& me
             announce(sender, qpn, message.get(CmRep::starting_psn), on.frame);
             break;
         }
-        case CmKind::rej: {
-            const auto reason = message.get(CmRej::reason);
-            connection.cm.rejection = on.frame;
-            connection.cm.reason = reason;
-            flows_.abandon(connection);
-            out.push_back(make_finding(rules::cm_rejected, on,
-                                       {.place = CmRej::reason.within(on.packet.payload_at() + MadHeader::size),
-                                        .seen = reason ? std::optional{raw(*reason)} : std::nullopt,
-                                        .related = connection.first_frame == on.frame ? 0 : connection.first_frame}));
-            break;
-        }
+        case CmKind::rej: reject(sender, on, message, out); break;
         case CmKind::dreq:
         case CmKind::drep:
             attempt.is_closed = true;
@@ -142,6 +134,23 @@ void CmTracker::apply(const End& sender, const Observed& on, const CmMessage& me
             break;
         default: break;
     }
+}
+
+void CmTracker::reject(const End& sender, const Observed& on, const CmMessage& message, std::vector<Finding>& out) {
+    const Attempt& attempt = *sender.attempt;
+    Connection& connection = *attempt.connection;
+    const auto reason = message.get(CmRej::reason);
+    connection.cm.rejection = on.frame;
+    connection.cm.reason = reason;
+    flows_.abandon(connection);
+
+    Particulars particulars{.place = CmRej::reason.within(on.packet.payload_at() + MadHeader::size),
+                            .seen = reason ? std::optional{raw(*reason)} : std::nullopt,
+                            .related = connection.first_frame == on.frame ? 0 : connection.first_frame};
+    out.push_back(make_finding(rules::cm_rejected, on, particulars));
+    if (reason != RejectReason::consumer || sender.index == 0 || !attempt.reason_due) return;
+    particulars.expected = raw(*attempt.reason_due);
+    out.push_back(make_finding(rules::cm_reject_reason, on, particulars));
 }
 
 /// The QPN and PSN in a message are those that its sender will receive with.

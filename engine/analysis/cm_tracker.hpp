@@ -29,6 +29,7 @@ private:
         std::optional<Qpn> requester_qp;
         std::optional<PathMtu> mtu;
         std::optional<PKey> pkey;
+        std::optional<RejectReason> reason_due;
         Time requested_at{};
         std::uint32_t requests = 0;
         bool is_closed = false;
@@ -46,6 +47,7 @@ private:
     End begin(const Observed& on, const CmMessage& message);
     void link(const End& sender, const Observed& on, CmKind kind);
     void apply(const End& sender, const Observed& on, const CmMessage& message, std::vector<Finding>& out);
+    void reject(const End& sender, const Observed& on, const CmMessage& message, std::vector<Finding>& out);
     void announce(const End& sender, std::optional<Qpn> qpn, std::optional<Psn> psn, FrameNumber frame);
 
     ConnectionTable& table_;

@@ -1,10 +1,10 @@
-// Lists the MAD exchanges other than CM, and links each request to its response.
+// Follows the MAD exchanges other than CM, from request to complete response.
 #pragma once
 
 #include <map>
 
-#include "engine/analysis/sink.hpp"
-#include "engine/wire/mad.hpp"
+#include "engine/analysis/finding_queue.hpp"
+#include "engine/analysis/rules/mad_rules.hpp"
 
 namespace rdmascope {
 
@@ -13,26 +13,49 @@ struct Transaction {
     TransactionId tid{};
     Address initiator;
     FrameNumber first_frame = 0;
-    FrameNumber request = 0;  ///< its latest transmission, until a response comes
-    bool complete = false;    ///< the response, or its last segment, was seen
+    std::uint32_t requests = 0;                ///< how often it was asked
+    std::optional<std::uint16_t> status;       ///< of the response
+    std::optional<std::uint64_t> rmpp_length;  ///< of the response's data
+    bool complete = false;                     ///< the whole response was seen or acknowledged
 };
 
 class MadTracker {
 public:
-    explicit MadTracker(Sink& sink) : sink_{sink} {}
+    MadTracker(FindingQueue& findings, Sink& sink) : findings_{findings}, sink_{sink} {}
 
-    /// Returns the frame of the request that this packet answers, or 0.
-    FrameNumber follow(const Observed& on);
+    void follow(const Observed& on, const Owner& owner, std::vector<Finding>& out);
+    void finish();
 
     const std::vector<Transaction>& transactions() const { return transactions_; }
 
 private:
     /// A TID is unique only for one initiator and one class.
-    using Key = std::tuple<TransactionId, MadClass, Address>;
+    using Key = std::tuple<TransactionId, Address, MadClass>;
 
+    /// What is kept about a key's latest transaction.
+    struct Exchange {
+        std::size_t index = 0;
+        Owner owner;
+        Time first_time{};
+        Time latest_time{};
+        FrameNumber request = 0;  ///< its latest transmission, until a response comes
+        FrameNumber first_response = 0;
+        bool segment_was_resent = false;
+        bool was_aborted = false;
+        std::array<rules::RmppTransfer, 2> transfers;  ///< the request's and the response's
+    };
+
+    Exchange& begin(const Key& key, const Observed& on, const Owner& owner);
+    void on_request(Exchange& exchange, const Observed& on, std::optional<View<Rmpp>> rmpp, std::vector<Finding>& out);
+    void on_response(Exchange& exchange, const Observed& on, std::optional<View<Rmpp>> rmpp, std::vector<Finding>& out);
+    void on_control(Exchange& exchange, const Observed& on, View<Rmpp> rmpp, bool is_from_responder,
+                    std::vector<Finding>& out);
+    Finding unmatched(const Key& key, const Observed& on) const;
+
+    FindingQueue& findings_;
     Sink& sink_;
     std::vector<Transaction> transactions_;
-    std::map<Key, std::size_t> by_key_;
+    std::map<Key, Exchange> exchanges_;
 };
 
 }  // namespace rdmascope

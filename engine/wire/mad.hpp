@@ -32,6 +32,7 @@ enum class MadMethod : std::uint8_t {
 };
 
 enum class RmppType : std::uint8_t { data = 1, ack, stop, abort };
+enum class RmppStatus : std::uint8_t { out_of_resources = 1, first_abort = 118 };
 
 struct MadHeader {
     static constexpr std::string_view name = "MAD";
@@ -104,6 +105,16 @@ constexpr bool may_use_rmpp(MadClass kind) {
     using enum MadClass;
     return kind == subnet_administration || kind == device_management || kind == device_administration ||
            kind == boot_information || (kind >= first_vendor_with_oui && kind <= last_vendor_with_oui);
+}
+
+/// What a segment holds behind its RMPP header.
+inline constexpr std::uint32_t rmpp_payload_size = mad_size - Rmpp::size;
+
+/// The part of that which each segment repeats.
+constexpr std::uint32_t rmpp_class_header_size(MadClass kind) {
+    constexpr std::size_t device_data_at = 64;
+    if (kind == MadClass::subnet_administration) return SaMad::data.offset - Rmpp::size;
+    return (kind >= MadClass::first_vendor_with_oui ? VendorMad::data.offset : device_data_at) - Rmpp::size;
 }
 
 constexpr bool has_response_form(View<MadHeader> mad) {

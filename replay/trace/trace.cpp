@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "engine/analysis/rules/cm_rules.hpp"
 #include "engine/analysis/rules/connection_rules.hpp"
 #include "engine/analysis/rules/envelope_rules.hpp"
 

@@ -28,6 +28,15 @@ def test_every_capture_is_in_the_index():
     assert {row.values[0]['path'] for row in OWN} == set(CAPTURES.glob('*/*'))
 
 
+@pytest.mark.parametrize('name, complete', [
+    ('mad-rmpp-same-tid-both-ways', True), ('fault-mad-rmpp-never-acknowledged', False)])
+def test_two_hosts_with_one_tid_are_two_transactions(name, complete):
+    one, other = report('check', CAPTURES / f'rxe/{name}.pcap')['transactions']
+    assert one['tid'] == other['tid'] and one['initiator'] != other['initiator']
+    assert one['complete'] == other['complete'] == complete
+    assert (one['rmpp_length'], other['rmpp_length']) == (2365 - 11 * 4, 1184 - 6 * 4)
+
+
 def test_json_has_the_documented_keys():
     result = report('check', RESV6A)
     assert (result['schema'], result['frames'], result['rdma_packets'], result['transactions']) == (1, 2, 2, [])

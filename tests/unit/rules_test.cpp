@@ -4,6 +4,7 @@
 #include <set>
 
 #include "engine/analysis/rules/catalogue.hpp"
+#include "tests/unit/mads.hpp"
 #include "tests/unit/recording.hpp"
 
 namespace rdmascope::test {
@@ -156,9 +157,68 @@ std::vector<Case> connection_cases() {
     };
 }
 
+Recording consumer_reject(const Run<CmReq>& path, const Gid& named) {
+    Mad request = req(Qpn{0x100});
+    edit_path(request, path).set(CmPath::remote_gid, named.bytes);
+    Mad rej = build_cm(CmKind::rej, TransactionId{7}, {}, client_id);
+    edit_cm<CmRej>(rej).set(CmRej::reason, RejectReason::consumer);
+    return one(management(request)).from_server(management(rej));
+}
+
+std::vector<Case> management_cases() {
+    const auto asked = [] { return one(get_request()); };
+    const auto begun = [&](std::uint32_t window_end) {
+        return asked().from_server(segment(1, 450)).from_client(rmpp_ack(1, window_end));
+    };
+    const auto answered_with = [&](const Draft& draft) { return asked().from_server(draft); };
+    const Recording whole = begun(3).from_server(segment(2)).from_server(last_segment(3, 10));
+    const Recording single = answered_with(last_segment(1, 220));
+    const auto eager = [&] {
+        return asked()
+            .from_server(segment(1, 450))
+            .from_server(segment(2))
+            .from_server(last_segment(3, 10))
+            .from_client(rmpp_ack(1, 2));
+    };
+    return {
+        {"warning cm-reject-reason@2", consumer_reject(CmReq::primary_path, gid("192.0.2.99")), handshake(CmKind::rep)},
+        {"warning cm-reject-reason@2", consumer_reject(CmReq::alternate_path, gid("192.0.2.99")),
+         handshake(CmKind::rep)},
+        {"error mad-unanswered@1", asked().wait(1s).from_client(get_request()),
+         asked().wait(1s).from_client(get_request()).from_server(get_response())},
+        {"error mad-unanswered@1", answered_with(segment(1, 450)).wait(2s).from_server(segment(1, 450)),
+         begun(3).from_client(rmpp_ack(3, 3))},
+        {"note mad-unanswered@1", asked().from_client(get_request()), one(management(vendor_mad(MadMethod::send)))},
+        {"note mad-unanswered@1", begun(3).from_server(last_segment(3, 10)),
+         begun(3).from_server(last_segment(3, 10)).from_server(segment(2))},
+        {"note mad-unmatched@2", answered_with(get_response(8)), answered_with(get_response())},
+        {"note mad-unmatched@2", asked().from_client(get_response()),
+         asked().from_server(get_request()).from_client(get_response()).from_server(get_response())},
+        {"warning mad-unmatched@2", answered_with(get_response(7, MadClass{0x31})), single},
+        {"error rmpp-header@2", answered_with(with_rmpp(segment(1), Rmpp::version, 2)),
+         answered_with(with_rmpp(segment(0), Rmpp::active, false))},
+        {"error rmpp-header@2", answered_with(with_rmpp(segment(1), Rmpp::first, false)), single},
+        {"error rmpp-header@2", answered_with(with_rmpp(segment(1), Rmpp::status, 1)), single},
+        {"error rmpp-header@3", begun(0), whole},
+        {"error rmpp-length@2", answered_with(last_segment(1, 221)), single},
+        {"error rmpp-length@2", answered_with(last_segment(1, 3)), answered_with(last_segment(1, 4))},
+        {"error rmpp-length@5", begun(3).from_server(segment(2)).from_server(last_segment(3, 11)),
+         answered_with(segment(1)).from_server(last_segment(2, 11))},
+        {"error rmpp-length@5", begun(3).from_server(segment(2)).from_server(segment(3)), whole},
+        {"warning rmpp-window@6", eager().from_server(last_segment(3, 10)), eager().from_client(rmpp_ack(3, 3))},
+        {"warning rmpp-window@4", begun(3).from_client(rmpp_ack(4, 4)), whole},
+        {"error rmpp-aborted@4", begun(3).from_client(with_rmpp(rmpp(RmppType::abort, 0, 0), Rmpp::status, 118)),
+         whole},
+    };
+}
+
+TEST(Rules, AConsumerRejectIsRightIfTheGidsAreThePeers) {
+    EXPECT_THAT(consumer_reject(CmReq::alternate_path, server).findings(), ElementsAre("error cm-rejected@2"));
+}
+
 std::vector<Case> all_cases() {
     std::vector<Case> cases;
-    for (const auto& group : {envelope_cases(), header_cases(), connection_cases()})
+    for (const auto& group : {envelope_cases(), header_cases(), connection_cases(), management_cases()})
         cases.insert(cases.end(), group.begin(), group.end());
     return cases;
 }
@@ -208,7 +268,8 @@ TEST(Rules, GiveAMessageForAnyDamagedFrame) {
     std::size_t findings = 0;
     for (int round = 0; round < 2000; ++round) {
         Recording recording{all_framings.at(random() % all_framings.size())};
-        for (const Draft& draft : {management(req(Qpn{0x100})), write(0), read(1), ack(0), datagram(8)}) {
+        for (const Draft& draft :
+             {management(req(Qpn{0x100})), write(0), read(1), ack(0), datagram(8), segment(1, 450), rmpp_ack(1, 2)}) {
             ByteVector& frame = recording.from_client(draft).last_frame();
             for (auto edits = random() % 4; edits > 0; --edits)
                 frame[random() % std::min<std::size_t>(frame.size(), 100)] = static_cast<Byte>(random());

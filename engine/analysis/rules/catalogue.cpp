@@ -1,8 +1,10 @@
 #include "engine/analysis/rules/catalogue.hpp"
 
+#include "engine/analysis/rules/cm_rules.hpp"
 #include "engine/analysis/rules/connection_rules.hpp"
 #include "engine/analysis/rules/envelope_rules.hpp"
 #include "engine/analysis/rules/header_rules.hpp"
+#include "engine/analysis/rules/mad_rules.hpp"
 #include "engine/analysis/rules/message_rules.hpp"
 
 namespace rdmascope {
@@ -43,6 +45,13 @@ std::span<const Rule* const> all_rules() {
         &rules::opcode_sequence,
         &rules::write_length,
         &rules::cm_rejected,
+        &rules::cm_reject_reason,
+        &rules::mad_unanswered,
+        &rules::mad_unmatched,
+        &rules::rmpp_header,
+        &rules::rmpp_length,
+        &rules::rmpp_window,
+        &rules::rmpp_aborted,
         &rules::fatal_nak,
         &rules::request_unanswered,
         &rules::sequence_nak,

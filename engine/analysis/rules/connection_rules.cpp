@@ -1,7 +1,6 @@
 #include "engine/analysis/rules/connection_rules.hpp"
 
 #include "engine/analysis/rules/wording.hpp"
-#include "engine/wire/cm.hpp"
 
 namespace rdmascope::rules {
 namespace {
@@ -17,27 +16,6 @@ std::string request_named(const Finding& finding) {
 }
 
 }  // namespace
-
-constexpr Rule cm_rejected{
-    .id = "cm-rejected",
-    .severity = Severity::error,
-    .title = "Connection rejected",
-    .explanation =
-        "One side answered a connection attempt with a REJ. Reason 8 means that nobody listens on the service or port. "
-        "12 and "
-        "18 mean that the primary or alternate path names a GID that is not the receiver's. 10 means that the receiver "
-        "still "
-        "holds an earlier connection from the same QP. 28 means that the application said no.",
-    .consequence = "The receiver gives the attempt up; with rdma_cm the application sees RDMA_CM_EVENT_REJECTED.",
-    .describe =
-        [](const Finding& f) {
-            const std::string reason =
-                f.seen ? describe(static_cast<RejectReason>(*f.seen)) : "a reason that the capture cut off";
-            return fmt::format("{} was rejected with {}.",
-                               fill(f.related != 0 ? "The attempt of frame {related}" : "An attempt to connect", f),
-                               reason);
-        },
-    .seen_is_a_code = true};
 
 constexpr Rule fatal_nak{
     .id = "fatal-nak",

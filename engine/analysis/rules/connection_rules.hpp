@@ -5,7 +5,6 @@
 
 namespace rdmascope::rules {
 
-extern const Rule cm_rejected;
 extern const Rule fatal_nak;
 extern const Rule request_unanswered;
 extern const Rule sequence_nak;

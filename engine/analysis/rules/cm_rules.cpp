@@ -1,0 +1,93 @@
+#include "engine/analysis/rules/cm_rules.hpp"
+
+#include "engine/analysis/rules/wording.hpp"
+
+namespace rdmascope::rules {
+namespace {
+
+struct Advice {
+    std::int64_t first_reason;
+    std::int64_t last_reason;
+    std::string_view text;
+};
+
+constexpr auto advice = std::to_array<Advice>({
+    {1, 3, "Check the rejecting host's QP and memory limits."},
+    {4, 4, "Its sender gave up waiting: check for lost CM messages, or an application that is slow to accept."},
+    {5, 5, "The rejecting host does not support what was asked: compare the two sides' settings."},
+    {6, 7, "The rejecting host does not know this attempt: it timed out there, or that host restarted."},
+    {8, 8, "Check that the server runs, and listens on this port and address."},
+    {9, 9, "Check that both sides use the same QP type."},
+    {10, 10,
+     "The rejecting host still holds an earlier connection from this QP, as after a crash: retry once it has closed "
+     "that."},
+    {11, 11, "The RD channel that the REQ names is not set up."},
+    {12, 12,
+     "The REQ's path names a GID that the rejecting port lacks: check the GID index, the RoCE version and any address "
+     "translation."},
+    {13, 17, "The REQ's path does not suit the rejecting port: check the path record."},
+    {18, 23,
+     "The alternate path does not suit the rejecting host: correct it or leave it out. Linux on RoCE takes none."},
+    {24, 25, "The service is on another port, which the REJ's additional information names: connect there."},
+    {26, 26, "Lower the path MTU to one that both ports support."},
+    {27, 27, "Lower the initiator depth, or raise the responder resources."},
+    {28, 28, "The application's own reason is in the REJ's private data: see its log."},
+    {29, 29, "Change the RNR retry count."},
+    {30, 30, "The requester used a communication ID that is still in use."},
+    {31, 31, "The CM class version must be 2."},
+    {32, 33, "Check the path's flow label."},
+    {34, 34, "Check that both ports are members of the partition."},
+    {35, 35, "Check the enhanced connection establishment (ECE) options of both sides."},
+});
+
+std::string describe_rejection(const Finding& finding) {
+    const std::string attempt =
+        fill(finding.related != 0 ? "The attempt of frame {related}" : "An attempt to connect", finding);
+    if (!finding.seen) return attempt + " was rejected with a reason that the capture cut off.";
+    const auto found = std::ranges::find_if(
+        advice, [&](const Advice& it) { return finding.seen >= it.first_reason && finding.seen <= it.last_reason; });
+    return fmt::format("{} was rejected with {}.{}{}", attempt, describe(static_cast<RejectReason>(*finding.seen)),
+                       found != advice.end() ? " " : "", found != advice.end() ? found->text : "");
+}
+
+}  // namespace
+
+constexpr Rule cm_rejected{
+    .id = "cm-rejected",
+    .severity = Severity::error,
+    .title = "Connection rejected",
+    .explanation =
+        "One side answered a connection attempt with a REJ. The finding names the reason and what to check. "
+        "The common ones are 8, nobody listens; 10, a stale connection; 12, a wrong GID; and 28, the application said "
+        "no.",
+    .consequence = "The receiver gives the attempt up; with rdma_cm the application sees RDMA_CM_EVENT_REJECTED.",
+    .describe = describe_rejection,
+    .seen_is_a_code = true};
+
+constexpr Rule cm_reject_reason{
+    .id = "cm-reject-reason",
+    .severity = Severity::warning,
+    .title = "A wrong GID is rejected as if by the application",
+    .explanation =
+        "A REQ whose primary or alternate path names a GID that is not the receiver's calls for reason 12 or 18, not "
+        "28. "
+        "The capture shows only the address that the REQ went to. If the host has the other GID too, 28 may be right.",
+    .consequence = "Initiators retry with another path only on the exact reason.",
+    .describe = [](const Finding& f) {
+        return fmt::format(
+            "The {} path of frame {} names another GID than the REQ went to, yet the reason is {}; expected {}.",
+            f.expected == raw(RejectReason::invalid_gid) ? "primary" : "alternate", f.related, f.seen.value_or(0),
+            describe(static_cast<RejectReason>(f.expected.value_or(0))));
+    }};
+
+std::optional<RejectReason> reason_due_for_gids(const Packet& packet, View<CmReq> req) {
+    const auto sent_to = packet.destination.gid();
+    if (!sent_to) return std::nullopt;
+    const auto gid_in = [&](const Run<CmReq>& path) { return Gid::from(path_of(req, path)[CmPath::remote_gid]); };
+    if (gid_in(CmReq::primary_path) != *sent_to) return RejectReason::invalid_gid;
+    return has_alternate_path(req) && gid_in(CmReq::alternate_path) != *sent_to
+               ? std::optional{RejectReason::invalid_alternate_gid}
+               : std::nullopt;
+}
+
+}  // namespace rdmascope::rules
