@@ -34,7 +34,7 @@ def test_two_hosts_with_one_tid_are_two_transactions(name, complete):
     one, other = report('check', CAPTURES / f'rxe/{name}.pcap')['transactions']
     assert one['tid'] == other['tid'] and one['initiator'] != other['initiator']
     assert one['complete'] == other['complete'] == complete
-    assert (one['rmpp_length'], other['rmpp_length']) == (2365 - 11 * 4, 1184 - 6 * 4)
+    assert (one['rmpp_length'], other['rmpp_length']) == (1184 - 6 * 4, 2365 - 11 * 4)
 
 
 def test_json_has_the_documented_keys():
