@@ -204,16 +204,15 @@ std::optional<ConnectionManager::Fault> ConnectionManager::first_fault(const Rou
         return Fault{RejectReason::invalid_transport};
 
     const GidType type = port_.gids.at(received.route.gid_index).value_or(GidEntry{}).type;
-    const auto gid_in = [&](const Run<CmReq>& path) { return Gid::from(path_of(req, path)[CmPath::remote_gid]); };
-    if (!port_.gids.find(gid_in(CmReq::primary_path), type)) {
+    if (!port_.gids.find(remote_gid_of(req, CmReq::primary_path), type)) {
         const auto first = port_.gids.at(0);
         return Fault{RejectReason::invalid_gid, first ? to_vector(first->gid.bytes) : ByteVector{}};
     }
     if (!port_.pkey_matching(req[CmReq::pkey])) return Fault{RejectReason::invalid_pkey};
     if (!is_valid(req[CmReq::path_mtu])) return Fault{RejectReason::invalid_mtu};
-    if (has_alternate_path(req) &&
-        (!listener->second.tolerates_alternate_path || !port_.gids.find(gid_in(CmReq::alternate_path), type))) {
-        return Fault{RejectReason::invalid_alternate_gid, to_vector(gid_in(CmReq::primary_path).bytes)};
+    if (has_alternate_path(req) && (!listener->second.tolerates_alternate_path ||
+                                    !port_.gids.find(remote_gid_of(req, CmReq::alternate_path), type))) {
+        return Fault{RejectReason::invalid_alternate_gid, to_vector(remote_gid_of(req, CmReq::primary_path).bytes)};
     }
     return std::nullopt;
 }

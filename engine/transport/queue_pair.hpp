@@ -35,8 +35,6 @@ public:
     QpState state() const { return context_.state; }
     const QpConfig& config() const { return context_.config; }
     const QpPath& path() const { return context_.path; }
-    std::size_t send_capacity() const { return requester_.capacity(); }
-    std::size_t receive_capacity() const { return responder_.capacity(); }
 
 private:
     void flush_if_failed();

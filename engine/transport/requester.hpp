@@ -24,8 +24,6 @@ public:
     /// The QP is in error: completes all that is left.
     void flush();
 
-    std::size_t capacity() const { return queue_.capacity(); }
-
 private:
     struct Entry {
         SendRequest request;

@@ -23,8 +23,6 @@ public:
     /// The QP is in error: completes every receive that is left.
     void flush();
 
-    std::size_t capacity() const { return receives_.capacity(); }
-
 private:
     /// A SEND or WRITE that has begun.
     struct Message {

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "engine/wire/address.hpp"
-
 namespace rdmascope {
 
 std::optional<CmMessage> CmMessage::in(Bytes mad) {
@@ -37,7 +35,7 @@ Mad build_cm(CmKind kind, TransactionId tid, CommunicationId local, Communicatio
 
 bool has_alternate_path(View<CmReq> req) {
     const View<CmPath> path = path_of(req, CmReq::alternate_path);
-    return path[CmPath::local_lid] != Lid{} || !Gid::from(path[CmPath::remote_gid]).is_zero();
+    return path[CmPath::local_lid] != Lid{} || !remote_gid_of(req, CmReq::alternate_path).is_zero();
 }
 
 std::string_view to_string(CmKind kind) {

@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "engine/wire/address.hpp"
 #include "engine/wire/cm_messages.hpp"
 #include "engine/wire/opcode.hpp"
 
@@ -51,6 +52,11 @@ inline Editor<CmPath> edit_path(MutableBytes req_mad, const Run<CmReq>& path) {
 
 inline View<CmPath> path_of(View<CmReq> req, const Run<CmReq>& path) {
     return View<CmPath>{req[path].first<CmPath::size>()};
+}
+
+/// The GID that a path gives for the REQ's receiver.
+inline Gid remote_gid_of(View<CmReq> req, const Run<CmReq>& path) {
+    return Gid::from(path_of(req, path)[CmPath::remote_gid]);
 }
 
 /// On RoCE the LIDs mean nothing, so a GID announces an alternate path as well as a LID does.

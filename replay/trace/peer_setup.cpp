@@ -35,9 +35,9 @@ std::vector<Command> await_request(const Conversation& conversation, View<CmReq>
     const auto reason = rej ? std::optional{(*rej)[CmRej::reason]} : std::nullopt;
 
     // If the peer refused an alternate path to its own address, it takes none at all.
-    const auto gid_in = [&](const Run<CmReq>& path) { return Gid::from(path_of(req, path)[CmPath::remote_gid]); };
     const bool takes_no_alternate =
-        reason == RejectReason::invalid_alternate_gid && gid_in(CmReq::alternate_path) == gid_in(CmReq::primary_path);
+        reason == RejectReason::invalid_alternate_gid &&
+        remote_gid_of(req, CmReq::alternate_path) == remote_gid_of(req, CmReq::primary_path);
     std::vector<Command> commands{
         Listen{req[CmReq::service_id], reason != RejectReason::invalid_service_id, {!takes_no_alternate}}};
 

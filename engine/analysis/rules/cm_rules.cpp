@@ -83,9 +83,8 @@ constexpr Rule cm_reject_reason{
 std::optional<RejectReason> reason_due_for_gids(const Packet& packet, View<CmReq> req) {
     const auto sent_to = packet.destination.gid();
     if (!sent_to) return std::nullopt;
-    const auto gid_in = [&](const Run<CmReq>& path) { return Gid::from(path_of(req, path)[CmPath::remote_gid]); };
-    if (gid_in(CmReq::primary_path) != *sent_to) return RejectReason::invalid_gid;
-    return has_alternate_path(req) && gid_in(CmReq::alternate_path) != *sent_to
+    if (remote_gid_of(req, CmReq::primary_path) != *sent_to) return RejectReason::invalid_gid;
+    return has_alternate_path(req) && remote_gid_of(req, CmReq::alternate_path) != *sent_to
                ? std::optional{RejectReason::invalid_alternate_gid}
                : std::nullopt;
 }
