@@ -2,25 +2,64 @@
 
 #include "cli/check_hex.hpp"
 #include "cli/input.hpp"
+#include "cli/selection.hpp"
+#include "cli/terminal.hpp"
 
 namespace rdmascope::cli {
 namespace {
 
-class ReportingSink final : public Sink {
+/// Analyses one capture, and hands what is selected to the report.
+class Checker final : private Sink {
 public:
-    explicit ReportingSink(CheckReport& report) : report_{report} {}
+    Checker(const AnalysisOptions& options, const Criteria& criteria, CheckReport& report)
+        : analyser_{options, *this}, selection_{criteria}, report_{report} {}
+
+    Analyser& analyser() { return analyser_; }
+    std::optional<Severity> worst() const { return worst_; }
+
+    CheckResult result(std::optional<GroupBy> group_by) const {
+        CheckResult result{.totals = analyser_.totals(),
+                           .all_connections = analyser_.connection_count(),
+                           .connections = analyser_.connections(),
+                           .transactions = analyser_.transactions(),
+                           .pauses = analyser_.pauses(),
+                           .group_by = group_by};
+        result.remarks = analyser_.remarks(result.connections);
+        if (selection_.is_partial()) {
+            const auto is_selected = [&](ConnectionId id) {
+                return selection_.admits(result.connections[raw(id)], result.totals.start);
+            };
+            std::erase_if(result.remarks,
+                          [&](const Remark& it) { return std::ranges::none_of(it.connections, is_selected); });
+            std::erase_if(result.transactions,
+                          [&](const Transaction& it) { return !it.connection || !is_selected(*it.connection); });
+            std::erase_if(result.connections,
+                          [&](const ConnectionSummary& it) { return !selection_.admits(it, result.totals.start); });
+        }
+        if (group_by) result.groups = group(result.connections, *group_by);
+        return result;
+    }
+
+private:
+    void packet(const PacketEvent& event) override { selection_.packet(event.observed); }
+    void suspected(const Finding& finding) override { selection_.suspected(finding); }
 
     void found(const Finding& finding) override {
+        if (!selection_.admits(finding, analyser_)) return;
         worst_ = std::max(worst_, std::optional{finding.severity});
         report_.add(finding);
     }
 
-    std::optional<Severity> worst() const { return worst_; }
-
-private:
+    Analyser analyser_;
+    Selection selection_;
     CheckReport& report_;
     std::optional<Severity> worst_;
 };
+
+std::unique_ptr<CheckReport> make_report(const CheckArguments& arguments) {
+    if (arguments.format == Format::csv) return make_csv_report();
+    return arguments.format == Format::json ? make_json_report() : make_text_report(arguments.all);
+}
 
 }  // namespace
 
@@ -28,11 +67,11 @@ Exit check(const CheckArguments& arguments) {
     if (!arguments.hex && arguments.inputs.size() != 1)
         throw std::runtime_error{"check takes one capture file, or - for standard input (see --help)"};
 
-    const auto report = arguments.format == Format::json ? make_json_report() : make_text_report(arguments.all);
-    ReportingSink sink{*report};
+    const auto report = make_report(arguments);
     AnalysisOptions options = arguments.analysis;
     options.exact_bytes = arguments.hex;
-    Analyser analyser{options, sink};
+    Checker checker{options, arguments.criteria, *report};
+    Analyser& analyser = checker.analyser();
 
     std::vector<PacketDetails> packets;
     std::optional<ReadProblem> problem;
@@ -43,10 +82,14 @@ Exit check(const CheckArguments& arguments) {
             (arguments.all || arguments.format == Format::json) && isatty(STDOUT_FILENO) != 0;
         problem = analyse_file(arguments.inputs.front(), analyser, !streams_to_terminal);
     }
-    report->finish(analyser, packets);
+    CheckResult result = checker.result(arguments.group_by);
+    result.packets = std::move(packets);
+    report->finish(result);
+    if (result.connections.empty() && result.all_connections > 0 && !checker.worst())
+        complain("nothing in the capture matches the selection");
 
     if (problem && !problem->ends_mid_record) return Exit::failed;
-    return arguments.fail_on && sink.worst() >= arguments.fail_on ? Exit::found : Exit::clean;
+    return arguments.fail_on && checker.worst() >= arguments.fail_on ? Exit::found : Exit::clean;
 }
 
 }  // namespace rdmascope::cli

@@ -7,7 +7,7 @@
 #include <iostream>
 
 #include "cli/terminal.hpp"
-#include "engine/analysis/counted.hpp"
+#include "engine/analysis/figures.hpp"
 #include "engine/capture/descriptor.hpp"
 #include "engine/capture/hex_dump.hpp"
 #include "engine/capture/reader.hpp"

@@ -1,15 +1,13 @@
 #include <fmt/format.h>
 
 #include "cli/check_report.hpp"
-#include "cli/json.hpp"
+#include "cli/connections_json.hpp"
+#include "engine/analysis/figures.hpp"
 
 namespace rdmascope::cli {
 namespace {
 
-/// A string, since a double cannot hold nanoseconds since the epoch.
-std::string seconds_of(Time time) {
-    return fmt::format("{}.{:09}", time.count() / 1'000'000'000, time.count() % 1'000'000'000);
-}
+using cli::json_of;
 
 Json json_of(const IcrcDiagnosis& diagnosis) {
     constexpr std::array causes{"unknown", "zero", "flipped-bit", "rewritten-field", "miscalculated"};
@@ -23,7 +21,7 @@ Json json_of(const Finding& finding) {
     Json json{{"rule", finding.rule->id},
               {"severity", to_string(finding.severity)},
               {"frame", finding.frame},
-              {"time", seconds_of(finding.time)},
+              {"time", seconds_since_epoch(finding.time)},
               {"connection", or_null(finding.connection, raw<ConnectionId>)},
               {"psn", or_null(finding.psn, &Psn::value)},
               {"seen", or_null(finding.seen)},
@@ -32,24 +30,26 @@ Json json_of(const Finding& finding) {
               {"offset", finding.place.offset},
               {"length", finding.place.size},
               {"message", message_of(finding)}};
+    if (finding.cause) json["cause"] = info(*finding.cause).id;
     if (finding.icrc) json["icrc"] = json_of(*finding.icrc);
     return json;
 }
 
-Json json_of(const ConnectionSummary& connection) {
-    Json ends = Json::array();
-    for (const ConnectionEnd& end : connection.ends)
-        ends.push_back({{"address", to_string(end.address)}, {"qpn", or_null(end.qpn, raw<Qpn>)}});
-    return {{"id", raw(connection.id)},
-            {"service", to_string(connection.service)},
-            {"verdict", to_string(connection.verdict)},
-            {"coverage", connection.coverage},
-            {"summary", describe(connection)},
-            {"ends", ends},
-            {"first_frame", connection.first_frame},
-            {"packets", connection.packets},
-            {"path_mtu", or_null(connection.path_mtu, bytes_in)},
-            {"cm", connection.cm.seen}};
+Json json_of(const Remark& remark) {
+    Json connections = Json::array();
+    for (const ConnectionId id : remark.connections) connections.push_back(raw(id));
+    return {{"kind", remark.kind}, {"frame", remark.frame}, {"message", remark.message}, {"connections", connections}};
+}
+
+Json json_of(const PauseSummary& pause) {
+    return {{"mac", or_null(pause.mac, [](const Mac& mac) { return to_string(mac); })},
+            {"host", or_null(pause.host, [](const Address& host) { return to_string(host); })},
+            {"priority", or_null(pause.priority)},
+            {"frames", pause.frames},
+            {"first_frame", pause.first_frame},
+            {"paused", seconds_in(pause.paused)},
+            {"share", pause.share},
+            {"link_speed", pause.link_speed}};
 }
 
 Json json_of(const Transaction& transaction) {
@@ -76,12 +76,15 @@ public:
         print_element(json_of(finding));
     }
 
-    void finish(const Analyser& analyser, std::span<const PacketDetails> packets) override {
+    void finish(const CheckResult& result) override {
         start();
-        print_next_array("connections", analyser.connections());
-        print_next_array("transactions", analyser.transactions());
-        if (!packets.empty()) print_next_array("packets", packets);
-        const Totals& totals = analyser.totals();
+        print_next_array("connections", result.connections);
+        print_next_array("transactions", result.transactions);
+        print_next_array("remarks", result.remarks);
+        print_next_array("pauses", result.pauses);
+        if (result.group_by) print_next_array("groups", result.groups);
+        if (!result.packets.empty()) print_next_array("packets", result.packets);
+        const Totals& totals = result.totals;
         fmt::print(
             "],\n \"frames\": {}, \"rdma_packets\": {}, \"mirror_copies\": {}, \"cut_packets\": {}, "
             "\"opaque_packets\": {}}}\n",

@@ -1,9 +1,10 @@
-// The two forms of `check`'s report.
+// The forms of `check`'s report.
 #pragma once
 
 #include <memory>
 
 #include "engine/analysis/analyser.hpp"
+#include "engine/analysis/groups.hpp"
 
 namespace rdmascope::cli {
 
@@ -17,11 +18,24 @@ struct PacketDetails {
     std::vector<ByteRange> masked;               ///< within icrc_input
 };
 
+/// What is left to report when the findings are through. It holds only what was selected.
+struct CheckResult {
+    Totals totals;
+    std::size_t all_connections = 0;
+    std::vector<ConnectionSummary> connections;
+    std::vector<Transaction> transactions;
+    std::vector<Remark> remarks;
+    std::vector<PauseSummary> pauses;
+    std::optional<GroupBy> group_by;
+    std::vector<Group> groups;
+    std::vector<PacketDetails> packets;
+};
+
 class CheckReport {
 public:
     virtual ~CheckReport() = default;
     virtual void add(const Finding& finding) = 0;
-    virtual void finish(const Analyser& analyser, std::span<const PacketDetails> packets) = 0;
+    virtual void finish(const CheckResult& result) = 0;
 };
 
 /// Folds repeats unless `all` is set.
@@ -29,5 +43,8 @@ std::unique_ptr<CheckReport> make_text_report(bool all);
 
 /// Prints each finding as it comes, so that memory stays flat.
 std::unique_ptr<CheckReport> make_json_report();
+
+/// The table of connections, or of their groups.
+std::unique_ptr<CheckReport> make_csv_report();
 
 }  // namespace rdmascope::cli

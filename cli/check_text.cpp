@@ -4,23 +4,19 @@
 #include <set>
 
 #include "cli/check_report.hpp"
+#include "cli/connections_text.hpp"
 #include "cli/terminal.hpp"
-#include "engine/analysis/counted.hpp"
+#include "engine/analysis/figures.hpp"
 
 namespace rdmascope::cli {
 namespace {
 
 constexpr std::size_t listed_frames = 8;
 constexpr std::size_t listed_connections = 4;
-constexpr std::size_t listed_healthy = 40;
+constexpr std::size_t listed_remarks = 5;
 
 Colour colour_of(Severity severity) {
     return std::array{Colour::cyan, Colour::yellow, Colour::red}.at(raw(severity));
-}
-
-Colour colour_of(Verdict verdict) {
-    if (verdict == Verdict::healthy) return Colour::green;
-    return verdict <= Verdict::unanswered ? Colour::red : Colour::yellow;
 }
 
 /// Findings of one rule that have the same thing to say.
@@ -82,37 +78,17 @@ void print_packet(const PacketDetails& packet) {
     fmt::print("\n");
 }
 
-void print_connections(std::vector<ConnectionSummary> connections, bool all) {
-    std::ranges::stable_sort(connections, {}, &ConnectionSummary::verdict);
-    const auto healthy =
-        static_cast<std::size_t>(std::ranges::count(connections, Verdict::healthy, &ConnectionSummary::verdict));
-    const std::size_t hidden = all ? 0 : healthy - std::min(healthy, listed_healthy);
-    connections.resize(connections.size() - hidden);
-
-    using Row = std::array<std::string, 5>;
-    std::vector<Row> rows;
-    std::array<std::size_t, 5> widths{};
-    for (const ConnectionSummary& connection : connections) {
-        const bool is_one_way = connection.service == Service::ud && !connection.cm.seen;
-        rows.push_back({std::to_string(raw(connection.id)), std::string{to_string(connection.service)},
-                        fmt::format("{} {} {}", to_string(connection.ends[0]), is_one_way ? "->" : "<->",
-                                    to_string(connection.ends[1])),
-                        counted(connection.packets, "packet"),
-                        connection.path_mtu ? fmt::format("MTU {}  ", bytes_in(*connection.path_mtu)) : ""});
-        for (std::size_t column = 0; column < widths.size(); ++column)
-            widths[column] = std::max(widths[column], rows.back()[column].size());
+void print_remarks(std::span<const Remark> remarks, bool all) {
+    std::map<std::string_view, std::size_t> counts;
+    for (const Remark& remark : remarks) {
+        if (counts[remark.kind]++ >= listed_remarks && !all) continue;
+        fmt::print("{} {}\n", paint("remark:", Colour::cyan), paint(remark.kind, Colour::bold));
+        print_paragraph(remark.message, 4);
     }
-    for (std::size_t i = 0; i < rows.size(); ++i) {
-        const ConnectionSummary& connection = connections[i];
-        const Row& row = rows[i];
-        const bool has_news = connection.verdict != Verdict::healthy || connection.coverage < 1;
-        fmt::print("connection {:<{}}  {:<{}}  {:<{}}  {:>{}}  {:<{}}{}{}\n", row[0], widths[0], row[1], widths[1],
-                   row[2], widths[2], row[3], widths[3], row[4], widths[4],
-                   paint(to_string(connection.verdict), colour_of(connection.verdict)),
-                   has_news ? ": " + describe(connection) : "");
+    for (const auto& [kind, count] : counts) {
+        if (count > listed_remarks && !all)
+            fmt::print("... and {} more of the kind {}; --all lists them\n", count - listed_remarks, kind);
     }
-    if (hidden > 0) fmt::print("... and {}; --all lists them\n", counted(hidden, "more healthy connection"));
-    if (!rows.empty()) fmt::print("\n");
 }
 
 class TextReport final : public CheckReport {
@@ -130,19 +106,23 @@ public:
         }
     }
 
-    void finish(const Analyser& analyser, std::span<const PacketDetails> packets) override {
-        std::ranges::for_each(packets, print_packet);
+    void finish(const CheckResult& result) override {
+        std::ranges::for_each(result.packets, print_packet);
         std::vector<const Fold*> folds;
         folds.reserve(folds_.size());
         for (const auto& entry : folds_) folds.push_back(&entry.second);
         std::ranges::stable_sort(
             folds, {}, [](const Fold* fold) { return std::pair{-raw(fold->first.severity), fold->first.frame}; });
         for (const Fold* fold : folds) print_fold(*fold);
-        if (counts_ != Counts{}) fmt::print("\n");
+        print_remarks(result.remarks, all_);
+        if (counts_ != Counts{} || !result.remarks.empty()) fmt::print("\n");
 
-        const std::vector<ConnectionSummary> connections = analyser.connections();
-        if (packets.empty()) print_connections(connections, all_);
-        print_totals(analyser.totals(), connections.size());
+        if (result.group_by) {
+            print_groups(result.groups, *result.group_by, all_);
+        } else if (result.packets.empty()) {
+            print_connections(result.connections, all_);
+        }
+        print_totals(result);
     }
 
 private:
@@ -151,10 +131,15 @@ private:
     /// Findings that differ in their cause are not repeats.
     static std::int64_t kind_of(const Finding& finding) {
         if (finding.icrc) return raw(finding.icrc->cause);
+        if (finding.cause) return raw(*finding.cause);
         return finding.rule->seen_is_a_code ? finding.seen.value_or(0) : 0;
     }
 
-    void print_totals(const Totals& totals, std::size_t connections) const {
+    void print_totals(const CheckResult& result) const {
+        const Totals& totals = result.totals;
+        std::string connections = counted(result.all_connections, "connection");
+        if (result.connections.size() < result.all_connections)
+            connections += fmt::format(" ({} selected)", result.connections.size());
         std::vector<std::string> asides;
         if (totals.mirror_copies > 0) asides.push_back(fmt::format("{} more as mirror copies", totals.mirror_copies));
         if (totals.cut_packets > 0)
@@ -168,8 +153,7 @@ private:
                                                        counted(counts_[raw(Severity::warning)], "warning"),
                                                        counted(counts_[raw(Severity::note)], "note"));
         fmt::print("{}, {}{}, {}: {}\n", counted(totals.frames, "frame"), counted(totals.rdma_packets, "RDMA packet"),
-                   asides.empty() ? "" : fmt::format(" ({})", fmt::join(asides, "; ")),
-                   counted(connections, "connection"), findings);
+                   asides.empty() ? "" : fmt::format(" ({})", fmt::join(asides, "; ")), connections, findings);
         if (counts_ != Counts{})
             fmt::print("{}\n", paint("'rdmascope explain RULE' says more about a rule.", Colour::dim));
     }

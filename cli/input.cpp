@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "cli/terminal.hpp"
-#include "engine/analysis/counted.hpp"
+#include "engine/analysis/figures.hpp"
 
 namespace rdmascope::cli {
 namespace {

@@ -1,6 +1,8 @@
+#include <fmt/core.h>
+
 #include "cli/replay_report.hpp"
 #include "cli/terminal.hpp"
-#include "engine/analysis/counted.hpp"
+#include "engine/analysis/figures.hpp"
 
 namespace rdmascope::cli {
 namespace {

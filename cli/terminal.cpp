@@ -38,12 +38,14 @@ std::string paint(std::string_view text, Colour colour) {
     return enabled ? fmt::format("\x1b[{}m{}\x1b[0m", static_cast<int>(colour), text) : std::string{text};
 }
 
-void print_paragraph(std::string_view text, std::size_t indent) {
+void print_paragraph(std::string_view text, std::size_t indent, std::string_view label) {
     static const std::size_t width = line_width();
     while (!text.empty()) {
         const std::size_t room = width - indent;
         const std::string_view line = text.substr(0, text.size() <= room ? text.size() : text.rfind(' ', room));
-        fmt::print("{:{}}{}\n", "", indent, line);
+        const std::string margin = fmt::format("{:<{}}", label.empty() ? "" : fmt::format("    {}", label), indent);
+        fmt::print("{}{}\n", label.empty() ? margin : paint(margin, Colour::dim), line);
+        label = {};
         text.remove_prefix(std::min(text.size(), line.size() + 1));
     }
 }

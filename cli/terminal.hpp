@@ -12,8 +12,9 @@ enum class Colour : std::uint8_t { bold = 1, dim = 2, red = 31, green = 32, yell
 /// Coloured only if standard output is a terminal and NO_COLOR is unset.
 std::string paint(std::string_view text, Colour colour);
 
-/// Prints an indented paragraph. It is wrapped on a terminal, and stays one line for grep elsewhere.
-void print_paragraph(std::string_view text, std::size_t indent);
+/// Prints an indented paragraph. It is wrapped on a terminal, and stays one line for grep elsewhere. A label
+/// stands in the indent of its first line.
+void print_paragraph(std::string_view text, std::size_t indent, std::string_view label = {});
 
 /// Writes a line to standard error, behind the program's name.
 void complain(std::string_view message) noexcept;

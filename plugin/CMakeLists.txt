@@ -1,7 +1,7 @@
 # Wireshark loads a plugin only from the folder of the minor version that it was built for.
 string(REGEX MATCH "^[0-9]+\\.[0-9]+" wireshark_series ${wireshark_VERSION})
 
-add_library(rdmascope_plugin MODULE capture_state.cpp plugin.cpp tree.cpp)
+add_library(rdmascope_plugin MODULE capture_state.cpp plugin.cpp statistics.cpp tree.cpp)
 set_target_properties(rdmascope_plugin PROPERTIES
     PREFIX ""
     OUTPUT_NAME rdmascope

@@ -13,6 +13,7 @@ const FrameReport* CaptureState::visit(Frame frame, bool is_first_visit) {
         numbers_.resize(shown_number + 1);
         numbers_[shown_number] = frame.number;
         is_finished_ = false;
+        verdicts_.clear();
         analyser_.add(frame);
     }
     const auto packet = decode(frame);
@@ -24,15 +25,24 @@ const FrameReport* CaptureState::visit(Frame frame, bool is_first_visit) {
 }
 
 void CaptureState::finish() {
-    if (!std::exchange(is_finished_, true)) analyser_.finish();
+    if (std::exchange(is_finished_, true)) return;
+    analyser_.finish();
+    for (const Connection& connection : analyser_.table().connections())
+        verdicts_.push_back(analyser_.connection(connection.id).verdict);
 }
 
 void CaptureState::fill_report(FrameNumber number) {
     const Record& record = records_[number];
-    report_.connection = connection_of(records_[record.copy_of != 0 ? record.copy_of : number].owner);
+    const Owner& owner = report_.owner = records_[record.is_copy ? record.repeats : number].owner;
+    const auto connection = report_.connection = connection_of(owner);
+    report_.verdict =
+        connection && raw(*connection) < verdicts_.size() ? std::optional{verdicts_[raw(*connection)]} : std::nullopt;
+    report_.context = owner.flow ? analyser_.context_of(report_.packet, *owner.flow) : PacketContext{};
+    report_.latency = record.latency != Duration::min() ? std::optional{record.latency} : std::nullopt;
+    report_.resends = record.is_resend ? std::optional{record.repeats} : std::nullopt;
     report_.answered_in = record.answered_in;
     report_.answers = record.answers;
-    report_.copy_of = record.copy_of;
+    report_.copy_of = record.is_copy ? record.repeats : 0;
     report_.findings.clear();
     if (const auto found = findings_.find(number); found != findings_.end()) {
         for (const Finding& finding : found->second) report_.findings.push_back({finding, message_of(finding)});
@@ -40,16 +50,18 @@ void CaptureState::fill_report(FrameNumber number) {
 }
 
 std::optional<ConnectionId> CaptureState::connection_of(const Owner& owner) const {
-    const auto found = owner.flow ? connections_.find(*owner.flow) : connections_.end();
+    const auto found = owner.flow && !owner.connection ? connections_.find(*owner.flow) : connections_.end();
     return found != connections_.end() ? found->second : owner.connection;
 }
 
 void CaptureState::packet(const PacketEvent& event) {
     Record& record = records_[event.observed.frame];
     record.owner = event.owner;
-    record.copy_of = event.copy_of;
+    record.is_copy = event.copy_of != 0;
+    record.is_resend = event.resends.has_value();
+    record.repeats = static_cast<std::uint32_t>(event.resends.value_or(event.copy_of));
     // Fixed now if it is known, so that what a frame has shown never changes.
-    if (const auto connection = connection_of(event.owner)) record.owner = {.connection = connection};
+    record.owner.connection = connection_of(event.owner);
 }
 
 void CaptureState::joined(FlowId flow, ConnectionId connection) {
@@ -57,8 +69,12 @@ void CaptureState::joined(FlowId flow, ConnectionId connection) {
 }
 
 void CaptureState::answered(FrameNumber request, FrameNumber answer) {
-    records_[request].answered_in = answer;
-    records_[answer].answers = request;
+    records_[request].answered_in = static_cast<std::uint32_t>(answer);
+    records_[answer].answers = static_cast<std::uint32_t>(request);
+}
+
+void CaptureState::completed(FrameNumber request, FrameNumber answer, Duration latency) {
+    records_[request].latency = records_[answer].latency = latency;
 }
 
 void CaptureState::suspected(const Finding& finding) {

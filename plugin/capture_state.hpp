@@ -17,7 +17,12 @@ struct ShownFinding {
 struct FrameReport {
     Packet packet;
     std::string opcode_name;
+    Owner owner;
     std::optional<ConnectionId> connection;
+    std::optional<Verdict> verdict;  ///< once the first visits are over
+    PacketContext context;
+    std::optional<Duration> latency;
+    std::optional<FrameNumber> resends;
     FrameNumber answered_in = 0;
     FrameNumber answers = 0;
     FrameNumber copy_of = 0;
@@ -37,28 +42,36 @@ public:
     /// The first visits are over.
     void finish();
 
+    const Analyser& analyser() const { return analyser_; }
+    std::optional<ConnectionId> connection_of(const Owner& owner) const;
+
 private:
+    /// There is one for every frame, so it holds Wireshark's 32-bit frame numbers.
     struct Record {
         Owner owner;
-        FrameNumber answered_in = 0;
-        FrameNumber answers = 0;
-        FrameNumber copy_of = 0;
+        Duration latency = Duration::min();
+        std::uint32_t answered_in = 0;
+        std::uint32_t answers = 0;
+        std::uint32_t repeats = 0;  ///< as a copy or as a resend
+        bool is_copy = false;
+        bool is_resend = false;
     };
 
     void packet(const PacketEvent& event) override;
     void joined(FlowId flow, ConnectionId connection) override;
     void answered(FrameNumber request, FrameNumber answer) override;
+    void completed(FrameNumber request, FrameNumber answer, Duration latency) override;
     void suspected(const Finding& finding) override;
     void found(const Finding& finding) override;
 
     void fill_report(FrameNumber number);
-    std::optional<ConnectionId> connection_of(const Owner& owner) const;
 
     Analyser analyser_;
     std::vector<Record> records_{1};    ///< by the analyser's frame number
     std::vector<FrameNumber> numbers_;  ///< the analyser's by Wireshark's; a read filter makes them differ
     std::unordered_map<FrameNumber, std::vector<Finding>> findings_;
     std::unordered_map<FlowId, ConnectionId> connections_;
+    std::vector<Verdict> verdicts_;
     FrameReport report_;
     bool is_finished_ = false;
 };

@@ -8,6 +8,7 @@
 #include <memory>
 
 #include "engine/capture/wiretap_record.hpp"
+#include "plugin/statistics.hpp"
 
 namespace rdmascope::plugin {
 namespace {
@@ -56,6 +57,7 @@ int dissect(tvbuff_t* tvb, packet_info* pinfo, proto_tree* tree, void* /*data*/)
 
     if (preferences.info_column != FALSE && pinfo->cinfo != nullptr) append_to_info_column(*report, pinfo);
     draw(*report, protocol, tvb, pinfo, tree);
+    tap_packet(pinfo, report->owner);
     return static_cast<int>(size);
 }
 
@@ -83,6 +85,7 @@ void register_protocol() {
     protocol = proto_register_protocol("rdmascope RDMA checks", "rdmascope", "rdmascope");
     register_fields(protocol);
     register_preferences();
+    register_statistics(state);
     register_init_routine(start_capture);
     register_postseq_cleanup_routine(finish_first_pass);
     register_cleanup_routine([] { state.reset(); });

@@ -9,8 +9,12 @@
 namespace rdmascope::plugin {
 namespace {
 
+const char* terminated(std::string_view literal) {
+    return literal.data();  // NOLINT(*-stringview-data-usage): the engine's names are literals
+}
+
 const char* name_of(Severity severity) {
-    return to_string(severity).data();  // NOLINT(*-stringview-data-usage): a literal, and so terminated
+    return terminated(to_string(severity));
 }
 
 // Wireshark keeps pointers to all that is registered, and writes the ids.
@@ -26,12 +30,19 @@ struct FieldIds {
     int icrc_expected = -1;
     int icrc_status = -1;
     int connection = -1;
+    int verdict = -1;
+    int peer_qp = -1;
+    int relative_psn = -1;
+    int latency = -1;
+    int retransmission = -1;
+    int retransmission_of = -1;
     int answered_in = -1;
     int answers = -1;
     int copy_of = -1;
     int rule = -1;
     int severity = -1;
     int message = -1;
+    int cause = -1;
     int related = -1;
     int explanation = -1;
     int earlier = -1;
@@ -40,7 +51,7 @@ struct FieldIds {
 int protocol_subtree = -1;
 int finding_subtree = -1;
 
-/// An expert item has one severity, so a rule that follows the evidence has a second for its notes.
+/// An expert item has one severity, and weak evidence can make a note of any rule's finding, so each has a second.
 struct ExpertItem {
     const Rule* rule = nullptr;
     Severity severity = Severity::note;
@@ -79,7 +90,7 @@ void add_expert_item(const Rule& rule, Severity severity) {
 void register_expert_items(int protocol) {
     for (const Rule* rule : all_rules()) {
         add_expert_item(*rule, rule->severity);
-        if (rule->follows_evidence) add_expert_item(*rule, Severity::note);
+        if (rule->severity != Severity::note) add_expert_item(*rule, Severity::note);
     }
     static std::vector<ei_register_info> registered;
     for (ExpertItem& item : expert_items) {
@@ -154,6 +165,25 @@ void draw_icrc(const Packet& packet, const Pen& pen) {
     pen.inferred(ids.icrc_status, raw(packet.icrc));
 }
 
+void draw_connection(const FrameReport& report, proto_tree* tree, tvbuff_t* tvb) {
+    const Pen pen{tree, tvb};
+    if (report.connection) pen.inferred(ids.connection, raw(*report.connection));
+    if (report.verdict) proto_item_set_generated(pen.text(ids.verdict, {}, terminated(to_string(*report.verdict))));
+    if (const auto qpn = report.context.source_qp) pen.inferred(ids.peer_qp, raw(*qpn));
+    if (const auto psn = report.context.relative_psn)
+        proto_item_set_generated(proto_tree_add_int(tree, ids.relative_psn, tvb, 0, 0, *psn));
+    pen.link(ids.answered_in, report.answered_in);
+    pen.link(ids.answers, report.answers);
+    if (report.latency) {
+        const auto seconds = std::chrono::floor<std::chrono::seconds>(*report.latency);
+        const nstime_t latency{seconds.count(), static_cast<int>((*report.latency - seconds).count())};
+        proto_item_set_generated(proto_tree_add_time(tree, ids.latency, tvb, 0, 0, &latency));
+    }
+    if (report.resends) proto_item_set_generated(proto_tree_add_boolean(tree, ids.retransmission, tvb, 0, 0, 1));
+    pen.link(ids.retransmission_of, report.resends.value_or(0));
+    pen.link(ids.copy_of, report.copy_of);
+}
+
 /// A line of the tree holds 240 characters, so a long text goes a sentence to a line.
 void draw_explanation(std::string_view text, const Pen& pen, packet_info* pinfo) {
     while (!text.empty()) {
@@ -177,6 +207,7 @@ void draw_finding(const ShownFinding& shown, proto_tree* tree, tvbuff_t* tvb, pa
                                  pen.length(finding.place), "%s", shown.message.c_str());
     proto_item_set_hidden(pen.text(ids.message, finding.place, shown.message.c_str()));
     proto_item_set_generated(pen.text(ids.severity, {}, name_of(finding.severity)));
+    if (finding.cause) proto_item_set_generated(pen.text(ids.cause, {}, terminated(info(*finding.cause).id)));
     pen.link(ids.related, finding.related);
     if (details != nullptr) draw_explanation(expert.explanation, pen, pinfo);
 }
@@ -198,6 +229,18 @@ void register_fields(int protocol) {
               "Unchecked if the capture cut the frame", icrc_statuses.data()),
         field(ids.connection, "Connection", "rdmascope.connection", FT_UINT32, BASE_DEC,
               "As numbered by rdmascope check"),
+        field(ids.verdict, "Verdict", "rdmascope.verdict", FT_STRING, BASE_NONE,
+              "Of the connection; it needs two passes"),
+        field(ids.peer_qp, "Peer QP", "rdmascope.peer_qp", FT_UINT24, BASE_HEX,
+              "The sender's QP: the peer of the destination QP"),
+        field(ids.relative_psn, "Relative PSN", "rdmascope.psn.relative", FT_INT32, BASE_DEC,
+              "From the first PSN of its sequence"),
+        field(ids.latency, "Latency", "rdmascope.latency", FT_RELATIVE_TIME, BASE_NONE,
+              "From the first transmission of a message to the answer that completes it"),
+        field(ids.retransmission, "Retransmission", "rdmascope.retransmission", FT_BOOLEAN, BASE_NONE,
+              "Only on a request that is sent again"),
+        field(ids.retransmission_of, "Retransmission of", "rdmascope.retransmission_of", FT_FRAMENUM, BASE_NONE,
+              nullptr, FRAMENUM_TYPE(FT_FRAMENUM_RETRANS_PREV)),
         field(ids.answered_in, "Answered in", "rdmascope.answered_in", FT_FRAMENUM, BASE_NONE, nullptr,
               FRAMENUM_TYPE(FT_FRAMENUM_RESPONSE)),
         field(ids.answers, "Answers", "rdmascope.answers", FT_FRAMENUM, BASE_NONE,
@@ -206,6 +249,7 @@ void register_fields(int protocol) {
         field(ids.rule, "Finding", "rdmascope.rule", FT_STRING, BASE_NONE, "The id of a rule that this frame trips"),
         field(ids.severity, "Severity", "rdmascope.severity", FT_STRING, BASE_NONE, "error, warning or note"),
         field(ids.message, "Message", "rdmascope.message", FT_STRING, BASE_NONE),
+        field(ids.cause, "Cause", "rdmascope.cause", FT_STRING, BASE_NONE, "Of a sequence NAK or a resend"),
         field(ids.related, "Related frame", "rdmascope.related", FT_FRAMENUM, BASE_NONE),
         field(ids.explanation, "Explanation", "rdmascope.explanation", FT_STRING, BASE_NONE),
         field(ids.earlier, "Finding on an earlier frame", "rdmascope.earlier", FT_STRING, BASE_NONE,
@@ -234,10 +278,7 @@ void draw(const FrameReport& report, int protocol, tvbuff_t* tvb, packet_info* p
     }
     draw_bth(report, pen);
     draw_icrc(packet, pen);
-    if (report.connection) pen.inferred(ids.connection, raw(*report.connection));
-    pen.link(ids.answered_in, report.answered_in);
-    pen.link(ids.answers, report.answers);
-    pen.link(ids.copy_of, report.copy_of);
+    draw_connection(report, tree, tvb);
 }
 
 void append_to_info_column(const FrameReport& report, packet_info* pinfo) {
@@ -245,6 +286,7 @@ void append_to_info_column(const FrameReport& report, packet_info* pinfo) {
     if (report.packet.has_bth && proto_is_frame_protocol(pinfo->layers, "infiniband") == FALSE) {
         col_append_fstr(pinfo->cinfo, COL_INFO, " [%s]", report.opcode_name.c_str());
     }
+    if (report.resends) col_append_str(pinfo->cinfo, COL_INFO, " [retransmission]");
     for (const ShownFinding& shown : report.findings) {
         col_append_fstr(pinfo->cinfo, COL_INFO, " [%s: %s]", name_of(shown.finding.severity),
                         expert_item_for(shown.finding).id.c_str());

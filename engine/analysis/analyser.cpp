@@ -1,5 +1,7 @@
 #include "engine/analysis/analyser.hpp"
 
+#include <utility>
+
 #include "engine/analysis/rules/connection_rules.hpp"
 #include "engine/analysis/rules/envelope_rules.hpp"
 #include "engine/analysis/rules/header_rules.hpp"
@@ -16,15 +18,18 @@ void Analyser::add(std::span<const Frame> batch) {
 }
 
 void Analyser::add(const Frame& frame) {
-    ++totals_.frames;
+    totals_.start = totals_.frames++ == 0 ? frame.time : std::min(totals_.start, frame.time);
+    totals_.end = std::max(totals_.end, frame.time);
     if (const auto packet = decode(frame)) {
         const Observed on{*packet, frame.number, frame.time};
         const FrameNumber original = packet->has_bth && !options_.exact_bytes ? recent_.find(on) : 0;
-        if (original != 0 && !flows_.has_recovered_since(*packet, original)) {
+        if (original != 0 && flows_.is_copy(on, original)) {
             add_copy(on, original);
         } else {
-            add_packet(on, frame.link);
+            add_packet(on, frame.link, original != 0);
         }
+    } else if (const auto pause = decode_pause(frame)) {
+        pauses_.add(*pause, frame);
     }
     findings_.release_due(frame.number, frame.time);
 }
@@ -35,7 +40,7 @@ void Analyser::add_copy(const Observed& on, FrameNumber original) {
     sink_.packet({.observed = on, .copy_of = original});
 }
 
-void Analyser::add_packet(const Observed& on, LinkType link) {
+void Analyser::add_packet(const Observed& on, LinkType link, bool may_be_copy) {
     ++totals_.rdma_packets;
     totals_.cut_packets += on.packet.is_cut() ? 1U : 0U;
     totals_.opaque_packets += on.packet.opcode.is_opaque() ? 1U : 0U;
@@ -44,8 +49,9 @@ void Analyser::add_packet(const Observed& on, LinkType link) {
     raised_.clear();
     inspect(on, options_, raised_);
     const auto as_sent = undo_flipped_bit(on, link);
-    const Observed followed{as_sent ? *as_sent : on.packet, on.frame, on.time};
-    sink_.packet({.observed = followed, .owner = follow(followed)});
+    PacketEvent event{.observed = {as_sent ? *as_sent : on.packet, on.frame, on.time}, .may_be_copy = may_be_copy};
+    follow(event);
+    sink_.packet(event);
 }
 
 /// A flipped QPN, PSN or opcode would invent a connection or a fault, so where the ICRC points at one
@@ -65,19 +71,21 @@ std::optional<Packet> Analyser::undo_flipped_bit(const Observed& on, LinkType li
 }
 
 /// The second stage. It raises the first stage's findings too, now that they have an owner.
-Owner Analyser::follow(const Observed& on) {
+void Analyser::follow(PacketEvent& event) {
+    const Observed& on = event.observed;
     const Packet& packet = on.packet;
     const bool damaged =
         std::ranges::any_of(raised_, [](const Finding& finding) { return finding.rule->follows_evidence; });
-    Owner owner;
+    Owner& owner = event.owner;
     if (const auto message = packet.is_mad() ? CmMessage::in(packet.payload()) : std::nullopt) {
         owner = cm_.follow(on, *message, damaged, raised_);
     } else if (packet.has_bth && !packet.opcode.is_opaque()) {
-        owner = flows_.follow(on, damaged, raised_);
+        flows_.follow(event, damaged, raised_);
         if (packet.is_mad()) mads_.follow(on, owner, raised_);
+    } else if (packet.opcode.service == Service::rd && !std::exchange(has_noted_dc_, true)) {
+        raised_.push_back(rules::make_note(rules::Quirk::dc_transport, {on.frame, on.time}));
     }
     for (const Finding& finding : raised_) findings_.raise(finding, finding.rule->once_per_capture ? Owner{} : owner);
-    return owner;
 }
 
 void Analyser::finish() {
@@ -85,13 +93,41 @@ void Analyser::finish() {
     cm_.finish();
     mads_.finish();
     findings_.release_all();
+    if (pauses_.pausers().empty()) return;
+    for (const Flow& flow : table_.flows()) {
+        if (flow.traffic.source_mac) pauses_.name_host(*flow.traffic.source_mac, flow.key.source);
+    }
+}
+
+ConnectionSummary Analyser::connection(ConnectionId id) const {
+    return summarise(table_.connections().at(raw(id)), pauses_.pausers());
 }
 
 std::vector<ConnectionSummary> Analyser::connections() const {
     std::vector<ConnectionSummary> summaries;
-    summaries.reserve(table_.connections().size());
-    for (const Connection& connection : table_.connections()) summaries.push_back(summarise(connection));
+    summaries.reserve(connection_count());
+    for (const Connection& each : table_.connections()) summaries.push_back(connection(each.id));
     return summaries;
+}
+
+PacketContext Analyser::context_of(const Packet& packet, FlowId id) const {
+    const Flow& flow = table_[id];
+    PacketContext context{flow.peer != nullptr ? flow.peer->key.dest_qp : flow.key.source_qp};
+    const Flow* requester = packet.opcode.is_response() ? flow.peer : &flow;
+    if (packet.opcode.is_connected() && requester != nullptr && requester->requests.sequence().is_started())
+        context.relative_psn = packet.psn - requester->requests.sequence().first();
+    return context;
+}
+
+std::vector<Remark> Analyser::remarks(std::span<const ConnectionSummary> connections) const {
+    std::vector<ConnectionStall> stalls;
+    for (const Stall& stall : flows_.stalls()) {
+        if (const auto id = table_[stall.flow].connection) stalls.push_back({*id, stall.from, stall.until});
+    }
+    std::vector<Remark> all = remark_on_stalls(connections, std::move(stalls));
+    std::ranges::move(remark_on_pauses(connections, pauses_, totals_.start, totals_.end), std::back_inserter(all));
+    std::ranges::move(remark_on_ports(connections), std::back_inserter(all));
+    return all;
 }
 
 }  // namespace rdmascope

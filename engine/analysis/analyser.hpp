@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/analysis/cm_tracker.hpp"
+#include "engine/analysis/fabric.hpp"
 #include "engine/analysis/mad_tracker.hpp"
 #include "engine/analysis/recent_frames.hpp"
 #include "engine/analysis/summary.hpp"
@@ -14,6 +15,14 @@ struct Totals {
     std::uint64_t mirror_copies = 0;
     std::uint64_t cut_packets = 0;
     std::uint64_t opaque_packets = 0;  ///< RD and vendor opcodes, which get framing and ICRC checks only
+    Time start{};                      ///< of the earliest frame
+    Time end{};                        ///< of the latest
+};
+
+/// What a packet's connection says about it.
+struct PacketContext {
+    std::optional<Qpn> source_qp;
+    std::optional<std::int32_t> relative_psn;  ///< from the first PSN of its sequence
 };
 
 /// The first stage, after decode(): the rules that one packet can trip. It keeps no state.
@@ -33,14 +42,23 @@ public:
     void finish();
 
     const Totals& totals() const { return totals_; }
+    std::size_t connection_count() const { return table_.connections().size(); }
+    ConnectionSummary connection(ConnectionId id) const;
     std::vector<ConnectionSummary> connections() const;
+    PacketContext context_of(const Packet& packet, FlowId flow) const;
+
+    /// `connections` are all of them, by id.
+    std::vector<Remark> remarks(std::span<const ConnectionSummary> connections) const;
+
+    std::vector<PauseSummary> pauses() const { return pauses_.summarise(totals_.start, totals_.end); }
+    const ConnectionTable& table() const { return table_; }
     const std::vector<Transaction>& transactions() const { return mads_.transactions(); }
 
 private:
     void add_copy(const Observed& on, FrameNumber original);
-    void add_packet(const Observed& on, LinkType link);
+    void add_packet(const Observed& on, LinkType link, bool may_be_copy);
     std::optional<Packet> undo_flipped_bit(const Observed& on, LinkType link);
-    Owner follow(const Observed& on);
+    void follow(PacketEvent& event);
 
     AnalysisOptions options_;
     Sink& sink_;
@@ -49,10 +67,12 @@ private:
     FindingQueue findings_{options_, table_, sink_};
     FlowTracker flows_{table_, findings_, sink_};
     CmTracker cm_{table_, flows_, findings_, sink_};
-    MadTracker mads_{findings_, sink_};
+    MadTracker mads_{table_, findings_, sink_};
+    PauseTracker pauses_{options_};
     RecentFrames recent_;
     std::vector<Finding> raised_;
     ByteVector repaired_;
+    bool has_noted_dc_ = false;
 };
 
 }  // namespace rdmascope

@@ -18,21 +18,35 @@ public:
 private:
     /// The last message that one end sent.
     struct Sent {
-        FrameNumber frame = 0;
+        Moment first;
+        Moment latest;
         CmKind kind{};
+        std::uint32_t sends = 0;
         bool damaged = false;
+    };
+
+    /// What a REQ fixes for both sides.
+    struct Terms {
+        std::optional<Qpn> requester_qp;
+        std::optional<Psn> requester_psn;
+        std::optional<PathMtu> mtu;
+        std::optional<PKey> pkey;
+        std::optional<std::uint8_t> retry_count;
+        std::optional<std::uint8_t> ack_timeout;
+        std::optional<std::uint8_t> response_timeout;
+        std::optional<std::uint8_t> max_cm_retries;
+        std::optional<RejectReason> reason_due;
     };
 
     struct Attempt {
         Connection* connection = nullptr;
         std::array<Sent, 2> last;
-        std::optional<Qpn> requester_qp;
-        std::optional<PathMtu> mtu;
-        std::optional<PKey> pkey;
-        std::optional<RejectReason> reason_due;
-        Time requested_at{};
-        std::uint32_t requests = 0;
-        bool is_closed = false;
+        std::array<Sent, 2> disconnects;
+        Terms terms;
+        bool has_request = false;
+        std::array<bool, 2> sent_drep{};
+
+        CmProgress& progress() const { return *connection->cm; }
     };
 
     struct End {
@@ -45,10 +59,16 @@ private:
 
     End find_sender(const Observed& on, const CmMessage& message);
     End begin(const Observed& on, const CmMessage& message);
+    End find_disconnecter(const Observed& on, const CmMessage& message);
     void link(const End& sender, const Observed& on, CmKind kind);
+    void count_repeat(const End& sender, const Observed& on, std::vector<Finding>& out);
     void apply(const End& sender, const Observed& on, const CmMessage& message, std::vector<Finding>& out);
+    void request(const End& sender, const Observed& on, const CmMessage& message);
+    void accept(const End& sender, const Observed& on, const CmMessage& message, std::vector<Finding>& out);
     void reject(const End& sender, const Observed& on, const CmMessage& message, std::vector<Finding>& out);
-    void announce(const End& sender, std::optional<Qpn> qpn, std::optional<Psn> psn, FrameNumber frame);
+    void announce(const End& sender, std::optional<Qpn> qpn, Agreement agreed);
+    void judge_set_up(const Attempt& attempt);
+    void judge_disconnect(const Attempt& attempt);
 
     ConnectionTable& table_;
     FlowTracker& flows_;
@@ -56,6 +76,9 @@ private:
     Sink& sink_;
     std::deque<Attempt> attempts_;
     std::map<Key, End> ends_;
+
+    /// The ends that have rejected a QPN as stale, by that QPN, their own address and the requester's.
+    std::map<std::tuple<Qpn, Address, Address>, End> stale_;
 };
 
 }  // namespace rdmascope

@@ -2,6 +2,17 @@
 
 namespace rdmascope {
 
+std::array<std::optional<Qpn>, 2> Connection::qpns() const {
+    std::array<std::optional<Qpn>, 2> known;
+    for (std::size_t sender = 0; sender < 2; ++sender) {
+        const Flow* flow = flows.at(sender);
+        if (flow == nullptr) continue;
+        known.at(1 - sender) = flow->key.dest_qp;
+        if (flow->key.source_qp) known.at(sender) = flow->key.source_qp;
+    }
+    return known;
+}
+
 Flow* ConnectionTable::find(const FlowKey& key) {
     const auto found = by_key_.find(key);
     return found == by_key_.end() ? nullptr : found->second;
@@ -59,8 +70,8 @@ ConnectionId ConnectionTable::identify(Flow& flow) {
     if (flow.connection) return *flow.connection;
     const FlowKey& key = flow.key;
     Connection& connection = flow.opened_with_response
-                                 ? add_connection(flow.service, key.destination, key.source, flow.first_frame)
-                                 : add_connection(flow.service, key.source, key.destination, flow.first_frame);
+                                 ? add_connection(flow.service, key.destination, key.source, flow.traffic.first.frame)
+                                 : add_connection(flow.service, key.source, key.destination, flow.traffic.first.frame);
     attach(flow, connection, flow.opened_with_response ? 1 : 0);
     return connection.id;
 }

@@ -12,12 +12,29 @@ namespace rdmascope {
 
 /// How far CM took a connection.
 struct CmProgress {
-    bool seen = false;
+    std::optional<CmService> service;
+    Moment first;
+    Time last{};
     std::uint64_t packets = 0;
-    std::uint64_t resends = 0;
-    FrameNumber unanswered_request = 0;
+    Setback resends{Cause::cm_timeout};
+    std::optional<Time> established;
+    FrameNumber accepted = 0;
+    bool was_slow = false;    ///< to be accepted, for no reason that the capture holds
+    FrameNumber delayed = 0;  ///< by an MRA
+    FrameNumber closed = 0;
+
+    /// A REQ, REP or SIDR_REQ that was sent again and again.
+    FrameNumber unanswered = 0;
+    CmKind unanswered_kind{};
+    std::uint32_t sends = 0;
+    bool is_self_addressed = false;
+
     FrameNumber rejection = 0;
+    std::uint8_t rejecter = 0;  ///< which end
     std::optional<RejectReason> reason;
+    std::optional<std::uint8_t> sidr_status;
+    std::optional<ConnectionId> displaced;  ///< an open connection whose QPN the REQ uses again
+    FrameNumber unanswered_disconnect = 0;
 };
 
 struct Connection {
@@ -26,8 +43,10 @@ struct Connection {
     std::array<Address, 2> addresses;  ///< the initiator's first
     std::array<Flow*, 2> flows{};      ///< what each of them sends
     FrameNumber first_frame = 0;
-    CmProgress cm;
+    std::optional<CmProgress> cm;
     std::optional<ConnectionId> continued_as;
+
+    std::array<std::optional<Qpn>, 2> qpns() const;
 };
 
 /// A flow without CM gets its connection as late as it can: when its peer is found, when a finding about
@@ -54,6 +73,7 @@ public:
 
     Flow& operator[](FlowId id) { return flows_[raw(id)]; }
     Connection& operator[](ConnectionId id) { return connections_[raw(id)]; }
+    const Flow& operator[](FlowId id) const { return flows_[raw(id)]; }
     std::deque<Flow>& flows() { return flows_; }
     const std::deque<Connection>& connections() const { return connections_; }
 

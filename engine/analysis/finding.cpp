@@ -13,28 +13,42 @@ std::string_view outcome_of(const Finding& finding) {
         case Evidence::others_accepted:
             return "Packets with the same damage were accepted, so the capture path did this.";
         case Evidence::dropped: return "The receiver dropped the packet silently, and it had to be sent again.";
+        case Evidence::pairing_in_doubt:
+            return "But several QPs use these PSNs, and the response may be to another of them.";
         case Evidence::none: break;
     }
-    if (finding.severity < finding.rule->severity) {
+    if (finding.rule->follows_evidence && finding.severity < finding.rule->severity) {
         return "Nothing shows that the receiver saw it so; if it did, it dropped the packet silently.";
     }
+    if (finding.cause) return info(*finding.cause).evidence;
     return finding.rule->consequence;
 }
 
 }  // namespace
 
-Finding make_finding(const Rule& rule, const Observed& on, const Particulars& particulars) {
+Finding make_finding(const Rule& rule, const Moment& at, const Particulars& particulars) {
     return {.rule = &rule,
             .severity = rule.severity,
-            .opcode = on.packet.opcode.code,
-            .frame = on.frame,
-            .time = on.time,
-            .psn = on.packet.has_bth ? std::optional{on.packet.psn} : std::nullopt,
+            .frame = at.frame,
+            .time = at.time,
             .seen = particulars.seen,
             .expected = particulars.expected,
             .related = particulars.related,
             .place = particulars.place,
             .subject = particulars.subject};
+}
+
+Finding make_finding(const Rule& rule, const Moment& at, Opcode opcode, Psn psn, const Particulars& particulars) {
+    Finding finding = make_finding(rule, at, particulars);
+    finding.opcode = opcode;
+    finding.psn = psn;
+    return finding;
+}
+
+Finding make_finding(const Rule& rule, const Observed& on, const Particulars& particulars) {
+    Finding finding = make_finding(rule, {on.frame, on.time}, on.packet.opcode.code, on.packet.psn, particulars);
+    if (!on.packet.has_bth) finding.psn.reset();
+    return finding;
 }
 
 std::string message_of(const Finding& finding) {

@@ -3,6 +3,7 @@
 #include <string>
 #include <string_view>
 
+#include "engine/analysis/cause.hpp"
 #include "engine/wire/icrc_diagnosis.hpp"
 
 namespace rdmascope {
@@ -10,13 +11,14 @@ namespace rdmascope {
 enum class Severity : std::uint8_t { note, warning, error };
 enum class ConnectionId : std::uint32_t {};
 
-/// What the rest of the capture shows about a packet with a wrong checksum.
+/// What the rest of the capture shows about a finding. All but the last are about a packet with a wrong checksum.
 enum class Evidence : std::uint8_t {
     none,
     accepted,         ///< the receiver answered it
     carried_on,       ///< it is a response, and the requester went on without asking again
     others_accepted,  ///< packets with the same damage were answered
     dropped,          ///< it was asked for again, or sent again
+    pairing_in_doubt,
 };
 
 struct Finding;
@@ -30,6 +32,7 @@ struct Rule {
     std::string_view consequence;             ///< what a receiver does about it
     std::string (*describe)(const Finding&);  ///< what was seen and what was expected
     bool follows_evidence = false;            ///< a note if the capture path is to blame
+    bool has_cause = false;                   ///< it waits for what later packets show about that
     bool once_per_capture = false;
     bool seen_is_a_code = false;  ///< findings with different codes are not repeats of each other
 };
@@ -39,6 +42,7 @@ struct Finding {
     const Rule* rule = nullptr;
     Severity severity = Severity::note;
     Evidence evidence = Evidence::none;
+    std::optional<Cause> cause;
     Opcode opcode{};
     FrameNumber frame = 0;
     Time time{};
@@ -70,6 +74,10 @@ struct Particulars {
 };
 
 Finding make_finding(const Rule& rule, const Observed& on, const Particulars& particulars);
+
+// For a frame whose bytes are gone.
+Finding make_finding(const Rule& rule, const Moment& at, const Particulars& particulars);
+Finding make_finding(const Rule& rule, const Moment& at, Opcode opcode, Psn psn, const Particulars& particulars);
 
 /// What was seen, what was expected, and what the receiver does or did about it.
 std::string message_of(const Finding& finding);

@@ -14,7 +14,7 @@ bool is_typical_of_captures(const Finding& finding) {
 
 }  // namespace
 
-void FindingQueue::raise(Finding finding, const Owner& owner) {
+void FindingQueue::raise(Finding finding, const Owner& owner, std::function<bool()> is_paired_for_sure) {
     if (finding.rule->once_per_capture && !raised_once_.insert(finding.rule->id).second) return;
     finding.serial = serial_++;
     finding.connection = owner.flow ? table_[*owner.flow].connection : owner.connection;
@@ -23,7 +23,8 @@ void FindingQueue::raise(Finding finding, const Owner& owner) {
     Finding so_far = finding;
     if (awaits_evidence) weigh(so_far);
     sink_.suspected(so_far);
-    held_.emplace(finding.frame, Held{finding, owner.flow, awaits_evidence});
+    held_.emplace(finding.frame,
+                  Held{finding, owner.flow, awaits_evidence, finding.rule->has_cause, std::move(is_paired_for_sure)});
     if (finding.frame == last_accepted_) settle(finding.frame, Evidence::accepted);
 }
 
@@ -45,10 +46,22 @@ void FindingQueue::settle(FrameNumber frame, Evidence evidence) {
     }
 }
 
+void FindingQueue::explain(FrameNumber frame, Cause cause, bool is_final) {
+    const auto [first, last] = held_.equal_range(frame);
+    for (auto at = first; at != last; ++at) {
+        Held& held = at->second;
+        if (!held.awaits_cause) continue;
+        held.finding.cause = cause;
+        held.awaits_cause = !is_final;
+        if (cause == Cause::new_connection) held.finding.severity = Severity::note;
+    }
+}
+
 void FindingQueue::release_due(FrameNumber frame, Time now) {
     while (!held_.empty()) {
         const Held& oldest = held_.begin()->second;
-        const bool is_final = !oldest.awaits_evidence && (!oldest.flow || table_[*oldest.flow].connection);
+        const bool is_final = !oldest.awaits_evidence && !oldest.awaits_cause && !oldest.is_paired_for_sure &&
+                              (!oldest.flow || table_[*oldest.flow].connection);
         const bool is_overdue =
             frame - oldest.finding.frame >= max_wait_frames || now - oldest.finding.time >= max_wait;
         if (!is_final && !is_overdue) return;
@@ -65,6 +78,10 @@ void FindingQueue::release_oldest() {
     Held& held = node.mapped();
     if (held.flow) held.finding.connection = table_.identify(table_[*held.flow]);
     if (held.finding.rule->follows_evidence && !options_.exact_bytes) weigh(held.finding);
+    if (held.is_paired_for_sure && !held.is_paired_for_sure()) {
+        held.finding.severity = Severity::note;
+        held.finding.evidence = Evidence::pairing_in_doubt;
+    }
     sink_.found(held.finding);
 }
 

@@ -1,6 +1,7 @@
 // Holds each finding until it is final, and hands them on in frame order.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <set>
 
@@ -9,7 +10,7 @@
 namespace rdmascope {
 
 /// A finding waits for its flow to have a connection and, if its rule follows the evidence, for the fate
-/// of its packet. It waits no longer than either bound.
+/// of its packet, or for its cause. It waits no longer than either bound.
 class FindingQueue {
 public:
     static constexpr FrameNumber max_wait_frames = 100'000;
@@ -18,10 +19,14 @@ public:
     FindingQueue(const AnalysisOptions& options, ConnectionTable& table, Sink& sink)
         : options_{options}, table_{table}, sink_{sink} {}
 
-    void raise(Finding finding, const Owner& owner);
+    /// With `is_paired_for_sure`, the finding waits as long as it may, and is a note unless that holds by then.
+    void raise(Finding finding, const Owner& owner, std::function<bool()> is_paired_for_sure = {});
 
     /// Records the fate of a packet with a wrong checksum. Only `carried_on` can be overruled.
     void settle(FrameNumber frame, Evidence evidence);
+
+    /// Records the cause of the NAK or resend in a frame.
+    void explain(FrameNumber frame, Cause cause, bool is_final);
 
     void release_due(FrameNumber frame, Time now);
     void release_all();
@@ -31,6 +36,8 @@ private:
         Finding finding;
         std::optional<FlowId> flow;
         bool awaits_evidence = false;
+        bool awaits_cause = false;
+        std::function<bool()> is_paired_for_sure;
     };
 
     /// A kind of damage that a capture path may do to every packet.

@@ -2,13 +2,16 @@
 
 #include <utility>
 
+#include "engine/analysis/flow_ending.hpp"
 #include "engine/analysis/rules/connection_rules.hpp"
+#include "engine/analysis/rules/recovery_rules.hpp"
 #include "engine/wire/conformance.hpp"
 
 namespace rdmascope {
 namespace {
 
 using Arrival = PsnSequence::Arrival;
+using Step = Resends::Step;
 
 constexpr std::size_t max_remembered_responses = 64;
 
@@ -17,21 +20,18 @@ void remember(std::vector<Response>& responses, const Response& response) {
     responses.push_back(response);
 }
 
-/// A NAK acknowledges the PSNs before its own.
-Psn last_acknowledged(const Response& response) {
-    return response.answer == Answer::ack ? response.psn : response.psn - 1;
-}
-
 void check_source_port(Flow& flow, const Observed& on, std::vector<Finding>& out) {
     const Packet& packet = on.packet;
-    if (!packet.is_roce_v2() || !flow.source_port || flow.source_port == packet.source_port || flow.source_port_changed)
+    const Traffic& traffic = flow.traffic;
+    if (!packet.is_roce_v2() || !traffic.source_port || traffic.source_port == packet.source_port ||
+        flow.source_port_changed)
         return;
     flow.source_port_changed = true;
     out.push_back(make_finding(rules::udp_source_port, on,
                                {.place = Udp::source_port.within(packet.udp_at()),
                                 .seen = packet.source_port,
-                                .expected = flow.source_port,
-                                .related = flow.first_frame}));
+                                .expected = traffic.source_port,
+                                .related = traffic.first.frame}));
 }
 
 void check_pkey(const Flow& flow, const Observed& on, std::vector<Finding>& out) {
@@ -44,79 +44,113 @@ void check_pkey(const Flow& flow, const Observed& on, std::vector<Finding>& out)
                                 .related = flow.peer_pkey_frame}));
 }
 
-void check_read_order(Flow& flow, const Observed& on, std::vector<Finding>& out) {
-    // Without the requests, a READ that was resumed partway would look like a fault.
-    const bool follows = flow.peer != nullptr && flow.responses.next_read_psn == on.packet.psn;
-    flow.responses.messages.check(on, follows, out);
-    flow.responses.next_read_psn = on.packet.psn + 1;
-}
-
 /// The rule that a NAK trips, if any.
-const Rule* count_nak(Flow& flow, const Response& nak, Syndrome syndrome) {
-    Troubles& troubles = flow.troubles;
-    switch (nak.answer) {
+const Rule* count_nak(ResponseSide& side, Response& nak) {
+    Naks& naks = side.naks;
+    switch (nak.answer()) {
         case Answer::rnr_nak:
-            ++troubles.rnr_naks;
-            flow.responses.not_ready_at = nak.psn;
+            if (naks.not_ready++ == 0) naks.first_not_ready = nak.frame;
+            naks.not_ready_syndrome = nak.syndrome;
+            side.not_ready_at = nak.psn;
             return &rules::rnr_nak;
         case Answer::sequence_nak:
-            if (flow.responses.not_ready_at == nak.psn) return nullptr;
-            ++troubles.sequence_naks;
+            nak.follows_rnr_nak = side.not_ready_at == nak.psn;
+            if (nak.follows_rnr_nak) return nullptr;
+            ++naks.sequence;
             return &rules::sequence_nak;
         case Answer::fatal_nak:
-            if (troubles.fatal_nak_frame == 0) {
-                troubles.fatal_nak_frame = nak.frame;
-                troubles.fatal_nak = syndrome;
+            if (naks.fatal++ == 0) {
+                naks.first_fatal = nak.frame;
+                naks.fatal_syndrome = nak.syndrome;
             }
             return &rules::fatal_nak;
         default: return nullptr;
     }
 }
 
-}  // namespace
-
-Owner FlowTracker::follow(const Observed& on, bool damaged, std::vector<Finding>& out) {
+/// Without CM: PSNs from elsewhere after a pause, or old PSNs from another port when nothing is owed.
+bool starts_new_connection(const Flow& flow, const Observed& on) {
     const Packet& packet = on.packet;
-    if (packet.opcode.service == Service::cnp) {
-        Flow* slowed = table_.find(FlowKey::of(packet));
-        if (slowed == nullptr) return {};
-        ++slowed->troubles.congestion_notices;
-        return {.flow = slowed->id};
-    }
-
-    Flow* flow = flow_for(on, out);
-    if (flow->service != packet.opcode.service) return {.flow = flow->id};
-    if (flow->packets++ == 0) {
-        flow->first_frame = on.frame;
-        flow->opened_with_response = packet.opcode.is_response();
-        if (packet.is_roce_v2()) flow->source_port = packet.source_port;
-    }
-    if (!packet.is_mad()) flow->payload_sizes.check(on, out);
-    if (!packet.opcode.is_connected()) {
-        table_.identify(*flow);
-        return {.flow = flow->id};
-    }
-
-    check_source_port(*flow, on, out);
-    check_pkey(*flow, on, out);
-    if (packet.opcode.is_response()) {
-        follow_response(*flow, on, damaged, out);
-    } else {
-        follow_request(*flow, on, damaged, out);
-    }
-    // UC has no responses to pair it by.
-    if (flow->service == Service::uc && flow->packets == 1 && flow->peer == nullptr)
-        pair(*flow, matchmaker_.find_by_linux_port(*flow));
-    return {.flow = flow->id};
+    if (flow.announced_in != 0 || !packet.opcode.is_connected() || packet.opcode.is_response()) return false;
+    if (on.time - flow.traffic.last < tap_jitter || packet.icrc == IcrcStatus::bad) return false;
+    const Stream& requests = flow.requests;
+    const bool has_other_port =
+        packet.is_roce_v2() && !flow.source_port_changed && flow.traffic.source_port != packet.source_port;
+    return requests.sequence().is_far_off(packet.psn) ||
+           (has_other_port && requests.is_all_answered() && packet.psn == requests.sequence().first());
 }
 
-Flow* FlowTracker::flow_for(const Observed& on, std::vector<Finding>& out) {
+bool is_error(const Finding& finding) {
+    return finding.severity == Severity::error && !finding.rule->follows_evidence;
+}
+
+}  // namespace
+
+void FlowTracker::follow(PacketEvent& event, bool damaged, std::vector<Finding>& out) {
+    const Observed& on = event.observed;
+    const Packet& packet = on.packet;
+    if (packet.opcode.service == Service::cnp) {
+        event.owner.flow = follow_notice(on).id;
+        return;
+    }
+
+    Flow& flow = flow_for(on, out);
+    event.owner.flow = flow.id;
+    if (flow.service != packet.opcode.service) return;
+    if (flow.traffic.packets == 0) flow.opened_with_response = packet.opcode.is_response();
+    flow.traffic.add(on);
+    if (!packet.is_mad()) flow.payload_sizes.check(on, out);
+    if (!packet.opcode.is_connected()) {
+        ++flow.traffic.messages;
+        flow.traffic.bytes += packet.payload_length();
+        table_.identify(flow);
+        return;
+    }
+
+    check_source_port(flow, on, out);
+    check_pkey(flow, on, out);
+    if (packet.opcode.is_response()) {
+        follow_response(flow, event, damaged, out);
+    } else {
+        follow_request(flow, event, damaged, out);
+    }
+    if (flow.traffic.packets > 1) return;
+    // UC has no responses to pair it by.
+    if (flow.service == Service::uc && flow.peer == nullptr) pair(flow, matchmaker_.find_by_linux_port(flow));
+    if (flow.peer != nullptr && flow.peer->traffic.packets > 0 &&
+        (flow.peer->traffic.framing == Framing::roce_v1) != (packet.framing == Framing::roce_v1))
+        FlowReporter{flow, outlets_}.note(rules::Quirk::mixed_roce_versions, flow.traffic.first);
+}
+
+/// A CNP goes the way of the responses, to the QP that must slow down.
+Flow& FlowTracker::follow_notice(const Observed& on) {
+    FlowKey key = FlowKey::of(on.packet);
+    Flow* flow = table_.find(key);
+    key.is_notices = true;
+    if (flow == nullptr) flow = table_.find(key);
+    if (flow == nullptr) {
+        flow = &table_.add_flow(key, Service::cnp);
+        flow->traffic.first = {on.frame, on.time};
+        flow->opened_with_response = true;
+    }
+    flow->traffic.add_notices(1, on.frame);
+    return *flow;
+}
+
+Flow& FlowTracker::flow_for(const Observed& on, std::vector<Finding>& out) {
     const Packet& packet = on.packet;
     const FlowKey key = FlowKey::of(packet);
     Flow* flow = table_.find(key);
-    if (flow != nullptr && flow->service == packet.opcode.service) return flow;
+    if (flow != nullptr && flow->service == packet.opcode.service) {
+        if (starts_new_connection(*flow, on)) return replace(*flow);
+        if (!packet.opcode.is_response() || flow->peer == nullptr || !flow->peer->requests.may_be_renewed() ||
+            !flow->peer->requests.is_renewed_by(Response::of(on)))
+            return *flow;
+        renew(*flow->peer);
+        return table_.add_flow(key, packet.opcode.service);
+    }
     // Without CM, another service is as likely to be the QPN's next user.
-    if (flow == nullptr || flow->announced_in == 0) return &table_.add_flow(key, packet.opcode.service);
+    if (flow == nullptr || flow->announced_in == 0) return table_.add_flow(key, packet.opcode.service);
 
     if (flow->service != Service::rd) {
         out.push_back(make_finding(rules::service_mismatch, on,
@@ -125,108 +159,88 @@ Flow* FlowTracker::flow_for(const Observed& on, std::vector<Finding>& out) {
                                     .subject = to_string(flow->service),
                                     .related = flow->announced_in}));
     }
-    return flow;
+    return *flow;
 }
 
-void FlowTracker::follow_request(Flow& flow, const Observed& on, bool damaged, std::vector<Finding>& out) {
-    const Packet& packet = on.packet;
-    RequestSide& side = flow.requests;
-    const std::uint32_t read_length =
-        packet.opcode.operation == Operation::read ? packet.get(Reth::length).value_or(0) : 0;
-    const auto responder_mtu = flow.peer != nullptr && flow.peer->payload_sizes.mtu() ? flow.peer->payload_sizes.mtu()
-                                                                                      : flow.payload_sizes.mtu();
-    const bool is_first_request = side.sequence.psns_seen() == 0;
-    const Arrival arrival = side.sequence.add(packet.psn, read_length, responder_mtu);
+/// The flow's QPN has a new user, and so has its peer's.
+Flow& FlowTracker::replace(Flow& flow) {
+    matchmaker_.withdraw(flow);
+    if (flow.peer != nullptr) table_.retire(*flow.peer);
+    return table_.add_flow(flow.key, flow.service);
+}
 
-    if (arrival == Arrival::restart) {
-        side.outstanding.clear();
-        side.missed.reset();
+/// What seemed to be resends moves to a flow of its own.
+void FlowTracker::renew(Flow& requester) {
+    FlowReporter report{requester, outlets_};
+    const std::vector<Request> requests = requester.requests.retract_resends(report);
+    Flow& successor = replace(requester);
+    Traffic& traffic = successor.traffic = requester.traffic.emptied();
+    traffic.first = requests.front().first_sent;
+    traffic.packets = requests.size();
+    requester.traffic.packets -= requests.size();
+    requester.traffic.last = requester.requests.latest_progress().time;
+    for (const Request& request : requests) feed(successor, request);
+}
+
+void FlowTracker::follow_request(Flow& flow, PacketEvent& event, bool damaged, std::vector<Finding>& out) {
+    const Observed& on = event.observed;
+    const Arrival arrival = flow.requests.arrival_of(on.packet.psn, flow.responder_mtu());
+    if (arrival != Arrival::repeat && arrival != Arrival::late) {
+        flow.messages.check(on, arrival == Arrival::next, out);
+        settle_responses(flow.peer, std::nullopt);
+    }
+    Request request = Request::of(on);
+    request.damaged = damaged;
+    request.may_be_copy = event.may_be_copy;
+    request.is_malformed = std::ranges::any_of(out, is_error);
+
+    const Stream::Passage passage = feed(flow, request);
+    if (passage.step == Step::starts_run) settle_responses(flow.peer, flow.requests.resends().run_psn());
+    if (passage.step != Step::starts_run && passage.step != Step::continues_run) return;
+    event.resends = passage.previous;
+    if (flow.peer != nullptr) flow.peer->responses.next_read_psn.reset();
+}
+
+Stream::Passage FlowTracker::feed(Flow& flow, const Request& request) {
+    const bool is_first = flow.requests.sequence().psns_seen() == 0;
+    const bool had_start = flow.requests.sequence().is_started();
+    FlowReporter report{flow, outlets_};
+    const Stream::Passage passage = flow.requests.on_request(request, report.context());
+    if (passage.arrival == Arrival::restart) {
         flow.payload_sizes.forget_inference();
         matchmaker_.withdraw(flow);
     }
-    if (flow.peer == nullptr && (is_first_request || arrival == Arrival::restart)) matchmaker_.offer(flow);
+    if (flow.peer == nullptr && (is_first || passage.arrival == Arrival::restart)) matchmaker_.offer(flow);
+    if (passage.arrival == Arrival::ahead && had_start && flow.first_gap.frame == 0) flow.first_gap = request;
 
-    const bool is_new = arrival != Arrival::repeat && arrival != Arrival::late;
-    if (is_new) {
-        side.messages.check(on, arrival == Arrival::next, out);
-        excuse_responses(flow.peer);
-        // With one direction captured, new requests are the only sign of progress.
-        if (flow.peer == nullptr) side.stuck_sends = 0;
+    // UC never sends again, so there even a PSN that comes twice is news.
+    if (passage.arrival != Arrival::repeat || flow.service == Service::uc) {
+        flow.traffic.messages += info(request.opcode).ends_message() ? 1U : 0U;
+        flow.traffic.bytes += request.is_fetch() ? 0 : request.length;
     }
-    if (!packet.opcode.is_reliable()) return;
-
-    if (arrival == Arrival::repeat) follow_repeat(flow, on, out);
-    if (arrival == Arrival::late && side.resend_was_asked_for && side.missed == packet.psn) {
-        side.resend_was_asked_for = false;
-        side.latest_was_repeat = true;  // the run of resends starts with the packet that the capture lacks
-    } else {
-        side.latest_was_repeat = arrival == Arrival::repeat || (arrival == Arrival::late && side.latest_was_repeat);
-    }
-    side.latest = packet.psn;
-    await_answer(flow, {on.frame, on.time, packet.psn, response_to(packet.opcode.operation), damaged},
-                 arrival == Arrival::repeat);
+    return passage;
 }
 
-void FlowTracker::follow_repeat(Flow& flow, const Observed& on, std::vector<Finding>& out) {
-    const Psn psn = on.packet.psn;
-    RequestSide& side = flow.requests;
-    ++flow.troubles.resent_packets;
-    side.latest_repeat = on.frame;
-    if (flow.peer != nullptr) flow.peer->responses.next_read_psn.reset();
-    const bool continues_run = side.latest_was_repeat && psn - side.latest > 0;
-    if (continues_run) return;
-
-    side.latest_recovery = on.frame;
-    const Request* earlier = side.outstanding.find(psn);
-    if (earlier != nullptr && earlier->damaged) findings_.settle(earlier->frame, Evidence::dropped);
-    if (flow.peer != nullptr) {
-        for (const Response& response : std::exchange(flow.peer->responses.damaged, {})) {
-            if (response.psn - psn >= 0) findings_.settle(response.frame, Evidence::dropped);
-        }
-    }
-    if (!std::exchange(side.resend_was_asked_for, false)) {
-        out.push_back(make_finding(rules::request_resent, on,
-                                   {.place = on.packet.place_of(Bth::psn),
-                                    .seen = psn.value(),
-                                    .expected = side.sequence.next().value(),
-                                    .related = earlier != nullptr ? earlier->frame : 0}));
-    }
-    side.missed = psn;
-    if (side.stuck_sends == 0 || side.stuck.psn != psn) {
-        side.stuck = earlier != nullptr ? *earlier : Request{on.frame, on.time, psn};
-        side.stuck_sends = earlier != nullptr ? 1 : 0;
-    }
-    ++side.stuck_sends;
-}
-
-void FlowTracker::await_answer(Flow& flow, const Request& request, bool is_repeat) {
-    std::vector<Response>& early = flow.requests.early_answers;
-    if (!early.empty() && !is_repeat) {
-        std::erase_if(early, [&](const Response& response) { return request.psn - response.psn > 0; });
-        if (!early.empty()) {
-            conclude(request, early.front());
-            return;
-        }
-    }
-    flow.requests.outstanding.add(request);
-}
-
-void FlowTracker::follow_response(Flow& flow, const Observed& on, bool damaged, std::vector<Finding>& out) {
+void FlowTracker::follow_response(Flow& flow, const PacketEvent& event, bool damaged, std::vector<Finding>& out) {
+    const Observed& on = event.observed;
     const Packet& packet = on.packet;
     if (!packet.headers_fit()) return;
-    const Operation operation = packet.opcode.operation;
-    const Response response{on.frame, on.time, packet.psn, operation,
-                            operation == Operation::acknowledge ? answer_of(packet.syndrome()) : Answer::ack};
+    Response response = Response::of(on);
+    response.may_be_copy = event.may_be_copy;
     if (damaged) remember(flow.responses.damaged, response);
 
+    const Rule* nak_rule = count_nak(flow.responses, response);
     if (flow.peer == nullptr) seek_requester(flow, response);
-    if (operation == Operation::read_response) check_read_order(flow, on, out);
-    if (const Rule* rule = count_nak(flow, response, packet.syndrome())) {
-        const Request* request = flow.peer != nullptr ? flow.peer->requests.outstanding.find(packet.psn) : nullptr;
-        out.push_back(make_finding(*rule, on,
-                                   {.place = packet.place_of(Aeth::syndrome),
-                                    .seen = raw(packet.syndrome()),
-                                    .related = request != nullptr ? request->frame : 0}));
+    if (response.operation() == Operation::read_response) follow_read_response(flow, on, out);
+    if (nak_rule != nullptr) {
+        const Request* request = flow.peer != nullptr ? flow.peer->requests.outstanding().find(packet.psn) : nullptr;
+        Finding finding = make_finding(*nak_rule, on,
+                                       {.place = packet.place_of(Aeth::syndrome),
+                                        .seen = raw(packet.syndrome()),
+                                        .related = request != nullptr ? request->frame : 0});
+        if (nak_rule->has_cause)
+            finding.cause = flow.peer != nullptr ? flow.peer->requests.suspect_nak(response).cause : Cause::unknown;
+        FlowReporter{flow, outlets_}.raise(finding);
     }
     if (flow.peer == nullptr) return;
 
@@ -235,6 +249,27 @@ void FlowTracker::follow_response(Flow& flow, const Observed& on, bool damaged, 
         flow.peer->peer_pkey = packet.pkey;
         flow.peer->peer_pkey_frame = on.frame;
     }
+}
+
+void FlowTracker::follow_read_response(Flow& flow, const Observed& on, std::vector<Finding>& out) {
+    const Packet& packet = on.packet;
+    ResponseSide& side = flow.responses;
+    const bool is_repeat = side.reads.add(packet.psn, 0, std::nullopt) == Arrival::repeat;
+    if (!is_repeat) flow.traffic.bytes += packet.payload_length();
+
+    // Without the requests, a READ that was resumed partway would look like a fault. So would one that is
+    // resumed while its first responses are still on their way.
+    const bool follows = flow.peer != nullptr && side.next_read_psn == packet.psn && !is_repeat &&
+                         !flow.peer->requests.recovery().is_retrying();
+    side.messages.check(on, follows, out);
+
+    const bool is_resumed =
+        flow.peer != nullptr && flow.peer->requests.has_resumed_read_at(packet.psn, flow.peer->responder_mtu());
+    if (is_resumed && !packet.opcode.starts_message() && side.next_read_psn != packet.psn &&
+        side.latest_read - packet.psn >= 0)
+        FlowReporter{flow, outlets_}.note(rules::Quirk::read_resumes_midway, {on.frame, on.time});
+    side.next_read_psn = packet.psn + 1;
+    side.latest_read = packet.psn;
 }
 
 /// If this finds the requester, the caller delivers `response`.
@@ -273,70 +308,66 @@ void FlowTracker::deliver_unmatched(Flow& responder) {
 }
 
 void FlowTracker::deliver(Flow& requester, const Response& response) {
-    if (response.answer == Answer::reserved) return;
-    RequestSide& side = requester.requests;
-    const Psn through = last_acknowledged(response);
-    if (response.frame > side.stuck.frame) side.stuck_sends = 0;
-    if (side.missed && through - *side.missed >= 0) side.missed.reset();
-    if (response.answer == Answer::ack && (!side.sequence.is_started() || response.psn - side.sequence.next() >= 0)) {
-        remember(side.early_answers, response);
-    }
-    side.sequence.witness(through);
-    requester.payload_sizes.acknowledged(through);
-
-    for (; !side.outstanding.empty() && through - side.outstanding.oldest().psn >= 0; side.outstanding.pop()) {
-        conclude(side.outstanding.oldest(), response);
-    }
-    if (response.answer == Answer::ack) return;
-
-    side.latest_recovery = std::max(side.latest_recovery, response.frame);
-    if (response.answer != Answer::fatal_nak) {
-        side.resend_was_asked_for = response.frame > side.latest_repeat;
-        side.missed = response.psn;
-    }
-    const Request* refused = side.outstanding.find(response.psn);
-    if (refused == nullptr || refused->frame > response.frame) return;
-    // Any NAK but a sequence error shows that the packet passed the responder's CRC check.
-    const bool arrived = response.answer != Answer::sequence_nak;
-    if (arrived) sink_.answered(refused->frame, response.frame);
-    if (refused->damaged) findings_.settle(refused->frame, arrived ? Evidence::accepted : Evidence::dropped);
+    if (response.answer() == Answer::reserved) return;
+    requester.payload_sizes.acknowledged(response.last_acknowledged());
+    FlowReporter report{requester, outlets_};
+    requester.requests.on_response(response, report.context());
 }
 
-/// The response has the request's PSN or a later one.
-void FlowTracker::conclude(const Request& request, const Response& response) {
-    const bool is_own_response = response.psn == request.psn && response.operation == request.completed_by;
-    if (is_own_response || request.completed_by == Operation::acknowledge)
-        sink_.answered(request.frame, response.frame);
-    if (request.damaged) findings_.settle(request.frame, Evidence::accepted);
-}
-
-void FlowTracker::excuse_responses(Flow* responder) {
+/// The requester has gone back to a PSN or, without one, has carried on.
+void FlowTracker::settle_responses(Flow* responder, std::optional<Psn> resent_from) {
     if (responder == nullptr) return;
-    for (const Response& response : responder->responses.damaged)
-        findings_.settle(response.frame, Evidence::carried_on);
+    for (const Response& response : responder->responses.damaged) {
+        if (!resent_from || response.psn - *resent_from >= 0)
+            outlets_.findings.settle(response.frame, resent_from ? Evidence::dropped : Evidence::carried_on);
+    }
+    if (resent_from) responder->responses.damaged.clear();
 }
 
-bool FlowTracker::has_recovered_since(const Packet& packet, FrameNumber frame) {
-    const Flow* flow = packet.opcode.is_reliable() ? table_.find(FlowKey::of(packet)) : nullptr;
-    if (flow == nullptr) return false;
-    if (!packet.opcode.is_response()) return flow->requests.latest_recovery > frame;
-    return flow->peer != nullptr && flow->peer->requests.latest_repeat > frame;
+bool FlowTracker::is_copy(const Observed& on, FrameNumber original) {
+    const Packet& packet = on.packet;
+    Flow* flow = packet.opcode.is_reliable() ? table_.find(FlowKey::of(packet)) : nullptr;
+    Flow* requester = flow != nullptr && packet.opcode.is_response() ? flow->peer : flow;
+    if (requester == nullptr) return has_seen_copies_ = true;
+
+    Stream& requests = requester->requests;
+    bool is_hinted = false;
+    bool is_doubtful = false;
+    if (packet.opcode.is_response()) {
+        if (requests.resends().latest_resend() > original) return false;
+        // A retry draws the same responses, even those that were still on their way when it passed.
+        is_hinted = requests.recovery().is_retrying() && answer_of(packet.syndrome()) == Answer::ack;
+        is_doubtful = requests.latest_response().frame > original || requests.latest_recovery() != 0;
+    } else {
+        if (requests.latest_recovery() > original) return false;
+        // A response that jumps past a READ or an atomic is an implied NAK.
+        const bool was_answered =
+            requests.latest_response().frame > original && requests.latest_response().time <= on.time;
+        const bool is_fetch = response_to(packet.opcode.operation) != Operation::acknowledge;
+        const Resends& resends = requests.resends();
+        is_hinted = (was_answered && is_fetch && requests.has_heard_beyond(packet.psn)) ||
+                    (requests.recovery().asked_for() && resends.is_behind(packet.psn)) ||
+                    resends.would_continue(packet.psn);
+        if (was_answered) requests.allow_for_unseen_retry(on.time);
+        is_doubtful = was_answered || requests.latest_recovery() != 0;
+    }
+    has_seen_copies_ |= !is_doubtful && !is_hinted;
+    return !is_hinted || has_seen_copies_ || flow->traffic.numbers_its_packets;
 }
 
-Flow& FlowTracker::announce(Connection& connection, std::size_t sender, Qpn dest_qp, std::optional<Psn> first_psn,
-                            FrameNumber frame) {
+Flow& FlowTracker::announce(Connection& connection, std::size_t sender, Qpn dest_qp, const Agreement& agreed) {
     const FlowKey key{connection.addresses.at(sender), connection.addresses.at(1 - sender), dest_qp};
     Flow* flow = table_.find(key);
     // The capture may hold the first data before the message that announces it.
-    const bool came_early = flow != nullptr && flow->first_frame > connection.first_frame &&
+    const bool came_early = flow != nullptr && flow->traffic.first.frame > connection.first_frame &&
                             (!flow->connection || flow->connection == connection.id);
     if (!came_early) {
         if (flow != nullptr) matchmaker_.withdraw(*flow);
         flow = &table_.add_flow(key, connection.service);
-        flow->requests.messages.expect_start();
+        flow->messages.expect_start();
     }
-    flow->announced_in = frame;
-    if (first_psn) flow->requests.sequence.announce(*first_psn);
+    flow->announced_in = agreed.frame;
+    flow->requests.announce(agreed);
     table_.attach(*flow, connection, sender);
     if (flow->peer == nullptr) {
         matchmaker_.offer(*flow);
@@ -357,7 +388,7 @@ void FlowTracker::abandon(const Connection& connection) {
 
 void FlowTracker::close(const Connection& connection) {
     for (Flow* flow : connection.flows) {
-        excuse_responses(flow);
+        settle_responses(flow, std::nullopt);
         if (flow != nullptr) flow->announced_in = 0;
     }
 }
@@ -370,18 +401,12 @@ void FlowTracker::finish() {
         if (flow.peer == nullptr && flow.service != Service::ud) pair(flow, matchmaker_.find_by_linux_port(flow));
     }
     for (Flow& flow : table_.flows()) {
+        if (flow.key.is_notices) continue;
         table_.identify(flow);
-        const RequestSide& side = flow.requests;
-        if (side.stuck_sends < unanswered_sends) continue;
-        findings_.raise({.rule = &rules::request_unanswered,
-                         .severity = rules::request_unanswered.severity,
-                         .frame = side.stuck.frame,
-                         .time = side.stuck.time,
-                         .psn = side.stuck.psn,
-                         .seen = side.stuck_sends,
-                         .subject = "request"},
-                        {.flow = flow.id});
+        FlowReporter report{flow, outlets_};
+        judge_ending(flow, report, has_seen_copies_);
     }
+    tie_notices(table_, outlets_.sink);
 }
 
 }  // namespace rdmascope

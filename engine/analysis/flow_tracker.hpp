@@ -1,26 +1,25 @@
-// Follows data packets: their flows, PSNs and answers.
+// Sorts data packets into flows, pairs the flows, and feeds each one's stream.
 #pragma once
 
-#include "engine/analysis/finding_queue.hpp"
-#include "engine/analysis/matchmaker.hpp"
+#include "engine/analysis/flow_reporter.hpp"
 
 namespace rdmascope {
 
 class FlowTracker {
 public:
     FlowTracker(ConnectionTable& table, FindingQueue& findings, Sink& sink)
-        : table_{table}, findings_{findings}, sink_{sink}, matchmaker_{table} {}
+        : table_{table}, matchmaker_{table}, outlets_{findings, sink, matchmaker_, stalls_} {}
 
-    /// `damaged` says that a checksum finding awaits the packet's fate. New findings are added to `out`.
-    Owner follow(const Observed& on, bool damaged, std::vector<Finding>& out);
+    /// Fills in the event's owner and what it resends. `damaged` says that a checksum finding awaits the packet's
+    /// fate. `out` holds the first stage's findings, and gets more.
+    void follow(PacketEvent& event, bool damaged, std::vector<Finding>& out);
 
-    /// Whether the packet's connection has begun a recovery since `frame`, which would make it send the
-    /// same bytes again.
-    bool has_recovered_since(const Packet& packet, FrameNumber frame);
+    /// The packet has the bytes of a recent frame. That makes it a mirror copy, unless a recovery since would make its
+    /// sender repeat it. A NAK or a retry shows one; a hint counts only while the capture has held no other copy.
+    bool is_copy(const Observed& on, FrameNumber original);
 
     /// CM names the QP that end `sender` of the connection will send to.
-    Flow& announce(Connection& connection, std::size_t sender, Qpn dest_qp, std::optional<Psn> first_psn,
-                   FrameNumber frame);
+    Flow& announce(Connection& connection, std::size_t sender, Qpn dest_qp, const Agreement& agreed);
 
     /// CM has rejected the connection, so its QPNs are free.
     void abandon(const Connection& connection);
@@ -30,26 +29,28 @@ public:
 
     void finish();
 
+    const std::vector<Stall>& stalls() const { return stalls_; }
+
 private:
-    Flow* flow_for(const Observed& on, std::vector<Finding>& out);
-    void follow_request(Flow& flow, const Observed& on, bool damaged, std::vector<Finding>& out);
-    void follow_repeat(Flow& flow, const Observed& on, std::vector<Finding>& out);
-    void await_answer(Flow& flow, const Request& request, bool is_repeat);
-    void follow_response(Flow& flow, const Observed& on, bool damaged, std::vector<Finding>& out);
+    Flow& follow_notice(const Observed& on);
+    Flow& flow_for(const Observed& on, std::vector<Finding>& out);
+    Flow& replace(Flow& flow);
+    void renew(Flow& requester);
+    void follow_request(Flow& flow, PacketEvent& event, bool damaged, std::vector<Finding>& out);
+    Stream::Passage feed(Flow& flow, const Request& request);
+    void follow_response(Flow& flow, const PacketEvent& event, bool damaged, std::vector<Finding>& out);
+    void follow_read_response(Flow& flow, const Observed& on, std::vector<Finding>& out);
     void seek_requester(Flow& responder, const Response& response);
     void pair(Flow& one, Flow* other);
     void deliver_unmatched(Flow& responder);
     void deliver(Flow& requester, const Response& response);
-    void conclude(const Request& request, const Response& response);
-    void excuse_responses(Flow* responder);
+    void settle_responses(Flow* responder, std::optional<Psn> resent_from);
 
     ConnectionTable& table_;
-    FindingQueue& findings_;
-    Sink& sink_;
     Matchmaker matchmaker_;
+    std::vector<Stall> stalls_;
+    FlowReporter::Outlets outlets_;
+    bool has_seen_copies_ = false;  ///< that no recovery could explain
 };
-
-/// From this many sends without an answer on, a request counts as unanswered.
-inline constexpr std::uint32_t unanswered_sends = 3;
 
 }  // namespace rdmascope

@@ -48,7 +48,8 @@ MadTracker::Exchange& MadTracker::begin(const Key& key, const Observed& on, cons
     transactions_.push_back({.management_class = std::get<MadClass>(key),
                              .tid = std::get<TransactionId>(key),
                              .initiator = is_response ? on.packet.destination : on.packet.source,
-                             .first_frame = on.frame});
+                             .first_frame = on.frame,
+                             .connection = owner.flow ? table_[*owner.flow].connection : std::nullopt});
     return exchanges_[key] = {
                .index = transactions_.size() - 1, .owner = owner, .first_time = on.time, .latest_time = on.time};
 }
@@ -128,6 +129,7 @@ void MadTracker::finish() {
         const std::string_view how = exchange.segment_was_resent
                                          ? "a segment is sent again and the initiator does not acknowledge it"
                                          : "the capture lacks its other segments";
+        if (timed_out && exchange.owner.flow) table_[*exchange.owner.flow].unanswered_mad = transaction.first_frame;
         findings_.raise({.rule = &rules::mad_unanswered,
                          .severity = timed_out ? Severity::error : Severity::note,
                          .frame = transaction.first_frame,

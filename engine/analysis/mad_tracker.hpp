@@ -13,6 +13,7 @@ struct Transaction {
     TransactionId tid{};
     Address initiator;
     FrameNumber first_frame = 0;
+    std::optional<ConnectionId> connection;    ///< of that frame
     std::uint32_t requests = 0;                ///< how often it was asked
     std::optional<std::uint16_t> status;       ///< of the response
     std::optional<std::uint64_t> rmpp_length;  ///< of the response's data
@@ -21,7 +22,8 @@ struct Transaction {
 
 class MadTracker {
 public:
-    MadTracker(FindingQueue& findings, Sink& sink) : findings_{findings}, sink_{sink} {}
+    MadTracker(ConnectionTable& table, FindingQueue& findings, Sink& sink)
+        : table_{table}, findings_{findings}, sink_{sink} {}
 
     void follow(const Observed& on, const Owner& owner, std::vector<Finding>& out);
     void finish();
@@ -52,6 +54,7 @@ private:
                     std::vector<Finding>& out);
     Finding unmatched(const Key& key, const Observed& on) const;
 
+    ConnectionTable& table_;
     FindingQueue& findings_;
     Sink& sink_;
     std::vector<Transaction> transactions_;

@@ -9,6 +9,7 @@ constexpr FlowId newest_flow{UINT32_MAX};
 /// From each end of a group of flows that share a first PSN or a port.
 constexpr int flows_per_end = 8;
 constexpr int nearest_first_psns = 8;
+constexpr int max_rivals = 256;
 
 /// How many PSNs the capture may have lost between a flow's requests and a response to it.
 constexpr std::uint32_t max_psn_distance = 1024;
@@ -29,7 +30,8 @@ bool could_pair(const Flow& one, const Flow& other) {
 
 bool has_linux_port(const Flow& flow, const Flow& other) {
     // A fixed port at the start of the range is common, and would match by chance.
-    return flow.source_port == linux_source_port(flow.key.dest_qp, other.key.dest_qp) && flow.source_port != 0xC000;
+    return flow.traffic.source_port == linux_source_port(flow.key.dest_qp, other.key.dest_qp) &&
+           flow.traffic.source_port != 0xC000;
 }
 
 /// How well a flow explains a responder's responses. The members are in order of weight.
@@ -54,11 +56,12 @@ struct Candidate {
 };
 
 void weigh_ports(const Flow& requester, const Flow& responder, Fit& fit) {
-    const bool are_equal = requester.source_port && requester.source_port == responder.source_port;
+    const bool are_equal =
+        requester.traffic.source_port && requester.traffic.source_port == responder.traffic.source_port;
     const bool either_is_linux = has_linux_port(requester, responder) || has_linux_port(responder, requester);
     // Some adapters use the sending QP's number as the port.
-    const bool are_source_qps = requester.source_port == (raw(responder.key.dest_qp) & 0xFFFF) &&
-                                responder.source_port == (raw(requester.key.dest_qp) & 0xFFFF);
+    const bool are_source_qps = requester.traffic.source_port == (raw(responder.key.dest_qp) & 0xFFFF) &&
+                                responder.traffic.source_port == (raw(requester.key.dest_qp) & 0xFFFF);
     fit.port_affinity = either_is_linux ? 1 : 0;
     if (are_equal || are_source_qps) fit.port_affinity = 2;
     fit.ports_name_qps = are_source_qps || (are_equal && either_is_linux);
@@ -66,17 +69,17 @@ void weigh_ports(const Flow& requester, const Flow& responder, Fit& fit) {
 
 /// Nothing if no response comes near the flow's PSNs.
 std::optional<Candidate> assess(Flow& requester, const Flow& responder) {
-    const RequestSide& requests = requester.requests;
-    if (!requests.sequence.is_started()) return std::nullopt;
+    const Stream& requests = requester.requests;
+    if (!requests.sequence().is_started()) return std::nullopt;
     Candidate candidate{.flow = &requester};
     for (const Response& response : responder.responses.unmatched) {
-        const std::uint32_t distance = requests.sequence.distance_to(response.psn);
-        const Request* request = requests.outstanding.find(response.psn);
+        const std::uint32_t distance = requests.sequence().distance_to(response.psn);
+        const Request* request = requests.outstanding().find(response.psn);
         const bool is_exact = request != nullptr && request->frame < response.frame &&
-                              (request->completed_by == response.operation || response.answer != Answer::ack);
+                              (request->completed_by() == response.operation() || response.answer() != Answer::ack);
         candidate.fit.psn_score += int{distance <= max_psn_distance} + int{distance == 0} + int{is_exact};
         // A sequence NAK names the PSN that did not arrive, which the capture may lack too.
-        candidate.explains_psn |= distance == 0 || (response.answer == Answer::sequence_nak && distance == 1);
+        candidate.explains_psn |= distance == 0 || (response.answer() == Answer::sequence_nak && distance == 1);
         if (is_exact && candidate.first_request == 0) {
             candidate.first_request = request->frame;
             candidate.fit.is_timely = response.time - request->time < max_likely_latency;
@@ -91,12 +94,13 @@ std::optional<Candidate> assess(Flow& requester, const Flow& responder) {
 
 void Matchmaker::offer(const Flow& flow) {
     Entries& entries = offered_[flow.id];
-    if (!entries.by_first_psn && flow.requests.sequence.is_started()) {
+    if (!entries.by_first_psn && flow.requests.sequence().is_started()) {
         entries.by_first_psn =
-            *by_first_psn_.emplace(route_of(flow), flow.requests.sequence.first().value(), flow.id).first;
+            *by_first_psn_.emplace(route_of(flow), flow.requests.sequence().first().value(), flow.id).first;
+        all_by_first_psn_.insert(*entries.by_first_psn);
     }
-    if (!entries.by_port && flow.source_port)
-        entries.by_port = *by_port_.emplace(route_of(flow), *flow.source_port, flow.id).first;
+    if (!entries.by_port && flow.traffic.source_port)
+        entries.by_port = *by_port_.emplace(route_of(flow), *flow.traffic.source_port, flow.id).first;
 }
 
 void Matchmaker::withdraw(const Flow& flow) {
@@ -143,6 +147,33 @@ Flow* Matchmaker::find_by_linux_port(const Flow& flow) {
     return nullptr;
 }
 
+bool Matchmaker::is_sure_of(const Flow& requester) {
+    if (requester.peer == nullptr) return false;
+    Fit fit;
+    weigh_ports(requester, *requester.peer, fit);
+    if (fit.ports_name_qps || requester.requests.agreed().frame != 0) return true;
+
+    // A responder that has found no requester may be the right one.
+    const auto waiting = waiting_.lower_bound({route_of(*requester.peer), 0, oldest_flow});
+    const Psn first = requester.requests.sequence().first();
+    if (first.value() < first_distinctive_psn && waiting != waiting_.end() &&
+        std::get<0>(*waiting) == route_of(*requester.peer))
+        return false;
+    const auto lowest = first.value() - std::min(first.value(), max_psn_distance);
+    auto at = all_by_first_psn_.lower_bound({route_of(requester), lowest, oldest_flow});
+    const auto end =
+        all_by_first_psn_.upper_bound({route_of(requester), first.value() + max_psn_distance, newest_flow});
+    for (int looked_at = 0; at != end; ++at) {
+        if (++looked_at > max_rivals) return false;
+        const Flow& rival = table_[std::get<FlowId>(*at)];
+        if (rival.key == requester.key) continue;
+        Fit rival_fit;
+        weigh_ports(rival, *requester.peer, rival_fit);
+        if (rival_fit.port_affinity >= fit.port_affinity) return false;
+    }
+    return true;
+}
+
 /// Takes the oldest and the newest flows that have this value.
 void Matchmaker::collect(const Index& index, std::uint64_t route, std::uint32_t value, std::vector<FlowId>& out) {
     auto first = index.lower_bound({route, value, oldest_flow});
@@ -154,8 +185,8 @@ void Matchmaker::collect(const Index& index, std::uint64_t route, std::uint32_t 
 std::vector<FlowId> Matchmaker::candidates(const Flow& flow, std::optional<Psn> psn) const {
     const std::uint64_t route = route_hash(flow.key.destination, flow.key.source);
     std::vector<FlowId> found;
-    if (flow.source_port) {
-        collect(by_port_, route, *flow.source_port, found);
+    if (flow.traffic.source_port) {
+        collect(by_port_, route, *flow.traffic.source_port, found);
         collect(by_port_, route, raw(flow.key.dest_qp) & 0xFFFF, found);
     }
     if (psn) {

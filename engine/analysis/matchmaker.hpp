@@ -27,6 +27,9 @@ public:
     /// The opposite flow, if both have the source port that Linux derives from their two QPNs.
     Flow* find_by_linux_port(const Flow& flow);
 
+    /// Whether no other flow could just as well be the one that the requester's peer answers.
+    bool is_sure_of(const Flow& requester);
+
     /// An unpaired flow has its first response.
     void wait(const Flow& responder);
 
@@ -48,6 +51,7 @@ private:
 
     ConnectionTable& table_;
     Index by_first_psn_;
+    Index all_by_first_psn_;  ///< paired flows too
     Index by_port_;
     Index waiting_;
     std::unordered_map<FlowId, Entries> offered_;

@@ -10,6 +10,7 @@ namespace rdmascope {
 struct AnalysisOptions {
     std::optional<PathMtu> path_mtu;               ///< outranks what CM agreed and what the packets suggest
     std::optional<std::uint32_t> ud_receive_size;  ///< of each posted buffer, the 40-byte slot included
+    std::optional<double> link_speed;              ///< in bits a second; pause frames count in bit times
     bool exact_bytes = false;                      ///< the frames are as sent, so no capture path can be to blame
 };
 

@@ -9,7 +9,7 @@ namespace rdmascope {
 enum class FlowId : std::uint32_t {};
 
 /// Whom a packet belongs to. A CM message names its connection. Other packets name their flow, whose
-/// connection may be known only later. CNPs for unknown QPs, RD and vendor packets have neither.
+/// connection may be known only later. RD and vendor packets have neither.
 struct Owner {
     std::optional<FlowId> flow;
     std::optional<ConnectionId> connection;
@@ -18,7 +18,9 @@ struct Owner {
 struct PacketEvent {
     Observed observed;  ///< as it was sent, if its ICRC points at one flipped bit
     Owner owner;
-    FrameNumber copy_of = 0;  ///< the frame of which this is a mirror copy
+    FrameNumber copy_of = 0;             ///< the frame of which this is a mirror copy
+    bool may_be_copy = false;            ///< it has a recent frame's bytes, but a recovery would explain that too
+    std::optional<FrameNumber> resends;  ///< for a retransmission, the frame that it repeats; 0 if that is not known
 };
 
 /// Every event is optional. What an event refers to lasts only for the call.
@@ -35,7 +37,10 @@ public:
     /// A request has its answer. One answer may serve many requests, and may be the earlier frame.
     virtual void answered(FrameNumber /*request*/, FrameNumber /*answer*/) {}
 
-    /// A finding as first raised. Its severity and connection may still change; it is never withdrawn.
+    /// A message is complete, this long after its first packet was first sent. `request` is its last packet.
+    virtual void completed(FrameNumber /*request*/, FrameNumber /*answer*/, Duration /*latency*/) {}
+
+    /// A finding as first raised. Its severity, cause and connection may still change; it is never withdrawn.
     virtual void suspected(const Finding& /*finding*/) {}
 
     /// A finding in its final form, once. Findings come in frame order, but for those that name a frame

@@ -2,106 +2,178 @@
 
 #include <fmt/core.h>
 
-#include <cmath>
-
-#include "engine/analysis/counted.hpp"
-#include "engine/analysis/flow_tracker.hpp"
+#include "engine/analysis/figures.hpp"
 
 namespace rdmascope {
 namespace {
 
-void add_troubles(ConnectionSummary& summary, const Flow& flow) {
-    Troubles& total = summary.troubles;
-    total.resent_packets += flow.troubles.resent_packets;
-    total.sequence_naks += flow.troubles.sequence_naks;
-    total.rnr_naks += flow.troubles.rnr_naks;
-    total.congestion_notices += flow.troubles.congestion_notices;
-    if (total.fatal_nak_frame == 0) {
-        total.fatal_nak_frame = flow.troubles.fatal_nak_frame;
-        total.fatal_nak = flow.troubles.fatal_nak;
-    }
-    if (flow.requests.stuck_sends >= unanswered_sends) summary.unanswered_frame = flow.requests.stuck.frame;
-    summary.loss_remains |= flow.requests.missed.has_value();
+void read_flow(ConnectionEnd& end, const Flow& flow) {
+    const Stream& requests = flow.requests;
+    end.traffic = flow.traffic;
+    end.naks = flow.responses.naks;
+    end.agreed = requests.agreed();
+    end.setbacks = requests.recovery().setbacks();
+    end.retries = requests.recovery().retries();
+    end.retransmissions = requests.resends().resent();
+    end.overtaken = requests.resends().overtaken();
+    end.awaiting_answer = requests.outstanding().all().size();
+    end.is_answered_in_vain = end.retries.answered >=
+                              std::max<std::uint32_t>(end.agreed.retry_count.value_or(most_retries), unanswered_sends);
+    end.loss_remains = requests.recovery().missed() || end.is_answered_in_vain;
 }
 
-Verdict verdict_of(const ConnectionSummary& summary, int directions_with_data) {
-    const Troubles& troubles = summary.troubles;
-    const bool is_reliable = summary.service == Service::rc || summary.service == Service::xrc;
-    if (summary.cm.rejection != 0) return Verdict::rejected;
-    if (troubles.fatal_nak_frame != 0) return Verdict::refused;
-    if (summary.unanswered_frame != 0) return Verdict::unanswered;
-    if (troubles.rnr_naks > 0) return Verdict::receiver_not_ready;
-    if (is_reliable &&
-        (summary.continued_as || (directions_with_data == 1 && !(summary.ends[0].qpn && summary.ends[1].qpn))))
-        return Verdict::one_sided;
-    if (summary.loss_remains) return Verdict::incomplete;
-    if (troubles.resent_packets + troubles.sequence_naks + summary.cm.resends > 0) return Verdict::recovered;
-    return troubles.congestion_notices > 0 ? Verdict::congested : Verdict::healthy;
+Figures figures_of(const ConnectionEnd& end, const Flow& flow) {
+    const Traffic& traffic = end.traffic;
+    return {traffic.packets,
+            traffic.messages,
+            traffic.bytes,
+            end.retransmissions,
+            end.naks.sequence,
+            end.naks.not_ready,
+            end.naks.fatal,
+            traffic.congestion_marks,
+            traffic.congestion_notices,
+            flow.requests.latency(),
+            end.setbacks};
+}
+
+/// Payload that is known not to have arrived does not count.
+std::optional<double> goodput_of(const ConnectionSummary& summary, const Connection& connection) {
+    Time first = Time::max();
+    Time last = Time::min();
+    std::uint64_t bytes = summary.figures.bytes;
+    for (const Flow* flow : connection.flows) {
+        if (flow == nullptr || flow->traffic.packets == 0) continue;
+        first = std::min(first, flow->traffic.first.time);
+        last = std::max(last, flow->traffic.last);
+        if (summary.verdict == Verdict::one_sided) continue;
+        for (const Request& request : flow->requests.outstanding().all())
+            bytes -= request.is_fetch() || request.was_answered ? 0 : std::min<std::uint64_t>(bytes, request.length);
+    }
+    return last > first ? std::optional{static_cast<double>(bytes) * 8 / seconds_in(last - first)} : std::nullopt;
+}
+
+void add_times(ConnectionSummary& summary) {
+    summary.first_time = summary.cm ? summary.cm->first.time : Time::max();
+    summary.last_time = summary.cm ? summary.cm->last : Time::min();
+    for (const ConnectionEnd& end : summary.ends) {
+        if (end.traffic.packets == 0) continue;
+        summary.first_frame = std::min(summary.first_frame, end.traffic.first.frame);
+        summary.first_time = std::min(summary.first_time, end.traffic.first.time);
+        summary.last_time = std::max(summary.last_time, end.traffic.last);
+    }
+    if (summary.first_time > summary.last_time) summary.first_time = summary.last_time = {};
+}
+
+/// Pauses of the two directions or of several ports overlap, so the longest stands for all.
+void add_pauses(ConnectionSummary& summary, std::span<const Pauser> pausers) {
+    Setback longest{Cause::pause, 1};
+    for (const Pauser& pauser : pausers) {
+        for (std::size_t sender = 0; sender < 2; ++sender) {
+            const Traffic& traffic = summary.ends.at(sender).traffic;
+            if (!pauser.stops(traffic, summary.ends.at(1 - sender).address)) continue;
+            const Duration paused = pauser.paused(traffic.first.time, traffic.last);
+            if (paused > longest.time_lost) longest = {Cause::pause, 1, paused, pauser.first_frame};
+        }
+    }
+    if (longest.time_lost > Duration{}) summary.figures.setbacks.add(longest);
+}
+
+bool is_one_sided(const ConnectionSummary& summary) {
+    const auto& [one, other] = summary.ends;
+    const bool has_one_direction = (one.traffic.packets > 0) != (other.traffic.packets > 0);
+    return summary.is_reliable() && (summary.continued_as || (has_one_direction && !(one.qpn && other.qpn)));
+}
+
+/// Also settles whose requests the verdict is about.
+Verdict judge(ConnectionSummary& summary, const Connection& connection) {
+    const auto any_end = [&](auto applies) {
+        for (summary.requester = 0; summary.requester < 2; ++summary.requester) {
+            if (applies(summary.ends.at(summary.requester), summary.ends.at(1 - summary.requester))) return true;
+        }
+        summary.requester = summary.ends[1].setbacks.time_lost() > summary.ends[0].setbacks.time_lost() ||
+                                    summary.ends[0].setbacks.empty()
+                                ? 1
+                                : 0;
+        return false;
+    };
+    const auto take_ending = [&](std::optional<Ending> (Stream::*kind)() const) {
+        const Flow* flow = connection.flows.at(summary.requester);
+        summary.ending = flow != nullptr ? (flow->requests.*kind)() : std::nullopt;
+        return summary.ending.has_value();
+    };
+    const CmProgress cm = summary.cm.value_or(CmProgress{});
+    const Figures& figures = summary.figures;
+
+    if (cm.rejection != 0) return Verdict::rejected;
+    if (any_end([](const auto&, const auto& responder) { return responder.naks.fatal > 0; })) {
+        take_ending(&Stream::refused);
+        return Verdict::refused;
+    }
+    if (any_end([&](const auto&, const auto&) { return take_ending(&Stream::unanswered); })) return Verdict::unanswered;
+    if (cm.unanswered != 0 || summary.unanswered_mad != 0) return Verdict::unanswered;
+    if (any_end([](const auto&, const auto& responder) { return responder.naks.not_ready > 0; }))
+        return Verdict::receiver_not_ready;
+    if (is_one_sided(summary)) return Verdict::one_sided;
+    if (any_end([](const auto& requester, const auto&) { return requester.loss_remains; })) return Verdict::incomplete;
+    if (cm.resends.count > 0 && !cm.established && cm.closed == 0) return Verdict::incomplete;
+    if (figures.retransmissions + figures.sequence_naks > 0) return Verdict::recovered;
+    return figures.congestion_notices > 0 || !figures.setbacks.empty() ? Verdict::congested : Verdict::healthy;
 }
 
 }  // namespace
 
-ConnectionSummary summarise(const Connection& connection) {
+void Figures::add(const Figures& other) {
+    for (const auto member :
+         {&Figures::packets, &Figures::messages, &Figures::bytes, &Figures::retransmissions, &Figures::sequence_naks,
+          &Figures::rnr_naks, &Figures::fatal_naks, &Figures::congestion_marks, &Figures::congestion_notices})
+        this->*member += other.*member;
+    latency.add(other.latency);
+    setbacks.add(other.setbacks);
+}
+
+std::optional<Duration> ConnectionSummary::set_up_time() const {
+    if (!cm || !cm->established || !cm->service) return std::nullopt;
+    return std::max(*cm->established - cm->first.time, Duration{});
+}
+
+ConnectionSummary summarise(const Connection& connection, std::span<const Pauser> pausers) {
+    const auto qpns = connection.qpns();
     ConnectionSummary summary{.id = connection.id,
                               .service = connection.service,
-                              .ends = {{{connection.addresses[0]}, {connection.addresses[1]}}},
-                              .packets = connection.cm.packets,
+                              .ends = {{{connection.addresses[0], qpns[0]}, {connection.addresses[1], qpns[1]}}},
                               .first_frame = connection.first_frame,
                               .cm = connection.cm,
-                              .unanswered_frame = connection.cm.unanswered_request,
                               .continued_as = connection.continued_as};
+    if (const auto& cm = connection.cm) {
+        summary.figures = {.packets = cm->packets, .retransmissions = cm->resends.count};
+        if (cm->resends.count > 0) summary.figures.setbacks.add(cm->resends);
+    }
     std::uint64_t psns_seen = 0;
     std::uint64_t psns_sent = 0;
-    int directions_with_data = 0;
     for (std::size_t sender = 0; sender < 2; ++sender) {
         const Flow* flow = connection.flows.at(sender);
         if (flow == nullptr) continue;
-        summary.ends.at(1 - sender).qpn = flow->key.dest_qp;
-        if (flow->key.source_qp) summary.ends.at(sender).qpn = flow->key.source_qp;
         summary.path_mtu = std::max(summary.path_mtu, flow->payload_sizes.mtu());
-        summary.packets += flow->packets;
-        psns_seen += flow->requests.sequence.psns_seen();
-        psns_sent += flow->requests.sequence.psns_sent();
-        if (flow->packets > 0) {
-            ++directions_with_data;
-            summary.first_frame = std::min(summary.first_frame, flow->first_frame);
-        }
-        add_troubles(summary, *flow);
+        summary.unanswered_mad = flow->unanswered_mad;
+        psns_seen += flow->requests.sequence().psns_seen();
+        psns_sent += flow->requests.sequence().psns_sent();
+        read_flow(summary.ends.at(sender), *flow);
+        summary.figures.add(figures_of(summary.ends.at(sender), *flow));
     }
     if (psns_sent > 0) summary.coverage = static_cast<double>(psns_seen) / static_cast<double>(psns_sent);
-    summary.verdict = verdict_of(summary, directions_with_data);
+    add_times(summary);
+    add_pauses(summary, pausers);
+    summary.verdict = judge(summary, connection);
+    summary.goodput = goodput_of(summary, connection);
     return summary;
 }
 
-std::string describe(const ConnectionSummary& summary) {
-    const Troubles& troubles = summary.troubles;
-    const std::string resent = counted(troubles.resent_packets + summary.cm.resends, "packet") + " sent again";
-    if (summary.continued_as)
-        return fmt::format("Its peer was found later: see connection {}.", raw(*summary.continued_as));
-    switch (summary.verdict) {
-        case Verdict::rejected:
-            return fmt::format("Rejected in frame {}{}.", summary.cm.rejection,
-                               summary.cm.reason ? " with " + describe(*summary.cm.reason) : "");
-        case Verdict::refused:
-            return fmt::format("Ended by {} in frame {}.", to_string(troubles.fatal_nak), troubles.fatal_nak_frame);
-        case Verdict::unanswered:
-            return fmt::format("Frame {} was sent again and again, and never answered.", summary.unanswered_frame);
-        case Verdict::receiver_not_ready:
-            return fmt::format(
-                "{}, {}; {}.", counted(troubles.rnr_naks, "RNR NAK"), resent,
-                summary.loss_remains ? "the last was not made good when the capture ended" : "it survived them");
-        case Verdict::one_sided: return "The capture holds one direction only.";
-        case Verdict::incomplete: return "A loss was not made good when the capture ended.";
-        case Verdict::recovered:
-            return fmt::format("{}, {}; all made good.", counted(troubles.sequence_naks, "sequence NAK"), resent);
-        case Verdict::congested: return fmt::format("Slowed by {}.", counted(troubles.congestion_notices, "CNP"));
-        case Verdict::healthy: break;
-    }
-    if (summary.coverage < 1) {
-        return fmt::format("No loss, refusal or retry in the {}% of its PSNs that the capture holds.",
-                           std::floor(summary.coverage * 100));
-    }
-    return "No loss, refusal or retry.";
+bool is_worse(const ConnectionSummary& one, const ConnectionSummary& other) {
+    const auto rank = [](const ConnectionSummary& it) {
+        return std::tuple{it.verdict, -it.figures.setbacks.time_lost(), -it.figures.resent_share(), it.id};
+    };
+    return rank(one) < rank(other);
 }
 
 std::string_view to_string(Verdict verdict) {

@@ -1,9 +1,10 @@
-// A connection as a front end shows it.
+// A connection as a front end shows it: its verdict, its figures, and the facts that explain them.
 #pragma once
 
 #include <string>
 
 #include "engine/analysis/connection_table.hpp"
+#include "engine/analysis/pause_tracker.hpp"
 
 namespace rdmascope {
 
@@ -20,9 +21,44 @@ enum class Verdict : std::uint8_t {
     healthy
 };
 
+inline constexpr std::size_t verdict_count = raw(Verdict::healthy) + 1;
+
+/// What adds up over directions and connections.
+struct Figures {
+    std::uint64_t packets = 0;
+    std::uint64_t messages = 0;
+    std::uint64_t bytes = 0;
+    std::uint64_t retransmissions = 0;  ///< packets
+    std::uint64_t sequence_naks = 0;
+    std::uint64_t rnr_naks = 0;
+    std::uint64_t fatal_naks = 0;
+    std::uint64_t congestion_marks = 0;
+    std::uint64_t congestion_notices = 0;
+    Histogram latency;
+    Setbacks setbacks;
+
+    void add(const Figures& other);
+    std::uint64_t naks() const { return sequence_naks + rnr_naks + fatal_naks; }
+    double resent_share() const {
+        return packets > 0 ? static_cast<double>(retransmissions) / static_cast<double>(packets) : 0;
+    }
+};
+
 struct ConnectionEnd {
     Address address;
     std::optional<Qpn> qpn;
+    Traffic traffic;  ///< that it sends
+    Naks naks;        ///< that it sends
+
+    // How its requests fared.
+    Agreement agreed;
+    Setbacks setbacks;
+    Retries retries;
+    std::uint64_t retransmissions = 0;
+    std::uint64_t overtaken = 0;
+    std::uint64_t awaiting_answer = 0;  ///< packets
+    bool loss_remains = false;
+    bool is_answered_in_vain = false;  ///< it keeps retrying although the answers pass the tap
 };
 
 struct ConnectionSummary {
@@ -32,21 +68,27 @@ struct ConnectionSummary {
     Verdict verdict = Verdict::healthy;
     double coverage = 1;  ///< the share of its PSNs that the capture holds
     std::optional<PathMtu> path_mtu;
-    std::uint64_t packets = 0;
     FrameNumber first_frame = 0;
+    Time first_time{};
+    Time last_time{};
+    Figures figures;
+    std::optional<double> goodput;  ///< in bits a second
 
-    // What the verdict rests on, both directions together.
-    CmProgress cm;
-    Troubles troubles;
-    FrameNumber unanswered_frame = 0;
-    bool loss_remains = false;
+    std::optional<CmProgress> cm;
+    std::optional<Ending> ending;  ///< the request that was refused or went unanswered
+    std::size_t requester = 0;     ///< the end whose requests the verdict is about
+    FrameNumber unanswered_mad = 0;
     std::optional<ConnectionId> continued_as;
+
+    Duration duration() const { return last_time - first_time; }
+    std::optional<Duration> set_up_time() const;
+    bool is_reliable() const { return service == Service::rc || service == Service::xrc; }
 };
 
-ConnectionSummary summarise(const Connection& connection);
+ConnectionSummary summarise(const Connection& connection, std::span<const Pauser> pausers);
 
-/// A sentence that explains the verdict.
-std::string describe(const ConnectionSummary& summary);
+/// For sorting, the worst first: by verdict, then by the time lost.
+bool is_worse(const ConnectionSummary& one, const ConnectionSummary& other);
 
 std::string_view to_string(Verdict verdict);
 

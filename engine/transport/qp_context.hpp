@@ -16,9 +16,6 @@ struct QpConfig {
     QKey qkey{};
 };
 
-/// A retry count of 7 means "for ever" for RNR NAKs, and only for them.
-inline constexpr std::uint8_t most_retries = 7;
-
 /// What connects an RC or UC QP.
 struct QpPath {
     Route route;

@@ -24,14 +24,6 @@ bool sends_data(Operation operation) {
     return operation == Operation::send || operation == Operation::write || operation == Operation::atomic_write;
 }
 
-CompletionStatus status_for(Syndrome fatal_nak) {
-    switch (without_reserved_bit(fatal_nak)) {
-        case Syndrome::invalid_request: return CompletionStatus::remote_invalid_request;
-        case Syndrome::remote_access_error: return CompletionStatus::remote_access_error;
-        default: return CompletionStatus::remote_operation_error;
-    }
-}
-
 }  // namespace
 
 void Requester::start() {

@@ -127,11 +127,10 @@ Disposition Responder::on_duplicate(const Packet& packet) {
     again.psn = packet.psn;
     again.msn = msn_;
     if (packet.opcode.operation == Operation::read) {
-        // It may resume partway, with its PSN and address moved together, but must lie within the original.
         const std::uint64_t skipped = static_cast<std::uint64_t>(packet.psn - kept->psn) * bytes_in(qp_.path.mtu);
         again.source = range_named_by(packet);
-        const bool is_within = again.source.address == kept->source.address + skipped &&
-                               again.source.length <= kept->source.length - skipped;
+        const bool is_within = resumes_within({again.source.address, again.source.length},
+                                              {kept->source.address, kept->source.length}, skipped);
         if (!is_within || (again.source.length > 0 && qp_.memory.find(again.source, Access::remote_read) == nullptr))
             return Disposition::duplicate;
     }
@@ -177,7 +176,7 @@ Disposition Responder::place_write(const Packet& packet, Message& message) {
     Region* region = qp_.memory.find(target, Access::remote_write);
     if (region == nullptr && target.length > 0) return Disposition::access_denied;
     const bool adds_up =
-        write_adds_up(message.carried + payload.size(), static_cast<std::uint32_t>(target.length), packet.opcode);
+        message_adds_up(message.carried + payload.size(), static_cast<std::uint32_t>(target.length), packet.opcode);
     if (!has_proper_size(packet) || !adds_up || target.length > max_message_size) return Disposition::bad_length;
 
     if (region != nullptr) region->write(target.address + message.carried, payload);

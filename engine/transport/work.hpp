@@ -1,6 +1,7 @@
 // What an application posts and what it gets back, after the verbs.
 #pragma once
 
+#include "engine/transport/completion_status.hpp"
 #include "engine/transport/memory.hpp"
 #include "engine/transport/ring.hpp"
 #include "engine/wire/address.hpp"
@@ -43,22 +44,6 @@ struct ReceiveRequest {
 };
 
 enum class PostResult : std::uint8_t { posted, queue_full, not_connected, unsupported };
-
-/// The values are those of ibv_wc_status.
-enum class CompletionStatus : std::uint8_t {
-    success = 0,
-    local_length_error = 1,
-    local_qp_operation_error = 2,
-    local_protection_error = 4,
-    flushed = 5,
-    bad_response = 7,
-    local_access_error = 8,
-    remote_invalid_request = 9,
-    remote_access_error = 10,
-    remote_operation_error = 11,
-    retry_exceeded = 12,
-    rnr_retry_exceeded = 13,
-};
 
 struct Completion {
     std::uint64_t id = 0;
@@ -107,7 +92,6 @@ enum class Disposition : std::uint8_t {
 };
 
 std::string_view to_string(PostResult result);
-std::string_view to_string(CompletionStatus status);
 std::string_view to_string(Disposition disposition);
 
 }  // namespace rdmascope

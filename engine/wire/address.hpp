@@ -28,6 +28,7 @@ struct Gid {
     constexpr bool is_ipv4() const { return *this == from(ipv4()); }
     constexpr Bytes ipv4() const { return Bytes{bytes}.last(4); }
     constexpr bool is_zero() const { return *this == Gid{}; }
+    constexpr bool is_link_local() const { return bytes[0] == 0xFE && bytes[1] == 0x80; }
     constexpr bool is_multicast() const { return is_ipv4() ? bytes[12] >> 4 == 0xE : bytes[0] == 0xFF; }
 
     auto operator<=>(const Gid&) const = default;
@@ -52,6 +53,7 @@ private:
     bool is_lid_ = false;
 };
 
+std::string to_string(const Mac& mac);
 std::string to_string(const Gid& gid);
 std::string to_string(const Address& address);
 

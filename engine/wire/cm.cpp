@@ -3,6 +3,13 @@
 #include <fmt/core.h>
 
 namespace rdmascope {
+namespace {
+
+std::string describe_status(std::uint8_t status, std::span<const std::string_view> names) {
+    return fmt::format("status {}, {}", status, status < names.size() ? names[status] : "not defined");
+}
+
+}  // namespace
 
 std::optional<CmMessage> CmMessage::in(Bytes mad) {
     const auto header = View<MadHeader>::at(mad);
@@ -36,6 +43,41 @@ Mad build_cm(CmKind kind, TransactionId tid, CommunicationId local, Communicatio
 bool has_alternate_path(View<CmReq> req) {
     const View<CmPath> path = path_of(req, CmReq::alternate_path);
     return path[CmPath::local_lid] != Lid{} || !remote_gid_of(req, CmReq::alternate_path).is_zero();
+}
+
+std::optional<CmService> service_asked_in(const CmMessage& message) {
+    const bool is_req = message.kind == CmKind::req;
+    const auto id = is_req ? message.get(CmReq::service_id) : message.get(CmSidrReq::service_id);
+    if (!id) return std::nullopt;
+    const auto header =
+        View<RdmaCmHeader>::at(message.body, is_req ? CmReq::private_data.offset : CmSidrReq::private_data.offset);
+    const std::uint8_t ip_version = header ? (*header)[RdmaCmHeader::ip_version] : 0;
+    if (!is_rdma_cm(*id) || (ip_version != 4 && ip_version != 6)) return CmService{*id};
+
+    const auto address_in = [&](Bytes slot) { return Gid::from(ip_version == 4 ? slot.last(4) : slot); };
+    return CmService{*id, (*header)[RdmaCmHeader::source_port], address_in((*header)[RdmaCmHeader::source]),
+                     address_in((*header)[RdmaCmHeader::destination])};
+}
+
+std::string describe(const CmService& service) {
+    const auto port = service.port();
+    if (!port) return fmt::format("service ID {:#x}", raw(service.id));
+    return fmt::format("port {}{}", *port, service.destination ? " on " + to_string(*service.destination) : "");
+}
+
+std::string describe_sidr_status(std::uint8_t status) {
+    constexpr auto names =
+        std::to_array<std::string_view>({"success", "unsupported service (nobody listens on it)", "rejected",
+                                         "no QP available", "redirect", "unsupported version", "invalid P_Key"});
+    return describe_status(status, names);
+}
+
+std::string describe_apr_status(std::uint8_t status) {
+    constexpr auto names = std::to_array<std::string_view>(
+        {"accepted", "invalid communication ID", "alternate paths unsupported", "rejected", "redirect",
+         "already the current path", "invalid QPN", "invalid LID", "invalid GID", "invalid flow label",
+         "invalid traffic class", "invalid hop limit", "invalid packet rate", "invalid SL"});
+    return describe_status(status, names);
 }
 
 std::string_view to_string(CmKind kind) {

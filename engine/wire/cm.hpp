@@ -67,6 +67,22 @@ constexpr bool is_rdma_cm(ServiceId service) {
     return raw(service) >> 24 == 1;
 }
 
+/// What a REQ or SIDR_REQ asks for.
+struct CmService {
+    ServiceId id{};
+
+    // From rdma_cm's header, if the request has one and the capture holds it.
+    std::optional<std::uint16_t> source_port;
+    std::optional<Gid> source;
+    std::optional<Gid> destination;
+
+    std::optional<std::uint16_t> port() const {
+        return is_rdma_cm(id) ? std::optional{static_cast<std::uint16_t>(raw(id))} : std::nullopt;
+    }
+};
+
+std::optional<CmService> service_asked_in(const CmMessage& message);
+
 constexpr Service service_of(CmTransport transport) {
     return std::array{Service::rc, Service::uc, Service::rd, Service::xrc}.at(raw(transport));
 }
@@ -75,5 +91,12 @@ std::string_view to_string(CmKind kind);
 
 /// Such as "reason 8, invalid service ID".
 std::string describe(RejectReason reason);
+
+/// Such as "port 4420 on 192.0.2.1".
+std::string describe(const CmService& service);
+
+/// Such as "status 1, unsupported service".
+std::string describe_sidr_status(std::uint8_t status);
+std::string describe_apr_status(std::uint8_t status);
 
 }  // namespace rdmascope

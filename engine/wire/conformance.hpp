@@ -36,9 +36,21 @@ constexpr bool may_follow(std::optional<Operation> open, const OpcodeInfo& next)
     return next.starts_message() ? !open : open == next.operation;
 }
 
-/// Whether a WRITE that has carried `carried` bytes, this packet's included, can still total `announced`.
-constexpr bool write_adds_up(std::uint64_t carried, std::uint32_t announced, const OpcodeInfo& opcode) {
+/// Whether a WRITE or READ that has carried `carried` bytes, this packet's included, can still total `announced`.
+constexpr bool message_adds_up(std::uint64_t carried, std::uint32_t announced, const OpcodeInfo& opcode) {
     return opcode.ends_message() ? carried == announced : carried < announced;
+}
+
+/// The bytes of a READ's memory.
+struct ReadRange {
+    std::uint64_t address = 0;
+    std::uint64_t length = 0;
+};
+
+/// A READ that is sent again may resume `skipped` bytes in, with its PSN and address moved together, but must
+/// lie within the original.
+constexpr bool resumes_within(ReadRange again, ReadRange original, std::uint64_t skipped) {
+    return again.address == original.address + skipped && again.length + skipped <= original.length;
 }
 
 constexpr bool is_atomic_aligned(std::uint64_t address) {

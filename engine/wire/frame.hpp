@@ -11,6 +11,12 @@ enum class LinkType : std::uint8_t { other, ethernet, linux_cooked, linux_cooked
 /// Counted from 1, as Wireshark does. 0 is no frame.
 using FrameNumber = std::uint64_t;
 
+/// When a frame was captured.
+struct Moment {
+    FrameNumber frame = 0;
+    Time time{};
+};
+
 /// One record of a capture. It borrows its bytes.
 struct Frame {
     FrameNumber number = 0;

@@ -12,6 +12,7 @@ enum class EtherType : std::uint16_t {
     bridged_ethernet = 0x6558,
     vlan = 0x8100,
     ipv6 = 0x86DD,
+    mac_control = 0x8808,
     service_vlan = 0x88A8,
     erspan = 0x88BE,
     roce_v1 = 0x8915,
@@ -42,6 +43,15 @@ constexpr std::uint16_t linux_source_port(Qpn one, Qpn other) {
     label ^= label >> 40;
     label &= 0xFFFFF;
     return static_cast<std::uint16_t>(((label & 0x3FFF) ^ (label >> 14)) | 0xC000);
+}
+
+constexpr std::uint8_t dscp_of(std::uint8_t traffic_class) {
+    return traffic_class >> 2;
+}
+
+/// Both ECN bits: congestion experienced.
+constexpr bool is_congestion_mark(std::uint8_t traffic_class) {
+    return (traffic_class & 3) == 3;
 }
 
 struct Ethernet {

@@ -27,6 +27,7 @@ void read_lrh(Packet& packet, ClaimedEnds& ends) {
     const auto lrh = view_at<Lrh>(packet, packet.lrh_at());
     packet.source = Address{lrh[Lrh::source]};
     packet.destination = Address{lrh[Lrh::destination]};
+    packet.priority = lrh[Lrh::service_level];
     packet.faults.link_version = lrh[Lrh::link_version];
     ends.lrh = packet.lrh_at() + std::size_t{4} * lrh[Lrh::packet_words];
 }
@@ -36,6 +37,7 @@ void read_ipv4(Packet& packet, ClaimedEnds& ends) {
     const Bytes header = packet.frame.first(packet.udp_at()).subspan(packet.network_at);
     packet.source = Address{Gid::from(ip[Ipv4::source])};
     packet.destination = Address{Gid::from(ip[Ipv4::destination])};
+    packet.traffic_class = ip[Ipv4::traffic_class];
     ends.network = packet.network_at + ip[Ipv4::total_length];
 
     EnvelopeFaults& faults = packet.faults;
@@ -52,6 +54,7 @@ void read_grh(Packet& packet, ClaimedEnds& ends) {
     const auto grh = view_at<Grh>(packet, packet.network_at);
     packet.source = Address{Gid::from(grh[Grh::source])};
     packet.destination = Address{Gid::from(grh[Grh::destination])};
+    packet.traffic_class = grh[Grh::traffic_class];
     ends.network = packet.network_at + Grh::size + grh[Grh::payload_length];
 
     if (grh[Grh::version] != 6) packet.faults.ip_version = grh[Grh::version];
@@ -140,6 +143,7 @@ std::optional<Packet> decode(const Frame& frame) {
     Packet packet{found->layout};
     packet.frame = found->bytes;
     packet.ethernet_at = found->ethernet_at;
+    packet.priority = found->priority;
     ClaimedEnds ends;
     if (packet.is_infiniband()) read_lrh(packet, ends);
     if (packet.framing == Framing::roce_v2_ipv4) {
@@ -164,8 +168,10 @@ std::optional<Packet> decode(const Frame& frame) {
 }
 
 Envelope Packet::envelope() const {
-    Envelope envelope{
-        .framing = framing, .source = source.gid().value_or(Gid{}), .destination = destination.gid().value_or(Gid{})};
+    Envelope envelope{.framing = framing,
+                      .source = source.gid().value_or(Gid{}),
+                      .destination = destination.gid().value_or(Gid{}),
+                      .traffic_class = traffic_class};
     if (ethernet_at) {
         const auto ethernet = view_at<Ethernet>(*this, *ethernet_at);
         std::ranges::copy(ethernet[Ethernet::source], envelope.source_mac.begin());
@@ -180,12 +186,10 @@ Envelope Packet::envelope() const {
     }
     if (framing == Framing::roce_v2_ipv4) {
         const auto ip = view_at<Ipv4>(*this, network_at);
-        envelope.traffic_class = ip[Ipv4::traffic_class];
         envelope.hop_limit = ip[Ipv4::ttl];
         envelope.ip_identification = ip[Ipv4::identification];
     } else if (framing != Framing::ib_local) {
         const auto grh = view_at<Grh>(*this, network_at);
-        envelope.traffic_class = grh[Grh::traffic_class];
         envelope.flow_label = grh[Grh::flow_label];
         envelope.hop_limit = grh[Grh::hop_limit];
     }

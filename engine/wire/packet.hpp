@@ -17,6 +17,8 @@ struct Packet : Layout {
     Address source;
     Address destination;
     std::uint16_t source_port = 0;
+    std::uint8_t traffic_class = 0;        ///< DSCP and ECN
+    std::optional<std::uint8_t> priority;  ///< of its VLAN tag, or its service level on InfiniBand
     EnvelopeFaults faults;
     IcrcStatus icrc = IcrcStatus::unchecked;
 

@@ -34,6 +34,10 @@ constexpr Answer answer_of(Syndrome syndrome) {
     return fatal ? Answer::fatal_nak : Answer::reserved;
 }
 
+constexpr bool grants_no_credits(Syndrome syndrome) {
+    return without_reserved_bit(syndrome) == Syndrome{0};
+}
+
 constexpr Syndrome rnr_nak(std::uint8_t timer_code) {
     return Syndrome{static_cast<std::uint8_t>(0x20 | (timer_code & 0x1F))};
 }

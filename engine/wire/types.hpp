@@ -99,6 +99,9 @@ constexpr std::uint32_t packets_in(std::uint32_t length, PathMtu mtu) {
     return length == 0 ? 1 : (length - 1) / bytes_in(mtu) + 1;
 }
 
+/// A retry count of 7 means "for ever" for RNR NAKs, and only for them.
+inline constexpr std::uint8_t most_retries = 7;
+
 /// The time that a 5-bit timeout code of the verbs or of CM stands for.
 constexpr Duration timeout_of(std::uint8_t code) {
     return Duration{std::int64_t{4096} << (code & 0x1F)};

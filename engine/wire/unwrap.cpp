@@ -61,6 +61,13 @@ public:
         return is_rdma_ ? std::optional{found_} : std::nullopt;
     }
 
+    /// For after peel().
+    std::optional<MacControl> mac_control() const {
+        if (type_ != EtherType::mac_control) return std::nullopt;
+        return MacControl{found_.ethernet_at ? clip(found_.bytes, *found_.ethernet_at, Ethernet::size) : Bytes{},
+                          clip(found_.bytes, at_)};
+    }
+
 private:
     template <typename Header>
     std::optional<View<Header>> take() {
@@ -107,7 +114,10 @@ private:
             case EtherType::bridged_ethernet: found_.ethernet_at = at_; return take_type_from<Ethernet>();
             case EtherType::vlan:
             case EtherType::service_vlan:
-            case EtherType::legacy_service_vlan: return take_type_from<VlanTag>();
+            case EtherType::legacy_service_vlan:
+                found_.priority = peek(clip(found_.bytes, at_), VlanTag::priority);
+                return take_type_from<VlanTag>();
+            case EtherType::mac_control: break;
             case EtherType::ipv4:
             case EtherType::ipv6: return enter_ip();
             case EtherType::roce_v1: at_ += Grh::size; return arrive(Framing::roce_v1, at_ - Grh::size);
@@ -183,6 +193,7 @@ private:
     void enter_tunnel(const IpLayer& ip) {
         if (ip.end > at_) found_.bytes = clip(found_.bytes, 0, ip.end);
         found_.ethernet_at.reset();
+        found_.priority.reset();
     }
 
     bool enter_udp(const IpLayer& ip) {
@@ -236,6 +247,12 @@ std::string_view to_string(Framing framing) {
 
 std::optional<Unwrapped> unwrap(LinkType link, Bytes frame) {
     return Peeler{frame}.peel(link);
+}
+
+std::optional<MacControl> unwrap_mac_control(LinkType link, Bytes frame) {
+    Peeler peeler{frame};
+    peeler.peel(link);
+    return peeler.mac_control();
 }
 
 }  // namespace rdmascope

@@ -29,6 +29,7 @@ struct Unwrapped {
     Layout layout;
     Bytes bytes;  ///< the frame, up to where its innermost tunnel ends
     std::optional<std::size_t> ethernet_at;
+    std::optional<std::uint8_t> priority;  ///< of that Ethernet header's innermost VLAN tag
     bool wrong_ethertype = false;
     bool more_fragments = false;
     bool ports_swapped = false;  ///< 4791 is only the source port, so this may be other traffic
@@ -38,5 +39,13 @@ struct Unwrapped {
 inline constexpr std::size_t max_ip_option_bytes = 128;
 
 std::optional<Unwrapped> unwrap(LinkType link, Bytes frame);
+
+/// A MAC control frame, such as a pause.
+struct MacControl {
+    Bytes ethernet;  ///< empty if the capture has another link header
+    Bytes body;
+};
+
+std::optional<MacControl> unwrap_mac_control(LinkType link, Bytes frame);
 
 }  // namespace rdmascope

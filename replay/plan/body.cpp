@@ -1,6 +1,8 @@
 #include "replay/plan/body.hpp"
 
-#include "engine/analysis/counted.hpp"
+#include <fmt/core.h>
+
+#include "engine/analysis/figures.hpp"
 
 namespace rdmascope::replay {
 

@@ -1,5 +1,7 @@
 #include "replay/trace/planner.hpp"
 
+#include <fmt/core.h>
+
 #include "replay/trace/peer_memory.hpp"
 #include "replay/trace/peer_setup.hpp"
 #include "replay/trace/peer_work.hpp"

@@ -91,7 +91,7 @@ void hold_early_responses(Conversation& conversation, bool of_ours) {
 void choose_path_mtu(Conversation& conversation, std::optional<PathMtu> stated) {
     std::optional<PathMtu> shown;  // by the peer, whose path MTU may not be ours
     std::size_t largest = bytes_in(conversation.mtu);
-    const bool was_refused = conversation.summary != nullptr && conversation.summary->troubles.fatal_nak_frame != 0;
+    const bool was_refused = conversation.summary != nullptr && conversation.summary->figures.fatal_naks > 0;
     for (const Turn& turn : conversation.turns) {
         const std::size_t size = turn.role == Role::cm ? 0 : turn.body().payload().size();
         if (!turn.packet->is_ours && !turn.opcode().ends_message() && !shown) shown = mtu_of_exactly(size);

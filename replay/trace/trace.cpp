@@ -3,8 +3,9 @@
 #include <fmt/format.h>
 
 #include "engine/analysis/rules/cm_rules.hpp"
-#include "engine/analysis/rules/connection_rules.hpp"
 #include "engine/analysis/rules/envelope_rules.hpp"
+#include "engine/analysis/rules/recovery_rules.hpp"
+#include "engine/analysis/rules/response_rules.hpp"
 
 namespace rdmascope::replay {
 namespace {
@@ -16,7 +17,10 @@ constexpr Duration slow_answer = std::chrono::milliseconds{10};
 
 /// These rules are about how a connection fared. The packet that they name is sound.
 bool is_about_the_connection(const Rule* rule) {
-    return rule == &rules::cm_rejected || rule == &rules::fatal_nak || rule == &rules::request_unanswered;
+    const std::array sound{&rules::cm_rejected,     &rules::fatal_nak,   &rules::request_unanswered,
+                           &rules::response_opcode, &rules::read_length, &rules::duplicate_differs,
+                           &rules::atomic_repeated};
+    return std::ranges::find(sound, rule) != sound.end();
 }
 
 }  // namespace
@@ -60,7 +64,7 @@ void TraceRecorder::packet(const PacketEvent& event) {
                               .body = Body{std::move(bytes)},
                               .captured = captured,
                               .faults = faults,
-                              .traffic_class = packet.envelope().traffic_class,
+                              .traffic_class = packet.traffic_class,
                               .owner = event.owner});
 }
 

@@ -5,6 +5,7 @@ import os
 import shutil
 import struct
 import subprocess
+import zlib
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,7 @@ PROGRAM = ROOT / 'build/bin/rdmascope'
 CAPTURES = ROOT / 'captures'
 RPING = CAPTURES / 'rxe/rping-ipv4.pcap'
 BIT_FLIP = CAPTURES / 'rxe/fault-bit-flip.pcap'
+LOST_WRITE = CAPTURES / 'rxe/fault-write-packet-lost.pcap'
 ETHERNET, ERF, INFINIBAND = 1, 197, 247
 
 # Other people's captures, which may not be copied here. The tests that read them skip without the folder.
@@ -92,6 +94,26 @@ def write_pcap(path, records, link=ETHERNET):
         for time, frame in records:
             file.write(struct.pack('<4I', *divmod(time, 10**6), len(frame), len(frame)) + frame)
     return path
+
+
+def resealed(frame):
+    """An untagged RoCEv2/IPv4 frame with the right IPv4 checksum and ICRC."""
+    frame = bytearray(frame)
+    frame[24:26] = bytes(2)
+    frame[24:26] = struct.pack('>H', 0xFFFF - sum(struct.unpack('>10H', frame[14:34])) % 0xFFFF)
+    covered = bytearray(frame[14:-4])
+    for at in 1, 8, 10, 11, 26, 27, 32:
+        covered[at] = 0xFF
+    return bytes(frame[:-4]) + struct.pack('<I', zlib.crc32(b'\xff' * 8 + covered))
+
+
+def roce(source, destination, opcode, qpn, psn, rest=b'', port=0xC000, dscp=0):
+    """A frame between the hosts 10.0.0.N. `rest` follows the BTH."""
+    transport = struct.pack('>BBHII', opcode, 0, 0xFFFF, qpn, psn | (opcode == 4) << 31) + rest + bytes(4)
+    ip = struct.pack('>BBHHHBBH2I', 0x45, dscp << 2, 28 + len(transport), 0, 0x4000, 64, 17, 0,
+                     0x0A000000 + source, 0x0A000000 + destination)
+    macs = bytes([2, 0, 0, 0, 0, destination, 2, 0, 0, 0, 0, source])
+    return resealed(macs + b'\x08\0' + ip + struct.pack('>4H', port, 4791, 8 + len(transport), 0) + transport)
 
 
 def in_vxlan(frame):

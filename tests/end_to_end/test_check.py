@@ -72,12 +72,16 @@ def test_colour_is_for_terminals_only():
 
 @pytest.mark.parametrize('arguments, cause', [
     ([], 'name a command'), (['check'], 'one capture file'), (['check', RPING, '--path-mtu', '1500'], '1500'),
-    (['check', RPING, '--frobnicate'], 'frobnicate'), (['explain', 'no-such-rule'], 'no-such-rule')])
+    (['check', RPING, '--frobnicate'], 'frobnicate'), (['explain', 'no-such-rule'], 'no-such-rule'),
+    (['check', RPING, '--ignore', 'no-such-rule'], 'no-such-rule'), (['check', RPING, '--qpn', '0x1000000'], '24-bit'),
+    (['check', RPING, '--address', 'localhost'], 'localhost'), (['check', RPING, '--from', '1e3'], 'seconds'),
+    (['check', RPING, '--group-by', 'rack'], 'rack'), (['check', RPING, '--link-speed', 'nan'], 'Gb/s'),
+    (['compare', RPING], 'B is required'), (['compare', '-', '-'], 'only one')])
 def test_a_wrong_command_line_is_named(arguments, cause):
     assert cause in refusal(*arguments)
 
 
-@pytest.mark.parametrize('command', [[], ['check'], ['explain'], ['replay']])
+@pytest.mark.parametrize('command', [[], ['check'], ['explain'], ['compare'], ['replay']])
 @pytest.mark.parametrize('flag', ['--help', '--version'])
 def test_help_and_version_work_everywhere(command, flag):
     done = rdmascope(*command, flag)

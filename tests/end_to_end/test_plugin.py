@@ -1,9 +1,10 @@
 """The plugin in real tshark, and the engine's decoding against the stock dissector's."""
 import os
+import shutil
 
 import pytest
 
-from support import (BIT_FLIP, CAPTURES, OWN, PUBLIC, ROOT, RPING, SHARED, as_ordinary_user, fields, in_vxlan,
+from support import (BIT_FLIP, CAPTURES, LOST_WRITE, OWN, PUBLIC, ROOT, RPING, SHARED, as_ordinary_user, fields, in_vxlan,
                      needs_shared, read_pcap, report, run, tool, write_pcap)
 
 OURS = ['rdmascope.opcode', 'rdmascope.dest_qp', 'rdmascope.psn']
@@ -63,6 +64,41 @@ def test_fields_can_be_filtered_on():
     assert len(matching(RPING, 'rdmascope.connection == 0')) == 53
     assert matching(CAPTURES / 'probes/resv6a-nonzero.pcap', 'rdmascope.resv6a != 0') == [1]
     assert matching(CAPTURES / 'probes/resv6a-setter-bug.pcap', 'rdmascope.fecn == 1 && rdmascope.becn == 1') == [1]
+
+
+def test_a_packet_shows_its_connections_context():
+    names = ['peer_qp', 'psn.relative', 'answered_in', 'answers', 'latency', 'retransmission', 'retransmission_of',
+             'cause', 'verdict']
+    frames = fields(LOST_WRITE, *(f'rdmascope.{name}' for name in names), options=['-2'])
+    assert frames[21] == ['0x00002f', '2', '32', '', '0.002228000', '', '', '', 'recovered']
+    assert frames[31] == ['0x00002e', '2', '', '22', '0.002228000', '', '', '', 'recovered']
+    assert frames[33][7] == 'lost-after-tap'
+    assert [(number, frame[6]) for number, frame in enumerate(frames, 1) if frame[5]] == [
+        (35, '27'), (36, '28'), (37, '29'), (38, '30'), (39, '31')]
+
+
+@pytest.mark.parametrize('passes', [[], ['-2']])
+def test_the_table_of_connections_gives_the_verdicts_of_check(passes, tmp_path):
+    capture = tmp_path / 'merged.pcapng'
+    tool('mergecap', '-a', '-w', capture, RPING, CAPTURES / 'rxe/fault-link-dies.pcap', LOST_WRITE)
+    summaries = {c['verdict']: c['summary'] for c in report('check', capture)['connections']}
+
+    def table(option):
+        lines = tool(str(ROOT / 'scripts/tshark'), '-q', *passes, '-r', capture, '-z', option).splitlines()
+        return [line.strip() for line in lines if line.startswith('    ') and line[4] != ' ']
+
+    assert table('rdmascope,connections') == [summaries[name] for name in ('unanswered', 'recovered', 'healthy')]
+    assert table('rdmascope,connections,rdmascope.dest_qp == 0x2e') == [summaries['recovered']]
+
+
+def test_the_colouring_rules_load_and_match(tmp_path):
+    shutil.copy(ROOT / 'plugin/colorfilters', tmp_path)
+    tmp_path.chmod(0o755)
+    done = run(ROOT / 'scripts/tshark', '-2', '--color', '-r', BIT_FLIP, '-T', 'fields', '-e',
+               'frame.coloring_rule.name', env={'PATH': os.environ['PATH'], 'WIRESHARK_CONFIG_DIR': str(tmp_path)})
+    colours = done.stdout.splitlines()
+    assert (colours[26], colours[33], colours[34]) == ('RDMA error', 'RDMA warning', 'RDMA retransmission')
+    assert 'colorfilters' not in done.stderr
 
 
 def test_the_info_column_names_the_finding_unless_turned_off():

@@ -112,6 +112,11 @@ inline Draft ack(std::int64_t psn, Syndrome syndrome = Syndrome::ack_without_cre
     return packet(Service::rc, Operation::acknowledge, Position::only, psn, 0).with(&Headers::syndrome, syndrome);
 }
 
+/// With the count of messages that it completes.
+inline Draft ack(std::int64_t psn, std::uint32_t msn) {
+    return ack(psn).with(&Headers::msn, msn);
+}
+
 inline Draft read_response(std::int64_t psn, std::size_t size = 64, Position position = Position::only) {
     return packet(Service::rc, Operation::read_response, position, psn, size);
 }
@@ -139,9 +144,27 @@ inline Mad req(Qpn qpn, Psn starting_psn = Psn{5000}) {
         .set(CmReq::qpn, qpn)
         .set(CmReq::starting_psn, starting_psn)
         .set(CmReq::pkey, default_pkey)
+        .set(CmReq::retry_count, most_retries)
+        .set(CmReq::max_retries, 15)
         .set(CmReq::path_mtu, PathMtu::mtu1024);
     edit_path(mad, CmReq::primary_path).set(CmPath::local_gid, client.bytes).set(CmPath::remote_gid, server.bytes);
     return mad;
+}
+
+inline constexpr CommunicationId server_id{2};
+
+inline Mad reply(CmKind kind) {
+    return build_cm(kind, TransactionId{7}, server_id, client_id);
+}
+
+inline Mad from_active_side(CmKind kind) {
+    return build_cm(kind, TransactionId{7}, client_id, server_id);
+}
+
+/// Whether a text holds all these.
+template <typename... Parts>
+auto says(Parts... parts) {
+    return testing::AllOf(HasSubstr(parts)...);
 }
 
 }  // namespace rdmascope::test

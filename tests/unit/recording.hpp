@@ -1,8 +1,23 @@
 // A capture that a test writes packet by packet, and what the analyser makes of it.
 #pragma once
 
+#include <functional>
+
 #include "engine/analysis/analyser.hpp"
+#include "engine/analysis/diagnosis/diagnosis.hpp"
 #include "tests/unit/packets.hpp"
+
+namespace rdmascope {
+
+// So that a failure names them.
+inline void PrintTo(Verdict verdict, std::ostream* out) {
+    *out << to_string(verdict);
+}
+inline void PrintTo(Cause cause, std::ostream* out) {
+    *out << info(cause).id;
+}
+
+}  // namespace rdmascope
 
 namespace rdmascope::test {
 
@@ -19,9 +34,16 @@ struct Analysis : Sink {
     std::vector<Finding> findings;
     std::vector<std::pair<FrameNumber, FrameNumber>> answers;
     std::vector<ConnectionSummary> connections;
+    std::vector<Remark> remarks;
 
     void found(const Finding& finding) override { findings.push_back(finding); }
     void answered(FrameNumber request, FrameNumber answer) override { answers.emplace_back(request, answer); }
+
+    /// Such as "healthy: Everything sent ...".
+    std::string told(std::size_t connection = 0) const {
+        const ConnectionSummary& summary = connections.at(connection);
+        return std::string{to_string(summary.verdict)} + ": " + to_string(diagnose(summary));
+    }
 
     /// Such as "error icrc-mismatch@3".
     std::vector<std::string> list() const {
@@ -47,6 +69,26 @@ public:
         return *this;
     }
 
+    /// Changes the envelope of every packet from now on.
+    Recording& with(std::function<void(Envelope&, bool to_server)> edit) {
+        edit_ = std::move(edit);
+        return *this;
+    }
+
+    /// The client's REQ, the server's REP and the client's RTU, after the caller's edits.
+    Recording& connect(const std::function<void(Editor<CmReq>, Editor<CmRep>)>& edit = {}, const Pair& pair = {}) {
+        Mad request = req(pair.client_qp, pair.server_psn);
+        Mad rep = reply(CmKind::rep);
+        edit_cm<CmRep>(rep)
+            .set(CmRep::qpn, pair.server_qp)
+            .set(CmRep::starting_psn, pair.client_psn)
+            .set(CmRep::rnr_retry_count, most_retries);
+        if (edit) edit(edit_cm<CmReq>(request), edit_cm<CmRep>(rep));
+        return from_client(management(request))
+            .from_server(management(rep))
+            .from_client(management(from_active_side(CmKind::rtu)));
+    }
+
     Recording& wait(Duration duration) {
         now_ += duration;
         return *this;
@@ -65,6 +107,7 @@ public:
         Analyser analyser{options, analysis};
         feed(analyser);
         analysis.connections = analyser.connections();
+        analysis.remarks = analyser.remarks(analysis.connections);
         return analysis;
     }
 
@@ -75,6 +118,7 @@ private:
         Envelope envelope = envelope_for(framing_, to_server);
         envelope.source_port = pair.source_port;
         envelope.ip_identification = static_cast<std::uint16_t>(frames_.size());
+        if (edit_) edit_(envelope, to_server);
         const bool is_clients_psn = to_server != info(draft.headers.opcode).is_response();
         return frame(build_frame(envelope,
                                  draft.transport(to_server ? pair.server_qp : pair.client_qp,
@@ -83,6 +127,7 @@ private:
     }
 
     Framing framing_;
+    std::function<void(Envelope&, bool)> edit_;
     Time now_{};
     std::vector<std::pair<Time, ByteVector>> frames_;
 };

@@ -58,7 +58,7 @@ Recording sent_times(int times) {
 }
 
 Recording handshake(CmKind answer) {
-    Mad mad = build_cm(answer, TransactionId{7}, CommunicationId{2}, client_id);
+    Mad mad = reply(answer);
     if (answer == CmKind::rep) edit_cm<CmRep>(mad).set(CmRep::qpn, Qpn{0x11});
     return one(management(req(Qpn{0x100}))).from_server(management(mad));
 }
@@ -112,7 +112,7 @@ std::vector<Case> header_cases() {
          edited(send(0), Bth::opcode, Opcode{0xC6})},
         {"error destination-qp@1", edited(send(0), Bth::dest_qp, Qpn{1}), edited(send(0), Bth::dest_qp, Qpn{2})},
         {"error destination-qp@1", edited(send(0), Bth::dest_qp, multicast_qp),
-         one(send(0).with(&Headers::opcode, Opcode{0x51}).with(&Headers::dest_qp, multicast_qp))},
+         one(send(0).with(&Headers::opcode, Opcode{0xC6}).with(&Headers::dest_qp, multicast_qp))},
         {"error virtual-lane@1", on_lane(15), on_lane(14)},
         {"error pkey-invalid@1", edited(send(0), Bth::pkey, PKey{0x8000}), edited(send(0), Bth::pkey, PKey{1})},
         {"warning resv6a-nonzero@1", edited(send(0), Bth::resv6a, 0x20), edited(send(0), Bth::becn, true)},
@@ -146,7 +146,7 @@ std::vector<Case> connection_cases() {
         {"error cm-rejected@2", handshake(CmKind::rej), handshake(CmKind::rep)},
         {"error fatal-nak@2", one(send(0)).from_server(ack(0, Syndrome::remote_access_error)), greeted()},
         {"warning sequence-nak@4", greeted().from_client(send(2)).from_server(ack(1, Syndrome::sequence_error)),
-         greeted().from_client(send(2)).from_server(ack(2))},
+         greeted().from_client(send(2))},
         {"warning rnr-nak@2", one(send(0)).from_server(ack(0, rnr_nak(12))), greeted()},
         {"warning request-resent@4", sent_times(2).from_server(ack(1)), sent_times(1)},
         {"error request-unanswered@3", sent_times(8), sent_times(1)},
@@ -154,6 +154,152 @@ std::vector<Case> connection_cases() {
          greeted().from_client(send(1).with(&Headers::pkey, PKey{0x7FFF}))},
         {"error service-mismatch@3", handshake(CmKind::rep).from_client(send(2, 64, only, Service::uc)),
          handshake(CmKind::rep).from_client(send(2))},
+    };
+}
+
+Recording with_cm(std::uint8_t retries = most_retries, std::uint8_t depth = 4) {
+    return Recording{}.connect([&](Editor<CmReq> request, Editor<CmRep> rep) {
+        request.set(CmReq::retry_count, retries);
+        rep.set(CmRep::rnr_retry_count, retries).set(CmRep::responder_resources, depth);
+    });
+}
+
+std::vector<Case> recovery_cases() {
+    const auto gap = [] { return one(send(0)).from_server(ack(0, 1U)).from_client(send(2)); };
+    const Draft nak = ack(1, Syndrome::sequence_error).with(&Headers::msn, 1);
+    const auto not_ready = [](Duration wait) {
+        return one(send(0)).from_server(ack(0, rnr_nak(20))).wait(wait).from_client(send(0));
+    };
+    const auto retried = [](int times, const std::optional<Draft>& answer = {}) {
+        Recording recording = with_cm(2).from_client(send(0));
+        for (int i = 0; i < times; ++i)
+            (answer ? recording.from_server(*answer) : recording).wait(70ms).from_client(send(0));
+        return recording.from_server(ack(0, 1U));
+    };
+    const auto stuck_at = [&](std::int64_t first) {
+        return with_cm()
+            .from_client(send(first))
+            .from_server(ack(0, Syndrome::sequence_error))
+            .from_client(send(first))
+            .wait(70ms)
+            .from_client(send(first));
+    };
+    const auto looped = [](bool loops) {
+        return Recording{}.with(
+            [=](Envelope& it, bool) { it.destination_mac = loops ? it.source_mac : it.destination_mac; });
+    };
+    return {
+        {"warning nak-repeated@6", gap().from_server(nak).from_client(send(3)).from_server(nak),
+         gap().from_server(nak).from_client(send(3))},
+        {"warning rnr-wait@3", not_ready(5ms), not_ready(10240us)},
+        {"warning retry-count@7", retried(3), retried(2)},
+        {"warning retry-count@10", retried(3, ack(0, rnr_nak(1))), retried(2, ack(0, rnr_nak(1)))},
+        {"warning first-psn@4", with_cm().from_client(send(-1)), with_cm().from_client(send(100))},
+        {"warning first-psn@4", with_cm().from_client(send(0), {.client_psn = Pair{}.server_psn}),
+         with_cm().from_client(send(0))},
+        {"warning first-psn@7", stuck_at(5), with_cm().from_client(send(5))},
+        {"note capture-loss@3", gap().from_server(ack(2, 3U)), gap()},
+        {"note out-of-order@4", gap().from_client(send(1)), gap()},
+        {"warning self-addressed@1", looped(true).from_client(send(0)).wait(70ms).from_client(send(0)),
+         looped(true).from_client(send(0)).from_server(ack(0))},
+        {"note self-addressed@1", looped(true).from_client(management(req(Qpn{0x100}))),
+         looped(false).from_client(send(0))},
+        {"note stack-behaviour@3",
+         one(send(0)).from_server(ack(0, rnr_nak(1))).from_server(ack(0, Syndrome::sequence_error)), one(send(0))},
+    };
+}
+
+Recording acknowledged(const std::vector<std::uint32_t>& msns, Draft (*request)(std::int64_t)) {
+    Recording recording;
+    for (std::int64_t psn = 0; psn < std::ssize(msns); ++psn)
+        recording.from_client(request(psn)).from_server(ack(psn, msns[static_cast<std::size_t>(psn)]));
+    return recording;
+}
+
+std::vector<Case> response_cases() {
+    const auto sends = [](const std::vector<std::uint32_t>& msns) {
+        return acknowledged(msns, [](std::int64_t psn) { return send(psn); });
+    };
+    const auto writes = [](const std::vector<std::uint32_t>& msns) {
+        return acknowledged(msns, [](std::int64_t psn) { return write(psn); });
+    };
+    const auto ghost = [&](std::int64_t psn, std::uint32_t msn) {
+        return sends({1}).from_server(ack(psn, msn)).from_client(send(1)).from_server(ack(1, 2U));
+    };
+    const auto long_read = [] { return one(read(0, 2 * mtu + 8)).from_server(read_response(0, mtu, first)); };
+    const auto resumed = [&](std::uint64_t address, std::uint32_t length) {
+        return long_read().wait(70ms).from_client(read(1).at(address, MemoryKey{0x77}, length));
+    };
+    const auto added_twice = [](std::uint64_t second) {
+        return one(fetch_add(0))
+            .from_server(atomic_ack(0, 5))
+            .wait(70ms)
+            .from_client(fetch_add(0))
+            .from_server(atomic_ack(0, second));
+    };
+    const auto reads = [](std::uint8_t offered, Duration wait) {
+        return with_cm(most_retries, offered)
+            .from_client(read(0))
+            .from_client(read(1))
+            .from_client(read(2))
+            .wait(wait)
+            .from_server(read_response(0).with(&Headers::msn, 1));
+    };
+    return {
+        {"warning msn-sequence@6", sends({7, 8, 8}), sends({0xFFFFFF, 0, 1})},
+        {"warning msn-sequence@6", sends({7, 8, 10}),
+         sends({7}).from_client(send(1)).from_client(send(2)).from_server(ack(2, 9U))},
+        {"warning msn-sequence@5", with_cm().from_client(send(0)).from_server(ack(0, 5U)),
+         with_cm().from_client(send(0)).from_server(ack(0, 1U))},
+        {"note msn-sequence@4", sends({0, 0}), sends({1, 2})},
+        {"note stack-behaviour@4", writes({7, 7, 7}), writes({7, 8, 9})},
+        {"warning ghost-ack@3", ghost(5, 1), ghost(2, 3).from_client(send(2))},
+        {"warning ghost-ack@3", ghost(500, 400), sends({1, 2})},
+        {"error response-opcode@2", one(send(0)).from_server(read_response(0)),
+         one(read(0)).from_server(read_response(0))},
+        {"error response-opcode@2", one(read(0, 8)).from_server(atomic_ack(0, 1)),
+         one(fetch_add(0)).from_server(atomic_ack(0, 1))},
+        {"error read-length@2", one(read(0, 64)).from_server(read_response(0, 60)),
+         one(read(0, 0)).from_server(read_response(0, 0))},
+        {"error read-length@3", long_read().from_server(read_response(1, mtu, last)),
+         long_read().from_server(read_response(2, 8, last))},
+        {"error read-length@3", long_read().from_server(read_response(2, mtu, middle)),
+         long_read().from_server(read_response(1, mtu, middle))},
+        {"warning read-depth@6", reads(2, 1ms), reads(3, 1ms)},
+        {"note read-depth@6", reads(2, 0ms), reads(3, 0ms)},
+        {"error duplicate-differs@3", resumed(0x1000, mtu + 8), resumed(0x1000 + mtu, mtu + 8)},
+        {"error duplicate-differs@3", resumed(0x1000 + mtu, mtu + 9), resumed(0x1000 + mtu, mtu)},
+        {"error atomic-repeated@4", added_twice(6), added_twice(5)},
+    };
+}
+
+std::vector<Case> cm_cases() {
+    const auto asked = [] { return one(management(req(Qpn{0x100}))); };
+    const Draft dreq = management(from_active_side(CmKind::dreq));
+    const auto path_answer = [](std::uint8_t status) {
+        Mad apr = reply(CmKind::apr);
+        edit_cm<CmApr>(apr).set(CmApr::status, status);
+        return with_cm().from_client(management(from_active_side(CmKind::lap))).from_server(management(apr));
+    };
+    const auto resolved = [](std::uint8_t status) {
+        Mad answer = build_cm(CmKind::sidr_rep, TransactionId{7}, client_id, {});
+        edit_cm<CmSidrRep>(answer).set(CmSidrRep::status, status);
+        return one(management(build_cm(CmKind::sidr_req, TransactionId{7}, client_id, {})))
+            .from_server(management(answer));
+    };
+    const Draft rep = management(reply(CmKind::rep));
+    const Draft mra = management(reply(CmKind::mra));
+    return {
+        {"warning cm-resent@2", asked().wait(4s).from_client(management(req(Qpn{0x100}))), asked()},
+        {"note cm-slow@2", asked().wait(4s).from_server(rep), asked().from_server(mra).wait(4s).from_server(rep)},
+        {"error request-unanswered@2", asked().from_server(rep).wait(4s).from_server(rep).wait(4s).from_server(rep),
+         asked().from_server(rep)},
+        {"warning cm-disconnect-unanswered@4", with_cm().from_client(dreq).wait(4s).from_client(dreq),
+         with_cm().from_client(dreq).wait(4s).from_client(dreq).from_server(management(reply(CmKind::drep)))},
+        {"note stack-behaviour@4", with_cm().from_client(dreq).from_server(management(reply(CmKind::dreq))),
+         with_cm().from_client(dreq)},
+        {"warning cm-path-rejected@5", path_answer(8), path_answer(0)},
+        {"error cm-rejected@2", resolved(1), resolved(0)},
     };
 }
 
@@ -218,7 +364,8 @@ TEST(Rules, AConsumerRejectIsRightIfTheGidsAreThePeers) {
 
 std::vector<Case> all_cases() {
     std::vector<Case> cases;
-    for (const auto& group : {envelope_cases(), header_cases(), connection_cases(), management_cases()})
+    for (const auto& group : {envelope_cases(), header_cases(), connection_cases(), recovery_cases(), response_cases(),
+                              cm_cases(), management_cases()})
         cases.insert(cases.end(), group.begin(), group.end());
     return cases;
 }
@@ -233,7 +380,14 @@ TEST(Rules, TripOnTheirFaultAndNotOnANearMiss) {
             tripped.insert(finding.rule);
             EXPECT_THAT(message_of(finding), testing::MatchesRegex("[A-Za-z0-9][^{}]*\\."));
         }
-        EXPECT_THAT(test.near_miss.findings(test.options), IsEmpty());
+        // The near miss of a rule about recoveries is a recovery too.
+        std::vector<std::string> others = test.near_miss.findings(test.options);
+        const auto is_recovery = [](const std::string& it) {
+            return testing::Matches(testing::ContainsRegex("sequence-nak|rnr-nak|request-resent"))(it);
+        };
+        if (!is_recovery(test.finding) && std::ranges::any_of(analysis.list(), is_recovery))
+            std::erase_if(others, is_recovery);
+        EXPECT_THAT(others, IsEmpty());
     }
     for (const Rule* rule : all_rules()) EXPECT_TRUE(tripped.contains(rule)) << rule->id << " has no test";
 }

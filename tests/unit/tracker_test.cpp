@@ -77,7 +77,7 @@ TEST(Tracker, TakesAGapThatTheResponderAcknowledgesForTheCapturesLoss) {
                                   .from_client(send(3))
                                   .from_server(ack(3))
                                   .analyse();
-    EXPECT_THAT(analysis.list(), IsEmpty());
+    EXPECT_THAT(analysis.list(), ElementsAre("note capture-loss@3"));
     EXPECT_EQ(analysis.connections.at(0).verdict, Verdict::healthy);
     EXPECT_EQ(analysis.connections.at(0).coverage, 0.75);
 }

@@ -6,6 +6,9 @@
 #include "engine/analysis/rules/header_rules.hpp"
 #include "engine/analysis/rules/mad_rules.hpp"
 #include "engine/analysis/rules/message_rules.hpp"
+#include "engine/analysis/rules/recovery_rules.hpp"
+#include "engine/analysis/rules/response_rules.hpp"
+#include "engine/analysis/rules/stack_rules.hpp"
 
 namespace rdmascope {
 
@@ -46,6 +49,10 @@ std::span<const Rule* const> all_rules() {
         &rules::write_length,
         &rules::cm_rejected,
         &rules::cm_reject_reason,
+        &rules::cm_resent,
+        &rules::cm_slow,
+        &rules::cm_disconnect_unanswered,
+        &rules::cm_path_rejected,
         &rules::mad_unanswered,
         &rules::mad_unmatched,
         &rules::rmpp_header,
@@ -57,10 +64,25 @@ std::span<const Rule* const> all_rules() {
         &rules::sequence_nak,
         &rules::rnr_nak,
         &rules::request_resent,
+        &rules::nak_repeated,
+        &rules::rnr_wait_short,
+        &rules::retry_count,
+        &rules::first_psn,
+        &rules::ghost_ack,
+        &rules::msn_sequence,
+        &rules::response_opcode,
+        &rules::read_length,
+        &rules::read_depth,
+        &rules::duplicate_differs,
+        &rules::atomic_repeated,
         &rules::pkey_mismatch,
         &rules::service_mismatch,
+        &rules::self_addressed,
         &rules::udp_source_port,
+        &rules::out_of_order,
+        &rules::capture_loss,
         &rules::mirror_copy,
+        &rules::stack_behaviour,
     };
     return list;
 }

@@ -1,5 +1,6 @@
 #include "engine/analysis/rules/cm_rules.hpp"
 
+#include "engine/analysis/figures.hpp"
 #include "engine/analysis/rules/wording.hpp"
 
 namespace rdmascope::rules {
@@ -43,21 +44,30 @@ constexpr auto advice = std::to_array<Advice>({
 std::string describe_rejection(const Finding& finding) {
     const std::string attempt =
         fill(finding.related != 0 ? "The attempt of frame {related}" : "An attempt to connect", finding);
+    if (finding.subject == by_sidr) {
+        return fmt::format("{} was refused by a SIDR_REP with {}. {}", attempt,
+                           describe_sidr_status(static_cast<std::uint8_t>(finding.seen.value_or(0))), advice_for_sidr);
+    }
     if (!finding.seen) return attempt + " was rejected with a reason that the capture cut off.";
-    const auto found = std::ranges::find_if(
-        advice, [&](const Advice& it) { return finding.seen >= it.first_reason && finding.seen <= it.last_reason; });
-    return fmt::format("{} was rejected with {}.{}{}", attempt, describe(static_cast<RejectReason>(*finding.seen)),
-                       found != advice.end() ? " " : "", found != advice.end() ? found->text : "");
+    const auto reason = static_cast<RejectReason>(*finding.seen);
+    return fmt::format("{} was rejected with {}. {}", attempt, describe(reason), advice_for(reason));
 }
 
 }  // namespace
+
+std::string_view advice_for(RejectReason reason) {
+    const auto found = std::ranges::find_if(
+        advice, [&](const Advice& it) { return raw(reason) >= it.first_reason && raw(reason) <= it.last_reason; });
+    return found != advice.end() ? found->text : "See the log of the rejecting host.";
+}
 
 constexpr Rule cm_rejected{
     .id = "cm-rejected",
     .severity = Severity::error,
     .title = "Connection rejected",
     .explanation =
-        "One side answered a connection attempt with a REJ. The finding names the reason and what to check. "
+        "One side answered a connection attempt with a REJ, or a SIDR_REQ with a failure status. The finding names the "
+        "reason and what to check. "
         "The common ones are 8, nobody listens; 10, a stale connection; 12, a wrong GID; and 28, the application said "
         "no.",
     .consequence = "The receiver gives the attempt up; with rdma_cm the application sees RDMA_CM_EVENT_REJECTED.",
@@ -79,6 +89,55 @@ constexpr Rule cm_reject_reason{
             f.expected == raw(RejectReason::invalid_gid) ? "primary" : "alternate", f.related, f.seen.value_or(0),
             describe(static_cast<RejectReason>(f.expected.value_or(0))));
     }};
+
+constexpr Rule cm_resent{
+    .id = "cm-resent",
+    .severity = Severity::warning,
+    .title = "A CM message timed out",
+    .explanation =
+        "A REQ, REP or SIDR_REQ was sent again, because it or its answer was lost, or because the application was slow "
+        "to accept. One finding stands for each message.",
+    .consequence = "Each try delays the connection by the CM response timeout, which with rdma_cm is over 4 s.",
+    .describe = [](const Finding& f) {
+        return fmt::format("The {} of frame {} is sent again after {}; expected an answer by then.", f.subject,
+                           f.related, show_time(Duration{f.seen.value_or(0)}));
+    }};
+
+constexpr Rule cm_slow{
+    .id = "cm-slow",
+    .severity = Severity::note,
+    .title = "A REP takes a whole CM timeout",
+    .explanation =
+        "The REP comes a second or more after the REQ, and about as late as the REQ's CM response timeout. The capture "
+        "holds no resend and no MRA.",
+    .consequence = "A first REP was lost before the capture point, or the application was slow to accept.",
+    .describe = [](const Finding& f) {
+        return fmt::format("This REP comes {} after the REQ of frame {}.", show_time(Duration{f.seen.value_or(0)}),
+                           f.related);
+    }};
+
+constexpr Rule cm_disconnect_unanswered{
+    .id = "cm-disconnect-unanswered",
+    .severity = Severity::warning,
+    .title = "A DREQ gets no DREP",
+    .explanation =
+        "A DREQ was sent again, and the capture holds neither a DREP nor a DREQ from the other side. That host is "
+        "gone, or has restarted and does not answer for connections that it does not know.",
+    .consequence = "The sender keeps the connection until its retries run out, and rejects the QPN as stale till then.",
+    .describe = [](const Finding& f) { return fill("This DREQ was sent {seen} times; expected a DREP.", f); }};
+
+constexpr Rule cm_path_rejected{
+    .id = "cm-path-rejected",
+    .severity = Severity::warning,
+    .title = "An alternate path is refused",
+    .explanation = "An APR answers a LAP with a status other than 0. The status names the part of the path to correct.",
+    .consequence = "The connection goes on, but cannot fail over to that path.",
+    .describe =
+        [](const Finding& f) {
+            return fmt::format("The APR has {}; expected 0.",
+                               describe_apr_status(static_cast<std::uint8_t>(f.seen.value_or(0))));
+        },
+    .seen_is_a_code = true};
 
 std::optional<RejectReason> reason_due_for_gids(const Packet& packet, View<CmReq> req) {
     const auto sent_to = packet.destination.gid();

@@ -1,88 +1,9 @@
 #include "engine/analysis/rules/connection_rules.hpp"
 
+#include "engine/analysis/figures.hpp"
 #include "engine/analysis/rules/wording.hpp"
 
 namespace rdmascope::rules {
-namespace {
-
-Syndrome syndrome_in(const Finding& finding) {
-    return static_cast<Syndrome>(finding.seen.value_or(0));
-}
-
-/// Such as "PSN 1000 (frame 7)".
-std::string request_named(const Finding& finding) {
-    return fmt::format("PSN {}{}", finding.psn.value_or(Psn{}).value(),
-                       finding.related != 0 ? fill(" (frame {related})", finding) : "");
-}
-
-}  // namespace
-
-constexpr Rule fatal_nak{
-    .id = "fatal-nak",
-    .severity = Severity::error,
-    .title = "The responder refused a request",
-    .explanation =
-        "Invalid request (0x61) means a wrong opcode order, length or alignment, differing path MTUs, or a SEND larger "
-        "than "
-        "the receive buffer. Remote access error (0x62) means a wrong R_Key, range or access right. Remote operational "
-        "error "
-        "(0x63) is a fault at the responder; Linux Soft-RoCE also sends it for a receive buffer that is too small.",
-    .consequence = "The request completes with an error, and both QPs go to the error state.",
-    .describe =
-        [](const Finding& f) {
-            return fmt::format("{} drew {}; expected an ACK or data.", request_named(f), to_string(syndrome_in(f)));
-        },
-    .seen_is_a_code = true};
-
-constexpr Rule request_unanswered{
-    .id = "request-unanswered",
-    .severity = Severity::error,
-    .title = "A request is never answered",
-    .explanation =
-        "A request or a CM REQ was sent three times or more, and the capture ends with neither an answer nor progress. "
-        "Either "
-        "it does not arrive, the receiver drops it silently, or the answers do not come back this way.",
-    .consequence = "The sender gives up when its retries run out; for a request, with the status retry exceeded (12).",
-    .describe = [](const Finding& f) { return fill("This {subject} was sent {seen} times; expected an answer.", f); }};
-
-constexpr Rule sequence_nak{
-    .id = "sequence-nak",
-    .severity = Severity::warning,
-    .title = "The responder missed a packet",
-    .explanation =
-        "A packet arrived ahead of the PSN that the responder expects, so one before it was lost, damaged or "
-        "overtaken. The "
-        "sequence NAK that Linux Soft-RoCE sends after an RNR NAK for the same PSN is no loss, and is not reported.",
-    .consequence = "The requester sends everything again from that PSN, and uses up one retry.",
-    .describe = [](const Finding& f) {
-        return fmt::format("The responder still expects {}, and got a later one.", request_named(f));
-    }};
-
-constexpr Rule rnr_nak{
-    .id = "rnr-nak",
-    .severity = Severity::warning,
-    .title = "Receiver not ready",
-    .explanation =
-        "A SEND, or a WRITE with immediate, found no posted receive. The application posts too few, or too late.",
-    .consequence = "The requester waits, then sends everything again from that PSN.",
-    .describe = [](const Finding& f) {
-        const std::chrono::duration<double, std::milli> wait = rnr_wait(syndrome_in(f));
-        return fmt::format("{} found no receive; the RNR NAK asks for a wait of {:g} ms.", request_named(f),
-                           wait.count());
-    }};
-
-constexpr Rule request_resent{
-    .id = "request-resent",
-    .severity = Severity::warning,
-    .title = "A request was sent again without a NAK",
-    .explanation =
-        "The requester went back to a PSN that it had sent, and the capture holds no NAK that asked for it. Its timer "
-        "ran out, "
-        "it missed a READ or atomic response, or the NAK was not captured. One finding stands for each run of resends.",
-    .consequence = "The responder executes a request once, and answers a duplicate again.",
-    .describe = [](const Finding& f) {
-        return fmt::format("{} is sent again; expected a new PSN.", request_named(f));
-    }};
 
 constexpr Rule pkey_mismatch{
     .id = "pkey-mismatch",
@@ -133,5 +54,47 @@ constexpr Rule mirror_copy{
     .consequence = "The receiver presumably got one. Copies count once, and draw no findings of their own.",
     .describe = [](const Finding& f) { return fill("This frame is a copy of frame {related}.", f); },
     .once_per_capture = true};
+
+constexpr Rule capture_loss{
+    .id = "capture-loss",
+    .severity = Severity::note,
+    .title = "The capture lacks packets that arrived",
+    .explanation =
+        "The responder acknowledged PSNs that the capture does not hold, so the mirror, the sniffer or its buffer lost "
+        "them. It is reported once for each direction of a connection, at the first gap.",
+    .consequence = "The connection was not affected, but its figures count only what was captured.",
+    .describe = [](const Finding& f) {
+        return fill(
+            "The capture lacks {seen} of this direction's {expected} PSNs, yet the responder acknowledged them.", f);
+    }};
+
+constexpr Rule out_of_order{
+    .id = "out-of-order",
+    .severity = Severity::note,
+    .title = "Requests are out of order",
+    .explanation =
+        "A request comes after one with a higher PSN, and no NAK asks for it. Either the capture recorded them out of "
+        "order, or the responder accepts any order, as under adaptive routing. It is reported once for each direction "
+        "of a connection.",
+    .consequence = "This is reordering, not loss.",
+    .describe = [](const Finding& f) {
+        return fmt::format("{} came after a later one, this being the first; no NAK asked for {}.",
+                           counted(static_cast<std::uint64_t>(f.seen.value_or(0)), "request"),
+                           f.seen == 1 ? "it" : "them");
+    }};
+
+constexpr Rule self_addressed{
+    .id = "self-addressed",
+    .severity = Severity::warning,
+    .title = "Frames go to their sender's own MAC",
+    .explanation =
+        "Packets from one host to another have the same source and destination MAC, and the capture holds no reply. "
+        "The sender resolved its peer's address to its own port. It is a note if nothing is sent again.",
+    .consequence = "No switch delivers them: check the sender's neighbour table, routes and GID index.",
+    .describe = [](const Finding&) {
+        return std::string{
+            "The destination MAC is the source MAC, so the frames are addressed to the sender: neighbour resolution is "
+            "wrong."};
+    }};
 
 }  // namespace rdmascope::rules

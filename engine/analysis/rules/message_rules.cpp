@@ -214,7 +214,7 @@ void MessageCheck::count_write(const Observed& on, std::vector<Finding>& out) {
     if (!announced_) return;
     const Packet& packet = on.packet;
     carried_ += packet.payload_length();
-    if (write_adds_up(carried_, *announced_, packet.opcode)) return;
+    if (message_adds_up(carried_, *announced_, packet.opcode)) return;
     const bool has_reth = first_frame_ == on.frame;
     out.push_back(make_finding(write_length, on,
                                {.place = has_reth ? packet.place_of(Reth::length) : payload_place(packet),

@@ -4,18 +4,9 @@
 #include <algorithm>
 #include <vector>
 
-#include "engine/wire/frame.hpp"
-#include "engine/wire/opcode.hpp"
+#include "engine/analysis/stream/exchange.hpp"
 
 namespace rdmascope {
-
-struct Request {
-    FrameNumber frame = 0;  ///< of its latest transmission
-    Time time{};
-    Psn psn;
-    Operation completed_by = Operation::acknowledge;
-    bool damaged = false;  ///< a checksum finding awaits its fate
-};
 
 class Outstanding {
 public:
@@ -35,9 +26,17 @@ public:
     void clear() { *this = {}; }
 
     const Request* find(Psn psn) const {
-        const std::size_t at = position_of(psn);
-        return at < requests_.size() && requests_[at].psn == psn ? &requests_[at] : nullptr;
+        const Request* found = find_from(psn);
+        return found != nullptr && found->psn == psn ? found : nullptr;
     }
+
+    /// The first at or after `psn`.
+    const Request* find_from(Psn psn) const {
+        const std::size_t at = position_of(psn);
+        return at < requests_.size() ? &requests_[at] : nullptr;
+    }
+
+    std::span<const Request> all() const { return std::span{requests_}.subspan(head_); }
 
     /// Takes the place of an earlier transmission of the same PSN.
     void add(const Request& request) {
@@ -53,7 +52,7 @@ public:
 
 private:
     std::size_t position_of(Psn psn) const {
-        const auto live = std::span{requests_}.subspan(head_);
+        const auto live = all();
         const auto found =
             std::ranges::partition_point(live, [&](const Request& request) { return psn - request.psn > 0; });
         return head_ + static_cast<std::size_t>(found - live.begin());

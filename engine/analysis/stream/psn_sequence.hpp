@@ -24,6 +24,14 @@ public:
     /// `mtu` is the responder's.
     Arrival add(Psn psn, std::uint32_t read_length, std::optional<PathMtu> mtu);
 
+    /// What add() would say, without a guess at the width of a last READ.
+    Arrival arrival_of(Psn psn) const;
+
+    /// Fixes the width of a last READ, if the responder's MTU is known by now.
+    void settle(std::optional<PathMtu> mtu) {
+        if (mtu) settle_read(next_, mtu);
+    }
+
     /// A response shows that `psn` was sent, whether or not the capture holds it.
     void witness(Psn psn);
 
@@ -34,6 +42,15 @@ public:
     /// How far `psn` lies outside the PSNs known to have been sent; 0 if it is among them.
     std::uint32_t distance_to(Psn psn) const;
 
+    bool is_beyond(Psn psn) const { return psn - next_ >= 0 && distance_to(psn) > 0; }
+
+    /// Whether `psn` would start another sequence.
+    bool is_far_off(Psn psn) const;
+
+    /// Whether the sequence has gone past `psn` without the capture holding it.
+    bool lacks(Psn psn) const;
+
+    std::uint64_t psns_lacking_after(Psn psn) const;
     std::uint64_t psns_seen() const { return seen_; }
     std::uint64_t psns_sent() const { return earlier_spans_ + span_ + witnessed_; }
 
@@ -41,6 +58,9 @@ private:
     struct Hole {
         Psn start;
         std::uint32_t count;
+        bool is_guess = false;  ///< counted as a READ's PSNs, on an MTU that was guessed
+
+        bool holds(Psn psn) const { return psn - start >= 0 && static_cast<std::uint32_t>(psn - start) < count; }
     };
 
     void restart(Psn psn);

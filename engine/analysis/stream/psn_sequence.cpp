@@ -1,4 +1,4 @@
-#include "engine/analysis/psn_sequence.hpp"
+#include "engine/analysis/stream/psn_sequence.hpp"
 
 #include <algorithm>
 
@@ -28,7 +28,7 @@ PsnSequence::Arrival PsnSequence::add(Psn psn, std::uint32_t read_length, std::o
 
     const std::int32_t ahead = psn - next_;
     Arrival arrival = ahead == 0 && next_is_exact ? Arrival::next : Arrival::ahead;
-    if (!started_ || ahead > max_jump || -ahead > static_cast<std::int64_t>(span_) + max_before_first) {
+    if (!started_ || is_far_off(psn)) {
         arrival = started_ ? Arrival::restart : Arrival::ahead;
         restart(psn);
     } else if (ahead < 0) {
@@ -40,6 +40,12 @@ PsnSequence::Arrival PsnSequence::add(Psn psn, std::uint32_t read_length, std::o
     advance(width, 0);
     unsettled_read_ = !mtu && read_length > bytes_in(PathMtu::mtu256) ? read_length : 0;
     return arrival;
+}
+
+PsnSequence::Arrival PsnSequence::arrival_of(Psn psn) const {
+    if (is_far_off(psn)) return Arrival::restart;
+    if (started_ && psn - next_ < 0) return lacks(psn) ? Arrival::late : Arrival::repeat;
+    return started_ && psn == next_ && unsettled_read_ == 0 ? Arrival::next : Arrival::ahead;
 }
 
 void PsnSequence::witness(Psn psn) {
@@ -54,6 +60,26 @@ std::uint32_t PsnSequence::distance_to(Psn psn) const {
     const std::int64_t past_end = offset + 1 - unsettled_psns(PathMtu::mtu256);
     const std::int64_t before_start = -offset - static_cast<std::int64_t>(span_);
     return static_cast<std::uint32_t>(std::max({past_end, before_start, std::int64_t{0}}));
+}
+
+bool PsnSequence::is_far_off(Psn psn) const {
+    const std::int64_t ahead = psn - next_;
+    const std::int64_t furthest = std::int64_t{max_jump} + unsettled_psns(PathMtu::mtu256);
+    return started_ && (ahead > furthest || -ahead > static_cast<std::int64_t>(span_) + max_before_first);
+}
+
+bool PsnSequence::lacks(Psn psn) const {
+    return distance_to(psn) > 0 ||
+           std::ranges::any_of(holes_, [&](const Hole& hole) { return !hole.is_guess && hole.holds(psn); });
+}
+
+std::uint64_t PsnSequence::psns_lacking_after(Psn psn) const {
+    std::uint64_t count = 0;
+    for (const Hole& hole : holes_) {
+        const std::int64_t beyond = (hole.start + hole.count) - (psn + 1);
+        if (!hole.is_guess) count += static_cast<std::uint64_t>(std::clamp<std::int64_t>(beyond, 0, hole.count));
+    }
+    return count;
 }
 
 void PsnSequence::restart(Psn psn) {
@@ -86,6 +112,7 @@ bool PsnSequence::settle_read(Psn psn, std::optional<PathMtu> mtu) {
         if (next_ + unsettled_psns(PathMtu{code}) == psn) mtu = PathMtu{code};
     }
     if (mtu) {
+        if (!certain) remember({next_, unsettled_psns(*mtu), true});
         advance(unsettled_psns(*mtu), 0);
         unsettled_read_ = 0;
     }
@@ -97,19 +124,16 @@ PsnSequence::Arrival PsnSequence::add_behind(Psn psn, std::uint32_t width) {
         span_ += before_first;
         remember({psn, before_first});
     }
-    const auto hole = std::ranges::find_if(holes_, [&](const Hole& candidate) {
-        const std::int32_t offset = psn - candidate.start;
-        return offset >= 0 && static_cast<std::uint32_t>(offset) < candidate.count;
-    });
+    const auto hole = std::ranges::find_if(holes_, [&](const Hole& candidate) { return candidate.holds(psn); });
     if (hole == holes_.end()) return Arrival::repeat;
 
     const Hole whole = *hole;
     holes_.erase(hole);
     const auto before = static_cast<std::uint32_t>(psn - whole.start);
     const std::uint32_t filled = std::min(width, whole.count - before);
-    remember({whole.start, before});
-    remember({psn + filled, whole.count - before - filled});
-    seen_ += filled;
+    remember({whole.start, before, whole.is_guess});
+    remember({psn + filled, whole.count - before - filled, whole.is_guess});
+    if (!whole.is_guess) seen_ += filled;
     return Arrival::late;
 }
 

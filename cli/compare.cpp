@@ -1,0 +1,40 @@
+#include <fmt/core.h>
+
+#include "cli/commands.hpp"
+#include "cli/compare_report.hpp"
+#include "cli/input.hpp"
+
+namespace rdmascope::cli {
+
+Exit compare_captures(const CompareArguments& arguments) {
+    if (arguments.inputs[0] == "-" && arguments.inputs[1] == "-")
+        throw std::runtime_error{"only one of the two captures can come from standard input"};
+
+    std::array<Sightings, 2> sightings;
+    std::array<std::string, 2> names;
+    bool is_damaged = false;
+    for (std::size_t capture = 0; capture < 2; ++capture) {
+        Sightings& seen = sightings.at(capture);
+        Analyser analyser{{}, seen};
+        const auto problem = analyse_file(arguments.inputs.at(capture), analyser);
+        is_damaged |= problem && !problem->ends_mid_record;
+        seen.start = analyser.totals().start;
+        seen.end = analyser.totals().end;
+        names.at(capture) = display_name(arguments.inputs.at(capture));
+    }
+    const Comparison comparison = compare(sightings[0], sightings[1]);
+    if (comparison.directions.empty()) {
+        throw std::runtime_error{fmt::format(
+            "{} and {} have no RDMA packet in common: take both at the same time, on one path", names[0], names[1])};
+    }
+    if (arguments.format == Format::json) {
+        print_comparison_json(comparison, names);
+    } else {
+        print_comparison_text(comparison, names, arguments.all);
+    }
+    if (is_damaged) return Exit::failed;
+    const auto differs = [](const Direction& it) { return !it.lost.empty() || !it.changed.empty(); };
+    return std::ranges::any_of(comparison.directions, differs) ? Exit::found : Exit::clean;
+}
+
+}  // namespace rdmascope::cli

@@ -1,0 +1,12 @@
+// Connections and their groups, for people.
+#pragma once
+
+#include "engine/analysis/groups.hpp"
+
+namespace rdmascope::cli {
+
+/// The worst first and in detail. Unless `all` is set, the length does not grow with their number.
+void print_connections(std::span<const ConnectionSummary> connections, bool all);
+void print_groups(std::span<const Group> groups, GroupBy key, bool all);
+
+}  // namespace rdmascope::cli

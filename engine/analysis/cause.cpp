@@ -1,0 +1,82 @@
+#include "engine/analysis/cause.hpp"
+
+#include <algorithm>
+#include <array>
+#include <tuple>
+
+namespace rdmascope {
+namespace {
+
+constexpr auto causes = std::to_array<CauseInfo>({
+    {"unknown", "packets were asked for or sent again", "The capture lacks the other direction, which would show why.",
+     "Capture both directions."},
+    {"lost-before-tap", "a request was lost before the capture point",
+     "The capture lacks its latest copy, so that was lost before the capture point, unless the capture missed it too.",
+     "Check the drop and CRC counters between the requester and the capture point, and that PFC covers this traffic."},
+    {"lost-after-tap", "a request passed the capture point and was lost after it, or dropped by the receiver",
+     "It passed the capture point, so it was lost or overtaken after it, or dropped by the receiver.",
+     "Check the drop and CRC counters between the capture point and the responder, and the responder's discards."},
+    {"damaged", "a damaged or malformed packet was dropped", "It was damaged or malformed, so the receiver dropped it.",
+     "See that packet's finding; for a wrong checksum, check the cables and optics before the capture point."},
+    {"reordered", "a request was overtaken by a later one",
+     "It was overtaken, not lost, but the responder takes requests only in order.",
+     "Check for per-packet load balancing, in a bond or a switch."},
+    {"answer-lost-before-tap", "an answer was lost before the capture point",
+     "The request had arrived, but its answer was lost before the capture point, or overtaken.",
+     "Check the drop and CRC counters between the responder and the capture point."},
+    {"answer-lost-after-tap",
+     "an answered request was sent again: the answer was lost after the capture point, or the retransmission is "
+     "spurious because the timer is shorter than the round trip",
+     "Its answer had passed the capture point. Either that was lost after it, or the requester's timer is shorter "
+     "than the round trip.",
+     "Check the way from the capture point back to the requester, and the QP's timeout."},
+    {"timeout", "a request timed out: it was lost after the capture point, or its answer before it",
+     "The capture holds no answer: the request was lost after the capture point, or its answer before it.",
+     "Check the drop counters between the capture point and the responder, in both directions."},
+    {"spurious", "a retransmission was spurious: the timer is shorter than the round trip",
+     "The earlier copy was answered too, so this is spurious: the timer is shorter than the round trip.",
+     "Raise the QP's timeout, or the first timeout of the adapter's adaptive retransmission."},
+    {"receiver-not-ready", "the receive queue was empty", "",
+     "Post more receives, or post them sooner; a smaller min_rnr_timer shortens each wait."},
+    {"cm-timeout", "a CM message timed out", "",
+     "Check for drops on the path, and for an application that is slow to accept."},
+    {"pause", "a pause frame stopped its priority", "",
+     "Look for the full buffer behind the port that pauses: a slow receiver, or many senders to one."},
+    {"new-connection", "", "The responder counts its messages anew, so this is a new connection on the same QPN.", ""},
+});
+static_assert(causes.size() == raw(Cause::new_connection) + 1);
+
+}  // namespace
+
+const CauseInfo& info(Cause cause) {
+    return causes.at(raw(cause));
+}
+
+void Setbacks::add(const Setback& setback) {
+    const auto found = std::ranges::find(list_, setback.cause, &Setback::cause);
+    if (found == list_.end()) {
+        list_.push_back(setback);
+    } else {
+        found->count += setback.count;
+        found->time_lost += setback.time_lost;
+        found->first_frame = std::min(found->first_frame, setback.first_frame);
+    }
+    std::ranges::sort(list_, {}, [](const Setback& it) { return std::tuple{-it.time_lost, it.first_frame, it.cause}; });
+}
+
+void Setbacks::add(const Setbacks& others) {
+    for (const Setback& setback : others) add(setback);
+}
+
+const Setback* Setbacks::find(Cause cause) const {
+    const auto found = std::ranges::find(list_, cause, &Setback::cause);
+    return found == list_.end() ? nullptr : &*found;
+}
+
+Duration Setbacks::time_lost() const {
+    Duration total{};
+    for (const Setback& setback : list_) total += setback.time_lost;
+    return total;
+}
+
+}  // namespace rdmascope

@@ -1,0 +1,161 @@
+#include "engine/analysis/fabric.hpp"
+
+#include <fmt/format.h>
+
+#include <set>
+
+#include "engine/analysis/figures.hpp"
+
+namespace rdmascope {
+namespace {
+
+constexpr std::size_t many_connections = 4;
+
+/// Stalls are together if they begin this close to each other. One in so many of the open connections must join.
+constexpr Duration stall_spread = std::chrono::milliseconds{5};
+constexpr std::size_t one_in = 10;
+constexpr std::size_t max_stall_remarks = 5;
+
+/// Such as "DSCP 26, priority 3".
+std::string class_of(const Traffic& traffic) {
+    return fmt::format("DSCP {}, priority {}", traffic.dscp.value_or(0), priority_of(traffic).value_or(0));
+}
+
+/// What all of them have in common, as a sentence.
+std::string common_ground(std::span<const ConnectionSummary> connections, std::span<const ConnectionId> ids) {
+    std::vector<std::string> hosts;
+    for (const ConnectionEnd& candidate : connections[raw(ids.front())].ends) {
+        const auto has_host = [&](ConnectionId id) {
+            const auto& ends = connections[raw(id)].ends;
+            return ends[0].address == candidate.address || ends[1].address == candidate.address;
+        };
+        if (std::ranges::all_of(ids, has_host)) hosts.push_back(to_string(candidate.address));
+    }
+    if (hosts.empty()) return "They have no host in common: look for a link that flapped, a switch or a pause storm.";
+    if (hosts.size() == 1) return fmt::format("All have {} at one end: look at that host and its link.", hosts[0]);
+    return fmt::format("All are between {}: look at those hosts and the path between them.", fmt::join(hosts, " and "));
+}
+
+/// Tells how many connections were open at a time.
+class Census {
+public:
+    explicit Census(std::span<const ConnectionSummary> connections) {
+        for (const ConnectionSummary& connection : connections) {
+            if (!connection.is_reliable()) continue;
+            starts_.push_back(connection.first_time);
+            ends_.push_back(connection.last_time);
+        }
+        std::ranges::sort(starts_);
+        std::ranges::sort(ends_);
+    }
+
+    std::size_t open_within(Time from, Time until) const {
+        return static_cast<std::size_t>((std::ranges::upper_bound(starts_, until) - starts_.begin()) -
+                                        (std::ranges::lower_bound(ends_, from) - ends_.begin()));
+    }
+
+private:
+    std::vector<Time> starts_;
+    std::vector<Time> ends_;
+};
+
+}  // namespace
+
+std::vector<Remark> remark_on_pauses(std::span<const ConnectionSummary> connections, const PauseTracker& pauses,
+                                     Time from, Time until) {
+    std::vector<Remark> remarks;
+    for (const Pauser& pauser : pauses.pausers()) {
+        Remark& remark = remarks.emplace_back(Remark{"pause", pauser.first_frame});
+        std::set<std::string> classes;
+        for (const ConnectionSummary& connection : connections) {
+            const auto& [one, other] = connection.ends;
+            const bool stops_one = pauser.stops(one.traffic, other.address);
+            if (!stops_one && !pauser.stops(other.traffic, one.address)) continue;
+            remark.connections.push_back(connection.id);
+            classes.insert(class_of(stops_one ? one.traffic : other.traffic));
+        }
+        std::string who = pauser.mac ? to_string(*pauser.mac) : "A port";
+        if (pauser.host) who += fmt::format(", the port that {} sends from,", to_string(*pauser.host));
+        const Duration paused = pauser.paused(from, until);
+        remark.message = fmt::format(
+            "{} pauses {} with {}, for {}: {} of the capture's time at {}{}. {}", who,
+            pauser.priority ? fmt::format("priority {}", *pauser.priority) : "all priorities",
+            counted(pauser.frames, pauser.priority ? "PFC frame" : "PAUSE frame"), show_time(paused),
+            show_share(share_of(paused, until - from)), pauses.is_speed_assumed() ? "an assumed " : "",
+            show_rate(pauses.link_speed()),
+            classes.empty() ? "By its DSCP and VLAN tag, no connection in the capture is stopped by that."
+                            : fmt::format("That stops {} ({}).", counted(remark.connections.size(), "connection"),
+                                          fmt::join(classes, "; ")));
+    }
+    return remarks;
+}
+
+std::vector<Remark> remark_on_stalls(std::span<const ConnectionSummary> connections,
+                                     std::vector<ConnectionStall> stalls) {
+    if (stalls.size() < many_connections) return {};
+    const auto began = [](const ConnectionStall& stall) { return stall.from.time; };
+    std::ranges::stable_sort(stalls, {}, began);
+    const Census census{connections};
+    const auto spread_from = [&](auto first) {
+        return std::ranges::upper_bound(
+            first, stalls.end(), began(*first) + std::max(stall_spread, (first->until - began(*first)) / 2), {}, began);
+    };
+
+    std::vector<Remark> remarks;
+    for (auto first = stalls.begin(); first != stalls.end();) {
+        const auto last = spread_from(first);
+        const std::size_t open = census.open_within(began(*first), began(*std::prev(last)));
+        const std::size_t needed =
+            std::max(many_connections, std::min(open / one_in, many_connections * many_connections));
+        std::set<ConnectionId> ids;
+        Duration longest{};
+        for (auto stall = first; stall != last && static_cast<std::size_t>(last - first) >= needed; ++stall) {
+            ids.insert(stall->connection);
+            longest = std::max(longest, stall->until - began(*stall));
+        }
+        if (ids.size() >= needed) {
+            Remark& remark = remarks.emplace_back(Remark{"stall", first->from.frame, {ids.begin(), ids.end()}});
+            remark.message =
+                fmt::format("{} of {} open connections stalled together from frame {} on, for up to {}. {}", ids.size(),
+                            std::max(open, ids.size()), remark.frame, show_time(longest),
+                            common_ground(connections, remark.connections));
+        }
+        first = ids.empty() ? std::next(first) : last;
+    }
+    std::ranges::stable_sort(remarks, std::greater{}, [](const Remark& remark) { return remark.connections.size(); });
+    remarks.resize(std::min(remarks.size(), max_stall_remarks));
+    return remarks;
+}
+
+std::vector<Remark> remark_on_ports(std::span<const ConnectionSummary> connections) {
+    // By sender and receiver, then by port.
+    std::map<std::pair<Address, Address>, std::map<std::uint16_t, std::vector<ConnectionId>>> routes;
+    for (const ConnectionSummary& connection : connections) {
+        for (std::size_t sender = 0; sender < 2 && connection.service != Service::ud; ++sender) {
+            const ConnectionEnd& end = connection.ends.at(sender);
+            if (end.traffic.source_port)
+                routes[{end.address, connection.ends.at(1 - sender).address}][*end.traffic.source_port].push_back(
+                    connection.id);
+        }
+    }
+    std::vector<Remark> remarks;
+    std::set<std::pair<Address, Address>> told;
+    for (const auto& [route, ports] : routes) {
+        const auto& [port, ids] =
+            *std::ranges::max_element(ports, {}, [](const auto& entry) { return entry.second.size(); });
+        std::size_t all = 0;
+        for (const auto& entry : ports) all += entry.second.size();
+        if (ids.size() < many_connections || ids.size() * 2 <= all ||
+            !told.insert(std::minmax(route.first, route.second)).second)
+            continue;
+        remarks.push_back(
+            {"source-port", connections[raw(ids.front())].first_frame, ids,
+             fmt::format(
+                 "{} of the {} connections between {} and {} share UDP source port {}, so they all take one ECMP or "
+                 "bond path. To spread them, give each QP its own flow label.",
+                 ids.size(), all, to_string(route.first), to_string(route.second), port)});
+    }
+    return remarks;
+}
+
+}  // namespace rdmascope

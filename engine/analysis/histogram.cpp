@@ -1,0 +1,54 @@
+#include "engine/analysis/histogram.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+namespace rdmascope {
+namespace {
+
+/// A bucket holds the values that share their length and this many bits behind the leading one.
+constexpr unsigned precision = 5;
+
+std::uint64_t index_of(std::uint64_t value) {
+    const auto dropped = static_cast<unsigned>(std::bit_width(value >> (precision + 1)));
+    return (std::uint64_t{dropped} << precision) + (value >> dropped);
+}
+
+std::uint64_t middle_of(std::uint64_t index) {
+    const std::uint64_t dropped = std::max<std::uint64_t>(index >> precision, 1) - 1;
+    return ((index - (dropped << precision)) << dropped) + (std::uint64_t{1} << dropped) / 2;
+}
+
+}  // namespace
+
+void Histogram::add(Duration duration) {
+    duration = std::max(duration, Duration{});
+    add(index_of(static_cast<std::uint64_t>(duration.count())), 1, duration, duration);
+}
+
+void Histogram::add(const Histogram& other) {
+    for (const Bucket& bucket : other.buckets_) add(bucket.index, bucket.count, other.least_, other.most_);
+}
+
+void Histogram::add(std::uint64_t index, std::uint64_t count, Duration least, Duration most) {
+    auto at = std::ranges::partition_point(buckets_, [&](const Bucket& bucket) { return bucket.index < index; });
+    if (at == buckets_.end() || at->index != index) at = buckets_.insert(at, {index & 0xFFF, 0});
+    at->count = (at->count + count) & (UINT64_MAX >> 12);
+    least_ = count_ == 0 ? least : std::min(least_, least);
+    most_ = std::max(most_, most);
+    count_ += count;
+}
+
+Duration Histogram::percentile(double share) const {
+    const auto rank = static_cast<std::uint64_t>(std::ceil(share * static_cast<double>(count_)));
+    if (rank >= count_) return most_;
+    std::uint64_t passed = 0;
+    for (const Bucket& bucket : buckets_) {
+        passed += bucket.count;
+        if (passed >= rank) return std::clamp(Duration{middle_of(bucket.index)}, least_, most_);
+    }
+    return most_;
+}
+
+}  // namespace rdmascope

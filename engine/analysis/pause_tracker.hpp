@@ -1,0 +1,89 @@
+// Works out for how long each port has paused each priority.
+#pragma once
+
+#include <map>
+
+#include "engine/analysis/options.hpp"
+#include "engine/analysis/traffic.hpp"
+#include "engine/wire/pause.hpp"
+
+namespace rdmascope {
+
+struct PausingPort {
+    std::optional<Mac> mac;
+    std::optional<std::uint8_t> priority;  ///< nothing for PAUSE, which stops them all
+    std::optional<Address> host;           ///< if the RDMA packets of just one address come from this MAC
+    FrameNumber first_frame = 0;
+    std::uint64_t frames = 0;
+};
+
+struct PauseSummary : PausingPort {
+    Duration paused{};
+    double share = 0;  ///< of the capture's time
+    double link_speed = 0;
+};
+
+/// One port's pauses of one priority.
+class Pauser : public PausingPort {
+public:
+    void pause(Time from, Duration length);
+    void resume(Time now);
+
+    /// How long the priority was stopped between two times.
+    Duration paused(Time from, Time until) const { return paused_before(until) - paused_before(from); }
+
+    /// Whether this stops packets of that traffic on their way to `destination`.
+    bool stops(const Traffic& traffic, const Address& destination) const;
+
+private:
+    /// Old spans are merged, with the pause taken as spread evenly.
+    struct Span {
+        Time from{};
+        Time until{};
+        Duration paused_before{};
+        Duration paused{};
+    };
+
+    Duration paused_before(Time time) const;
+
+    std::vector<Span> spans_;
+};
+
+class PauseTracker {
+public:
+    explicit PauseTracker(const AnalysisOptions& options) : options_{options} {}
+
+    void add(const Pause& pause, const Frame& frame);
+
+    /// RDMA packets from this address come from this MAC.
+    void name_host(const Mac& mac, const Address& address);
+
+    const std::vector<Pauser>& pausers() const { return pausers_; }
+
+    /// In the same order, for a capture between these times.
+    std::vector<PauseSummary> summarise(Time from, Time until) const;
+
+    /// In bits a second. Unless the user gave it, the fastest usual speed that the frames do not rule out.
+    double link_speed() const { return options_.link_speed.value_or(assumed_speed_); }
+    bool is_speed_assumed() const { return !options_.link_speed; }
+
+private:
+    struct Latest {
+        std::size_t index = 0;
+        Time time{};
+        std::uint16_t quanta = 0;
+    };
+
+    Duration length_of(std::uint16_t quanta) const;
+
+    const AnalysisOptions& options_;
+    double assumed_speed_ = 100e9;
+    std::vector<Pauser> pausers_;
+    std::map<std::pair<std::optional<Mac>, std::optional<std::uint8_t>>, Latest> latest_;
+    std::map<Mac, std::optional<Address>> hosts_;  ///< nothing for a router, which sends for several
+};
+
+/// The priority that traffic most likely has: that of its VLAN tag, or else the usual one for its DSCP.
+std::optional<std::uint8_t> priority_of(const Traffic& traffic);
+
+}  // namespace rdmascope

@@ -1,0 +1,77 @@
+#include "engine/analysis/stream/msn_check.hpp"
+
+#include <utility>
+
+#include "engine/analysis/rules/response_rules.hpp"
+
+namespace rdmascope {
+namespace {
+
+bool is_plain_write(const OpcodeInfo& opcode) {
+    return opcode.operation == Operation::write && !opcode.takes_receive();
+}
+
+}  // namespace
+
+void MsnCheck::Offsets::narrow(Psn msn, std::uint32_t acknowledged, std::uint32_t sent) {
+    if (!is_known || (msn - sent) - least > 0) least = msn - sent;
+    if (!is_known || (msn - acknowledged) - most < 0) most = msn - acknowledged;
+    is_known = true;
+    is_possible = is_possible && most - least >= 0;
+}
+
+void MsnCheck::expect_start() {
+    conforming_ = without_plain_writes_ = {.is_known = true};
+}
+
+void MsnCheck::count(Request& request, bool follows) {
+    if (!follows || request.is_malformed) {
+        conforming_.is_known = without_plain_writes_.is_known = false;
+        unbroken_from_ = request.is_malformed ? request.psn + 1 : request.psn;
+        is_young_ = true;
+    }
+    const OpcodeInfo& opcode = info(request.opcode);
+    if (opcode.ends_message()) {
+        ++messages_;
+        if (is_plain_write(opcode)) ++plain_writes_;
+    }
+    request.messages = messages_;
+    request.plain_writes = plain_writes_;
+}
+
+void MsnCheck::check(const Request& request, const Response& response, Reporter& report) {
+    if (has_reported_ || !response.msn || (is_young_ && request.psn - unbroken_from_ < 0)) return;
+    is_young_ = false;
+
+    // A NAK does not count its request, and a READ need not be counted before its last response.
+    const OpcodeInfo& opcode = info(request.opcode);
+    const bool is_uncounted =
+        opcode.ends_message() && (response.answer() != Answer::ack || !info(response.opcode).ends_message());
+    const std::uint32_t acknowledged = request.messages - (is_uncounted ? 1 : 0);
+    const std::uint32_t writes = request.plain_writes - (is_uncounted && is_plain_write(opcode) ? 1 : 0);
+    const Psn msn{*response.msn};
+    const Offsets before = conforming_.is_possible ? conforming_ : without_plain_writes_;
+    const std::uint32_t counted = conforming_.is_possible ? acknowledged : acknowledged - writes;
+    conforming_.narrow(msn, acknowledged, messages_);
+    without_plain_writes_.narrow(msn, acknowledged - writes, messages_ - plain_writes_);
+
+    has_moved_ |= latest_checked_ != 0 ? msn != latest_msn_ : msn.value() > 1;
+    latest_msn_ = msn;
+    const FrameNumber previous = std::exchange(latest_checked_, response.frame);
+    if (conforming_.is_possible) return;
+    if (without_plain_writes_.is_possible) {
+        report.note(rules::Quirk::msn_skips_writes, response);
+        return;
+    }
+    has_reported_ = true;
+    const Psn least = before.least + counted;
+    Finding finding = make_finding(rules::msn_sequence, response,
+                                   {.place = response.place_of_msn(),
+                                    .seen = *response.msn,
+                                    .expected = (msn - least < 0 ? least : before.most + counted).value(),
+                                    .related = previous});
+    if (!has_moved_ && response.syndrome == Syndrome::ack_without_credits) finding.severity = Severity::note;
+    report.raise_if_paired_for_sure(finding);
+}
+
+}  // namespace rdmascope

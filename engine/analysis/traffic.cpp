@@ -1,0 +1,45 @@
+#include "engine/analysis/traffic.hpp"
+
+namespace rdmascope {
+
+void Traffic::add(const Observed& on) {
+    const Packet& packet = on.packet;
+    const std::uint16_t identification =
+        packet.framing == Framing::roce_v2_ipv4
+            ? peek(clip(packet.frame, packet.network_at), Ipv4::identification).value_or(0)
+            : 0;
+    if (packets++ == 0) {
+        ip_identification = identification;
+        first = {on.frame, on.time};
+        last = on.time;
+        framing = packet.framing;
+        priority = packet.priority;
+        is_self_addressed = rdmascope::is_self_addressed(packet);
+        if (packet.ethernet_at) source_mac = packet.envelope().source_mac;
+        if (!packet.is_infiniband()) dscp = dscp_of(packet.traffic_class);
+        if (packet.is_roce_v2()) source_port = packet.source_port;
+    }
+    numbers_its_packets = identification != (packets == 1 ? 0 : ip_identification);
+    first.time = std::min(first.time, on.time);
+    last = std::max(last, on.time);
+    if (packet.is_infiniband()) {
+        congestion_marks += packet.get(Bth::fecn) == true ? 1U : 0U;
+        if (packet.get(Bth::becn) == true) add_notices(1, on.frame);
+    } else {
+        congestion_marks += packet.is_roce_v2() && is_congestion_mark(packet.traffic_class) ? 1U : 0U;
+    }
+}
+
+void Traffic::add_notices(std::uint64_t count, FrameNumber frame) {
+    first_notice = congestion_notices == 0 ? frame : std::min(first_notice, frame);
+    congestion_notices += count;
+}
+
+bool is_self_addressed(const Packet& packet) {
+    const Envelope envelope = packet.envelope();
+    // A loopback interface has zeros for both.
+    return envelope.source_mac == envelope.destination_mac && envelope.source_mac != Mac{} &&
+           packet.source != packet.destination;
+}
+
+}  // namespace rdmascope

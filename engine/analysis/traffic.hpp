@@ -1,0 +1,57 @@
+// What is counted of the packets that one end sends.
+#pragma once
+
+#include "engine/analysis/finding.hpp"
+
+namespace rdmascope {
+
+struct Traffic {
+    Moment first;
+    Time last{};
+    std::uint64_t packets = 0;
+    std::uint64_t messages = 0;  ///< of requests
+    std::uint64_t bytes = 0;     ///< of payload, each counted once however often it was sent
+    std::uint64_t congestion_marks = 0;
+    std::uint64_t congestion_notices = 0;  ///< that tell the other end to slow down
+    FrameNumber first_notice = 0;
+    bool holds_own_notices = false;  ///< there is no flow the other way, so these are the CNPs that slow this one
+
+    // These are of the first packet.
+    std::optional<Mac> source_mac;
+    std::optional<std::uint16_t> source_port;
+    std::optional<std::uint8_t> dscp;
+    std::optional<std::uint8_t> priority;
+    Framing framing{};
+    bool is_self_addressed = false;
+    std::uint16_t ip_identification = 0;
+
+    bool numbers_its_packets = false;  ///< in their IPv4 identification, so that a resend is never the same bytes
+
+    void add(const Observed& on);
+    void add_notices(std::uint64_t count, FrameNumber frame);
+
+    /// The same path, with nothing counted.
+    Traffic emptied() const {
+        Traffic empty = *this;
+        empty.packets = empty.messages = empty.bytes = empty.congestion_marks = empty.congestion_notices = 0;
+        return empty;
+    }
+};
+
+/// The NAKs that one end sends.
+struct Naks {
+    std::uint64_t sequence = 0;
+    std::uint64_t not_ready = 0;
+    std::uint64_t fatal = 0;
+    FrameNumber first_not_ready = 0;
+    FrameNumber first_fatal = 0;
+    Syndrome fatal_syndrome{};
+    Syndrome not_ready_syndrome{};
+
+    std::uint64_t total() const { return sequence + not_ready + fatal; }
+};
+
+/// Whether a frame between two hosts goes to the MAC that it comes from.
+bool is_self_addressed(const Packet& packet);
+
+}  // namespace rdmascope

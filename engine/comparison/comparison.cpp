@@ -1,0 +1,208 @@
+#include "engine/comparison/comparison.hpp"
+
+#include <utility>
+
+#include "engine/comparison/clock_fit.hpp"
+#include "engine/comparison/matching.hpp"
+
+namespace rdmascope {
+namespace {
+
+/// A packet is named as delayed if it took this much longer than the fastest, and this many times longer than most.
+constexpr Duration min_notable_delay = std::chrono::microseconds{100};
+constexpr int notable_delay_factor = 10;
+
+/// The packets of one direction, before it is known which capture is upstream.
+struct Route {
+    std::vector<Match> both;
+    std::array<std::vector<Match>, 2> only;
+    std::vector<ClockSample> samples;
+    std::optional<Floor> floor;
+    std::int64_t hops = 0;  ///< positive if hop limits fall from the first capture to the second
+};
+
+void fit_clock(Route& route) {
+    const bool has_only_guesses = std::ranges::all_of(route.both, &Match::is_guess);
+    for (const Match& match : route.both) {
+        const auto& [first, second] = match.in;
+        if (!match.is_guess || has_only_guesses) route.samples.push_back({first->time, second->time - first->time});
+        route.hops += first->hop_limit - second->hop_limit;
+    }
+    std::ranges::sort(route.samples, {}, &ClockSample::time);
+}
+
+/// Delays only add, so for packets that reach the second capture first, the floor is that of the negated lags.
+void fit_floor(Route& route, std::size_t upstream) {
+    std::vector<ClockSample> samples = route.samples;
+    for (ClockSample& sample : samples) sample.lag *= upstream == 0 ? 1 : -1;
+    if (!samples.empty()) route.floor.emplace(samples);
+}
+
+/// By how much a route's lags exceed the opposite one's: the round trip, if the first capture is upstream. Only packets
+/// that are close in time are compared, so that the clocks' drift does not count.
+Duration lead_over(const Route& route, const Route& opposite) {
+    std::vector<std::pair<Duration, Duration>> leads;
+    leads.reserve(route.samples.size());
+    for (const ClockSample& sample : route.samples) {
+        const auto after = std::ranges::lower_bound(opposite.samples, sample.time, {}, &ClockSample::time);
+        const ClockSample& near = after != opposite.samples.end() ? *after : opposite.samples.back();
+        leads.emplace_back(std::chrono::abs(near.time - sample.time), sample.lag - near.lag);
+    }
+    std::ranges::sort(leads);
+    leads.resize((leads.size() + 1) / 2);
+    std::ranges::sort(leads, {}, &std::pair<Duration, Duration>::second);
+    return leads[leads.size() / 2].second;
+}
+
+/// Hop limits fall on the way. Failing that, the two directions' lags differ by the round trip, whatever the clocks
+/// say. Failing that, packets get lost more often than they appear.
+std::size_t find_upstream(const Route& route, const Route* opposite, bool& is_assumed) {
+    if (route.hops != 0) return route.hops > 0 ? 0 : 1;
+    if (opposite != nullptr && opposite->hops != 0) return opposite->hops > 0 ? 1 : 0;
+    if (opposite != nullptr && !route.samples.empty() && !opposite->samples.empty()) {
+        const Duration lead = lead_over(route, *opposite) - lead_over(*opposite, route);
+        // Less than this is the rounding of timestamps.
+        if (std::chrono::abs(lead) > std::chrono::nanoseconds{100}) return lead > Duration{} ? 0 : 1;
+    }
+    is_assumed = true;
+    return route.only[1].size() > route.only[0].size() ? 1 : 0;
+}
+
+std::optional<Change> change_between(const Sighting& before, const Sighting& after, bool is_readdressed) {
+    if (is_readdressed) return Change::addresses;
+    if (before.source_port != after.source_port) return Change::source_port;
+    if (before.length != after.length) return Change::length;
+    if (after.is_damaged && !before.is_damaged && !before.is_cut) return Change::damaged;
+    if (before.headers != after.headers) return Change::headers;
+    if (!before.is_cut && !after.is_cut && before.payload != after.payload) return Change::payload;
+    if (dscp_of(before.traffic_class) != dscp_of(after.traffic_class)) return Change::dscp;
+    if (before.traffic_class != after.traffic_class && !after.is_marked) return Change::ecn;
+    if (before.priority && after.priority && before.priority != after.priority) return Change::priority;
+    return std::nullopt;
+}
+
+class Comparer {
+public:
+    Comparer(const Sightings& first, const Sightings& second) : captures_{&first, &second} {
+        for (const Match& match : match_packets(first, second)) {
+            const std::size_t holder = match.in[0] != nullptr ? 0 : 1;
+            const HostRoute& hosts = captures_.at(holder)->route_of(*match.in.at(holder));
+            if (match.is_whole()) translated_[second.route_of(*match.in[1])] = hosts;
+            (match.is_whole() ? routes_[hosts].both : routes_[hosts].only.at(holder)).push_back(match);
+        }
+        for (const auto& [after, before] : translated_) {
+            const auto found = after != before ? routes_.find(after) : routes_.end();
+            if (found == routes_.end() || !found->second.both.empty()) continue;
+            std::ranges::move(std::exchange(found->second.only[1], {}), std::back_inserter(routes_[before].only[1]));
+        }
+        for (auto& entry : routes_) fit_clock(entry.second);
+    }
+
+    Comparison compare() {
+        Comparison comparison;
+        for (auto& [hosts, route] : routes_) {
+            const Route* opposite = opposite_of(hosts);
+            if (route.both.empty() && (opposite == nullptr || opposite->both.empty())) {
+                for (std::size_t capture = 0; capture < 2; ++capture) {
+                    if (const auto packets = route.only.at(capture).size(); packets > 0)
+                        comparison.unshared.push_back({hosts, capture, packets});
+                }
+                continue;
+            }
+            Direction& direction = comparison.directions.emplace_back(Direction{hosts});
+            direction.upstream = find_upstream(route, opposite, direction.is_upstream_assumed);
+            fit_floor(route, direction.upstream);
+            follow_matches(direction, route);
+            follow_rest(direction, route, route.samples.empty() ? opposite->samples : route.samples);
+        }
+        relate_clocks(comparison);
+        std::ranges::stable_sort(comparison.directions, std::greater{}, [](const Direction& it) {
+            return std::tuple{it.lost.size(), it.changed.size(), it.marked.size(), it.delayed.size(), it.matched};
+        });
+        return comparison;
+    }
+
+private:
+    const Route* opposite_of(const HostRoute& hosts) const {
+        const auto found = routes_.find({hosts.second, hosts.first});
+        return found != routes_.end() && hosts.first != hosts.second ? &found->second : nullptr;
+    }
+
+    void follow_matches(Direction& direction, Route& route) const {
+        const std::size_t upstream = direction.upstream;
+        std::ranges::sort(route.both, {}, [&](const Match& match) { return match.in.at(upstream)->frame; });
+        std::vector<DelayedPacket> delays;
+        for (const Match& match : route.both) {
+            const Sighting& before = *match.in.at(upstream);
+            const Sighting& after = *match.in.at(1 - upstream);
+            const bool is_readdressed = captures_[0]->route_of(*match.in[0]) != captures_[1]->route_of(*match.in[1]);
+            if (const auto change = change_between(before, after, is_readdressed))
+                direction.changed.push_back({&before, &after, *change});
+            if (after.is_marked && !before.is_marked) direction.marked.push_back(&before);
+            delays.push_back({&before, after.time - before.time - route.floor->at(match.in[0]->time)});
+            direction.delay.add(delays.back().delay);
+        }
+        direction.matched = route.both.size();
+        const Duration notable = std::max(min_notable_delay, direction.delay.percentile(0.5) * notable_delay_factor);
+        std::ranges::copy_if(delays, std::back_inserter(direction.delayed),
+                             [&](const DelayedPacket& it) { return it.delay >= notable; });
+    }
+
+    /// A packet is missing only if the other capture was running, or if it was sent again.
+    void follow_rest(Direction& direction, const Route& route, std::span<const ClockSample> samples) const {
+        for (std::size_t holder = 0; holder < 2; ++holder) {
+            const Sightings& other = *captures_.at(1 - holder);
+            const bool is_upstream = holder == direction.upstream;
+            auto& list = is_upstream ? direction.lost : direction.extra;
+            for (const Match& match : route.only.at(holder)) {
+                const Sighting& sighting = *match.in.at(holder);
+                const Time rough = holder == 0 ? sighting.time : sighting.time - samples.front().lag;
+                const Time there = sighting.time + lag_near(samples, rough) * (holder == 0 ? 1 : -1);
+                if ((there >= other.start && there <= other.end) ||
+                    (is_upstream && match.has_siblings && !sighting.was_answered)) {
+                    list.push_back(&sighting);
+                } else {
+                    ++direction.out_of_reach;
+                }
+            }
+            std::ranges::sort(list, {}, &Sighting::frame);
+        }
+    }
+
+    /// The busiest direction tells. With its opposite, the path's delay cancels out.
+    void relate_clocks(Comparison& comparison) const {
+        std::uint64_t most_matched = 0;
+        for (Direction& direction : comparison.directions) {
+            const Route& route = routes_.at(direction.hosts);
+            const Route* opposite = opposite_of(direction.hosts);
+            if (!route.floor) continue;
+            const Time middle = route.samples[route.samples.size() / 2].time;
+            if (opposite != nullptr && opposite->floor && !direction.is_upstream_assumed)
+                direction.round_trip = std::max(route.floor->at(middle) + opposite->floor->at(middle), Duration{});
+            if (direction.matched <= most_matched) continue;
+            most_matched = direction.matched;
+            const int sign = direction.upstream == 0 ? 1 : -1;
+            comparison.clock_offset =
+                (route.floor->at(captures_[0]->start) - direction.round_trip.value_or(Duration{}) / 2) * sign;
+            comparison.clock_drift = route.floor->drift() * sign;
+        }
+    }
+
+    std::array<const Sightings*, 2> captures_;
+    std::map<HostRoute, Route> routes_;
+    std::map<HostRoute, HostRoute> translated_;  ///< as the first capture has them, by what the second has
+};
+
+}  // namespace
+
+Comparison compare(const Sightings& first, const Sightings& second) {
+    return Comparer{first, second}.compare();
+}
+
+std::string_view to_string(Change change) {
+    constexpr auto names = std::to_array<std::string_view>(
+        {"damaged", "headers", "payload", "length", "addresses", "source-port", "dscp", "ecn", "priority"});
+    return names.at(raw(change));
+}
+
+}  // namespace rdmascope

@@ -1,0 +1,65 @@
+// What happened to the packets between two points of capture, in each direction.
+#pragma once
+
+#include "engine/analysis/histogram.hpp"
+#include "engine/comparison/sightings.hpp"
+
+namespace rdmascope {
+
+enum class Change : std::uint8_t { damaged, headers, payload, length, addresses, source_port, dscp, ecn, priority };
+
+struct ChangedPacket {
+    const Sighting* before = nullptr;
+    const Sighting* after = nullptr;
+    Change what{};
+};
+
+struct DelayedPacket {
+    const Sighting* sighting = nullptr;
+    Duration delay{};
+};
+
+/// The packets from one host to another. Its sightings are upstream ones unless it says otherwise, in capture order.
+struct Direction {
+    HostRoute hosts;
+    std::size_t upstream = 0;  ///< the capture that they pass first
+    bool is_upstream_assumed = false;
+    std::uint64_t matched = 0;
+    std::vector<const Sighting*> lost;
+    std::vector<const Sighting*> extra;  ///< downstream ones, which the upstream capture lacks
+    std::vector<const Sighting*> marked;
+    std::vector<ChangedPacket> changed;
+    std::vector<DelayedPacket> delayed;  ///< far more than the rest
+    std::uint64_t out_of_reach = 0;      ///< in one capture, while the other was not running
+    Histogram delay;                     ///< beyond that of the fastest packet
+
+    /// To the other point and back, at the least. It needs both directions.
+    std::optional<Duration> round_trip;
+};
+
+/// Traffic between hosts that only one capture holds.
+struct UnsharedRoute {
+    HostRoute hosts;
+    std::size_t capture = 0;
+    std::uint64_t packets = 0;
+};
+
+/// It borrows from the sightings.
+struct Comparison {
+    std::vector<Direction> directions;  ///< the worst first
+    std::vector<UnsharedRoute> unshared;
+    Duration clock_offset{};  ///< of the second capture, at the first's start
+    double clock_drift = 0;
+};
+
+/// Without a packet in common there are no directions.
+Comparison compare(const Sightings& first, const Sightings& second);
+
+/// Whether a lost packet is known to have reached its receiver, and so was only missed by the capture.
+inline bool arrived_anyway(const Sighting& lost) {
+    return lost.was_answered && info(lost.opcode).is_reliable();
+}
+
+std::string_view to_string(Change change);
+
+}  // namespace rdmascope

@@ -1,0 +1,25 @@
+// Finds which packet of one capture is which of another, without trusting their clocks.
+#pragma once
+
+#include "engine/comparison/sightings.hpp"
+
+namespace rdmascope {
+
+/// A packet in the two captures. Null where one lacks it.
+struct Match {
+    std::array<const Sighting*, 2> in{};
+
+    /// Only one capture has it, and that has others with its QP, PSN and opcode: the packet was sent again.
+    bool has_siblings = false;
+
+    /// Among packets with the same bytes, only the times chose this pair.
+    bool is_guess = false;
+
+    bool is_whole() const { return in[0] != nullptr && in[1] != nullptr; }
+};
+
+/// Packets that are alike but for their time, as resends can be, pair by the clock offset that the unique ones show.
+/// Mirror copies pair only with what is left over, and are otherwise left out.
+std::vector<Match> match_packets(const Sightings& first, const Sightings& second);
+
+}  // namespace rdmascope

@@ -1,0 +1,312 @@
+// The analyser's account of simulated traffic, against the simulator's truth. SIMULATION_RUNS=N runs more.
+
+#include "tests/unit/simulation.hpp"
+
+#include <set>
+
+#include "engine/comparison/comparison.hpp"
+
+namespace rdmascope::test {
+namespace {
+
+constexpr Faults clean{};
+constexpr Faults lossy{.drop = 0.02};
+constexpr Faults unruly{.drop = 0.02, .delay = 0.03, .duplicate = 0.02};
+constexpr Faults bad_tap{.drop = 0.1, .delay = 0.2, .duplicate = 0.1};
+
+/// Stops at the first seed that fails.
+template <typename Check>
+void for_each_seed(Check check) {
+    const char* wanted = std::getenv("SIMULATION_RUNS");
+    const auto runs = wanted != nullptr ? std::stoul(wanted) : 400;
+    for (std::uint32_t seed = 0; seed < runs && !testing::Test::HasFailure(); ++seed) {
+        SCOPED_TRACE("seed " + std::to_string(seed));
+        check(seed);
+    }
+}
+
+/// Shows the capture if the test has failed by the end of its scope.
+struct Witness {
+    std::span<const Tapped> frames;
+    const History& history;
+
+    ~Witness() {
+        if (!testing::Test::HasFailure()) return;
+        std::cout << listing(frames, history);
+        for (const Finding& finding : analyse(frames).findings)
+            std::cout << "frame " << finding.frame << ": " << message_of(finding) << '\n';
+    }
+};
+
+std::vector<std::string> alarms_other_than(const Analysis& analysis, const std::set<std::string_view>& allowed) {
+    std::vector<std::string> alarms;
+    for (const Finding& finding : analysis.findings) {
+        if (finding.severity != Severity::note && !allowed.contains(finding.rule->id))
+            alarms.push_back(std::to_string(finding.frame) + ": " + message_of(finding));
+    }
+    return alarms;
+}
+
+const std::set<std::string_view> recovery_rules{"sequence-nak", "rnr-nak", "request-resent"};
+
+const ConnectionSummary* find_connection(const Analysis& analysis, const ConnectionTruth& truth) {
+    const auto found = std::ranges::find_if(analysis.connections, [&](const ConnectionSummary& it) {
+        const auto& [one, other] = it.ends;
+        return (one.qpn == truth.qpns[0] && other.qpn == truth.qpns[1]) ||
+               (one.qpn == truth.qpns[1] && other.qpn == truth.qpns[0]);
+    });
+    return found != analysis.connections.end() ? &*found : nullptr;
+}
+
+template <typename Test>
+std::uint64_t count_at_tap(const History& history, std::size_t connection, Test test) {
+    std::set<std::size_t> found;
+    for (const Tapped& frame : history.taps[0]) {
+        const Transmission& sent = history.transmissions[frame.transmission];
+        if (sent.connection == connection && test(sent)) found.insert(frame.transmission);
+    }
+    return found.size();
+}
+
+TEST(Simulation, ACleanLinkAndTapGiveTheExactFigures) {
+    for_each_seed([](std::uint32_t seed) {
+        const History history = simulate({}, seed);
+        const Witness witness{history.taps[0], history};
+        const Analysis analysis = analyse(history.taps[0]);
+        EXPECT_THAT(analysis.list(), IsEmpty());
+        EXPECT_EQ(analysis.connections.size(), history.connections.size());
+        for (const ConnectionTruth& truth : history.connections) {
+            const ConnectionSummary* found = find_connection(analysis, truth);
+            ASSERT_NE(found, nullptr);
+            const Figures& figures = found->figures;
+            EXPECT_EQ(found->verdict, Verdict::healthy);
+            EXPECT_EQ(found->coverage, 1);
+            EXPECT_EQ(std::tuple(figures.messages, figures.bytes, figures.latency.count()),
+                      std::tuple(truth.messages, truth.bytes, truth.completed));
+            // The tap is 1 segment from the client and 2 from the server, there and back.
+            EXPECT_THAT(truth.slowest - figures.latency.most(), testing::AllOf(testing::Ge(10us), testing::Le(20us)));
+        }
+    });
+}
+
+TEST(Simulation, AFaultyTapOnACleanLinkGivesNoAlarm) {
+    for_each_seed([](std::uint32_t seed) {
+        // Hardware's pace and a slow tap, and the pace of an emulated machine.
+        for (const auto& [delay, hold] : {std::pair<Duration, Duration>{5us, 20us}, {5us, 400us}, {300us, 400us}}) {
+            const History history = simulate({.segment_delay = delay}, seed);
+            const std::vector<Tapped> frames = record(history.taps[0], bad_tap, hold, seed);
+            const Witness witness{frames, history};
+            const Analysis analysis = analyse(frames);
+            EXPECT_THAT(alarms_other_than(analysis, {}), IsEmpty());
+            // Over IPv6, a capture's only copy can look just like a retry. That is a note.
+            const bool has_doubt =
+                !history.uses_ipv4 && std::ranges::count(analysis.findings, "request-resent",
+                                                         [](const Finding& it) { return it.rule->id; }) > 0;
+            for (const ConnectionSummary& connection : analysis.connections)
+                EXPECT_THAT(connection.verdict, testing::AnyOf(Verdict::healthy, Verdict::one_sided,
+                                                               has_doubt ? Verdict::recovered : Verdict::healthy));
+            if (testing::Test::HasFailure()) return;
+        }
+    });
+}
+
+/// With one loss, the tap shows all that can be known.
+TEST(Simulation, ASingleLossIsPlacedOnTheRightSideOfTheTap) {
+    std::map<Cause, int> named;
+    for_each_seed([&](std::uint32_t seed) {
+        constexpr Faults rare{.drop = 0.006};
+        const History history = simulate({.segments = {rare, rare, rare}}, seed);
+        const Witness witness{history.taps[0], history};
+        const Analysis analysis = analyse(history.taps[0]);
+        for (std::size_t index = 0; index < history.connections.size(); ++index) {
+            const auto is_lost = [&](const Transmission& it) { return it.connection == index && it.dropped_in; };
+            const ConnectionSummary* found = find_connection(analysis, history.connections[index]);
+            if (std::ranges::count_if(history.transmissions, is_lost) != 1) continue;
+            ASSERT_NE(found, nullptr);
+            const Transmission& lost = *std::ranges::find_if(history.transmissions, is_lost);
+            const bool was_nakked =
+                count_at_tap(history, index, [](const Transmission& it) { return it.is(Answer::sequence_nak); }) > 0;
+            const bool shows_a_repeat = count_at_tap(history, index, [](const Transmission& it) {
+                                            return it.is_resend;
+                                        }) > (lost.is_request() && !lost.reaches(0) ? 1 : 0);
+            if (!was_nakked && !shows_a_repeat) {
+                EXPECT_EQ(found->verdict, Verdict::healthy);
+                continue;
+            }
+            EXPECT_EQ(found->verdict, Verdict::recovered);
+            ASSERT_EQ(std::ranges::distance(found->figures.setbacks), 1);
+            const Setback& setback = *found->figures.setbacks.begin();
+            ++named[setback.cause];
+            EXPECT_EQ(setback.count, 1);
+            if (lost.is_request()) {
+                const Cause after = was_nakked ? Cause::lost_after_tap : Cause::timeout;
+                EXPECT_EQ(setback.cause, lost.reaches(0) ? after : Cause::lost_before_tap);
+            } else if (lost.reaches(0)) {
+                EXPECT_EQ(setback.cause, Cause::answer_lost_after_tap);
+            } else {
+                EXPECT_THAT(setback.cause, testing::AnyOf(Cause::answer_lost_before_tap, Cause::timeout));
+            }
+        }
+    });
+    EXPECT_EQ(named.size(), 5);
+}
+
+/// A resend whose first copy never reached the tap may look like a first copy, and a prompt one over IPv6 like a
+/// mirror's.
+std::uint64_t plain_resends(const History& history, std::size_t connection) {
+    std::map<std::pair<std::size_t, std::uint32_t>, const Tapped*> latest;
+    std::uint64_t count = 0;
+    for (const Tapped& frame : history.taps[0]) {
+        const Transmission& sent = history.transmissions[frame.transmission];
+        if (sent.connection != connection || !sent.is_request()) continue;
+        const Tapped* earlier = std::exchange(latest[{sent.sender, sent.psn.value()}], &frame);
+        if (earlier != nullptr && (earlier->bytes != frame.bytes || frame.time - earlier->time > tap_jitter)) ++count;
+    }
+    return count;
+}
+
+TEST(Simulation, ALossyLinkIsAccountedFor) {
+    for_each_seed([](std::uint32_t seed) {
+        const History history =
+            simulate({.segments = {lossy, lossy, lossy}, .posts_receives_late = seed % 4 == 0}, seed);
+        const Witness witness{history.taps[0], history};
+        const Analysis analysis = analyse(history.taps[0]);
+        EXPECT_THAT(alarms_other_than(analysis, recovery_rules), IsEmpty());
+        for (std::size_t index = 0; index < history.connections.size(); ++index) {
+            const ConnectionTruth& truth = history.connections[index];
+            const ConnectionSummary* found = find_connection(analysis, truth);
+            ASSERT_NE(found, nullptr);
+            ASSERT_EQ(truth.completed, truth.messages);
+            const Figures& figures = found->figures;
+            const auto count = [&](auto test) { return count_at_tap(history, index, test); };
+            EXPECT_EQ(std::tuple(figures.messages, figures.bytes, found->coverage),
+                      std::tuple(truth.messages, truth.bytes, 1));
+            EXPECT_EQ(figures.rnr_naks, count([](const Transmission& it) { return it.is(Answer::rnr_nak); }));
+            EXPECT_EQ(figures.sequence_naks, count([](const Transmission& it) { return it.is(Answer::sequence_nak); }));
+
+            EXPECT_GE(figures.retransmissions, plain_resends(history, index));
+            EXPECT_LE(figures.retransmissions, count([](const Transmission& it) { return it.is_resend; }));
+            const Verdict troubled = figures.rnr_naks > 0 ? Verdict::receiver_not_ready : Verdict::recovered;
+            EXPECT_EQ(found->verdict, figures.naks() + figures.retransmissions > 0 ? troubled : Verdict::healthy);
+            EXPECT_EQ(figures.setbacks.find(Cause::spurious), nullptr);
+            EXPECT_EQ(figures.setbacks.find(Cause::reordered), nullptr);
+        }
+    });
+}
+
+TEST(Simulation, ReorderingIsToldFromLoss) {
+    int naks = 0;
+    int reordered = 0;
+    for_each_seed([&](std::uint32_t seed) {
+        const History history =
+            simulate({.segments = {Faults{.delay = 0.01}, clean, clean}, .longest_hold = 4us}, seed);
+        const Witness witness{history.taps[0], history};
+        for (const Finding& finding : analyse(history.taps[0]).findings) {
+            if (finding.rule->id != "sequence-nak") continue;
+            ++naks;
+            reordered += finding.cause == Cause::reordered ? 1 : 0;
+            EXPECT_NE(finding.cause, Cause::lost_before_tap) << finding.frame;
+        }
+    });
+    // The rest were overtaken after the tap, where a resend can hide that.
+    EXPECT_GT(reordered, naks * 2 / 3);
+}
+
+TEST(Simulation, AShortTimerIsNamed) {
+    for_each_seed([](std::uint32_t seed) {
+        // The timer runs 4.2 ms, and a round trip takes 6.
+        const History history = simulate({.segment_delay = 1ms, .ack_timeout = 10}, seed);
+        const Witness witness{history.taps[0], history};
+        const Analysis analysis = analyse(history.taps[0]);
+        EXPECT_THAT(alarms_other_than(analysis, {"request-resent"}), IsEmpty());
+        for (const ConnectionSummary& connection : analysis.connections) {
+            EXPECT_EQ(connection.verdict, Verdict::recovered);
+            for (const Setback& setback : connection.figures.setbacks)
+                EXPECT_THAT(setback.cause,
+                            testing::AnyOf(Cause::spurious, Cause::answer_lost_after_tap, Cause::timeout));
+        }
+    });
+}
+
+TEST(Simulation, SoundEndpointsAreNeverBlamedForAFaultyLinkOrTap) {
+    for_each_seed([](std::uint32_t seed) {
+        const History history =
+            simulate({.segments = {unruly, unruly, unruly}, .posts_receives_late = seed % 4 == 0}, seed);
+        for (const Faults& tap : {clean, bad_tap}) {
+            const std::vector<Tapped> frames = record(history.taps[0], tap, 20us, seed);
+            const Witness witness{frames, history};
+            std::set<std::string_view> allowed = recovery_rules;
+            if (tap.drop > 0) allowed.insert("request-unanswered");
+            EXPECT_THAT(alarms_other_than(analyse(frames), allowed), IsEmpty());
+            if (testing::Test::HasFailure()) return;
+        }
+    });
+}
+
+TEST(Simulation, CompareNamesExactlyWhatWasDroppedOrMarkedBetweenTwoTaps) {
+    std::size_t all_dropped = 0;
+    for_each_seed([&](std::uint32_t seed) {
+        const History history =
+            simulate({.segments = {lossy, Faults{.drop = 0.05, .delay = 0.03}, lossy}, .marking = 0.05}, seed);
+        std::array<Sightings, 2> sightings;
+        for (std::size_t tap = 0; tap < 2; ++tap) {
+            // Other traffic shows that both captures ran all the time. The second's clock is far off, and drifts.
+            std::vector<Tapped> frames = history.taps.at(tap);
+            frames.push_back({Time{}});
+            frames.push_back({frames[frames.size() - 2].time + 1s});
+            const Duration offset = tap * (seed % 2 == 0 ? 7777s : -1234s) + 10'000s;
+            for (Tapped& frame : frames) frame.time += offset + frame.time * (tap * (seed % 5) * 100) / 1'000'000;
+            Analyser analyser{{}, sightings.at(tap)};
+            feed(frames, analyser);
+            sightings.at(tap).start = analyser.totals().start;
+            sightings.at(tap).end = analyser.totals().end;
+        }
+        // Over IPv6 a resend has the same bytes, and a delay can hide which of two prompt ones arrived.
+        const auto name_of = [&](std::size_t id) {
+            const Transmission& sent = history.transmissions[id];
+            return history.uses_ipv4 ? std::to_string(id)
+                                     : to_string(sent.opcode) + " " + std::to_string(sent.psn.value());
+        };
+        std::multiset<std::string> dropped;
+        std::multiset<std::string> marked;
+        for (std::size_t id = 0; id < history.transmissions.size(); ++id) {
+            if (history.transmissions[id].dropped_in == 1) dropped.insert(name_of(id));
+            if (history.transmissions[id].is_marked) marked.insert(name_of(id));
+        }
+        all_dropped += dropped.size();
+
+        const bool is_swapped = seed % 3 == 0;
+        const Comparison comparison =
+            is_swapped ? compare(sightings[1], sightings[0]) : compare(sightings[0], sightings[1]);
+        std::multiset<std::string> lost;
+        std::multiset<std::string> found_marked;
+        ASSERT_EQ(comparison.directions.size(), 2);
+        for (const Direction& direction : comparison.directions) {
+            const std::vector<Tapped>& upstream =
+                history.taps.at(is_swapped ? 1 - direction.upstream : direction.upstream);
+            for (const Sighting* packet : direction.lost)
+                lost.insert(name_of(upstream.at(packet->frame - 1).transmission));
+            for (const Sighting* packet : direction.marked)
+                found_marked.insert(name_of(upstream.at(packet->frame - 1).transmission));
+            EXPECT_TRUE(direction.extra.empty() && direction.changed.empty() && !direction.is_upstream_assumed);
+            if (!history.uses_ipv4) continue;
+            EXPECT_NEAR(static_cast<double>(direction.round_trip.value_or(Duration{}).count()), 10'000, 500);
+        }
+        // Nor can a lone prompt repeat that only one tap saw be told from that tap's copy.
+        for (const Sightings& seen : sightings) {
+            for (const Sighting& packet : seen.all()) {
+                if (!packet.is_copy) continue;
+                const std::string name =
+                    name_of(history.taps.at(&seen == sightings.data() ? 0 : 1).at(packet.frame - 1).transmission);
+                if (dropped.count(name) > lost.count(name)) dropped.erase(dropped.find(name));
+            }
+        }
+        const Witness witness{history.taps[0], history};
+        EXPECT_EQ(lost, dropped);
+        EXPECT_EQ(found_marked, marked);
+    });
+    EXPECT_GT(all_dropped, 500);
+}
+
+}  // namespace
+}  // namespace rdmascope::test
