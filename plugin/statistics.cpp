@@ -22,7 +22,7 @@ int tap = -1;
 const std::unique_ptr<CaptureState>* open_capture = nullptr;
 
 std::array<stat_tap_table_item, 14> columns{{
-    {TABLE_ITEM_UINT, TAP_ALIGN_RIGHT, "Rank", "%u"},
+    {TABLE_ITEM_UINT, TAP_ALIGN_RIGHT, "#", "%u"},
     {TABLE_ITEM_UINT, TAP_ALIGN_RIGHT, "Connection", "%u"},
     {TABLE_ITEM_STRING, TAP_ALIGN_LEFT, "Service", "%s"},
     {TABLE_ITEM_STRING, TAP_ALIGN_LEFT, "Initiator", "%s"},
@@ -38,7 +38,7 @@ std::array<stat_tap_table_item, 14> columns{{
     {TABLE_ITEM_STRING, TAP_ALIGN_LEFT, "Diagnosis", "%s"},
 }};
 
-/// One row. Its strings are GLib's, since Wireshark's table outlives any call.
+/// One row, behind its rank. Its strings are GLib's, since Wireshark's table outlives any call.
 using Cells = std::array<stat_tap_table_item_type, columns.size()>;
 
 Cells cells_of(const ConnectionSummary& connection, std::size_t rank) {
@@ -47,6 +47,7 @@ Cells cells_of(const ConnectionSummary& connection, std::size_t rank) {
                                         {.uint_value = static_cast<guint>(std::min<std::uint64_t>(value, G_MAXUINT))}};
     };
     const auto time = [](Duration value) {
+        if (value == Duration{}) return stat_tap_table_item_type{TABLE_ITEM_NONE};
         return stat_tap_table_item_type{TABLE_ITEM_FLOAT, {.float_value = seconds_in(value) * 1000}};
     };
     const auto text = [](const std::string& value) {
@@ -151,6 +152,7 @@ tap_packet_status add(void* data, packet_info* /*pinfo*/, epan_dissect_t* /*edt*
 }
 
 std::string text_of(const stat_tap_table_item_type& cell) {
+    if (cell.type == TABLE_ITEM_NONE) return "-";
     if (cell.type == TABLE_ITEM_STRING) return cell.value.string_value;
     return cell.type == TABLE_ITEM_UINT ? std::to_string(cell.value.uint_value)
                                         : fmt::format("{:.3f}", cell.value.float_value);
