@@ -2,6 +2,8 @@
 // learns more about them; planner.cpp runs the stages in this order.
 #pragma once
 
+#include <list>
+
 #include "replay/plan/plan.hpp"
 #include "replay/trace/remarks.hpp"
 #include "replay/trace/trace.hpp"
@@ -41,6 +43,7 @@ struct Conversation {
     ChannelId id{};
     Channel channel;
     std::vector<Turn> turns;
+    std::list<TracePacket> made_up;  ///< for turns that the capture lost
     const ConnectionSummary* summary = nullptr;
     PathMtu mtu = PathMtu::mtu1024;
 
@@ -67,6 +70,9 @@ void choose_path_mtu(Conversation& conversation, std::optional<PathMtu> stated);
 
 /// Makes PSNs relative, and drops what belongs to the time before the capture.
 void number_packets(Conversation& conversation, Remarks& remarks);
+
+/// Makes up what the capture lost in mid-stream, within an allowance of memory.
+void fill_gaps(Conversation& conversation, const Trace& trace, std::size_t& allowance, Remarks& remarks);
 
 /// A tap may record an answer before its question.
 void put_in_causal_order(Conversation& conversation);

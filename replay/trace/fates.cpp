@@ -91,6 +91,8 @@ bool ends_too_soon(const Conversation& conversation, const Trace& trace, Relativ
     });
     if (waiting == conversation.turns.end()) return true;
     const Turn* goodbye = conversation.find_cm(CmKind::dreq);
+    // Nor is it if the sender closed the connection without a retry, or if the capture is known to lose packets.
+    if (is_sound(*waiting) && (goodbye != nullptr || trace.loses_packets)) return true;
     const Time end = goodbye != nullptr ? goodbye->packet->time : trace.end;
     return trace.slowest_answer && end - waiting->packet->time <= *trace.slowest_answer * patience_in_answers;
 }
@@ -195,16 +197,17 @@ void tie_resends_to_responses(Conversation& conversation) {
     }
 }
 
-/// The endpoint sends each CM message once, and whether two DREQs cross is a race.
+/// The endpoint sends each CM message once, and whether two DREQs cross is a race. The capture may lack our DREQ.
 void choose_cm_to_await(Conversation& conversation) {
-    const bool goodbyes_cross =
-        conversation.find_cm(CmKind::dreq, ours) != nullptr && conversation.find_cm(CmKind::dreq, peers) != nullptr;
+    const bool we_disconnect = conversation.find_cm(CmKind::dreq, ours) != nullptr;
+    const bool goodbyes_cross = we_disconnect && conversation.find_cm(CmKind::dreq, peers) != nullptr;
     std::set<CmKind> seen;
     for (Turn& turn : conversation.turns) {
         const auto message = turn.is(Role::cm, peers) ? turn.body().cm() : std::nullopt;
         if (!message) continue;
         turn.is_withheld = !seen.insert(message->kind).second || message->kind == CmKind::mra;
-        turn.is_optional = goodbyes_cross && (message->kind == CmKind::dreq || message->kind == CmKind::drep);
+        turn.is_optional = (goodbyes_cross && message->kind == CmKind::dreq) ||
+                           (message->kind == CmKind::drep && (goodbyes_cross || !we_disconnect));
     }
 }
 

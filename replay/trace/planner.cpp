@@ -9,6 +9,8 @@
 namespace rdmascope::replay {
 namespace {
 
+constexpr std::size_t max_made_up_bytes = std::size_t{256} << 20;
+
 std::string_view hint_at_other_hosts(const Trace& trace) {
     return trace.other_packets > 0 ? " (--as and --with choose other hosts)" : "";
 }
@@ -174,9 +176,11 @@ Plan plan_replay(const Trace& trace, const AnalysisOptions& options, Remarks& re
     Plan plan;
     choose_addresses(plan, trace);
     std::vector<Conversation> conversations = split_into_conversations(trace, remarks);
+    std::size_t allowance = max_made_up_bytes;
     for (Conversation& conversation : conversations) {
         choose_path_mtu(conversation, options.path_mtu);
         number_packets(conversation, remarks);
+        fill_gaps(conversation, trace, allowance, remarks);
         put_in_causal_order(conversation);
         decide_fates(conversation, trace, remarks);
     }

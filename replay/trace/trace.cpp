@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "engine/analysis/rules/cm_rules.hpp"
+#include "engine/analysis/rules/connection_rules.hpp"
 #include "engine/analysis/rules/envelope_rules.hpp"
 #include "engine/analysis/rules/recovery_rules.hpp"
 #include "engine/analysis/rules/response_rules.hpp"
@@ -69,6 +70,7 @@ void TraceRecorder::packet(const PacketEvent& event) {
 }
 
 void TraceRecorder::found(const Finding& finding) {
+    trace_.loses_packets |= finding.rule == &rules::capture_loss;
     if (finding.severity == Severity::error && !is_about_the_connection(finding.rule)) findings_.push_back(finding);
 }
 

@@ -32,6 +32,7 @@ struct Trace {
     std::vector<ConnectionSummary> connections;  ///< by ID
     std::optional<Duration> slowest_answer;      ///< of the peer; nothing if it never sent a packet
     Time end{};
+    bool loses_packets = false;       ///< it lacks some that were acknowledged
     std::uint64_t other_packets = 0;  ///< between other hosts
 };
 

@@ -47,15 +47,25 @@ def test_a_trace_of_linux_matches_from_either_side(capture):
 
 
 @pytest.mark.parametrize('row', PUBLIC)
-def test_a_healthy_public_trace_matches_or_is_refused_with_a_reason(row):
+def test_a_healthy_public_trace_matches(row):
     if row['verdict'] != 'healthy':
         assert rdmascope('replay', row['path']).returncode in (0, 1, 2)
-    elif 'rocev1' in row['file']:
-        assert 'the capture lost a packet' in refusal('replay', row['path'])
     elif 'wireshark-sample' in row['file']:
         assert report('replay', row['path'], '--as', 'lid:4', '--with', 'lid:1')['outcome'] == 'matched'
     else:
         assert [result['outcome'] for result in from_both_sides(row['path'])] == ['matched', 'matched']
+
+
+@pytest.mark.parametrize('name', ['rping-ipv4', 'write-cm', 'read-no-cm', 'atomic-fetch-add', 'uc-pingpong'])
+def test_a_trace_matches_although_the_capture_lost_every_seventh_frame(name, tmp_path):
+    records = read_pcap(CAPTURES / f'rxe/{name}.pcap')
+    remarks = set()
+    for lost in range(7):
+        kept = [record for number, record in enumerate(records) if number % 7 != lost]
+        for result in from_both_sides(write_pcap(tmp_path / 'lossy.pcap', kept)):
+            assert (result['outcome'], result['divergences']) == ('matched', [])
+            remarks |= {remark['message'].split(':')[0] for remark in result['remarks']}
+    assert 'made up, with zeros' in remarks
 
 
 @captures('probes', LINUX_IS_WRONG)

@@ -214,12 +214,35 @@ TEST(Replay, WithholdsAnAckThatWasLostBehindTheTap) {
     EXPECT_EQ(result.received, 2);
 }
 
-TEST(Replay, RefusesATraceWithAHoleAndNamesTheFrame) {
-    const Recording recording = Recording{}.from_client(send(0)).from_client(send(2)).from_server(ack(2));
-    for (const Gid& side : {client, server}) {
-        EXPECT_THAT([&] { plan_of(recording, Address{side}); },
-                    testing::ThrowsMessage<std::runtime_error>(HasSubstr("frame 2: the capture lost")));
+TEST(Replay, MakesUpWhatTheCaptureLost) {
+    const Draft long_write = write(1, mtu, first).with(&Headers::length, 2 * mtu + 4);
+    const auto between_two_sends = [](const std::vector<Draft>& kept) {
+        Recording recording = Recording{}.from_client(send(0));
+        for (const Draft& draft : kept)
+            info(draft.headers.opcode).is_response() ? recording.from_server(draft) : recording.from_client(draft);
+        return recording.from_client(send(4)).from_server(ack(4));
+    };
+    for (const std::vector<Draft>& kept : std::vector<std::vector<Draft>>{{},
+                                                                          {long_write},
+                                                                          {write(2, mtu, middle)},
+                                                                          {write(3, 4, last)},
+                                                                          {send(1, mtu, first)},
+                                                                          {send(3, 4, last)},
+                                                                          {read(1, 2 * mtu + 4)},
+                                                                          {read_response(2, mtu, middle)},
+                                                                          {read_response(3, 4, last)},
+                                                                          {fetch_add(2)},
+                                                                          {atomic_ack(2, 9)}}) {
+        SCOPED_TRACE(kept.empty() ? "nothing" : to_string(kept[0].headers.opcode));
+        expect_match_from_both_sides(between_two_sends(kept));
     }
+}
+
+TEST(Replay, RefusesToMakeUpMoreThanFitsInMemory) {
+    const Recording recording =
+        Recording{}.from_client(send(0, mtu, first)).from_client(send(900'000, 4, last)).from_server(ack(900'000));
+    EXPECT_THAT([&] { plan_of(recording); },
+                testing::ThrowsMessage<std::runtime_error>(HasSubstr("frame 2: the capture lost too many")));
 }
 
 TEST(Replay, PlaysAnApplicationsRejectAndDivergesOnAWrongReason) {
