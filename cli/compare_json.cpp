@@ -65,7 +65,7 @@ void print_comparison_json(const Comparison& comparison, const std::array<std::s
     const Json report{{"schema", json_schema},
                       {"captures", {{"A", names[0]}, {"B", names[1]}}},
                       {"clock_offset", seconds_in(comparison.clock_offset)},
-                      {"clock_drift", comparison.clock_drift},
+                      {"clock_drift", or_null(comparison.clock_drift)},
                       {"directions", list_of(comparison.directions, each)},
                       {"unshared", list_of(comparison.unshared, each)}};
     // A file name need not be UTF-8.

@@ -91,9 +91,11 @@ void print_direction(const Direction& direction, bool all) {
 }  // namespace
 
 void print_comparison_text(const Comparison& comparison, const std::array<std::string, 2>& names, bool all) {
-    fmt::print("A: {}\nB: {}\nB's clock is {} {} A's, and drifts by {:.0f} ppm.\n\n", names[0], names[1],
+    const auto drift = comparison.clock_drift;
+    fmt::print("A: {}\nB: {}\nB's clock is {} {} A's{}.\n\n", names[0], names[1],
                show_time(std::chrono::abs(comparison.clock_offset)),
-               comparison.clock_offset < Duration{} ? "behind" : "ahead of", std::abs(comparison.clock_drift) * 1e6);
+               comparison.clock_offset < Duration{} ? "behind" : "ahead of",
+               drift ? fmt::format(", and {} {:.0f} ppm", *drift < 0 ? "loses" : "gains", std::abs(*drift) * 1e6) : "");
     const auto& directions = comparison.directions;
     const std::size_t listed = all ? directions.size() : std::min(directions.size(), listed_directions);
     for (const Direction& direction : std::span{directions}.first(listed)) print_direction(direction, all);

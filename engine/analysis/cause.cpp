@@ -8,8 +8,8 @@ namespace rdmascope {
 namespace {
 
 constexpr auto causes = std::to_array<CauseInfo>({
-    {"unknown", "packets were asked for or sent again", "The capture lacks the other direction, which would show why.",
-     "Capture both directions."},
+    {"unknown", "packets were asked for or sent again",
+     "The capture holds nothing from the other side, which would show why.", "Capture both directions."},
     {"lost-before-tap", "a request was lost before the capture point",
      "The capture lacks its latest copy, so that was lost before the capture point, unless the capture missed it too.",
      "Check the drop and CRC counters between the requester and the capture point, and that PFC covers this traffic."},

@@ -184,7 +184,8 @@ private:
             const int sign = direction.upstream == 0 ? 1 : -1;
             comparison.clock_offset =
                 (route.floor->at(captures_[0]->start) - direction.round_trip.value_or(Duration{}) / 2) * sign;
-            comparison.clock_drift = route.floor->drift() * sign;
+            const bool is_long = route.samples.back().time - route.samples.front().time >= std::chrono::seconds{1};
+            comparison.clock_drift = is_long ? std::optional{route.floor->drift() * sign} : std::nullopt;
         }
     }
 

@@ -48,8 +48,8 @@ struct UnsharedRoute {
 struct Comparison {
     std::vector<Direction> directions;  ///< the worst first
     std::vector<UnsharedRoute> unshared;
-    Duration clock_offset{};  ///< of the second capture, at the first's start
-    double clock_drift = 0;
+    Duration clock_offset{};            ///< of the second capture, at the first's start
+    std::optional<double> clock_drift;  ///< unless the captures are too short to tell
 };
 
 /// Without a packet in common there are no directions.

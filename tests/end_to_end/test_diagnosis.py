@@ -88,6 +88,7 @@ def test_a_lost_rep_shows_as_a_slow_set_up():
 def test_ten_thousand_connections_fit_on_a_page_with_the_worst_first(fabric):
     text = rdmascope('check', fabric).stdout
     assert len(text.splitlines()) < 60 and '10000 connections: 100 recovered, 9900 healthy' in text
+    assert '67 ms to timeout' in text
     assert 'stalled together' in text and f'between 10.0.0.1 and 10.0.0.{BAD_HOST}' in text
     assert 'healthy' not in text.split('9900 healthy')[1]
 

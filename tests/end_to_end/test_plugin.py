@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
-from support import (BIT_FLIP, CAPTURES, LOST_WRITE, OWN, PUBLIC, ROOT, RPING, SHARED, as_ordinary_user, fields, in_vxlan,
-                     needs_shared, read_pcap, report, run, tool, write_pcap)
+from support import (BIT_FLIP, CAPTURES, LOST_WRITE, OWN, PUBLIC, ROOT, RPING, SHARED, as_ordinary_user, fields,
+                     in_vxlan, needs_shared, read_pcap, report, run, tool, write_pcap)
 
 OURS = ['rdmascope.opcode', 'rdmascope.dest_qp', 'rdmascope.psn']
 STOCK = ['infiniband.bth.opcode', 'infiniband.bth.destqp', 'infiniband.bth.psn']

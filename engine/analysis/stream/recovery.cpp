@@ -155,6 +155,8 @@ void Recovery::on_response(const Response& response, bool is_progress, Reporter&
 }
 
 void Recovery::weigh(Incident& incident, const Response& response, bool is_latest, Reporter& report) {
+    // The other direction is in the capture after all.
+    if (incident.cause == Cause::unknown && !incident.is_nak) revise(incident, Cause::timeout, report);
     const Psn through = response.last_acknowledged();
     if (through - incident.psn < 0) return;
     if (incident.is_nak) {
@@ -172,7 +174,7 @@ void Recovery::weigh(Incident& incident, const Response& response, bool is_lates
     if (incident.answers++ == 0) incident.first_answer = through;
     const bool is_duplicate = is_latest && incident.answers > 1 && through == incident.latest_answer;
     incident.latest_answer = through;
-    if (incident.cause != Cause::timeout && incident.cause != Cause::unknown && !incident.answers_were_lost()) return;
+    if (incident.cause != Cause::timeout && !incident.answers_were_lost()) return;
 
     // A packet draws one answer at most, and a duplicate draws the newest PSN that has arrived.
     const bool originals_were_answered =
