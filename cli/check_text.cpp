@@ -140,6 +140,10 @@ private:
         std::string connections = counted(result.all_connections, "connection");
         if (result.connections.size() < result.all_connections)
             connections += fmt::format(" ({} selected)", result.connections.size());
+        if (!result.transactions.empty()) {
+            connections += fmt::format(", {} ({} complete)", counted(result.transactions.size(), "MAD transaction"),
+                                       std::ranges::count_if(result.transactions, &Transaction::complete));
+        }
         std::vector<std::string> asides;
         if (totals.mirror_copies > 0) asides.push_back(fmt::format("{} more as mirror copies", totals.mirror_copies));
         if (totals.cut_packets > 0)

@@ -22,11 +22,11 @@ void Analyser::add(const Frame& frame) {
     totals_.end = std::max(totals_.end, frame.time);
     if (const auto packet = decode(frame)) {
         const Observed on{*packet, frame.number, frame.time};
-        const FrameNumber original = packet->has_bth && !options_.exact_bytes ? recent_.find(on) : 0;
-        if (original != 0 && flows_.is_copy(on, original)) {
-            add_copy(on, original);
+        const auto [same_as, is_copy] = options_.exact_bytes ? MirrorDetector::Judgement{} : mirrors_.judge(on);
+        if (is_copy) {
+            add_copy(on, same_as);
         } else {
-            add_packet(on, frame.link, original != 0);
+            add_packet(on, frame.link, same_as != 0);
         }
     } else if (const auto pause = decode_pause(frame)) {
         pauses_.add(*pause, frame);
@@ -44,7 +44,6 @@ void Analyser::add_packet(const Observed& on, LinkType link, bool may_be_copy) {
     ++totals_.rdma_packets;
     totals_.cut_packets += on.packet.is_cut() ? 1U : 0U;
     totals_.opaque_packets += on.packet.opcode.is_opaque() ? 1U : 0U;
-    recent_.add(on);
 
     raised_.clear();
     inspect(on, options_, raised_);
@@ -89,7 +88,7 @@ void Analyser::follow(PacketEvent& event) {
 }
 
 void Analyser::finish() {
-    flows_.finish();
+    flows_.finish(mirrors_.has_seen_copies());
     cm_.finish();
     mads_.finish();
     findings_.release_all();

@@ -4,7 +4,7 @@
 #include "engine/analysis/cm_tracker.hpp"
 #include "engine/analysis/fabric.hpp"
 #include "engine/analysis/mad_tracker.hpp"
-#include "engine/analysis/recent_frames.hpp"
+#include "engine/analysis/mirror_detector.hpp"
 #include "engine/analysis/summary.hpp"
 
 namespace rdmascope {
@@ -45,7 +45,7 @@ public:
     std::size_t connection_count() const { return table_.connections().size(); }
     ConnectionSummary connection(ConnectionId id) const;
     std::vector<ConnectionSummary> connections() const;
-    PacketContext context_of(const Packet& packet, FlowId flow) const;
+    PacketContext context_of(const Packet& packet, FlowId id) const;
 
     /// `connections` are all of them, by id.
     std::vector<Remark> remarks(std::span<const ConnectionSummary> connections) const;
@@ -69,7 +69,7 @@ private:
     CmTracker cm_{table_, flows_, findings_, sink_};
     MadTracker mads_{table_, findings_, sink_};
     PauseTracker pauses_{options_};
-    RecentFrames recent_;
+    MirrorDetector mirrors_{table_};
     std::vector<Finding> raised_;
     ByteVector repaired_;
     bool has_noted_dc_ = false;

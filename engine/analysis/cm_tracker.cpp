@@ -58,12 +58,15 @@ Owner CmTracker::follow(const Observed& on, const CmMessage& message, bool damag
     link(sender, on, message.kind);
 
     Sent& last = attempt.last.at(sender.index);
-    const bool is_repeat = last.sends > 0 && last.kind == message.kind;
+    // A connection may load one alternate path after another.
+    const bool is_another = (message.kind == CmKind::lap || message.kind == CmKind::apr) && last.tid != message.tid;
+    const bool is_repeat = last.sends > 0 && last.kind == message.kind && !is_another &&
+                           !(message.kind == CmKind::lap && last.was_answered);
     if (is_repeat) {
         count_repeat(sender, on, out);
     } else {
         apply(sender, on, message, out);
-        last = {.first = {on.frame, on.time}, .kind = message.kind};
+        last = {.first = {on.frame, on.time}, .kind = message.kind, .tid = message.tid};
     }
     last.latest = {on.frame, on.time};
     last.damaged = damaged;
@@ -126,11 +129,12 @@ CmTracker::End CmTracker::find_disconnecter(const Observed& on, const CmMessage&
 }
 
 void CmTracker::link(const End& sender, const Observed& on, CmKind kind) {
-    const Sent& theirs = sender.attempt->last.at(1 - sender.index);
+    Sent& theirs = sender.attempt->last.at(1 - sender.index);
     const Sent& ours = sender.attempt->last.at(sender.index);
     if (theirs.sends == 0 || !answers(kind, theirs.kind) ||
         (ours.latest.frame > theirs.latest.frame && ours.kind != CmKind::mra))
         return;
+    theirs.was_answered = true;
     sink_.answered(theirs.latest.frame, on.frame);
     sink_.completed(theirs.latest.frame, on.frame, std::max(on.time - theirs.first.time, Duration{}));
     if (theirs.damaged) findings_.settle(theirs.latest.frame, Evidence::accepted);
@@ -140,12 +144,13 @@ void CmTracker::count_repeat(const End& sender, const Observed& on, std::vector<
     const Attempt& attempt = *sender.attempt;
     const Sent& last = attempt.last.at(sender.index);
     if (last.damaged) findings_.settle(last.latest.frame, Evidence::dropped);
-    if (last.kind != CmKind::rep && !is_request(last.kind)) return;
+    if (last.kind != CmKind::rep && last.kind != CmKind::lap && !is_request(last.kind)) return;
 
-    // Both ends may be waiting at once, and that time is lost only once.
-    Setback& resends = attempt.progress().resends;
-    if (resends.count++ == 0) resends.first_frame = on.frame;
-    resends.time_lost = std::max(resends.time_lost, on.time - attempt.progress().first.time);
+    // A LAP holds nothing up. In set-up both ends may be waiting at once, and that time is lost only once.
+    if (Setback& resends = attempt.progress().resends; last.kind != CmKind::lap) {
+        if (resends.count++ == 0) resends.first_frame = on.frame;
+        resends.time_lost = std::max(resends.time_lost, on.time - attempt.progress().first.time);
+    }
     if (last.sends == 1) {
         out.push_back(make_finding(rules::cm_resent, on,
                                    {.seen = std::max(on.time - last.first.time, Duration{}).count(),

@@ -21,7 +21,9 @@ private:
         Moment first;
         Moment latest;
         CmKind kind{};
+        TransactionId tid{};
         std::uint32_t sends = 0;
+        bool was_answered = false;
         bool damaged = false;
     };
 

@@ -2,9 +2,9 @@
 
 #include <utility>
 
+#include "engine/analysis/flow_checks.hpp"
 #include "engine/analysis/flow_ending.hpp"
 #include "engine/analysis/rules/connection_rules.hpp"
-#include "engine/analysis/rules/recovery_rules.hpp"
 #include "engine/wire/conformance.hpp"
 
 namespace rdmascope {
@@ -18,54 +18,6 @@ constexpr std::size_t max_remembered_responses = 64;
 void remember(std::vector<Response>& responses, const Response& response) {
     if (responses.size() == max_remembered_responses) responses.erase(responses.begin());
     responses.push_back(response);
-}
-
-void check_source_port(Flow& flow, const Observed& on, std::vector<Finding>& out) {
-    const Packet& packet = on.packet;
-    const Traffic& traffic = flow.traffic;
-    if (!packet.is_roce_v2() || !traffic.source_port || traffic.source_port == packet.source_port ||
-        flow.source_port_changed)
-        return;
-    flow.source_port_changed = true;
-    out.push_back(make_finding(rules::udp_source_port, on,
-                               {.place = Udp::source_port.within(packet.udp_at()),
-                                .seen = packet.source_port,
-                                .expected = traffic.source_port,
-                                .related = traffic.first.frame}));
-}
-
-void check_pkey(const Flow& flow, const Observed& on, std::vector<Finding>& out) {
-    const PKey pkey = on.packet.pkey;
-    if (!flow.peer_pkey || !is_valid(pkey) || pkeys_match(pkey, *flow.peer_pkey)) return;
-    out.push_back(make_finding(rules::pkey_mismatch, on,
-                               {.place = on.packet.place_of(Bth::pkey),
-                                .seen = raw(pkey),
-                                .expected = raw(*flow.peer_pkey),
-                                .related = flow.peer_pkey_frame}));
-}
-
-/// The rule that a NAK trips, if any.
-const Rule* count_nak(ResponseSide& side, Response& nak) {
-    Naks& naks = side.naks;
-    switch (nak.answer()) {
-        case Answer::rnr_nak:
-            if (naks.not_ready++ == 0) naks.first_not_ready = nak.frame;
-            naks.not_ready_syndrome = nak.syndrome;
-            side.not_ready_at = nak.psn;
-            return &rules::rnr_nak;
-        case Answer::sequence_nak:
-            nak.follows_rnr_nak = side.not_ready_at == nak.psn;
-            if (nak.follows_rnr_nak) return nullptr;
-            ++naks.sequence;
-            return &rules::sequence_nak;
-        case Answer::fatal_nak:
-            if (naks.fatal++ == 0) {
-                naks.first_fatal = nak.frame;
-                naks.fatal_syndrome = nak.syndrome;
-            }
-            return &rules::fatal_nak;
-        default: return nullptr;
-    }
 }
 
 /// Without CM: PSNs from elsewhere after a pause, or old PSNs from another port when nothing is owed.
@@ -211,7 +163,7 @@ Stream::Passage FlowTracker::feed(Flow& flow, const Request& request) {
         matchmaker_.withdraw(flow);
     }
     if (flow.peer == nullptr && (is_first || passage.arrival == Arrival::restart)) matchmaker_.offer(flow);
-    if (passage.arrival == Arrival::ahead && had_start && flow.first_gap.frame == 0) flow.first_gap = request;
+    if (passage.arrival == Arrival::ahead && had_start && flow.first_gap.frame == 0) flow.first_gap = request.moment();
 
     // UC never sends again, so there even a PSN that comes twice is news.
     if (passage.arrival != Arrival::repeat || flow.service == Service::uc) {
@@ -231,17 +183,9 @@ void FlowTracker::follow_response(Flow& flow, const PacketEvent& event, bool dam
 
     const Rule* nak_rule = count_nak(flow.responses, response);
     if (flow.peer == nullptr) seek_requester(flow, response);
-    if (response.operation() == Operation::read_response) follow_read_response(flow, on, out);
-    if (nak_rule != nullptr) {
-        const Request* request = flow.peer != nullptr ? flow.peer->requests.outstanding().find(packet.psn) : nullptr;
-        Finding finding = make_finding(*nak_rule, on,
-                                       {.place = packet.place_of(Aeth::syndrome),
-                                        .seen = raw(packet.syndrome()),
-                                        .related = request != nullptr ? request->frame : 0});
-        if (nak_rule->has_cause)
-            finding.cause = flow.peer != nullptr ? flow.peer->requests.suspect_nak(response).cause : Cause::unknown;
-        FlowReporter{flow, outlets_}.raise(finding);
-    }
+    FlowReporter report{flow, outlets_};
+    if (response.operation() == Operation::read_response) check_read_response(flow, on, report, out);
+    if (nak_rule != nullptr) report.raise(nak_finding(*nak_rule, flow, on, response));
     if (flow.peer == nullptr) return;
 
     deliver(*flow.peer, response);
@@ -249,27 +193,6 @@ void FlowTracker::follow_response(Flow& flow, const PacketEvent& event, bool dam
         flow.peer->peer_pkey = packet.pkey;
         flow.peer->peer_pkey_frame = on.frame;
     }
-}
-
-void FlowTracker::follow_read_response(Flow& flow, const Observed& on, std::vector<Finding>& out) {
-    const Packet& packet = on.packet;
-    ResponseSide& side = flow.responses;
-    const bool is_repeat = side.reads.add(packet.psn, 0, std::nullopt) == Arrival::repeat;
-    if (!is_repeat) flow.traffic.bytes += packet.payload_length();
-
-    // Without the requests, a READ that was resumed partway would look like a fault. So would one that is
-    // resumed while its first responses are still on their way.
-    const bool follows = flow.peer != nullptr && side.next_read_psn == packet.psn && !is_repeat &&
-                         !flow.peer->requests.recovery().is_retrying();
-    side.messages.check(on, follows, out);
-
-    const bool is_resumed =
-        flow.peer != nullptr && flow.peer->requests.has_resumed_read_at(packet.psn, flow.peer->responder_mtu());
-    if (is_resumed && !packet.opcode.starts_message() && side.next_read_psn != packet.psn &&
-        side.latest_read - packet.psn >= 0)
-        FlowReporter{flow, outlets_}.note(rules::Quirk::read_resumes_midway, {on.frame, on.time});
-    side.next_read_psn = packet.psn + 1;
-    side.latest_read = packet.psn;
 }
 
 /// If this finds the requester, the caller delivers `response`.
@@ -324,37 +247,6 @@ void FlowTracker::settle_responses(Flow* responder, std::optional<Psn> resent_fr
     if (resent_from) responder->responses.damaged.clear();
 }
 
-bool FlowTracker::is_copy(const Observed& on, FrameNumber original) {
-    const Packet& packet = on.packet;
-    Flow* flow = packet.opcode.is_reliable() ? table_.find(FlowKey::of(packet)) : nullptr;
-    Flow* requester = flow != nullptr && packet.opcode.is_response() ? flow->peer : flow;
-    if (requester == nullptr) return has_seen_copies_ = true;
-
-    Stream& requests = requester->requests;
-    bool is_hinted = false;
-    bool is_doubtful = false;
-    if (packet.opcode.is_response()) {
-        if (requests.resends().latest_resend() > original) return false;
-        // A retry draws the same responses, even those that were still on their way when it passed.
-        is_hinted = requests.recovery().is_retrying() && answer_of(packet.syndrome()) == Answer::ack;
-        is_doubtful = requests.latest_response().frame > original || requests.latest_recovery() != 0;
-    } else {
-        if (requests.latest_recovery() > original) return false;
-        // A response that jumps past a READ or an atomic is an implied NAK.
-        const bool was_answered =
-            requests.latest_response().frame > original && requests.latest_response().time <= on.time;
-        const bool is_fetch = response_to(packet.opcode.operation) != Operation::acknowledge;
-        const Resends& resends = requests.resends();
-        is_hinted = (was_answered && is_fetch && requests.has_heard_beyond(packet.psn)) ||
-                    (requests.recovery().asked_for() && resends.is_behind(packet.psn)) ||
-                    resends.would_continue(packet.psn);
-        if (was_answered) requests.allow_for_unseen_retry(on.time);
-        is_doubtful = was_answered || requests.latest_recovery() != 0;
-    }
-    has_seen_copies_ |= !is_doubtful && !is_hinted;
-    return !is_hinted || has_seen_copies_ || flow->traffic.numbers_its_packets;
-}
-
 Flow& FlowTracker::announce(Connection& connection, std::size_t sender, Qpn dest_qp, const Agreement& agreed) {
     const FlowKey key{connection.addresses.at(sender), connection.addresses.at(1 - sender), dest_qp};
     Flow* flow = table_.find(key);
@@ -393,7 +285,7 @@ void FlowTracker::close(const Connection& connection) {
     }
 }
 
-void FlowTracker::finish() {
+void FlowTracker::finish(bool capture_has_copies) {
     for (Flow& flow : table_.flows()) {
         if (flow.peer == nullptr) pair(flow, matchmaker_.find_requester(flow, true));
     }
@@ -404,7 +296,7 @@ void FlowTracker::finish() {
         if (flow.key.is_notices) continue;
         table_.identify(flow);
         FlowReporter report{flow, outlets_};
-        judge_ending(flow, report, has_seen_copies_);
+        judge_ending(flow, report, capture_has_copies);
     }
     tie_notices(table_, outlets_.sink);
 }

@@ -14,10 +14,6 @@ public:
     /// fate. `out` holds the first stage's findings, and gets more.
     void follow(PacketEvent& event, bool damaged, std::vector<Finding>& out);
 
-    /// The packet has the bytes of a recent frame. That makes it a mirror copy, unless a recovery since would make its
-    /// sender repeat it. A NAK or a retry shows one; a hint counts only while the capture has held no other copy.
-    bool is_copy(const Observed& on, FrameNumber original);
-
     /// CM names the QP that end `sender` of the connection will send to.
     Flow& announce(Connection& connection, std::size_t sender, Qpn dest_qp, const Agreement& agreed);
 
@@ -27,7 +23,7 @@ public:
     /// CM is closing the connection in good order.
     void close(const Connection& connection);
 
-    void finish();
+    void finish(bool capture_has_copies);
 
     const std::vector<Stall>& stalls() const { return stalls_; }
 
@@ -39,7 +35,6 @@ private:
     void follow_request(Flow& flow, PacketEvent& event, bool damaged, std::vector<Finding>& out);
     Stream::Passage feed(Flow& flow, const Request& request);
     void follow_response(Flow& flow, const PacketEvent& event, bool damaged, std::vector<Finding>& out);
-    void follow_read_response(Flow& flow, const Observed& on, std::vector<Finding>& out);
     void seek_requester(Flow& responder, const Response& response);
     void pair(Flow& one, Flow* other);
     void deliver_unmatched(Flow& responder);
@@ -50,7 +45,6 @@ private:
     Matchmaker matchmaker_;
     std::vector<Stall> stalls_;
     FlowReporter::Outlets outlets_;
-    bool has_seen_copies_ = false;  ///< that no recovery could explain
 };
 
 }  // namespace rdmascope

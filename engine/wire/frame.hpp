@@ -15,6 +15,9 @@ using FrameNumber = std::uint64_t;
 struct Moment {
     FrameNumber frame = 0;
     Time time{};
+
+    /// Just this part of a record that extends it.
+    Moment moment() const { return {frame, time}; }
 };
 
 /// One record of a capture. It borrows its bytes.

@@ -144,7 +144,7 @@ Analysis three_servers() {
         for (std::uint16_t i = 0; i < 30; ++i)
             step(Pair{Qpn{0x100U + i},
                       Qpn{0x200U + i},
-                      Psn{0x10000U * (i + 1U)},
+                      Psn{std::uint64_t{0x10000} * (i + 1U)},
                       {},
                       static_cast<std::uint16_t>(0xC000 + i)},
                  i % 3 == 2);

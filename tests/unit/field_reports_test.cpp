@@ -95,7 +95,7 @@ TEST(FieldReport, ManyQpsShareOneSourcePort) {
         for (std::uint16_t i = 0; i < 8; ++i) {
             const Pair pair{Qpn{0x100U + i},
                             Qpn{0x200U + i},
-                            Psn{0x10000U * (i + 1U)},
+                            Psn{std::uint64_t{0x10000} * (i + 1U)},
                             {},
                             static_cast<std::uint16_t>(0xD000 + i * port_step)};
             recording.from_client(send(0), pair).from_server(ack(0, 1U), pair);

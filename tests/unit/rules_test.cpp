@@ -276,10 +276,11 @@ std::vector<Case> response_cases() {
 std::vector<Case> cm_cases() {
     const auto asked = [] { return one(management(req(Qpn{0x100}))); };
     const Draft dreq = management(from_active_side(CmKind::dreq));
-    const auto path_answer = [](std::uint8_t status) {
+    const Draft lap = management(from_active_side(CmKind::lap));
+    const auto path_answer = [&](std::uint8_t status) {
         Mad apr = reply(CmKind::apr);
         edit_cm<CmApr>(apr).set(CmApr::status, status);
-        return with_cm().from_client(management(from_active_side(CmKind::lap))).from_server(management(apr));
+        return with_cm().from_client(lap).from_server(management(apr));
     };
     const auto resolved = [](std::uint8_t status) {
         Mad answer = build_cm(CmKind::sidr_rep, TransactionId{7}, client_id, {});
@@ -299,6 +300,8 @@ std::vector<Case> cm_cases() {
         {"note stack-behaviour@4", with_cm().from_client(dreq).from_server(management(reply(CmKind::dreq))),
          with_cm().from_client(dreq)},
         {"warning cm-path-rejected@5", path_answer(8), path_answer(0)},
+        {"warning cm-resent@5", with_cm().from_client(lap).wait(4s).from_client(lap),
+         path_answer(0).wait(4s).from_client(lap)},
         {"error cm-rejected@2", resolved(1), resolved(0)},
     };
 }

@@ -127,7 +127,8 @@ private:
                             .remote_address = remote.address,
                             .remote_key = remote.key,
                             .swap_or_add = 1};
-        request.local.length = dice_.chance(0.5) ? dice_.below(200) : dice_.below(4 * bytes_in(options_.mtu));
+        request.local.length =
+            dice_.chance(0.5) ? dice_.below(200) : dice_.below(std::uint64_t{4} * bytes_in(options_.mtu));
         if (request.operation == Operation::fetch_add) request.local.length = atomic_size;
         if (request.operation == Operation::write && dice_.chance(0.3)) request.immediate = 7;
         ++run_.connections[connection].messages;

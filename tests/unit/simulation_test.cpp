@@ -243,67 +243,92 @@ TEST(Simulation, SoundEndpointsAreNeverBlamedForAFaultyLinkOrTap) {
     });
 }
 
+/// Both taps' captures, and their packets by name.
+class TwoTaps {
+public:
+    using Names = std::multiset<std::string>;
+
+    TwoTaps(const History& history, Duration offset, int drift_ppm) : history_{history} {
+        capture(0, {}, 0);
+        capture(1, offset, drift_ppm);
+    }
+
+    const Sightings& operator[](std::size_t tap) const { return sightings_.at(tap); }
+
+    Names sent(bool (*test)(const Transmission&)) const {
+        Names names;
+        for (std::size_t id = 0; id < history_.transmissions.size(); ++id) {
+            if (test(history_.transmissions[id])) names.insert(name_of(id));
+        }
+        return names;
+    }
+
+    void add(Names& names, std::size_t tap, std::span<const Sighting* const> packets) const {
+        for (const Sighting* packet : packets) names.insert(name_of(tap, *packet));
+    }
+
+    /// A lone prompt repeat that only one tap saw cannot be told from that tap's copy.
+    void excuse_copies(Names& dropped, const Names& found) const {
+        for (std::size_t tap = 0; tap < 2; ++tap) {
+            for (const Sighting& packet : sightings_.at(tap).all()) {
+                const std::string name = packet.is_copy ? name_of(tap, packet) : "";
+                if (dropped.count(name) > found.count(name)) dropped.erase(dropped.find(name));
+            }
+        }
+    }
+
+private:
+    void capture(std::size_t tap, Duration offset, int drift_ppm) {
+        // Other traffic shows that the capture ran all the time.
+        std::vector<Tapped> frames = history_.taps.at(tap);
+        frames.insert(frames.end(), {{Time{}}, {frames.back().time + 1s}});
+        for (Tapped& frame : frames) frame.time += 10'000s + offset + frame.time * drift_ppm / 1'000'000;
+        Sightings& seen = sightings_.at(tap);
+        Analyser analyser{{}, seen};
+        feed(frames, analyser);
+        seen.start = analyser.totals().start;
+        seen.end = analyser.totals().end;
+    }
+
+    /// Over IPv6 a resend has the same bytes, and a delay can hide which of two prompt ones arrived.
+    std::string name_of(std::size_t id) const {
+        const Transmission& sent = history_.transmissions[id];
+        return history_.uses_ipv4 ? std::to_string(id)
+                                  : to_string(sent.opcode) + " " + std::to_string(sent.psn.value());
+    }
+
+    std::string name_of(std::size_t tap, const Sighting& packet) const {
+        return name_of(history_.taps.at(tap).at(packet.frame - 1).transmission);
+    }
+
+    const History& history_;
+    std::array<Sightings, 2> sightings_;
+};
+
 TEST(Simulation, CompareNamesExactlyWhatWasDroppedOrMarkedBetweenTwoTaps) {
     std::size_t all_dropped = 0;
     for_each_seed([&](std::uint32_t seed) {
         const History history =
             simulate({.segments = {lossy, Faults{.drop = 0.05, .delay = 0.03}, lossy}, .marking = 0.05}, seed);
-        std::array<Sightings, 2> sightings;
-        for (std::size_t tap = 0; tap < 2; ++tap) {
-            // Other traffic shows that both captures ran all the time. The second's clock is far off, and drifts.
-            std::vector<Tapped> frames = history.taps.at(tap);
-            frames.push_back({Time{}});
-            frames.push_back({frames[frames.size() - 2].time + 1s});
-            const Duration offset = tap * (seed % 2 == 0 ? 7777s : -1234s) + 10'000s;
-            for (Tapped& frame : frames) frame.time += offset + frame.time * (tap * (seed % 5) * 100) / 1'000'000;
-            Analyser analyser{{}, sightings.at(tap)};
-            feed(frames, analyser);
-            sightings.at(tap).start = analyser.totals().start;
-            sightings.at(tap).end = analyser.totals().end;
-        }
-        // Over IPv6 a resend has the same bytes, and a delay can hide which of two prompt ones arrived.
-        const auto name_of = [&](std::size_t id) {
-            const Transmission& sent = history.transmissions[id];
-            return history.uses_ipv4 ? std::to_string(id)
-                                     : to_string(sent.opcode) + " " + std::to_string(sent.psn.value());
-        };
-        std::multiset<std::string> dropped;
-        std::multiset<std::string> marked;
-        for (std::size_t id = 0; id < history.transmissions.size(); ++id) {
-            if (history.transmissions[id].dropped_in == 1) dropped.insert(name_of(id));
-            if (history.transmissions[id].is_marked) marked.insert(name_of(id));
-        }
-        all_dropped += dropped.size();
-
-        const bool is_swapped = seed % 3 == 0;
-        const Comparison comparison =
-            is_swapped ? compare(sightings[1], sightings[0]) : compare(sightings[0], sightings[1]);
-        std::multiset<std::string> lost;
-        std::multiset<std::string> found_marked;
-        ASSERT_EQ(comparison.directions.size(), 2);
-        for (const Direction& direction : comparison.directions) {
-            const std::vector<Tapped>& upstream =
-                history.taps.at(is_swapped ? 1 - direction.upstream : direction.upstream);
-            for (const Sighting* packet : direction.lost)
-                lost.insert(name_of(upstream.at(packet->frame - 1).transmission));
-            for (const Sighting* packet : direction.marked)
-                found_marked.insert(name_of(upstream.at(packet->frame - 1).transmission));
-            EXPECT_TRUE(direction.extra.empty() && direction.changed.empty() && !direction.is_upstream_assumed);
-            if (!history.uses_ipv4) continue;
-            EXPECT_NEAR(static_cast<double>(direction.round_trip.value_or(Duration{}).count()), 10'000, 500);
-        }
-        // Nor can a lone prompt repeat that only one tap saw be told from that tap's copy.
-        for (const Sightings& seen : sightings) {
-            for (const Sighting& packet : seen.all()) {
-                if (!packet.is_copy) continue;
-                const std::string name =
-                    name_of(history.taps.at(&seen == sightings.data() ? 0 : 1).at(packet.frame - 1).transmission);
-                if (dropped.count(name) > lost.count(name)) dropped.erase(dropped.find(name));
-            }
-        }
         const Witness witness{history.taps[0], history};
+        const TwoTaps taps{history, seed % 2 == 0 ? 7777s : -1234s, static_cast<int>(seed % 5) * 100};
+        const std::size_t first = seed % 3 == 0 ? 1 : 0;
+        const Comparison comparison = compare(taps[first], taps[1 - first]);
+        ASSERT_EQ(comparison.directions.size(), 2);
+
+        TwoTaps::Names lost;
+        TwoTaps::Names marked;
+        for (const Direction& direction : comparison.directions) {
+            taps.add(lost, direction.upstream ^ first, direction.lost);
+            taps.add(marked, direction.upstream ^ first, direction.marked);
+            EXPECT_TRUE(direction.extra.empty() && direction.changed.empty() && !direction.is_upstream_assumed);
+            EXPECT_TRUE(!history.uses_ipv4 || std::chrono::abs(direction.round_trip.value_or(0s) - 10us) < 500ns);
+        }
+        TwoTaps::Names dropped = taps.sent([](const Transmission& it) { return it.dropped_in == 1; });
+        all_dropped += dropped.size();
+        taps.excuse_copies(dropped, lost);
         EXPECT_EQ(lost, dropped);
-        EXPECT_EQ(found_marked, marked);
+        EXPECT_EQ(marked, taps.sent([](const Transmission& it) { return it.is_marked; }));
     });
     EXPECT_GT(all_dropped, 500);
 }

@@ -90,18 +90,19 @@ constexpr Rule cm_reject_reason{
             describe(static_cast<RejectReason>(f.expected.value_or(0))));
     }};
 
-constexpr Rule cm_resent{
-    .id = "cm-resent",
-    .severity = Severity::warning,
-    .title = "A CM message timed out",
-    .explanation =
-        "A REQ, REP or SIDR_REQ was sent again, because it or its answer was lost, or because the application was slow "
-        "to accept. One finding stands for each message.",
-    .consequence = "Each try delays the connection by the CM response timeout, which with rdma_cm is over 4 s.",
-    .describe = [](const Finding& f) {
-        return fmt::format("The {} of frame {} is sent again after {}; expected an answer by then.", f.subject,
-                           f.related, show_time(Duration{f.seen.value_or(0)}));
-    }};
+constexpr Rule cm_resent{.id = "cm-resent",
+                         .severity = Severity::warning,
+                         .title = "A CM message timed out",
+                         .explanation =
+                             "A REQ, REP, SIDR_REQ or LAP was sent again, because it or its answer was lost, or "
+                             "because the application was slow "
+                             "to accept. Linux on RoCE never answers a LAP. One finding stands for each message.",
+                         .consequence = "Each try costs the CM response timeout, which with rdma_cm is over 4 s.",
+                         .describe = [](const Finding& f) {
+                             return fmt::format(
+                                 "The {} of frame {} is sent again after {}; expected an answer by then.", f.subject,
+                                 f.related, show_time(Duration{f.seen.value_or(0)}));
+                         }};
 
 constexpr Rule cm_slow{
     .id = "cm-slow",

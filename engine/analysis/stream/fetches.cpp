@@ -46,16 +46,16 @@ void Fetches::add(const Request& request, std::optional<Psn> answered, std::opti
 
     const std::size_t limit = agreed.responder_resources.value_or(0);
     if (limit > 0 && depth > limit && excess_.frame == 0)
-        excess_ = {request, request.psn, kept_[before - limit].request.psn, depth, request.opcode};
+        excess_ = {request.moment(), request.psn, kept_[before - limit].request.psn, depth, request.opcode};
 
-    kept_.insert(at, {.request = request, .latest_sent = request, .latest_psn = request.psn, .depth = depth});
+    kept_.insert(at, {.request = request, .latest_sent = request.moment(), .latest_psn = request.psn, .depth = depth});
     kept_.erase(kept_.begin(), kept_.begin() + static_cast<std::ptrdiff_t>(forgotten));
 }
 
 void Fetches::repeat(const Request& request, std::optional<PathMtu> mtu, Reporter& report) {
     Fetch* fetch = find_to_update(request.psn, mtu);
     if (fetch == nullptr) return;
-    fetch->latest_sent = request;
+    fetch->latest_sent = request.moment();
     fetch->latest_psn = request.psn;
     const Request& first = fetch->request;
     const auto index = static_cast<std::uint32_t>(request.psn - first.psn);

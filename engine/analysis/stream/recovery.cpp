@@ -32,7 +32,7 @@ void Recovery::on_nak(const Response& nak, const Suspicion& suspicion, Reporter&
         report.raise(
             make_finding(rules::nak_repeated, nak, {.place = nak.place_of_psn(), .related = earlier->at.frame}));
 
-    Incident incident{suspicion, nak};
+    Incident incident{suspicion, nak.moment()};
     incident.syndrome = nak.syndrome;
     incident.is_nak = true;
     incident.was_nakked_again = repeats_nak;
@@ -55,7 +55,7 @@ void Recovery::on_retry(const Request& request, const Moment& began, const Suspi
         const bool is_aftermath = !open_.empty() &&
                                   (open_.back().is_nak || open_.back().is_implied_nak || open_.back().is_aftermath) &&
                                   began.time - latest_retry_ < tap_jitter;
-        open({suspicion, request}, report);
+        open({suspicion, request.moment()}, report);
         incident = std::prev(open_.end());
         incident->is_aftermath = is_aftermath;
         if (!suspicion.is_made_good || suspicion.is_fetch) missed_ = suspicion.psn;

@@ -22,7 +22,7 @@ Resends::Step Resends::add(const Request& request, Arrival arrival, FrameNumber 
     const Step step = classify(request, arrival, previous, asked_for);
     const bool follows_stragglers = straggler_count_ > 0 && request.psn - latest_ > 0;
     if (step == Step::starts_run) {
-        run_ = follows_stragglers ? stragglers_ : Moment{request.frame, request.time};
+        run_ = follows_stragglers ? stragglers_ : request.moment();
         run_psn_ = follows_stragglers ? straggler_psn_ : request.psn;
         run_began_in_gap_ = follows_stragglers || arrival == Arrival::late;
         if (follows_stragglers) {
@@ -31,9 +31,9 @@ Resends::Step Resends::add(const Request& request, Arrival arrival, FrameNumber 
         }
     }
     if (step == Step::overtaken) {
-        if (overtaken_++ == 0) first_overtaken_ = request;
+        if (overtaken_++ == 0) first_overtaken_ = request.moment();
         if (!follows_stragglers) {
-            stragglers_ = request;
+            stragglers_ = request.moment();
             straggler_psn_ = request.psn;
             straggler_count_ = 0;
         }

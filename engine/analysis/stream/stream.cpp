@@ -22,6 +22,9 @@ constexpr int stall_factor = 50;
 /// The capture may have lost so many packets from the start of a connection.
 constexpr std::int32_t max_lost_at_start = 1 << 16;
 
+/// With starting PSNs this close, such a loss may land on the other direction's by chance.
+constexpr std::int32_t max_chance_mix_up = 64;
+
 bool draws_answer(const Request& request) {
     return request.ack_request || request.is_fetch();
 }
@@ -84,7 +87,7 @@ void Stream::check_first_psn(const Request& request, Reporter& report) const {
     if (!agreed_.first_psn || request.damaged) return;
     const std::int32_t ahead = request.psn - *agreed_.first_psn;
     const bool is_mixed_up = ahead != 0 && request.psn == agreed_.opposite_first_psn;
-    if (ahead >= 0 && ahead <= max_lost_at_start && !(is_mixed_up && ahead > max_lost_at_start / 1024)) return;
+    if (ahead >= 0 && ahead <= (is_mixed_up ? max_chance_mix_up : max_lost_at_start)) return;
     report.raise(make_finding(rules::first_psn, request,
                               {.seen = request.psn.value(),
                                .expected = agreed_.first_psn->value(),
@@ -159,7 +162,7 @@ Suspicion Stream::suspect_retry(Psn psn, const Context& context) const {
         suspicion.sent = fetch->latest_sent;
         suspicion.is_fetch = suspicion.is_in_capture = true;
     } else if (request != nullptr) {
-        suspicion.sent = *request;
+        suspicion.sent = request->moment();
         suspicion.is_in_capture = true;
     }
     if (resends_.run_began_in_gap()) {
@@ -167,7 +170,7 @@ Suspicion Stream::suspect_retry(Psn psn, const Context& context) const {
         const auto later = std::ranges::find_if(outstanding_.all(), [&](const Request& it) {
             return it.psn - psn > 0 && it.frame < resends_.run_began().frame;
         });
-        suspicion.sent = later != outstanding_.all().end() ? *later : resends_.run_began();
+        suspicion.sent = later != outstanding_.all().end() ? later->moment() : resends_.run_began();
         suspicion.cause = Cause::lost_before_tap;
         suspicion.is_in_capture = false;
     } else if (request != nullptr && (request->damaged || request->is_malformed)) {
@@ -191,13 +194,13 @@ Suspicion Stream::suspect_retry(Psn psn, const Context& context) const {
 
 Suspicion Stream::suspect_nak(const Response& nak) const {
     Suspicion suspicion{.cause = Cause::lost_before_tap,
-                        .sent = nak,
+                        .sent = nak.moment(),
                         .psn = nak.psn,
                         .end = sequence_.next(),
                         .is_made_good = has_answered(nak.psn)};
     const Request* from = outstanding_.find_from(nak.psn);
     const Request* request = from != nullptr && from->psn == nak.psn ? from : nullptr;
-    if (from != nullptr && from->frame < nak.frame) suspicion.sent = *from;
+    if (from != nullptr && from->frame < nak.frame) suspicion.sent = from->moment();
     suspicion.is_fetch = request != nullptr && request->is_fetch();
 
     suspicion.is_under_way = request != nullptr && request->is_resend;
@@ -253,11 +256,11 @@ void Stream::take(const Response& response, const Context& context) {
         conclude(outstanding_.oldest(), response, drawn, report);
     sequence_.witness(through);
     heard_since_retry_ = through;
-    latest_response_ = {response.frame, response.time};
+    latest_response_ = response.moment();
     if (is_progress) {
         may_be_renewed_ = false;
         answered_ = through;
-        latest_progress_ = response;
+        latest_progress_ = response.moment();
         if (response.msn) answered_msn_ = response.msn;
     }
     if (response.msn && response.answer() == Answer::ack) is_out_of_credits_ = grants_no_credits(response.syndrome);
