@@ -48,7 +48,9 @@ void Analyser::add_packet(const Observed& on, LinkType link, bool may_be_copy) {
     raised_.clear();
     inspect(on, options_, raised_);
     const auto as_sent = undo_flipped_bit(on, link);
-    PacketEvent event{.observed = {as_sent ? *as_sent : on.packet, on.frame, on.time}, .may_be_copy = may_be_copy};
+    PacketEvent event{.observed = {as_sent ? *as_sent : on.packet, on.frame, on.time},
+                      .may_be_copy = may_be_copy,
+                      .follows_copies = totals_.mirror_copies > 0};
     follow(event);
     sink_.packet(event);
 }

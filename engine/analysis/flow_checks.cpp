@@ -64,16 +64,26 @@ Finding nak_finding(const Rule& rule, const Flow& flow, const Observed& on, cons
     return finding;
 }
 
+namespace {
+
+/// Without the requests, a READ that was resumed partway would look like a fault. So would one that is resumed while
+/// its first responses are still on their way, or after later ones.
+bool is_first_answer(const Flow& flow, const Packet& response) {
+    if (flow.peer == nullptr) return false;
+    const Stream& requests = flow.peer->requests;
+    const bool was_asked_for = response.opcode.starts_message() && requests.outstanding().find(response.psn) != nullptr;
+    return !requests.recovery().is_retrying() && !was_asked_for && !requests.has_answered(response.psn + 1);
+}
+
+}  // namespace
+
 void check_read_response(Flow& flow, const Observed& on, Reporter& report, std::vector<Finding>& out) {
     const Packet& packet = on.packet;
     ResponseSide& side = flow.responses;
     const bool is_repeat = side.reads.add(packet.psn, 0, std::nullopt) == PsnSequence::Arrival::repeat;
     if (!is_repeat) flow.traffic.bytes += packet.payload_length();
 
-    // Without the requests, a READ that was resumed partway would look like a fault. So would one that is
-    // resumed while its first responses are still on their way.
-    const bool follows = flow.peer != nullptr && side.next_read_psn == packet.psn && !is_repeat &&
-                         !flow.peer->requests.recovery().is_retrying();
+    const bool follows = side.next_read_psn == packet.psn && !is_repeat && is_first_answer(flow, packet);
     side.messages.check(on, follows, out);
 
     const bool is_resumed =

@@ -144,6 +144,7 @@ void FlowTracker::follow_request(Flow& flow, PacketEvent& event, bool damaged, s
     Request request = Request::of(on);
     request.damaged = damaged;
     request.may_be_copy = event.may_be_copy;
+    request.follows_copies = event.follows_copies;
     request.is_malformed = std::ranges::any_of(out, is_error);
 
     const Stream::Passage passage = feed(flow, request);

@@ -20,6 +20,7 @@ struct PacketEvent {
     Owner owner;
     FrameNumber copy_of = 0;             ///< the frame of which this is a mirror copy
     bool may_be_copy = false;            ///< it has a recent frame's bytes, but a recovery would explain that too
+    bool follows_copies = false;         ///< the capture has shown mirror copies
     std::optional<FrameNumber> resends;  ///< for a retransmission, the frame that it repeats; 0 if that is not known
 };
 

@@ -1,4 +1,5 @@
-// The analyser's account of simulated traffic, against the simulator's truth. SIMULATION_RUNS=N runs more.
+// The analyser's account of simulated traffic, against the simulator's truth.
+// SIMULATION_RUNS=N runs the seeds below N, and SIMULATION_SEED=N starts there.
 
 #include "tests/unit/simulation.hpp"
 
@@ -19,7 +20,9 @@ template <typename Check>
 void for_each_seed(Check check) {
     const char* wanted = std::getenv("SIMULATION_RUNS");
     const auto runs = wanted != nullptr ? std::stoul(wanted) : 400;
-    for (std::uint32_t seed = 0; seed < runs && !testing::Test::HasFailure(); ++seed) {
+    const char* first = std::getenv("SIMULATION_SEED");
+    for (auto seed = static_cast<std::uint32_t>(first != nullptr ? std::stoul(first) : 0);
+         seed < runs && !testing::Test::HasFailure(); ++seed) {
         SCOPED_TRACE("seed " + std::to_string(seed));
         check(seed);
     }

@@ -28,7 +28,8 @@ struct Request : Moment {
     bool is_malformed : 1 = false;
     bool is_cut : 1 = false;  ///< within its headers, so its address, key and length are unknown
     bool may_be_copy : 1 = false;
-    bool is_resend : 1 = false;  ///< even if the capture lacks the first copy
+    bool follows_copies : 1 = false;  ///< the capture has shown mirror copies
+    bool is_resend : 1 = false;       ///< even if the capture lacks the first copy
     bool was_overtaken : 1 = false;
     bool was_answered : 1 = false;  ///< before this transmission
 

@@ -52,22 +52,30 @@ void Recovery::on_retry(const Request& request, const Moment& began, const Suspi
                         const Agreement& agreed, Reporter& report) {
     auto incident = std::ranges::find(open_, false, &Incident::was_retried);
     if (incident == open_.end()) {
-        const bool is_aftermath = !open_.empty() &&
-                                  (open_.back().is_nak || open_.back().is_implied_nak || open_.back().is_aftermath) &&
-                                  began.time - latest_retry_ < tap_jitter;
-        open({suspicion, request.moment()}, report);
+        const bool is_muddled = !open_.empty() &&
+                                (open_.back().is_nak || open_.back().is_fetch || open_.back().is_muddled) &&
+                                began.time - latest_retry_ < tap_jitter;
+        Incident opened{suspicion, request.moment()};
+        opened.is_muddled = is_muddled;
+        // The ACKs for a run's duplicates come ahead of its fetches' answers, and imply that those were lost.
+        opened.is_echo = suspicion.is_fetch && suspicion.cause == Cause::answer_lost_after_tap && latest_cause_ &&
+                         latest_cause_ != Cause::receiver_not_ready && suspicion.sent.time >= latest_retry_ &&
+                         began.time - latest_retry_ < tap_jitter;
+        if (opened.is_echo) opened.cause = latest_cause_.value_or(suspicion.cause);
+        open(opened, report);
         incident = std::prev(open_.end());
-        incident->is_aftermath = is_aftermath;
-        if (!suspicion.is_made_good || suspicion.is_fetch) missed_ = suspicion.psn;
+        const bool lacks_data = suspicion.is_fetch && suspicion.cause != Cause::answer_lost_after_tap;
+        if (!suspicion.is_made_good || lacks_data) missed_ = suspicion.psn;
         if (began.time - suspicion.sent.time >= tap_jitter) report.stalled(suspicion.sent, began.time);
     }
     incident->was_retried = true;
     incident->end = suspicion.end;
     incident->time_lost = std::max(began.time - std::max(incident->sent.time, latest_retry_), Duration{});
-    latest_retry_ = began.time;
 
     const bool is_plain = suspicion.is_in_capture && !suspicion.is_made_good && !suspicion.follows_fetch;
     if (incident->cause == Cause::receiver_not_ready && is_plain) check_rnr_wait(*incident, request, began, report);
+    latest_retry_ = began.time;
+    latest_cause_ = incident->cause;
     if (retries_.psn != suspicion.psn) retries_ = {suspicion.psn};
     count_retry(*incident, request, agreed, report);
 }
@@ -77,12 +85,15 @@ void Recovery::check_rnr_wait(const Incident& nak, const Request& request, const
     const Duration due = rnr_wait(nak.syndrome);
     const Duration waited = began.time - nak.at.time;
     // A retry for another reason may have been on its way when the NAK passed the tap.
-    const bool may_have_crossed = request.psn != nak.psn || latest_loss_ > nak.sent.time - due;
+    const bool may_have_crossed =
+        request.psn != nak.psn || latest_loss_ > nak.sent.time - due || latest_retry_ > began.time - tap_jitter;
     if (may_have_crossed || waited + std::min(tap_jitter, due / 2) >= due - due / 16) return;
     Finding finding =
         make_finding(rules::rnr_wait_short, request,
                      {.seen = std::max(waited, Duration{}).count(), .expected = due.count(), .related = nak.at.frame});
-    if (nak.was_nakked_again || request.may_be_copy || due - waited < tap_jitter) finding.severity = Severity::note;
+    // A tap that repeats frames may also have dropped the NAK that this retry is for.
+    const bool is_doubtful = request.may_be_copy || request.follows_copies || due - waited < tap_jitter;
+    if (nak.was_nakked_again || is_doubtful) finding.severity = Severity::note;
     report.raise_if_paired_for_sure(finding);
 }
 
@@ -121,6 +132,11 @@ bool Recovery::mistook_original_for_retry(const Request& request, Reporter& repo
         return false;
     revise(*incident, Cause::reordered, report);
     return true;
+}
+
+void Recovery::allow_for_unseen_retry(Time time) {
+    latest_loss_ = time;
+    for (Incident& incident : open_) incident.is_muddled = true;
 }
 
 void Recovery::on_resend(const Request& request) {
@@ -168,8 +184,7 @@ void Recovery::weigh(Incident& incident, const Response& response, bool is_lates
     const bool counts = incident.is_fetch
                             ? response.psn == incident.psn
                             : response.operation() == Operation::acknowledge && incident.end - through > 0;
-    if (!counts || response.answer() != Answer::ack || incident.cause == Cause::spurious || incident.is_aftermath)
-        return;
+    if (!counts || response.answer() != Answer::ack || incident.cause == Cause::spurious || incident.is_muddled) return;
 
     if (incident.answers++ == 0) incident.first_answer = through;
     const bool is_duplicate = is_latest && incident.answers > 1 && through == incident.latest_answer;
@@ -177,8 +192,9 @@ void Recovery::weigh(Incident& incident, const Response& response, bool is_lates
     if (incident.cause != Cause::timeout && !incident.answers_were_lost()) return;
 
     // A packet draws one answer at most, and a duplicate draws the newest PSN that has arrived.
+    const bool is_one_run = std::cmp_less_equal(incident.sends, incident.end - incident.psn);
     const bool originals_were_answered =
-        incident.answers > incident.sends || (is_duplicate && through != incident.first_answer);
+        incident.answers > incident.sends || (is_duplicate && is_one_run && through != incident.first_answer);
     if (originals_were_answered) {
         revise(incident, Cause::spurious, report);
     } else if (is_duplicate && incident.answers == incident.sends) {

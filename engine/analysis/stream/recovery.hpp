@@ -51,7 +51,7 @@ public:
         if (!hears_answers) retries_.in_silence = 0;
     }
 
-    void allow_for_loss(Time time) { latest_loss_ = time; }
+    void allow_for_unseen_retry(Time time);
     void on_early_answer() { retries_.in_silence = 0; }
 
     /// Another sequence begins.
@@ -82,14 +82,16 @@ private:
         bool is_nak = false;
         bool was_retried = false;
         bool was_nakked_again = false;
-        bool is_aftermath = false;  ///< of another loss, whose answers are still on their way
+        bool is_muddled = false;  ///< its answers cannot be told from those to another retry
+        bool is_echo = false;     ///< of the incident before it, and not counted again
 
         /// As far as the answers to its resends have shown.
         bool answers_were_lost() const { return cause == Cause::answer_lost_before_tap && !is_fetch; }
 
         /// A spurious retry delays nothing.
         Setback setback() const {
-            return {cause, 1, cause == Cause::spurious ? Duration{} : time_lost, at.frame, is_implied_nak};
+            return {cause, is_echo ? 0U : 1U, cause == Cause::spurious ? Duration{} : time_lost, at.frame,
+                    is_implied_nak};
         }
     };
 
@@ -103,6 +105,7 @@ private:
     std::vector<Incident> open_;
     Setbacks closed_;
     Retries retries_;
+    std::optional<Cause> latest_cause_;  ///< of a retry
     Time latest_retry_ = Time::min();
     Time latest_loss_ = Time::min();
     std::optional<Psn> missed_;

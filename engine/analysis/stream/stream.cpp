@@ -49,10 +49,13 @@ Stream::Passage Stream::on_request(Request request, const Context& context) {
     if (is_reliable && sequence_.psns_seen() == 0) check_first_psn(request, report);
     Arrival arrival = sequence_.add(request.psn, request.is_read() ? request.length : 0, context.mtu);
     if (!is_reliable) return {arrival};
-    if (arrival == Arrival::late && fetches_.find(request.psn, context.mtu) != nullptr) arrival = Arrival::repeat;
+    const bool is_old = arrival == Arrival::late || arrival == Arrival::repeat;
+    const Fetch* fetch = is_old ? fetches_.find(request.psn, context.mtu) : nullptr;
+    if (fetch != nullptr) arrival = Arrival::repeat;
 
     const Request* earlier = arrival == Arrival::repeat ? outstanding_.find(request.psn) : nullptr;
-    const FrameNumber previous = earlier != nullptr ? earlier->frame : 0;
+    FrameNumber previous = earlier != nullptr ? earlier->frame : 0;
+    if (fetch != nullptr) previous = fetch->latest_sent.frame;
     const bool is_behind = resends_.is_behind(request.psn);
     Step step = resends_.add(request, arrival, previous, recovery_.asked_for());
     const bool was_mistaken =

@@ -50,7 +50,7 @@ public:
     void finish(const Context& context);
 
     /// A packet that is taken for a mirror copy could also be a resend.
-    void allow_for_unseen_retry(Time time) { recovery_.allow_for_loss(time); }
+    void allow_for_unseen_retry(Time time) { recovery_.allow_for_unseen_retry(time); }
 
     /// The capture has turned out to hold mirror copies, which explain retries that nothing else bears out.
     void dismiss_doubtful_retries();
