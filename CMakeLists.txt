@@ -45,6 +45,7 @@ pkg_check_modules(wireshark REQUIRED IMPORTED_TARGET wireshark)
 
 add_subdirectory(engine)
 add_subdirectory(replay)
+add_subdirectory(agent)
 add_subdirectory(cli)
 add_subdirectory(plugin)
 if(RDMASCOPE_TESTS)

@@ -6,6 +6,7 @@
 
 #include "engine/analysis/groups.hpp"
 #include "engine/analysis/options.hpp"
+#include "replay/serve/server.hpp"
 
 namespace rdmascope::cli {
 
@@ -57,14 +58,50 @@ struct ReplayArguments {
     std::optional<Address> address;
     std::optional<Address> peer;
     std::string target = "builtin";
+    std::string command;
+    std::string agent;
+    std::string token;
+    std::optional<Mac> peer_mac;
+    std::vector<ConnectionId> connections;
+    std::optional<double> speed;
+    std::optional<Duration> timeout;
+    std::uint32_t rounds = 1;
     std::string record;
+    bool raw = false;
     bool dry_run = false;
     bool all = false;
+};
+
+struct ServeArguments {
+    std::string link;
+    Format format = Format::text;
+    std::optional<Address> address;
+    std::optional<Address> peer;
+    std::optional<Mac> mac;
+    replay::ServeOptions options;
+    std::optional<Duration> duration;
+    std::string record;
+    bool all = false;
+};
+
+struct LabArguments {
+    std::string kernel;
+    std::string link;
+    std::vector<Address> addresses;
+    std::optional<Address> peer;
+    std::string command;
+    std::string agent;
+    std::uint32_t link_mtu = 1500;
+    std::uint32_t memory_mib = 512;
+    std::optional<Duration> duration;
+    std::string record;
 };
 
 Exit check(const CheckArguments& arguments);
 Exit explain(const ExplainArguments& arguments);
 Exit compare_captures(const CompareArguments& arguments);
 Exit replay_capture(const ReplayArguments& arguments);
+Exit serve(const ServeArguments& arguments);
+Exit run_lab(const LabArguments& arguments);
 
 }  // namespace rdmascope::cli

@@ -5,6 +5,7 @@
 #include "cli/commands.hpp"
 #include "cli/terminal.hpp"
 #include "cli/values.hpp"
+#include "engine/wire/conformance.hpp"
 
 namespace rdmascope::cli {
 namespace {
@@ -53,10 +54,45 @@ CLI::Option* add_values(CLI::App& command, const std::string& name, std::vector<
         ->delimiter(',');
 }
 
-constexpr std::string_view an_address = "an IP address, a GID or lid:N";
+/// In decimal or hex. `Value` is an integer or a strong type for one, and may be optional.
+template <typename Value, typename Variable>
+CLI::Option* add_number(CLI::App& command, const std::string& name, Variable& variable, std::uint64_t least,
+                        std::uint64_t most, const std::string& help) {
+    const auto parse = [=](std::string_view text) {
+        return parse_number(text, most) >= least ? parse_number(text, most) : std::nullopt;
+    };
+    const auto take = [=, &variable](const std::string& text) {
+        variable =
+            static_cast<Value>(parse_or_refuse(name, text, parse, fmt::format("a number from {} to {}", least, most)));
+    };
+    return command.add_option_function<std::string>(name, take, help)->type_name("N");
+}
 
-void add_address(CLI::App& command, const std::string& name, std::optional<Address>& address, const std::string& help) {
-    add_value(command, name, address, parse_address, an_address, help)->type_name("ADDRESS");
+constexpr std::string_view an_address = "an IP address, a GID or lid:N";
+constexpr std::string_view a_time = "a number of seconds";
+constexpr std::string_view a_qpn = "a 24-bit QP number";
+constexpr std::string_view a_mac = "a MAC address such as 02:00:00:00:00:01";
+constexpr std::string_view a_connection = "a connection's number";
+
+CLI::Option* add_address(CLI::App& command, const std::string& name, std::optional<Address>& address,
+                         const std::string& help) {
+    return add_value(command, name, address, parse_address, an_address, help)->type_name("ADDRESS");
+}
+
+template <typename Variable>
+CLI::Option* add_path_mtu(CLI::App& command, Variable& mtu, const std::string& help) {
+    using enum PathMtu;
+    return add_choice(command, "--path-mtu", mtu,
+                      {{"256", mtu256}, {"512", mtu512}, {"1024", mtu1024}, {"2048", mtu2048}, {"4096", mtu4096}},
+                      help);
+}
+
+CLI::Option* add_record(CLI::App& command, std::string& path) {
+    return command.add_option("--record", path, "Write what crossed the link, both ways, as a pcap")->type_name("OUT");
+}
+
+void put_in_group(const std::string& group, std::initializer_list<CLI::Option*> options) {
+    for (CLI::Option* option : options) option->group(group);
 }
 
 CLI::App& add_command(CLI::App& app, const std::string& name, const std::string& help, Format& format,
@@ -73,34 +109,29 @@ CLI::App& add_command(CLI::App& app, const std::string& name, const std::string&
 
 void add_criteria(CLI::App& command, Criteria& criteria) {
     constexpr std::string_view a_rule = "a rule; 'rdmascope explain' lists them";
-    constexpr std::string_view a_time = "a number of seconds";
-    const std::array options{
-        add_values(command, "--address", criteria.addresses, parse_address, an_address,
-                   "Only connections with this host at one end")
-            ->type_name("ADDRESS"),
-        add_values(command, "--qpn", criteria.qpns, parse_qpn, "a 24-bit QP number",
-                   "Only connections with this QP at one end")
-            ->type_name("N"),
-        add_values(command, "--connection", criteria.connections, parse_connection, "a connection's number",
-                   "Only this connection")
-            ->type_name("N"),
-        add_values(command, "--rule", criteria.rules, parse_rule, a_rule,
-                   "Only this rule's findings, and their connections")
-            ->type_name("RULE"),
-        add_values(command, "--ignore", criteria.silenced, parse_rule, a_rule, "Silence this rule")->type_name("RULE"),
-        add_value(command, "--from", criteria.from, parse_seconds, a_time,
-                  "Only from this time on: since the first frame, or since the epoch")
-            ->type_name("SECONDS"),
-        add_value(command, "--until", criteria.until, parse_seconds, a_time, "Only up to this time")
-            ->type_name("SECONDS")};
-    for (CLI::Option* option : options) option->group("Selection");
+    put_in_group(
+        "Selection",
+        {add_values(command, "--address", criteria.addresses, parse_address, an_address,
+                    "Only connections with this host at one end")
+             ->type_name("ADDRESS"),
+         add_values(command, "--qpn", criteria.qpns, parse_qpn, a_qpn, "Only connections with this QP at one end")
+             ->type_name("N"),
+         add_values(command, "--connection", criteria.connections, parse_connection, a_connection,
+                    "Only this connection")
+             ->type_name("N"),
+         add_values(command, "--rule", criteria.rules, parse_rule, a_rule,
+                    "Only this rule's findings, and their connections")
+             ->type_name("RULE"),
+         add_values(command, "--ignore", criteria.silenced, parse_rule, a_rule, "Silence this rule")->type_name("RULE"),
+         add_value(command, "--from", criteria.from, parse_seconds, a_time,
+                   "Only from this time on: since the first frame, or since the epoch")
+             ->type_name("SECONDS"),
+         add_value(command, "--until", criteria.until, parse_seconds, a_time, "Only up to this time")
+             ->type_name("SECONDS")});
 }
 
 void add_analysis_options(CLI::App& command, AnalysisOptions& options) {
-    using enum PathMtu;
-    add_choice(command, "--path-mtu", options.path_mtu,
-               {{"256", mtu256}, {"512", mtu512}, {"1024", mtu1024}, {"2048", mtu2048}, {"4096", mtu4096}},
-               "The path MTU of every QP; without it, CM or the packets tell");
+    add_path_mtu(command, options.path_mtu, "The path MTU of every QP; without it, CM or the packets tell");
     command
         .add_option("--ud-receive-size", options.ud_receive_size,
                     "The size of UD receive buffers, their 40-byte slot included")
@@ -159,15 +190,129 @@ void add_replay(CLI::App& app, ReplayArguments& arguments) {
     command.add_option("FILE", arguments.input, "A capture, or - for standard input")->required()->type_name("");
     add_address(command, "--as", arguments.as, "The recorded host to play (default: the first packet's sender)");
     add_address(command, "--with", arguments.with, "The recorded host that the endpoint stands in for");
-    command.add_option("--to", arguments.target, "The endpoint: builtin")->type_name("TARGET");
-    add_address(command, "--address", arguments.address, "Our live address (default: the recorded one)");
-    add_address(command, "--peer", arguments.peer, "The endpoint's live address (default: the recorded one)");
+    add_values(command, "--connection", arguments.connections, parse_connection, a_connection,
+               "Only this connection, by its number in 'check'")
+        ->type_name("N");
     add_analysis_options(command, arguments.analysis);
-    CLI::Option* record =
-        command.add_option("--record", arguments.record, "Write what crossed the link, both ways, as a pcap")
-            ->type_name("OUT");
+    CLI::Option* record = add_record(command, arguments.record);
     command.add_flag("--dry-run", arguments.dry_run, "Show the plan and send nothing")->excludes(record);
     command.add_flag("--all", arguments.all, "In text, list every completion and divergence");
+
+    put_in_group(
+        "Target",
+        {command
+             .add_option("--to", arguments.target,
+                         "builtin (the default), rxe[:KERNEL], socket:LOCAL,REMOTE or iface:NAME")
+             ->type_name("TARGET"),
+         add_address(command, "--address", arguments.address, "Our live address (default: the recorded one)"),
+         add_address(command, "--peer", arguments.peer, "The endpoint's live address (default: the recorded one)"),
+         add_value(command, "--peer-mac", arguments.peer_mac, parse_mac, a_mac,
+                   "Its MAC address, or its router's (default: ask for it)")
+             ->type_name("MAC"),
+         command.add_option("--run", arguments.command, "With rxe: play against this program, not the agent")
+             ->type_name("COMMAND"),
+         command.add_option("--agent", arguments.agent, "With a link: where the peer's agent listens")
+             ->type_name("HOST:PORT|unix:PATH"),
+         command.add_option("--token", arguments.token, "The token that the agent printed")
+             ->envname("RDMASCOPE_TOKEN")
+             ->type_name("TOKEN")});
+    put_in_group(
+        "Pace",
+        {add_value(command, "--speed", arguments.speed, parse_factor, "a factor above 0",
+                   "Keep the recorded timing, this many times as fast")
+             ->type_name("FACTOR"),
+         add_number<std::uint32_t>(command, "--loop", arguments.rounds, 1, UINT32_MAX,
+                                   "Play this many rounds, while they match"),
+         add_value(command, "--timeout", arguments.timeout, parse_seconds, a_time,
+                   "How long a packet is awaited (default: 10; builtin: 30)")
+             ->type_name("SECONDS"),
+         command.add_flag("--raw", arguments.raw, "Send our side without waiting for answers, or checking them")
+             ->excludes("--agent")});
+}
+
+void add_fixed_qps(CLI::App& command, replay::FixedQps& fixed) {
+    CLI::Option* qpn =
+        add_values(command, "--qpn", fixed.qpns, parse_qpn, a_qpn, "Have a QP of this number")->type_name("N");
+    put_in_group(
+        "Without CM",
+        {qpn,
+         add_values(command, "--peer-qpn", fixed.peer_qpns, parse_qpn, a_qpn, "The QP that it is connected to")
+             ->type_name("N")
+             ->needs(qpn),
+         add_choice(command, "--service", fixed.service,
+                    {{"rc", Service::rc}, {"uc", Service::uc}, {"ud", Service::ud}}, "Its service (default: rc)")
+             ->needs(qpn),
+         add_number<Psn>(command, "--psn", fixed.receive_psn, 0, Psn::modulus - 1,
+                         "The first PSN that it expects (default: 0)")
+             ->needs(qpn),
+         add_number<Psn>(command, "--send-psn", fixed.send_psn, 0, Psn::modulus - 1,
+                         "The PSN of its first request (default: 0)")
+             ->needs(qpn),
+         add_path_mtu(command, fixed.mtu, "Its path MTU (default: 1024)")->needs(qpn),
+         add_number<QKey>(command, "--qkey", fixed.qkey, 0, UINT32_MAX, "Its Q_Key (default: 0x11111111)")
+             ->needs(qpn)});
+}
+
+CLI::App& add_serve(CLI::App& app, ServeArguments& arguments) {
+    CLI::App& command =
+        add_command(app, "serve", "Be a live RDMA peer that says why it refuses a packet", arguments.format);
+    replay::ServeOptions& options = arguments.options;
+    command.add_option("--on", arguments.link, "socket:LOCAL,REMOTE or iface:NAME")->required()->type_name("LINK");
+    add_address(command, "--address", arguments.address, "Our IP address")->required();
+    add_address(command, "--peer", arguments.peer, "The only host that is heard; an interface needs it");
+    add_value(command, "--mac", arguments.mac, parse_mac, a_mac,
+              "Our MAC address on a socket (default: 02:00:00:00:00:03)")
+        ->type_name("MAC");
+    add_number<std::uint16_t>(command, "--port", options.port, 0, UINT16_MAX,
+                              "The rdma_cm port to listen on (default: every service)");
+    add_number<PKey>(command, "--pkey", options.pkey, 1, UINT16_MAX, "Our P_Key (default: 0xffff)");
+    add_value(command, "--duration", arguments.duration, parse_seconds, a_time,
+              "Stop after this long (default: at Ctrl-C)")
+        ->type_name("SECONDS");
+    add_record(command, arguments.record);
+    command.add_flag("--all", arguments.all, "Log every message too");
+    put_in_group("Messages",
+                 {command.add_flag("--sink", options.sinks, "Take messages without echoing them"),
+                  add_number<std::uint32_t>(command, "--receive-size", options.receive_size, 0, max_message_size,
+                                            "The size of each receive (default: 1 MiB)"),
+                  add_number<std::uint32_t>(command, "--send", options.greetings, 0, UINT32_MAX,
+                                            "Send this many messages of zeros on each new connection"),
+                  add_number<std::uint32_t>(command, "--send-size", options.greeting_size, 0, max_message_size,
+                                            "Their size (default: 64)"),
+                  add_number<std::uint64_t>(command, "--disconnect-after", options.disconnect_after, 0, UINT32_MAX,
+                                            "Close a CM connection once it has brought this many")});
+    put_in_group("Memory region", {add_number<MemoryKey>(command, "--rkey", options.region.key, 0, UINT32_MAX,
+                                                         "Its R_Key (default: 0x1234)"),
+                                   add_number<std::uint64_t>(command, "--region-address", options.region.address, 0,
+                                                             UINT64_MAX, "Its address (default: 0x10000)"),
+                                   add_number<std::uint64_t>(command, "--region-size", options.region.length, 0,
+                                                             UINT64_MAX, "Its size (default: 16 MiB)")});
+    add_fixed_qps(command, options.fixed);
+    return command;
+}
+
+CLI::App& add_lab(CLI::App& app, LabArguments& arguments) {
+    CLI::App& command = *app.add_subcommand("lab", "Keep Linux Soft-RoCE running in a VM, on a link");
+    command.set_version_flag("--version", "rdmascope " RDMASCOPE_VERSION);
+    command.add_option("KERNEL", arguments.kernel, "A Debian series such as 6.12, a .deb or a built tree")
+        ->type_name("");
+    command.add_option("--on", arguments.link, "socket:LOCAL,REMOTE or iface:NAME")->required()->type_name("LINK");
+    add_values(command, "--address", arguments.addresses, parse_address, an_address, "The guest's IP addresses")
+        ->required()
+        ->type_name("ADDRESS");
+    add_address(command, "--peer", arguments.peer, "The only host that it can reach; an interface needs it");
+    command.add_option("--run", arguments.command, "Run this in the guest, and stop when it ends")
+        ->type_name("COMMAND");
+    command.add_option("--agent", arguments.agent, "Run the agent, for replays that connect here")
+        ->type_name("HOST:PORT|unix:PATH");
+    add_number<std::uint32_t>(command, "--mtu", arguments.link_mtu, 576, 9000, "Of its network card (default: 1500)");
+    add_number<std::uint32_t>(command, "--memory", arguments.memory_mib, 256, 1 << 20,
+                              "Its memory in MiB (default: 512)");
+    add_value(command, "--duration", arguments.duration, parse_seconds, a_time,
+              "Stop after this long (default: at Ctrl-C)")
+        ->type_name("SECONDS");
+    add_record(command, arguments.record);
+    return command;
 }
 
 Exit run(int argc, char** argv) {
@@ -183,10 +328,14 @@ Exit run(int argc, char** argv) {
     ExplainArguments explain_arguments;
     CompareArguments compare_arguments;
     ReplayArguments replay_arguments;
+    ServeArguments serve_arguments;
+    LabArguments lab_arguments;
     const CLI::App& check_command = add_check(app, check_arguments);
     const CLI::App& explain_command = add_explain(app, explain_arguments);
     const CLI::App& compare_command = add_compare(app, compare_arguments);
     add_replay(app, replay_arguments);
+    const CLI::App& serve_command = add_serve(app, serve_arguments);
+    const CLI::App& lab_command = add_lab(app, lab_arguments);
     try {
         app.parse(argc, argv);
     } catch (const CLI::Success& request) {
@@ -196,9 +345,11 @@ Exit run(int argc, char** argv) {
         throw std::runtime_error{fmt::format("{} (see --help)", error.what())};
     }
     if (app.get_subcommands().empty())
-        throw std::runtime_error{"name a command: check, explain, compare or replay (see --help)"};
+        throw std::runtime_error{"name a command: check, explain, compare, replay, serve or lab (see --help)"};
     if (check_command.parsed()) return check(check_arguments);
     if (compare_command.parsed()) return compare_captures(compare_arguments);
+    if (serve_command.parsed()) return serve(serve_arguments);
+    if (lab_command.parsed()) return run_lab(lab_arguments);
     return explain_command.parsed() ? explain(explain_arguments) : replay_capture(replay_arguments);
 }
 

@@ -3,15 +3,12 @@
 #include <unistd.h>
 
 #include "cli/input.hpp"
-#include "cli/replay_report.hpp"
-#include "engine/capture/writer.hpp"
+#include "cli/live.hpp"
+#include "cli/replay_targets.hpp"
 #include "replay/trace/planner.hpp"
 
 namespace rdmascope::cli {
 namespace {
-
-/// Fixed, so that a replay gives the same bytes every time.
-constexpr std::uint32_t endpoint_seed = 4791;
 
 bool is_same_file(const std::string& input, const std::string& output) {
     struct stat in{};
@@ -21,69 +18,80 @@ bool is_same_file(const std::string& input, const std::string& output) {
     return exist && in.st_dev == out.st_dev && in.st_ino == out.st_ino;
 }
 
-void check_arguments(const ReplayArguments& arguments) {
-    if (arguments.target != "builtin")
-        throw std::runtime_error{fmt::format("--to {}: the only target is builtin", arguments.target)};
-    if (arguments.record == "-") throw std::runtime_error{"--record needs a file: standard output carries the report"};
-    if (is_same_file(arguments.input, arguments.record))
-        throw std::runtime_error{fmt::format("--record {} would overwrite the input", arguments.record)};
+void check_arguments(const ReplayArguments& arguments, const Destination& to) {
+    const auto refuse_if = [](bool is_wrong, const std::string& why) {
+        if (is_wrong) throw std::runtime_error{why};
+    };
+    refuse_if(is_same_file(arguments.input, arguments.record),
+              fmt::format("--record {} would overwrite the input", arguments.record));
+    refuse_if(!arguments.command.empty() && !to.kernel, "--run starts a program in the lab, so it needs --to rxe");
+    refuse_if(!arguments.agent.empty() && !to.link, "--agent needs --to LINK, the way to the agent's device");
+    refuse_if(!arguments.agent.empty() && arguments.token.empty() && !arguments.dry_run,
+              "--agent needs the token that the agent printed, in RDMASCOPE_TOKEN or --token");
+    refuse_if(arguments.peer_mac && !to.link, "--peer-mac needs --to LINK");
+    refuse_if(to.link && to.link->is_interface() && !(arguments.address && arguments.peer),
+              "on an interface nothing is sent without both --address and --peer, since the recorded addresses are "
+              "other people's");
 }
 
-Gid live_address(std::string_view option, const std::optional<Address>& given, const Gid& planned) {
-    if (!given) return planned;
-    const auto gid = given->gid();
-    if (!gid || gid->is_zero() || gid->is_multicast())
-        throw std::runtime_error{
-            fmt::format("{} {}: the live link is RoCEv2, and needs a host's IP address", option, to_string(*given))};
-    return *gid;
+replay::PeerKind kind_of_peer(const ReplayArguments& arguments, const Destination& to) {
+    using enum replay::PeerKind;
+    if (arguments.raw) return unheard;
+    if (to.kernel) return arguments.command.empty() ? agent : application;
+    if (to.link) return arguments.agent.empty() ? application : agent;
+    return builtin;
 }
 
 replay::Hosts live_hosts(const ReplayArguments& arguments, const replay::Plan& plan) {
     replay::Hosts hosts;
-    const Gid ours = hosts.ours.address = live_address("--address", arguments.address, plan.our_address);
-    const Gid peer = hosts.peer.address = live_address("--peer", arguments.peer, plan.peer_address);
-    if (ours == peer || ours.is_ipv4() != peer.is_ipv4()) {
-        throw std::runtime_error{fmt::format(
-            "the live addresses {} and {} must differ and be of one IP version; set both --address and --peer",
-            to_string(ours), to_string(peer))};
-    }
+    hosts.ours.address = arguments.address ? host_address("--address", *arguments.address) : plan.our_address;
+    hosts.peer.address = arguments.peer ? host_address("--peer", *arguments.peer) : plan.peer_address;
+    check_pair(hosts.ours.address, hosts.peer.address);
     return hosts;
 }
 
 /// The plan holds all that it needs, so the trace ends here.
-ReplayReport plan_from_file(const ReplayArguments& arguments) {
+ReplayReport plan_from_file(const ReplayArguments& arguments, const Destination& to) {
     replay::TraceRecorder recorder{arguments.as, arguments.with};
     Analyser analyser{arguments.analysis, recorder};
     const auto problem = analyse_file(arguments.input, analyser);
     if (problem && !problem->ends_mid_record)
         throw std::runtime_error{"a damaged capture is not replayed; 'rdmascope check' reports on its sound part"};
-    const replay::Trace trace = std::move(recorder).take(analyser);
+    replay::Trace trace = std::move(recorder).take(analyser);
+    if (!arguments.connections.empty()) replay::keep_connections(trace, arguments.connections);
 
-    ReplayReport report{.as = trace.ours, .with = trace.peer};
-    report.plan = replay::plan_replay(trace, arguments.analysis, report.remarks);
+    ReplayReport report{.as = trace.ours, .with = trace.peer, .against = describe(to, arguments)};
+    report.plan = replay::plan_replay(trace, {arguments.analysis, kind_of_peer(arguments, to)}, report.remarks);
     report.hosts = live_hosts(arguments, report.plan);
+    if (report.plan.peer == replay::PeerKind::application && to.kernel &&
+        std::ranges::all_of(report.plan.channels, [](const replay::Channel& it) { return it.is_set_up_by_hand(); }))
+        throw std::runtime_error{
+            "--run reaches an application through CM, and the trace has none; without --run, the agent stands in"};
     return report;
+}
+
+bool went_well(const ReplayReport& report) {
+    const bool has_failed = report.application && report.application->exit_status.value_or(0) != 0;
+    return !report.result || (report.result->outcome == replay::Outcome::matched && !has_failed && !report.trouble);
 }
 
 }  // namespace
 
 Exit replay_capture(const ReplayArguments& arguments) {
-    check_arguments(arguments);
-    ReplayReport report = plan_from_file(arguments);
+    const Destination to = parse_destination(arguments.target);
+    check_arguments(arguments, to);
+    ReplayReport report = plan_from_file(arguments, to);
 
-    std::vector<TimedFrame> frames;
-    if (!arguments.dry_run) {
-        const auto record = [&](Time time, Bytes frame) { frames.push_back({time, to_vector(frame)}); };
-        report.result = replay::play_against_builtin(report.plan, report.hosts, endpoint_seed,
-                                                     arguments.record.empty() ? replay::Tap{} : record);
-    }
+    replay::catch_interrupts();
+    Recording recording{arguments.record};
+    if (!arguments.dry_run) play(report, to, arguments, recording.tap());
     if (arguments.format == Format::json) {
         print_json(report);
     } else {
         print_text(report, arguments.all);
     }
-    if (!arguments.record.empty()) write_capture(arguments.record, frames);
-    return !report.result || report.result->outcome == replay::Outcome::matched ? Exit::clean : Exit::found;
+    recording.finish();
+    return went_well(report) ? Exit::clean : Exit::found;
 }
 
 }  // namespace rdmascope::cli

@@ -2,18 +2,32 @@
 #pragma once
 
 #include "cli/commands.hpp"
-#include "replay/player/builtin_link.hpp"
+#include "replay/lab/guest.hpp"
+#include "replay/plan/plan.hpp"
+#include "replay/player/result.hpp"
 #include "replay/trace/remarks.hpp"
 
 namespace rdmascope::cli {
 
+/// What --run started.
+struct Application {
+    std::string command;
+    std::optional<int> exit_status;  ///< nothing if it was still running
+    std::string output;
+};
+
 struct ReplayReport {
     Address as;
     Address with;
+    std::string against;
     replay::Hosts hosts;
     replay::Plan plan;
     replay::Remarks remarks;
-    std::optional<replay::BuiltinResult> result;  ///< nothing for a dry run
+    std::optional<replay::Result> result;  ///< nothing for a dry run
+    std::optional<Application> application;
+    std::optional<replay::Trouble> trouble;
+
+    bool is_raw() const { return plan.peer == replay::PeerKind::unheard; }
 };
 
 void print_text(const ReplayReport& report, bool all);

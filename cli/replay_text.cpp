@@ -1,5 +1,8 @@
 #include <fmt/core.h>
 
+#include <sstream>
+
+#include "cli/live.hpp"
 #include "cli/replay_report.hpp"
 #include "cli/terminal.hpp"
 #include "engine/analysis/figures.hpp"
@@ -65,8 +68,8 @@ void print_heading(const ReplayReport& report) {
     const auto name = [](const Address& recorded, const Gid& live) {
         return to_string(recorded) + (recorded == Address{live} ? "" : " (as " + to_string(live) + ")");
     };
-    fmt::print("Playing {} against the built-in endpoint, which stands in for {}.\n",
-               name(report.as, report.hosts.ours.address), name(report.with, report.hosts.peer.address));
+    fmt::print("Playing {} against {}, which stands in for {}.\n", name(report.as, report.hosts.ours.address),
+               report.against, name(report.with, report.hosts.peer.address));
     for (const replay::Remark& remark : report.remarks.all()) {
         const std::string where = remark.frame != 0 ? frames_from(remark.frame, remark.count) + ": " : "";
         const std::string how_many =
@@ -94,6 +97,30 @@ void print_divergences(std::span<const replay::Divergence> divergences, bool all
         fmt::print("... and {}; --all lists them\n\n", counted(divergences.size() - shown.size(), "more divergence"));
 }
 
+void print_application(const Application& application) {
+    const auto status = application.exit_status;
+    const std::string end = status ? fmt::format("ended with status {}", *status) : "was still running";
+    fmt::print("{} {}{}\n", paint(fmt::format("'{}'", application.command), Colour::bold),
+               status.value_or(0) != 0 ? paint(end, Colour::red) : end,
+               application.output.empty() ? "" : ", and wrote");
+    std::istringstream lines{application.output};
+    for (std::string line; std::getline(lines, line);) fmt::print("  {}\n", line);
+    fmt::print("\n");
+}
+
+void print_outcome(const ReplayReport& report, const replay::Result& result) {
+    const bool matched = result.outcome == replay::Outcome::matched;
+    const std::string outcome = report.is_raw() && matched
+                                    ? "unchecked"
+                                    : paint(to_string(result.outcome), matched ? Colour::green : Colour::red);
+    const bool has_completions =
+        report.plan.peer == replay::PeerKind::builtin || report.plan.peer == replay::PeerKind::agent;
+    fmt::print("{}: {} sent{}, {} received{}{}\n", outcome, counted(result.sent, "packet"),
+               result.repeated > 0 ? fmt::format(" ({} beyond the trace, at the peer's asking)", result.repeated) : "",
+               result.received, result.rounds > 1 ? fmt::format(" in {} rounds", result.rounds) : "",
+               has_completions && result.rounds == 1 ? ", " + counted(result.completions.size(), "completion") : "");
+}
+
 }  // namespace
 
 void print_text(const ReplayReport& report, bool all) {
@@ -102,7 +129,7 @@ void print_text(const ReplayReport& report, bool all) {
         print_plan(report.plan);
         return;
     }
-    const replay::BuiltinResult& result = *report.result;
+    const replay::Result& result = *report.result;
     // Failures first, so that they are not among the lines left off.
     std::vector<replay::Completed> ordered = result.completions;
     if (!all)
@@ -112,16 +139,17 @@ void print_text(const ReplayReport& report, bool all) {
     for (const replay::Completed& completed : ordered)
         completions.add(completed.completion.id, describe(completed.completion));
     completions.print("The endpoint's completions");
+    Section events{all};
+    for (const replay::NumberedEvent& it : result.events) events.add(it.frame, it.event.text);
+    events.print("The endpoint's events");
     Section refusals{all};
     for (const replay::Refusal& refusal : result.refusals)
         refusals.add(refusal.frame, std::string{to_string(refusal.why)});
     refusals.print("The endpoint dropped or refused");
+    if (report.application) print_application(*report.application);
+    if (report.trouble) print_trouble(*report.trouble);
     print_divergences(result.divergences, all);
-
-    const bool matched = result.outcome == replay::Outcome::matched;
-    fmt::print("{}: {} sent, {} received, {}\n",
-               paint(to_string(result.outcome), matched ? Colour::green : Colour::red), counted(result.sent, "packet"),
-               result.received, counted(result.completions.size(), "completion"));
+    print_outcome(report, result);
 }
 
 }  // namespace rdmascope::cli

@@ -4,7 +4,9 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
 build_packages=(g++ cmake ninja-build pkg-config libwireshark-dev libwiretap-dev libglib2.0-dev libpcap-dev
-    libisal-dev zlib1g-dev libcli11-dev libfmt-dev nlohmann-json3-dev tshark)
+    libisal-dev zlib1g-dev libcli11-dev libfmt-dev nlohmann-json3-dev libibverbs-dev librdmacm-dev libibumad-dev tshark)
+# shellcheck disable=SC2034 # for those who source this
+lab_packages=(qemu-system-x86 busybox-static kmod iproute2 ibverbs-providers rdmacm-utils xz-utils)
 
 fail() {
     echo "$(basename "$0"): $*" >&2

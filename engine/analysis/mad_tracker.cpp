@@ -15,9 +15,8 @@ void MadTracker::follow(const Observed& on, const Owner& owner, std::vector<Find
     const auto header = View<MadHeader>::at(packet.payload());
     if (!header) return;
     const MadClass kind = (*header)[MadHeader::management_class];
-    auto rmpp = may_use_rmpp(kind) ? View<Rmpp>::at(packet.payload()) : std::nullopt;
-    if (may_use_rmpp(kind) && !rmpp) return;  // cut too short to tell a request from an ACK
-    if (rmpp && !(*rmpp)[Rmpp::active]) rmpp.reset();
+    if (may_use_rmpp(kind) && packet.payload().size() < Rmpp::size) return;  // too short to tell a request from an ACK
+    const auto rmpp = active_rmpp_in(packet.payload());
     if (rmpp && !rules::check_rmpp_header(on, *rmpp, out)) return;
     if ((*header)[MadHeader::method] == MadMethod::send) return;  // it expects no response
 

@@ -11,9 +11,12 @@ namespace rdmascope {
 /// Owns a file descriptor.
 class Descriptor {
 public:
-    explicit Descriptor(int fd) : fd_{fd} {}
+    explicit Descriptor(int fd = -1) : fd_{fd} {}
     Descriptor(Descriptor&& other) noexcept : fd_{other.release()} {}
-    Descriptor& operator=(Descriptor&&) = delete;
+    Descriptor& operator=(Descriptor&& other) noexcept {
+        std::swap(fd_, other.fd_);
+        return *this;
+    }
     ~Descriptor() {
         if (fd_ >= 0) close(fd_);
     }

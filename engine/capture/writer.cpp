@@ -3,56 +3,53 @@
 #include <fmt/core.h>
 #include <pcap/pcap.h>
 
-#include <filesystem>
-
 #include "engine/capture/descriptor.hpp"
 #include "engine/capture/reader.hpp"
 
 namespace rdmascope {
-namespace {
 
 namespace fs = std::filesystem;
 
-/// Returns the cause of a failure, or nothing.
-std::optional<std::string> dump(const fs::path& path, std::span<const TimedFrame> frames) {
+CaptureWriter::CaptureWriter(std::string path) : path_{std::move(path)}, file_{nullptr, pcap_dump_close} {
     constexpr int snapshot_length = 262144;
+    std::error_code error;
+    const fs::file_status status = fs::status(path_, error);
+    target_ = fs::is_regular_file(status) ? fs::canonical(path_) : fs::path{path_};
+    // Renaming over a device or a pipe would replace it.
+    if (!fs::exists(status) || fs::is_regular_file(status))
+        draft_ = fmt::format("{}.{}.part", target_.string(), getpid());
+
     const std::unique_ptr<pcap_t, decltype(&pcap_close)> format{pcap_open_dead(DLT_EN10MB, snapshot_length),
                                                                 pcap_close};
-    const std::unique_ptr<pcap_dumper_t, decltype(&pcap_dump_close)> file{pcap_dump_open(format.get(), path.c_str()),
-                                                                          pcap_dump_close};
-    if (!file) return last_system_error();
-
-    for (const TimedFrame& frame : frames) {
-        const auto microseconds = std::chrono::duration_cast<std::chrono::microseconds>(frame.time).count();
-        const auto size = static_cast<bpf_u_int32>(frame.bytes.size());
-        const pcap_pkthdr header{
-            .ts = {microseconds / 1'000'000, microseconds % 1'000'000}, .caplen = size, .len = size};
-        pcap_dump(reinterpret_cast<u_char*>(file.get()), &header, frame.bytes.data());
-    }
-    if (pcap_dump_flush(file.get()) != 0 || ferror(pcap_dump_file(file.get())) != 0) return last_system_error();
-    return std::nullopt;
+    // Programs that we start must not inherit it.
+    FILE* stream = std::fopen((draft_.empty() ? target_ : draft_).c_str(), "wbe");
+    if (stream != nullptr) file_.reset(pcap_dump_fopen(format.get(), stream));
+    if (!file_) fail(last_system_error());
 }
 
-std::optional<std::string> dump_and_rename(const fs::path& target, std::span<const TimedFrame> frames) {
-    const fs::path draft = fmt::format("{}.{}.part", target.string(), getpid());
-    auto failure = dump(draft, frames);
-    std::error_code error;
-    if (!failure) fs::rename(draft, target, error);
-    if (error) failure = error.message();
-    fs::remove(draft, error);
-    return failure;
+CaptureWriter::~CaptureWriter() {
+    std::error_code ignored;
+    if (!draft_.empty()) fs::remove(draft_, ignored);
 }
 
-}  // namespace
+void CaptureWriter::add(Time time, Bytes frame) {
+    const auto microseconds = std::chrono::duration_cast<std::chrono::microseconds>(time).count();
+    const auto size = static_cast<bpf_u_int32>(frame.size());
+    const pcap_pkthdr header{.ts = {microseconds / 1'000'000, microseconds % 1'000'000}, .caplen = size, .len = size};
+    pcap_dump(reinterpret_cast<u_char*>(file_.get()), &header, frame.data());
+    if (ferror(pcap_dump_file(file_.get())) != 0) fail(last_system_error());
+    is_empty_ = false;
+}
 
-void write_capture(const std::string& path, std::span<const TimedFrame> frames) {
+void CaptureWriter::finish() {
+    if (pcap_dump_flush(file_.get()) != 0 || ferror(pcap_dump_file(file_.get())) != 0) fail(last_system_error());
     std::error_code error;
-    const fs::file_status status = fs::status(path, error);
-    // Renaming over a device, a pipe or a symbolic link would replace it.
-    const bool is_special = fs::exists(status) && !fs::is_regular_file(status);
-    const fs::path target = fs::is_regular_file(status) ? fs::canonical(path) : fs::path{path};
-    const auto failure = is_special ? dump(target, frames) : dump_and_rename(target, frames);
-    if (failure) throw CaptureError{fmt::format("cannot write {}: {}", path, *failure)};
+    if (!draft_.empty()) fs::rename(draft_, target_, error);
+    if (error) fail(error.message());
+}
+
+void CaptureWriter::fail(const std::string& cause) const {
+    throw CaptureError{fmt::format("cannot write {}: {}", path_, cause)};
 }
 
 }  // namespace rdmascope

@@ -26,10 +26,21 @@ CompletionQueue& Device::create_completion_queue(std::uint32_t entries) {
 }
 
 QueuePair& Device::create_qp(const QpConfig& config, CompletionQueue& send_completions,
-                             CompletionQueue& receive_completions) {
-    const Qpn qpn{next_qpn_++};
-    if (qpn == multicast_qp) throw std::length_error{"the endpoint has run out of QPNs"};
+                             CompletionQueue& receive_completions, std::optional<Qpn> wanted) {
+    const Qpn qpn = wanted ? *wanted : choose_qpn();
+    if (is_reserved(qpn) || qps_.contains(qpn)) throw std::invalid_argument{"that QPN is reserved or taken"};
     return qps_.try_emplace(qpn, qpn, config, memory_, send_completions, receive_completions).first->second;
+}
+
+Qpn Device::choose_qpn() {
+    while (qps_.contains(Qpn{next_qpn_}) || Qpn{next_qpn_} == multicast_qp)
+        next_qpn_ = Qpn{next_qpn_} == multicast_qp ? lowest_qpn : next_qpn_ + 1;
+    return Qpn{next_qpn_++};
+}
+
+void Device::destroy_qp(Qpn qpn) {
+    if (awake_.erase(qpn) > 0) std::erase(turns_, &qps_.at(qpn));
+    qps_.erase(qpn);
 }
 
 PostResult Device::post_send(QueuePair& qp, std::span<const SendRequest> batch) {
@@ -51,7 +62,7 @@ Disposition Device::on_frame(Time now, Bytes frame) {
 }
 
 Disposition Device::deliver(Time now, const Packet& packet, const Route& back) {
-    if (packet.dest_qp == general_services_qp) return deliver_mad(packet, back);
+    if (packet.dest_qp == general_services_qp) return deliver_mad(now, packet, back);
     const auto found = qps_.find(packet.dest_qp);
     if (found == qps_.end()) return Disposition::unknown_qp;
     QueuePair& qp = found->second;
@@ -64,18 +75,23 @@ Disposition Device::deliver(Time now, const Packet& packet, const Route& back) {
     return qp.on_packet(now, packet);
 }
 
-Disposition Device::deliver_mad(const Packet& packet, const Route& back) {
+Disposition Device::deliver_mad(Time now, const Packet& packet, const Route& back) {
     if (!packet.is_mad() || packet.opcode.operation != Operation::send) return Disposition::wrong_service;
     const auto pkey = port_.pkey_matching(packet.pkey);
     if (!pkey) return Disposition::wrong_pkey;
     if (packet.get(Deth::qkey) != general_services_qkey) return Disposition::wrong_qkey;
     if (packet.payload_length() != mad_size) return Disposition::bad_length;
-    RoutedMad received{back, *pkey};
+    RoutedMad received{{back, *pkey, packet.get(Deth::source_qp).value_or(general_services_qp)}};
     std::ranges::copy(packet.payload(), received.mad.begin());
-    return cm_.on_mad(received);
+    const View<MadHeader> header = header_of(received.mad);
+    if (header[MadHeader::base_version] != 1) return Disposition::malformed;
+    return header[MadHeader::management_class] == MadClass::communication ? cm_.on_mad(now, received)
+                                                                          : mads_.on_mad(now, received);
 }
 
 void Device::on_timer(Time now) {
+    cm_.on_timer(now);
+    mads_.on_timer(now);
     for (auto& [qpn, qp] : qps_) {
         if (const auto deadline = qp.next_deadline(); !deadline || *deadline > now) continue;
         qp.on_timer(now);
@@ -84,11 +100,14 @@ void Device::on_timer(Time now) {
 }
 
 std::optional<Time> Device::next_deadline() const {
-    std::optional<Time> earliest;
-    for (const auto& [qpn, qp] : qps_) {
-        if (const auto deadline = qp.next_deadline()) earliest = std::min(*deadline, earliest.value_or(Time::max()));
-    }
-    return earliest;
+    std::optional<Time> deadline = earliest(cm_.next_deadline(), mads_.next_deadline());
+    for (const auto& [qpn, qp] : qps_) deadline = earliest(deadline, qp.next_deadline());
+    return deadline;
+}
+
+std::optional<RoutedMad> Device::next_mad(Time now) {
+    const auto message = cm_.poll_transmit(now);
+    return message ? message : mads_.poll_transmit(now);
 }
 
 void Device::wake(QueuePair& qp) {
@@ -96,14 +115,14 @@ void Device::wake(QueuePair& qp) {
 }
 
 std::optional<ByteVector> Device::poll_transmit(Time now) {
-    while (const auto message = cm_.poll_transmit()) {
+    while (const auto message = next_mad(now)) {
         const Headers headers{.opcode = find_opcode(Service::ud, Operation::send).value_or(Opcode{}),
-                              .pkey = message->pkey,
-                              .dest_qp = general_services_qp,
+                              .pkey = message->route.pkey,
+                              .dest_qp = message->route.remote_qp,
                               .psn = std::exchange(next_management_psn_, next_management_psn_ + 1),
                               .qkey = general_services_qkey,
                               .source_qp = general_services_qp};
-        if (auto frame = frame_for({message->route, headers, to_vector(message->mad)}, general_services_qp))
+        if (auto frame = frame_for({message->route.way, headers, to_vector(message->mad)}, general_services_qp))
             return frame;
     }
     while (!turns_.empty()) {

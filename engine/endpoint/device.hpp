@@ -4,6 +4,7 @@
 #include <set>
 
 #include "engine/management/connection_manager.hpp"
+#include "engine/management/mad_layer.hpp"
 
 namespace rdmascope {
 
@@ -17,12 +18,18 @@ public:
     const Port& port() const { return port_; }
     Memory& memory() { return memory_; }
     ConnectionManager& cm() { return cm_; }
+    MadLayer& mads() { return mads_; }
     Psn choose_psn() { return Psn{random_()}; }
 
-    /// Queues and QPs last as long as the device.
+    /// It lasts as long as the device.
     CompletionQueue& create_completion_queue(std::uint32_t entries);
+
+    /// Throws if the QPN that is asked for is reserved or taken.
     QueuePair& create_qp(const QpConfig& config, CompletionQueue& send_completions,
-                         CompletionQueue& receive_completions);
+                         CompletionQueue& receive_completions, std::optional<Qpn> wanted = {});
+
+    /// CM must have forgotten it.
+    void destroy_qp(Qpn qpn);
 
     /// Send through this, not through the QP, so that the device knows which QPs have work.
     [[nodiscard]] PostResult post_send(QueuePair& qp, std::span<const SendRequest> batch);
@@ -38,7 +45,9 @@ public:
 
 private:
     Disposition deliver(Time now, const Packet& packet, const Route& back);
-    Disposition deliver_mad(const Packet& packet, const Route& back);
+    Disposition deliver_mad(Time now, const Packet& packet, const Route& back);
+    Qpn choose_qpn();
+    std::optional<RoutedMad> next_mad(Time now);
     void wake(QueuePair& qp);
     std::optional<ByteVector> frame_for(const Outgoing& packet, Qpn source_qp);
 
@@ -46,6 +55,7 @@ private:
     std::mt19937 random_;
     Memory memory_;
     ConnectionManager cm_;
+    MadLayer mads_{port_};
     std::deque<CompletionQueue> completion_queues_;
     std::map<Qpn, QueuePair> qps_;
     std::deque<QueuePair*> turns_;  ///< QPs that may have something to send

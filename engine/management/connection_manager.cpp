@@ -6,20 +6,8 @@ namespace {
 // What rdma_cm offers.
 constexpr std::uint8_t response_timeout = 20;
 constexpr std::uint8_t max_cm_retries = 15;
+constexpr std::uint8_t mra_timeout = 24;
 constexpr std::uint8_t failover_unsupported = 1;
-
-template <typename Item>
-std::optional<Item> take_oldest(std::deque<Item>& queue) {
-    if (queue.empty()) return std::nullopt;
-    std::optional oldest{std::move(queue.front())};
-    queue.pop_front();
-    return oldest;
-}
-
-/// A TID need only be unique for its initiator, and a communication ID is.
-TransactionId tid_for(CmKind request, CommunicationId id) {
-    return TransactionId{std::uint64_t{raw(request)} << 32 | raw(id)};
-}
 
 Mad build_rej(TransactionId tid, CommunicationId local, CommunicationId remote, CmSubject subject,
               RejectReason reason) {
@@ -30,9 +18,24 @@ Mad build_rej(TransactionId tid, CommunicationId local, CommunicationId remote, 
 
 }  // namespace
 
+std::string describe(const CmEvent& event) {
+    std::string text{
+        std::array{"requested", "established", "rejected", "disconnected", "timed out"}.at(raw(event.kind))};
+    if (event.kind != CmEvent::Kind::rejected) return text;
+    if (event.reason) text += ": " + describe(*event.reason);
+    if (event.sidr_status) text += ": " + describe_sidr_status(raw(*event.sidr_status));
+    return text;
+}
+
+/// A TID need only be unique for its initiator, and a communication ID is.
+TransactionId ConnectionManager::tid_for(CmKind request, CommunicationId id) {
+    return TransactionId{std::uint64_t{raw(request)} << 32 | raw(id)};
+}
+
 CommunicationId ConnectionManager::connect(QueuePair& qp, const Route& route, ServiceId service,
                                            const ConnectOptions& options) {
-    Connection& connection = add_connection(route, qp.config().pkey);
+    Connection& connection = add_connection({route, qp.config().pkey}, service);
+    connection.transport = qp.config().service;
     connection.state = State::req_sent;
     connection.tid = tid_for(CmKind::req, connection.id);
     connection.qp = &qp;
@@ -67,14 +70,20 @@ CommunicationId ConnectionManager::connect(QueuePair& qp, const Route& route, Se
         .set(CmPath::remote_gid, route.destination.bytes)
         .set(CmPath::hop_limit, Envelope{}.hop_limit)
         .set(CmPath::ack_timeout, options.ack_timeout);
-    send(connection, mad);
+    send_until_answered(connection, mad);
     return connection.id;
 }
 
 bool ConnectionManager::accept(CommunicationId id, QueuePair& qp, const ConnectOptions& options) {
     Connection* connection = find(id, State::req_received);
     if (connection == nullptr) return false;
-    if (qp.config().service != connection->service) {
+    if (connection->transport == Service::ud) {
+        const bool fits = qp.config().service == Service::ud;
+        send_sidr_rep(*connection, fits ? SidrStatus::success : SidrStatus::rejected, fits ? &qp : nullptr,
+                      options.private_data);
+        return fits;
+    }
+    if (qp.config().service != connection->transport) {
         send_rej(*connection, {RejectReason::invalid_transport}, {});
         return false;
     }
@@ -95,14 +104,19 @@ bool ConnectionManager::accept(CommunicationId id, QueuePair& qp, const ConnectO
         .set(CmRep::rnr_retry_count, options.rnr_retry_count)
         .set(CmRep::ca_guid, port_.guid)
         .set(CmRep::private_data, options.private_data);
-    send(*connection, mad);
+    send_until_answered(*connection, mad);
     return true;
 }
 
 bool ConnectionManager::reject(CommunicationId id, RejectReason reason, Bytes private_data) {
     Connection* connection = find(id, State::req_received);
-    if (connection != nullptr) send_rej(*connection, {reason}, private_data);
-    return connection != nullptr;
+    if (connection == nullptr) return false;
+    if (connection->transport == Service::ud) {
+        send_sidr_rep(*connection, SidrStatus::rejected, nullptr, private_data);
+    } else {
+        send_rej(*connection, {reason}, private_data);
+    }
+    return true;
 }
 
 void ConnectionManager::disconnect(CommunicationId id) {
@@ -113,56 +127,73 @@ void ConnectionManager::disconnect(CommunicationId id) {
     connection->qp->fail();
     Mad mad = build_cm(CmKind::dreq, tid_for(CmKind::dreq, id), id, connection->remote_id);
     edit_cm<CmDreq>(mad).set(CmDreq::remote_qpn, connection->path.remote_qp);
-    send(*connection, mad);
+    send_until_answered(*connection, mad);
 }
 
-Disposition ConnectionManager::on_mad(const RoutedMad& received) {
-    const View<MadHeader> header{std::span{received.mad}.first<MadHeader::size>()};
+void ConnectionManager::forget(CommunicationId id) {
+    outbox_.settle(id);
+    connections_.erase(id);
+}
+
+void ConnectionManager::on_timer(Time now) {
+    for (const CommunicationId id : outbox_.on_timer(now)) {
+        Connection& connection = connections_.at(id);
+        const bool was_closing = connection.state == State::dreq_sent;
+        end(connection, State::closed, {.kind = was_closing ? CmEvent::Kind::disconnected : CmEvent::Kind::timed_out});
+    }
+}
+
+Disposition ConnectionManager::on_mad(Time now, const RoutedMad& received) {
     const auto message = CmMessage::in(received.mad);
-    if (header[MadHeader::base_version] != 1) return Disposition::malformed;
-    if (!message || message->is_sidr() || header[MadHeader::method] != MadMethod::send)
+    if (!message || header_of(received.mad)[MadHeader::method] != MadMethod::send)
         return Disposition::unsupported_operation;
     if (const auto req = message->as<CmReq>()) {
         on_req(received, *message, *req);
         return Disposition::accepted;
     }
+    if (const auto req = message->as<CmSidrReq>()) {
+        on_sidr_req(received, *message, *req);
+        return Disposition::accepted;
+    }
+    if (const auto rep = message->as<CmSidrRep>()) return on_sidr_rep(received, *message, *rep);
 
     const auto found = connections_.find(message->remote_id);
-    if (found != connections_.end() && found->second.path.route.destination == received.route.destination) {
+    if (found != connections_.end() && found->second.path.route.destination == received.route.way.destination) {
         Connection& connection = found->second;
         if (connection.state == State::req_sent || connection.remote_id == message->local_id)
-            return on_reply(connection, *message);
+            return on_reply(now, connection, *message);
     }
     // The peer must be able to close, or give up, a connection that we have forgotten.
     if (message->kind == CmKind::dreq) {
-        outbox_.push_back({received.route, received.pkey,
-                           build_cm(CmKind::drep, message->tid, message->remote_id, message->local_id)});
+        outbox_.send({received.route, build_cm(CmKind::drep, message->tid, message->remote_id, message->local_id)});
     } else if (message->kind == CmKind::rep) {
-        outbox_.push_back(
-            {received.route, received.pkey,
-             build_rej(message->tid, {}, message->local_id, CmSubject::rep, RejectReason::invalid_communication_id)});
+        outbox_.send({received.route, build_rej(message->tid, {}, message->local_id, CmSubject::rep,
+                                                RejectReason::invalid_communication_id)});
     } else if (message->kind == CmKind::rej) {
         // One that gives up before our REP cannot know our ID.
-        for (auto& [id, connection] : connections_) {
-            const bool is_theirs = connection.remote_id == message->local_id &&
-                                   connection.path.route.destination == received.route.destination;
-            if (is_theirs && connection.is_passive) return on_reply(connection, *message);
-        }
+        if (Connection* connection = find_passive(received.route.way, message->local_id))
+            return on_reply(now, *connection, *message);
     }
     return Disposition::stale_response;
 }
 
+/// Like rdma_cm, it asks for more time only once the initiator shows that it needs telling.
+void ConnectionManager::on_repeated_req(const Connection& connection) {
+    if (connection.state == State::rep_sent) outbox_.send(connection.last_sent);
+    if (connection.state != State::req_received) return;
+    Mad mad = build_cm(CmKind::mra, connection.tid, connection.id, connection.remote_id);
+    edit_cm<CmMra>(mad).set(CmMra::subject, CmSubject::req).set(CmMra::service_timeout, mra_timeout);
+    outbox_.send({connection.last_sent.route, mad});
+}
+
 void ConnectionManager::on_req(const RoutedMad& received, const CmMessage& message, View<CmReq> req) {
-    for (const auto& [id, known] : connections_) {
-        const bool is_repeat = known.is_passive && known.remote_id == message.local_id &&
-                               known.path.route.destination == received.route.destination;
-        if (!is_repeat || known.state == State::closed || known.state == State::rejected) continue;
-        if (known.state == State::rep_sent) outbox_.push_back(known.last_sent);
+    if (const Connection* known = find_passive(received.route.way, message.local_id)) {
+        on_repeated_req(*known);
         return;
     }
 
     const auto fault = first_fault(received, message, req);
-    Connection& connection = add_connection(received.route, received.pkey);
+    Connection& connection = add_connection(received.route, req[CmReq::service_id]);
     connection.is_passive = true;
     connection.remote_id = message.local_id;
     connection.tid = message.tid;
@@ -171,7 +202,8 @@ void ConnectionManager::on_req(const RoutedMad& received, const CmMessage& messa
         return;
     }
     connection.state = State::req_received;
-    connection.service = service_of(req[CmReq::transport]);
+    connection.transport = service_of(req[CmReq::transport]);
+    connection.retries = {timeout_of(req[CmReq::local_response_timeout]), req[CmReq::max_retries]};
     connection.remote_guid = req[CmReq::ca_guid];
     connection.has_alternate_path = has_alternate_path(req);
     QpPath& path = connection.path;
@@ -192,40 +224,41 @@ std::optional<ConnectionManager::Fault> ConnectionManager::first_fault(const Rou
     if (message.class_version != cm_class_version) return Fault{RejectReason::unsupported_class_version};
     const bool is_stale = std::ranges::any_of(connections_, [&](const auto& entry) {
         const Connection& known = entry.second;
-        const bool is_open =
-            known.state != State::closed && known.state != State::rejected && known.state != State::req_sent;
+        const bool is_open = known.state != State::closed && known.state != State::rejected &&
+                             known.state != State::req_sent && known.transport != Service::ud;
         return is_open && known.path.remote_qp == req[CmReq::qpn] && known.remote_guid == req[CmReq::ca_guid];
     });
     if (is_stale) return Fault{RejectReason::stale_connection};
 
-    const auto listener = listeners_.find(req[CmReq::service_id]);
-    if (listener == listeners_.end()) return Fault{RejectReason::invalid_service_id};
+    const auto listener = listener_for(req[CmReq::service_id]);
+    if (!listener) return Fault{RejectReason::invalid_service_id};
     if (req[CmReq::transport] != CmTransport::rc && req[CmReq::transport] != CmTransport::uc)
         return Fault{RejectReason::invalid_transport};
 
-    const GidType type = port_.gids.at(received.route.gid_index).value_or(GidEntry{}).type;
+    const GidType type = port_.gids.at(received.route.way.gid_index).value_or(GidEntry{}).type;
     if (!port_.gids.find(remote_gid_of(req, CmReq::primary_path), type)) {
         const auto first = port_.gids.at(0);
         return Fault{RejectReason::invalid_gid, first ? to_vector(first->gid.bytes) : ByteVector{}};
     }
     if (!port_.pkey_matching(req[CmReq::pkey])) return Fault{RejectReason::invalid_pkey};
     if (!is_valid(req[CmReq::path_mtu])) return Fault{RejectReason::invalid_mtu};
-    if (has_alternate_path(req) && (!listener->second.tolerates_alternate_path ||
-                                    !port_.gids.find(remote_gid_of(req, CmReq::alternate_path), type))) {
+    if (has_alternate_path(req) &&
+        (!listener->tolerates_alternate_path || !port_.gids.find(remote_gid_of(req, CmReq::alternate_path), type))) {
         return Fault{RejectReason::invalid_alternate_gid, to_vector(remote_gid_of(req, CmReq::primary_path).bytes)};
     }
     return std::nullopt;
 }
 
-Disposition ConnectionManager::on_reply(Connection& connection, const CmMessage& message) {
+Disposition ConnectionManager::on_reply(Time now, Connection& connection, const CmMessage& message) {
     const State state = connection.state;
     const bool is_setting_up = state == State::req_sent || state == State::req_received || state == State::rep_sent;
     if (const auto rep = message.as<CmRep>(); rep && state == State::req_sent) {
         on_rep(connection, message, *rep);
     } else if (rep && state == State::established && !connection.is_passive) {
-        outbox_.push_back(connection.last_sent);  // the RTU was lost
+        outbox_.send(connection.last_sent);  // the RTU was lost
     } else if (message.kind == CmKind::rtu && state == State::rep_sent) {
         connection.state = State::established;
+        outbox_.settle(connection.id);
         report(connection, {.kind = CmEvent::Kind::established});
     } else if (const auto rej = message.as<CmRej>(); rej && is_setting_up) {
         end(connection, State::rejected,
@@ -239,7 +272,9 @@ Disposition ConnectionManager::on_reply(Connection& connection, const CmMessage&
         if (state != State::closed) end(connection, State::closed, {.kind = CmEvent::Kind::disconnected});
     } else if (message.kind == CmKind::drep && state == State::dreq_sent) {
         end(connection, State::closed, {.kind = CmEvent::Kind::disconnected});
-    } else if (message.kind != CmKind::mra) {
+    } else if (const auto timeout = message.get(CmMra::service_timeout); timeout && is_setting_up) {
+        outbox_.stretch(connection.id, now, timeout_of(*timeout) + timeout_of(connection.path.ack_timeout));
+    } else {
         return Disposition::duplicate;
     }
     return Disposition::accepted;
@@ -255,27 +290,52 @@ void ConnectionManager::on_rep(Connection& connection, const CmMessage& message,
     connection.remote_guid = rep[CmRep::ca_guid];
     connection.state = State::established;
     connection.qp->connect(path);
+    outbox_.settle(connection.id);
     send(connection, build_cm(CmKind::rtu, connection.tid, connection.id, connection.remote_id));
     report(connection, {.kind = CmEvent::Kind::established, .private_data = to_vector(rep[CmRep::private_data])});
 }
 
 void ConnectionManager::end(Connection& connection, State state, CmEvent event) {
     connection.state = state;
+    outbox_.settle(connection.id);
     if (connection.qp != nullptr) connection.qp->fail();
     report(connection, std::move(event));
 }
 
 void ConnectionManager::report(const Connection& connection, CmEvent event) {
     event.id = connection.id;
+    event.peer = connection.path.route.destination;
+    event.service = connection.service;
+    event.transport = connection.transport;
     event.remote_qp = connection.path.remote_qp;
     if (connection.qp != nullptr) event.qpn = connection.qp->qpn();
     events_.push_back(std::move(event));
 }
 
-ConnectionManager::Connection& ConnectionManager::add_connection(const Route& route, PKey pkey) {
+ConnectionManager::Connection& ConnectionManager::add_connection(const MadRoute& route, ServiceId service) {
     const CommunicationId id{next_id_++};
-    return connections_[id] = {
-               .id = id, .path = {.route = route, .receive_psn = Psn{random_()}}, .last_sent = {route, pkey}};
+    return connections_[id] = {.id = id,
+                               .service = service,
+                               .path = {.route = route.way, .receive_psn = Psn{random_()}},
+                               .retries = {timeout_of(response_timeout), max_cm_retries},
+                               .last_sent = {route}};
+}
+
+/// An open one that the peer asked for.
+ConnectionManager::Connection* ConnectionManager::find_passive(const Route& route, CommunicationId remote_id) {
+    for (auto& [id, known] : connections_) {
+        const bool is_open = known.state != State::closed && known.state != State::rejected;
+        if (is_open && known.is_passive && known.remote_id == remote_id &&
+            known.path.route.destination == route.destination)
+            return &known;
+    }
+    return nullptr;
+}
+
+std::optional<ListenOptions> ConnectionManager::listener_for(ServiceId service) const {
+    const auto found = listeners_.find(service);
+    if (found != listeners_.end()) return found->second;
+    return listens_to_all_ ? std::optional{ListenOptions{}} : std::nullopt;
 }
 
 ConnectionManager::Connection* ConnectionManager::find(CommunicationId id, State state) {
@@ -285,7 +345,12 @@ ConnectionManager::Connection* ConnectionManager::find(CommunicationId id, State
 
 void ConnectionManager::send(Connection& connection, const Mad& mad) {
     connection.last_sent.mad = mad;
-    outbox_.push_back(connection.last_sent);
+    outbox_.send(connection.last_sent);
+}
+
+void ConnectionManager::send_until_answered(Connection& connection, const Mad& mad) {
+    connection.last_sent.mad = mad;
+    outbox_.send_until_answered(connection.id, connection.last_sent, connection.retries);
 }
 
 /// The attempt is forgotten, so a REQ that comes again is judged again.
@@ -296,15 +361,7 @@ void ConnectionManager::send_rej(Connection& connection, const Fault& fault, Byt
         .set(CmRej::information, fault.information)
         .set(CmRej::private_data, private_data);
     send(connection, mad);
-    connections_.erase(CommunicationId{connection.id});
-}
-
-std::optional<RoutedMad> ConnectionManager::poll_transmit() {
-    return take_oldest(outbox_);
-}
-
-std::optional<CmEvent> ConnectionManager::poll_event() {
-    return take_oldest(events_);
+    forget(connection.id);
 }
 
 }  // namespace rdmascope

@@ -1,10 +1,11 @@
-// The CM state machine: connect, accept, reject and disconnect. MADs in, MADs and events out.
+// The CM state machine: connect, accept, reject, disconnect and SIDR. MADs and time in, MADs and events out.
 #pragma once
 
 #include <deque>
 #include <map>
 #include <random>
 
+#include "engine/management/cm_outbox.hpp"
 #include "engine/management/port.hpp"
 #include "engine/transport/queue_pair.hpp"
 #include "engine/wire/cm.hpp"
@@ -30,23 +31,25 @@ struct ConnectOptions {
     std::uint8_t ack_timeout = 14;
 };
 
+/// SIDR has the same events as a connection, with UD as their transport.
 struct CmEvent {
-    enum class Kind : std::uint8_t { requested, established, rejected, disconnected };
+    enum class Kind : std::uint8_t { requested, established, rejected, disconnected, timed_out };
 
     Kind kind = Kind::requested;
     CommunicationId id{};
+    Gid peer;
+    ServiceId service{};
+    Service transport = Service::rc;
     std::optional<Qpn> qpn;  ///< ours, once there is one
     Qpn remote_qp{};
+    QKey qkey{};  ///< that SIDR told
     std::optional<RejectReason> reason;
+    std::optional<SidrStatus> sidr_status;
     ByteVector private_data;
 };
 
-/// A CM message and the way that it came or must go.
-struct RoutedMad {
-    Route route;
-    PKey pkey = default_pkey;
-    Mad mad{};
-};
+/// Such as "rejected: reason 8, invalid service ID".
+std::string describe(const CmEvent& event);
 
 class ConnectionManager {
 public:
@@ -54,10 +57,14 @@ public:
         : port_{port}, random_{seed}, next_id_{static_cast<std::uint32_t>(random_() >> 1) + 1} {}
 
     void listen(ServiceId service, ListenOptions options = {}) { listeners_[service] = options; }
+    void listen_to_every_service() { listens_to_all_ = true; }
     void stop_listening(ServiceId service) { listeners_.erase(service); }
 
     /// The QP must outlive the connection, as must one given to accept().
     CommunicationId connect(QueuePair& qp, const Route& route, ServiceId service, const ConnectOptions& options);
+
+    /// Asks, by SIDR, which QP has a datagram service.
+    CommunicationId resolve(const Route& route, PKey pkey, ServiceId service, Bytes private_data);
 
     /// These two answer a `requested` event. They return false if that request is no longer open.
     bool accept(CommunicationId id, QueuePair& qp, const ConnectOptions& options);
@@ -66,12 +73,27 @@ public:
     /// Does nothing unless the connection is up.
     void disconnect(CommunicationId id);
 
-    Disposition on_mad(const RoutedMad& received);
-    std::optional<RoutedMad> poll_transmit();
-    std::optional<CmEvent> poll_event();
+    /// Drops all that is kept about it, without a word to the peer. Its QP may then go.
+    void forget(CommunicationId id);
+
+    Disposition on_mad(Time now, const RoutedMad& received);
+    void on_timer(Time now);
+    std::optional<Time> next_deadline() const { return outbox_.next_deadline(); }
+
+    std::optional<RoutedMad> poll_transmit(Time now) { return outbox_.poll_transmit(now); }
+    std::optional<CmEvent> poll_event() { return take_oldest(events_); }
 
 private:
-    enum class State : std::uint8_t { req_sent, req_received, rep_sent, established, dreq_sent, rejected, closed };
+    enum class State : std::uint8_t {
+        req_sent,
+        sidr_req_sent,
+        req_received,
+        rep_sent,
+        established,
+        dreq_sent,
+        rejected,
+        closed
+    };
 
     struct Connection {
         CommunicationId id{};
@@ -79,12 +101,14 @@ private:
         State state = State::closed;
         bool is_passive = false;
         TransactionId tid{};
-        Service service = Service::rc;
+        ServiceId service{};
+        Service transport = Service::rc;
         QueuePair* qp = nullptr;
         QpPath path;
         std::uint64_t remote_guid = 0;
         bool has_alternate_path = false;
-        RoutedMad last_sent;  ///< its route and P_Key serve every message
+        CmRetries retries;
+        RoutedMad last_sent;  ///< its route serves every message
     };
 
     struct Fault {
@@ -92,23 +116,33 @@ private:
         ByteVector information;
     };
 
-    Connection& add_connection(const Route& route, PKey pkey);
+    static TransactionId tid_for(CmKind request, CommunicationId id);
+
+    Connection& add_connection(const MadRoute& route, ServiceId service);
     Connection* find(CommunicationId id, State state);
+    Connection* find_passive(const Route& route, CommunicationId remote_id);
+    std::optional<ListenOptions> listener_for(ServiceId service) const;
     void on_req(const RoutedMad& received, const CmMessage& message, View<CmReq> req);
+    void on_repeated_req(const Connection& connection);
     std::optional<Fault> first_fault(const RoutedMad& received, const CmMessage& message, View<CmReq> req) const;
-    Disposition on_reply(Connection& connection, const CmMessage& message);
+    Disposition on_reply(Time now, Connection& connection, const CmMessage& message);
     void on_rep(Connection& connection, const CmMessage& message, View<CmRep> rep);
+    void on_sidr_req(const RoutedMad& received, const CmMessage& message, View<CmSidrReq> req);
+    Disposition on_sidr_rep(const RoutedMad& received, const CmMessage& message, View<CmSidrRep> rep);
     void end(Connection& connection, State state, CmEvent event);
     void report(const Connection& connection, CmEvent event);
     void send(Connection& connection, const Mad& mad);
+    void send_until_answered(Connection& connection, const Mad& mad);
     void send_rej(Connection& connection, const Fault& fault, Bytes private_data);
+    void send_sidr_rep(Connection& connection, SidrStatus status, const QueuePair* qp, Bytes private_data);
 
     const Port& port_;
     std::mt19937 random_;
     std::uint32_t next_id_;
     std::map<ServiceId, ListenOptions> listeners_;
     std::map<CommunicationId, Connection> connections_;
-    std::deque<RoutedMad> outbox_;
+    bool listens_to_all_ = false;
+    CmOutbox outbox_;
     std::deque<CmEvent> events_;
 };
 

@@ -43,11 +43,16 @@ void Region::write(std::uint64_t address, Bytes data) {
 MemoryRange Memory::register_region(std::uint64_t length, Access access, std::uint32_t page_offset) {
     // Keys lie far apart, and an unused page parts two regions, so that being off by one finds nothing.
     constexpr std::uint32_t key_step = 0x101;
+    while (regions_.contains(MemoryKey{next_key_})) next_key_ += key_step;
     const MemoryRange range{next_address_ + page_offset % Region::page_size, MemoryKey{next_key_}, length};
     next_key_ += key_step;
     next_address_ += (length / Region::page_size + 3) * Region::page_size;
-    regions_.insert_or_assign(range.key, Region{range.address, length, access});
+    register_at(range, access);
     return range;
+}
+
+void Memory::register_at(const MemoryRange& range, Access access) {
+    regions_.insert_or_assign(range.key, Region{range.address, range.length, access});
 }
 
 bool Memory::invalidate(MemoryKey key) {

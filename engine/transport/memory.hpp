@@ -68,6 +68,9 @@ public:
     /// Chooses the address, which lies `page_offset` into a page, and the key.
     MemoryRange register_region(std::uint64_t length, Access access, std::uint32_t page_offset = 0);
 
+    /// With an address and key of the caller's choice. It replaces any region that has the key.
+    void register_at(const MemoryRange& range, Access access);
+
     /// The key is refused from now on. False if it was not valid.
     bool invalidate(MemoryKey key);
 

@@ -35,6 +35,7 @@ public:
     QpState state() const { return context_.state; }
     const QpConfig& config() const { return context_.config; }
     const QpPath& path() const { return context_.path; }
+    Psn expected_psn() const { return responder_.expected_psn(); }
 
 private:
     void flush_if_failed();

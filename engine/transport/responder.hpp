@@ -20,6 +20,8 @@ public:
     Disposition on_request(const Packet& packet);
     [[nodiscard]] std::optional<Outgoing> poll_transmit() { return replies_.poll_transmit(); }
 
+    Psn expected_psn() const { return expected_; }
+
     /// The QP is in error: completes every receive that is left.
     void flush();
 

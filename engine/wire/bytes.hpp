@@ -50,6 +50,12 @@ constexpr std::uint64_t load_le(Bytes bytes) {
     return value;
 }
 
+enum class ByteOrder : std::uint8_t { big, little };
+
+constexpr std::uint64_t load(ByteOrder order, Bytes bytes) {
+    return order == ByteOrder::big ? load_be(bytes) : load_le(bytes);
+}
+
 constexpr void store_le(MutableBytes bytes, std::uint64_t value) {
     for (Byte& byte : bytes) {
         byte = static_cast<Byte>(value);

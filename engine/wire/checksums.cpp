@@ -28,13 +28,17 @@ std::uint16_t vcrc_of(Bytes packet) {
     return static_cast<std::uint16_t>(~crc);
 }
 
-std::uint16_t ipv4_checksum_of(Bytes header) {
+std::uint16_t internet_checksum_of(Bytes bytes, std::size_t skipped) {
     std::uint64_t sum = 0;
-    for (std::size_t at = 0; at + 2 <= header.size(); at += 2) {
-        if (at != Ipv4::checksum.offset) sum += load_be(header.subspan(at, 2));
+    for (std::size_t at = 0; at + 2 <= bytes.size(); at += 2) {
+        if (at != skipped) sum += load_be(bytes.subspan(at, 2));
     }
     while (sum > 0xFFFF) sum = (sum & 0xFFFF) + (sum >> 16);
     return static_cast<std::uint16_t>(~sum);
+}
+
+std::uint16_t ipv4_checksum_of(Bytes header) {
+    return internet_checksum_of(header, Ipv4::checksum.offset);
 }
 
 // NOLINTNEXTLINE(*-member-init): this runs for every packet, and writes all that bytes() shows

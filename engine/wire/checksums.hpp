@@ -15,6 +15,9 @@ std::uint32_t crc32_of(Bytes bytes, std::uint32_t before = 0);
 /// Over a native InfiniBand packet, from its LRH through its ICRC.
 std::uint16_t vcrc_of(Bytes packet);
 
+/// The checksum of IP and its protocols. The 16 bits at `skipped` count as zero.
+std::uint16_t internet_checksum_of(Bytes bytes, std::size_t skipped = SIZE_MAX);
+
 /// The checksum that an IPv4 header should have, whatever its own field holds.
 std::uint16_t ipv4_checksum_of(Bytes header);
 

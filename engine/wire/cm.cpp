@@ -49,14 +49,41 @@ std::optional<CmService> service_asked_in(const CmMessage& message) {
     const bool is_req = message.kind == CmKind::req;
     const auto id = is_req ? message.get(CmReq::service_id) : message.get(CmSidrReq::service_id);
     if (!id) return std::nullopt;
-    const auto header =
-        View<RdmaCmHeader>::at(message.body, is_req ? CmReq::private_data.offset : CmSidrReq::private_data.offset);
+    const auto header = View<RdmaCmHeader>::at(message.body, private_data_offset(message.kind));
     const std::uint8_t ip_version = header ? (*header)[RdmaCmHeader::ip_version] : 0;
     if (!is_rdma_cm(*id) || (ip_version != 4 && ip_version != 6)) return CmService{*id};
 
-    const auto address_in = [&](Bytes slot) { return Gid::from(ip_version == 4 ? slot.last(4) : slot); };
-    return CmService{*id, (*header)[RdmaCmHeader::source_port], address_in((*header)[RdmaCmHeader::source]),
-                     address_in((*header)[RdmaCmHeader::destination])};
+    return CmService{*id, (*header)[RdmaCmHeader::source_port], rdma_cm_address(*header, RdmaCmHeader::source),
+                     rdma_cm_address(*header, RdmaCmHeader::destination)};
+}
+
+std::size_t private_data_offset(CmKind kind) {
+    switch (kind) {
+        case CmKind::req: return CmReq::private_data.offset;
+        case CmKind::rej: return CmRej::private_data.offset;
+        case CmKind::rep: return CmRep::private_data.offset;
+        case CmKind::rtu: return CmRtu::private_data.offset;
+        case CmKind::sidr_req: return CmSidrReq::private_data.offset;
+        case CmKind::sidr_rep: return CmSidrRep::private_data.offset;
+        default: return cm_body_size;
+    }
+}
+
+std::optional<MutableBytes> rdma_cm_header_in(MutableBytes mad) {
+    const auto message = CmMessage::in(mad);
+    const auto service = message && message->is_whole() ? service_asked_in(*message) : std::nullopt;
+    if (!message || !service || !service->source) return std::nullopt;
+    return mad.subspan(MadHeader::size + private_data_offset(message->kind));
+}
+
+Gid rdma_cm_address(View<RdmaCmHeader> header, const Run<RdmaCmHeader>& slot) {
+    return Gid::from(header[RdmaCmHeader::ip_version] == 4 ? header[slot].last(4) : header[slot]);
+}
+
+void set_rdma_cm_address(MutableBytes header, const Run<RdmaCmHeader>& slot, const Gid& address) {
+    Editor<RdmaCmHeader>{header}.set(RdmaCmHeader::ip_version, address.is_ipv4() ? 4 : 6).set(slot, {});
+    const Bytes bytes = address.is_ipv4() ? address.ipv4() : Bytes{address.bytes};
+    std::ranges::copy(bytes, header.subspan(slot.offset, slot.size()).last(bytes.size()).begin());
 }
 
 std::string describe(const CmService& service) {

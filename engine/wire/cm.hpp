@@ -67,6 +67,20 @@ constexpr bool is_rdma_cm(ServiceId service) {
     return raw(service) >> 24 == 1;
 }
 
+/// rdma_cm's port spaces. A service ID is one of these, and a port.
+enum class PortSpace : std::uint16_t { tcp = 0x0106, udp = 0x0111 };
+
+constexpr PortSpace port_space_of(ServiceId service) {
+    return PortSpace{static_cast<std::uint16_t>(raw(service) >> 16)};
+}
+
+constexpr ServiceId service_at(PortSpace space, std::uint16_t port) {
+    return ServiceId{std::uint64_t{raw(space)} << 16 | port};
+}
+
+/// That of rdma_cm's datagram services.
+inline constexpr QKey rdma_cm_qkey{0x01234567};
+
 /// What a REQ or SIDR_REQ asks for.
 struct CmService {
     ServiceId id{};
@@ -82,6 +96,17 @@ struct CmService {
 };
 
 std::optional<CmService> service_asked_in(const CmMessage& message);
+
+/// From the start of the body. It is the body's size for a message that no application writes to.
+std::size_t private_data_offset(CmKind kind);
+
+/// The private data of a whole request for one of rdma_cm's services.
+std::optional<MutableBytes> rdma_cm_header_in(MutableBytes mad);
+
+Gid rdma_cm_address(View<RdmaCmHeader> header, const Run<RdmaCmHeader>& slot);
+
+/// Sets the header's IP version too.
+void set_rdma_cm_address(MutableBytes header, const Run<RdmaCmHeader>& slot, const Gid& address);
 
 constexpr Service service_of(CmTransport transport) {
     return std::array{Service::rc, Service::uc, Service::rd, Service::xrc}.at(raw(transport));

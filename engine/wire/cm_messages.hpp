@@ -30,6 +30,7 @@ enum class CmSubject : std::uint8_t { req, rep, other };
 
 /// The reasons that the endpoint gives. describe() in cm.hpp knows them all.
 enum class RejectReason : std::uint16_t {
+    no_qp = 1,
     invalid_communication_id = 6,
     invalid_service_id = 8,
     invalid_transport = 9,
@@ -41,6 +42,9 @@ enum class RejectReason : std::uint16_t {
     unsupported_class_version = 31,
     invalid_pkey = 34,
 };
+
+/// Those that the endpoint gives.
+enum class SidrStatus : std::uint8_t { success, unsupported_service, rejected, unsupported_version = 5 };
 
 /// The start of every body. A REQ and the SIDR messages have only the first.
 struct CmIds {

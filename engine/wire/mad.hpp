@@ -15,6 +15,8 @@ enum class MadClass : std::uint8_t {
     baseboard = 0x05,
     device_management = 0x06,
     communication = 0x07,
+    first_vendor = 0x09,
+    last_vendor = 0x0F,
     device_administration = 0x10,
     boot_information = 0x12,
     first_vendor_with_oui = 0x30,
@@ -32,7 +34,21 @@ enum class MadMethod : std::uint8_t {
 };
 
 enum class RmppType : std::uint8_t { data = 1, ack, stop, abort };
-enum class RmppStatus : std::uint8_t { out_of_resources = 1, first_abort = 118 };
+enum class RmppStatus : std::uint8_t {
+    out_of_resources = 1,
+    first_abort = 118,  ///< it took too long
+    last_and_length_disagree,
+    first_and_segment_disagree,
+    bad_type,
+    window_too_small,
+    segment_too_big,
+    illegal_status,
+    bad_version,
+    too_many_retries,
+};
+
+/// The method and attribute are not supported together.
+inline constexpr std::uint16_t mad_status_unsupported = 0x000C;
 
 struct MadHeader {
     static constexpr std::string_view name = "MAD";
@@ -101,10 +117,18 @@ struct DirectedRouteMad {
                                                destination_lid, data, outbound_path, return_path);
 };
 
+constexpr bool has_oui(MadClass kind) {
+    return kind >= MadClass::first_vendor_with_oui && kind <= MadClass::last_vendor_with_oui;
+}
+
+constexpr bool is_vendor_class(MadClass kind) {
+    return has_oui(kind) || (kind >= MadClass::first_vendor && kind <= MadClass::last_vendor);
+}
+
 constexpr bool may_use_rmpp(MadClass kind) {
     using enum MadClass;
     return kind == subnet_administration || kind == device_management || kind == device_administration ||
-           kind == boot_information || (kind >= first_vendor_with_oui && kind <= last_vendor_with_oui);
+           kind == boot_information || has_oui(kind);
 }
 
 /// What a segment holds behind its RMPP header.
@@ -115,6 +139,27 @@ constexpr std::uint32_t rmpp_class_header_size(MadClass kind) {
     constexpr std::size_t device_data_at = 64;
     if (kind == MadClass::subnet_administration) return SaMad::data.offset - Rmpp::size;
     return (kind >= MadClass::first_vendor_with_oui ? VendorMad::data.offset : device_data_at) - Rmpp::size;
+}
+
+/// `mad` must hold that much.
+constexpr View<MadHeader> header_of(Bytes mad) {
+    return View<MadHeader>{mad.first<MadHeader::size>()};
+}
+
+/// Nothing if the MAD stands alone.
+constexpr std::optional<View<Rmpp>> active_rmpp_in(Bytes mad) {
+    const auto rmpp = View<Rmpp>::at(mad);
+    const bool is_active = rmpp && may_use_rmpp(header_of(mad)[MadHeader::management_class]) && (*rmpp)[Rmpp::active];
+    return is_active ? rmpp : std::nullopt;
+}
+
+constexpr MadMethod with_response_bit_flipped(MadMethod method) {
+    return MadMethod{static_cast<std::uint8_t>(raw(method) ^ 0x80)};
+}
+
+constexpr MadMethod response_to(MadMethod request) {
+    if (request == MadMethod::trap) return MadMethod::trap_repress;
+    return request == MadMethod::set ? MadMethod::get_response : with_response_bit_flipped(request);
 }
 
 constexpr bool has_response_form(View<MadHeader> mad) {

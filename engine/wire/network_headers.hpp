@@ -8,6 +8,7 @@ namespace rdmascope {
 
 enum class EtherType : std::uint16_t {
     ipv4 = 0x0800,
+    arp = 0x0806,
     erspan3 = 0x22EB,
     bridged_ethernet = 0x6558,
     vlan = 0x8100,
@@ -28,6 +29,7 @@ enum class IpProtocol : std::uint8_t {
     routing = 43,
     fragment = 44,
     gre = 47,
+    icmpv6 = 58,
     destination_options = 60,
 };
 

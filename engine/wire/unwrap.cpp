@@ -117,6 +117,7 @@ private:
             case EtherType::legacy_service_vlan:
                 found_.priority = peek(clip(found_.bytes, at_), VlanTag::priority);
                 return take_type_from<VlanTag>();
+            case EtherType::arp:
             case EtherType::mac_control: break;
             case EtherType::ipv4:
             case EtherType::ipv6: return enter_ip();

@@ -5,6 +5,20 @@
 #include "engine/analysis/figures.hpp"
 
 namespace rdmascope::replay {
+namespace {
+
+std::string describe(View<MadHeader> mad, std::optional<View<Rmpp>> rmpp) {
+    if (rmpp && (*rmpp)[Rmpp::type] == RmppType::ack)
+        return fmt::format("RMPP ACK, segment {}", (*rmpp)[Rmpp::segment]);
+    if (rmpp && (*rmpp)[Rmpp::type] != RmppType::data)
+        return fmt::format("RMPP STOP or ABORT, status {}", (*rmpp)[Rmpp::status]);
+    std::string text = fmt::format("MAD, class {:#04x}, method {:#04x}", raw(mad[MadHeader::management_class]),
+                                   raw(mad[MadHeader::method]));
+    if (mad[MadHeader::status] != 0) text += fmt::format(", status {:#06x}", mad[MadHeader::status]);
+    return rmpp ? fmt::format("{}, segment {}", text, (*rmpp)[Rmpp::segment]) : text;
+}
+
+}  // namespace
 
 Bytes Body::payload() const {
     const Bytes padded = clip(bytes_, opcode().payload_offset);
@@ -12,17 +26,29 @@ Bytes Body::payload() const {
 }
 
 std::optional<CmMessage> Body::cm() const {
-    if (opcode().service != Service::ud || headers_.dest_qp != general_services_qp) return std::nullopt;
-    const auto message = CmMessage::in(payload());
-    return message && message->is_whole() && !message->is_sidr() ? message : std::nullopt;
+    const auto message = is_for_general_services() ? CmMessage::in(payload()) : std::nullopt;
+    return message && message->is_whole() ? message : std::nullopt;
+}
+
+std::optional<View<MadHeader>> Body::mad() const {
+    if (!is_for_general_services() || payload().size() != mad_size) return std::nullopt;
+    const View<MadHeader> header = header_of(payload());
+    return header[MadHeader::management_class] != MadClass::communication ? std::optional{header} : std::nullopt;
+}
+
+std::int64_t place_in_transaction(const Body& mad) {
+    const auto rmpp = active_rmpp_in(mad.payload());
+    return rmpp ? std::int64_t{raw((*rmpp)[Rmpp::type])} << 32 | (*rmpp)[Rmpp::segment] : 0;
 }
 
 std::string describe(const Body& body, std::optional<RelativePsn> psn) {
     if (!body.has_bth()) return fmt::format("{} of a BTH", counted(body.bytes().size(), "byte"));
     if (const auto message = body.cm()) {
+        if (const auto status = message->get(CmSidrRep::status)) return "CM SIDR_REP, " + describe_sidr_status(*status);
         const auto reason = message->get(CmRej::reason);
         return fmt::format("CM {}{}", to_string(message->kind), reason ? ", " + describe(*reason) : "");
     }
+    if (const auto mad = body.mad()) return describe(*mad, active_rmpp_in(body.payload()));
     const OpcodeInfo& opcode = body.opcode();
     const Headers& headers = body.headers();
     std::string text =

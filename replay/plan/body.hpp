@@ -23,13 +23,23 @@ public:
     /// For a response.
     Answer answer() const { return answer_of(headers_.syndrome); }
 
-    /// A whole CM message other than SIDR, if this is one.
+    /// A whole CM message, if this is one.
     std::optional<CmMessage> cm() const;
 
+    /// The header of a whole MAD of any other class, to QP 1.
+    std::optional<View<MadHeader>> mad() const;
+
 private:
+    bool is_for_general_services() const {
+        return opcode().service == Service::ud && headers_.dest_qp == general_services_qp;
+    }
+
     ByteVector bytes_;
     Headers headers_;
 };
+
+/// Tells the packets of one MAD transaction and sender apart: 0 without RMPP, else by type and segment.
+std::int64_t place_in_transaction(const Body& mad);
 
 /// Such as "RC SEND Only, PSN +3, 64 bytes" or "CM REJ, reason 8, invalid service ID".
 std::string describe(const Body& body, std::optional<RelativePsn> psn);

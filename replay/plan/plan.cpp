@@ -30,6 +30,15 @@ std::string describe(const Command& command) {
                 return fmt::format("puts {} in region {} at offset {}", counted(it.data.size(), "byte"), raw(it.region),
                                    it.offset);
             },
+            [](const ReadMemory& it) {
+                return fmt::format("reads {} of region {} at offset {}", counted(it.length, "byte"), raw(it.region),
+                                   it.offset);
+            },
+            [](const SendMad& it) { return fmt::format("sends a MAD of {}", counted(it.mad.size(), "byte")); },
+            [](const AnswerMad& it) {
+                return it.response.empty() ? "will not answer the MAD"
+                                           : "will answer the MAD with " + counted(it.response.size(), "byte");
+            },
             [](const PostReceive& it) { return fmt::format("posts a receive of {}", counted(it.length, "byte")); },
             [](const PostSend& it) {
                 return fmt::format("posts {} of {}", to_string(it.request.operation),
@@ -48,16 +57,29 @@ std::string describe(const Transmit& transmit) {
     return text;
 }
 
+std::string describe(const Expect& expect) {
+    std::string text = describe(expect.body, expect.psn);
+    for (const Advert& advert : expect.adverts) {
+        text += fmt::format(", with region {}'s key{} ({}-endian)", raw(advert.region),
+                            advert.address_at ? " and address" : "", advert.order == ByteOrder::big ? "big" : "little");
+    }
+    return text;
+}
+
 }  // namespace
 
 std::string describe(const Step& step) {
-    return std::visit(
-        Overloaded{
-            [](const Transmit& it) { return "send    " + describe(it); },
-            [](const Expect& it) { return (it.is_optional ? "allow   " : "expect  ") + describe(it.body, it.psn); },
-            [](const Command& it) { return "peer    " + describe(it); },
-        },
-        step.action);
+    return std::visit(Overloaded{
+                          [](const Transmit& it) { return "send    " + describe(it); },
+                          [](const Expect& it) { return (it.is_optional ? "allow   " : "expect  ") + describe(it); },
+                          [](const Inspect& it) {
+                              return fmt::format("check   {} of region {} at offset {}",
+                                                 counted(it.data.size(), "byte"), raw(it.place.region),
+                                                 it.place.offset);
+                          },
+                          [](const Command& it) { return "peer    " + describe(it); },
+                      },
+                      step.action);
 }
 
 }  // namespace rdmascope::replay

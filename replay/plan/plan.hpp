@@ -9,13 +9,42 @@
 
 namespace rdmascope::replay {
 
+/// Who is at the other end.
+enum class PeerKind : std::uint8_t {
+    builtin,
+    agent,        ///< a real device that takes commands
+    application,  ///< takes none, and has its own data and keys
+    unheard,      ///< nothing is awaited from it, and only the hosts' addresses are translated
+};
+
+/// A MAD exchange other than CM.
+struct MadTransaction {
+    MadClass management_class{};
+    TransactionId tid{};
+    bool is_ours = false;
+
+    auto operator<=>(const MadTransaction&) const = default;
+};
+
+/// One QP of the peer, or one transaction.
 struct Channel {
     Service service = Service::rc;
     Qpn our_qp{};  ///< no two connected channels share one
+    PathMtu mtu = PathMtu::mtu1024;
+    bool uses_cm = false;
+    std::optional<ServiceId> calls;  ///< the peer asks us for this service
+    std::optional<MadTransaction> transaction;
+
+    // As recorded. They stand unless the target or CM tells the live ones.
+    Qpn peer_qp{};
+    Psn our_start;
+    Psn peer_start;
 
     /// Below these, packets from the peer that no step expects are harmless: resends and other ACKs.
     RelativePsn responses_end = 0;
     RelativePsn requests_end = 0;
+
+    bool is_set_up_by_hand() const { return !uses_cm && !transaction; }
 };
 
 struct Place {
@@ -32,6 +61,16 @@ struct Transmit {
     std::optional<RelativePsn> psn;
     std::optional<Place> memory;
     std::optional<RegionId> invalidates;
+    std::optional<ChannelId> key_told_on;  ///< it waits for that channel's packets too
+    std::optional<std::uint16_t> source_port;
+};
+
+/// Where a packet from an application holds a region's key and address, counted from its BTH.
+struct Advert {
+    RegionId region{};
+    ByteOrder order = ByteOrder::big;
+    std::size_t key_at = 0;
+    std::optional<std::size_t> address_at;  ///< without it, offsets into the region are addresses
 };
 
 /// The peer sends a packet. Datagrams have no sequence, so `psn` counts them.
@@ -40,16 +79,27 @@ struct Expect {
     RelativePsn psn = 0;
     bool is_optional = false;
     std::uint64_t after_responses = 0;  ///< a resend counts only once we have sent this many on the channel
+    bool checks_data = true;            ///< its payload, immediate and private data are ours to say
+    std::vector<Advert> adverts;
 };
 
-/// A Transmit or a Command waits for every earlier Expect of its channel. An Expect may be met early.
+/// The peer's memory must hold this.
+struct Inspect {
+    Place place;
+    ByteVector data;
+};
+
+/// An Expect may be met early. Any other step waits for every earlier Expect of its channel.
 struct Step {
     FrameNumber frame = 0;  ///< what to call the step in a report
     ChannelId channel{};
-    std::variant<Transmit, Expect, Command> action;
+    std::variant<Transmit, Expect, Command, Inspect> action;
+    Time time{};  ///< as recorded
 };
 
 struct Plan {
+    PeerKind peer = PeerKind::builtin;
+
     /// The hosts as the CM messages name them, and the default on the live link.
     Gid our_address;
     Gid peer_address;

@@ -1,7 +1,5 @@
 #include "replay/player/builtin_link.hpp"
 
-#include <fmt/core.h>
-
 #include "replay/target/builtin.hpp"
 
 namespace rdmascope::replay {
@@ -9,19 +7,8 @@ namespace {
 
 constexpr Duration time_per_frame = std::chrono::microseconds{1};
 
-/// A few bytes of a trace can ask the endpoint for gigabytes.
-std::uint64_t frame_limit(const Plan& plan) {
-    return 64 * plan.steps.size() + 1'000'000;
-}
-
-}  // namespace
-
-BuiltinResult play_against_builtin(const Plan& plan, const Hosts& hosts, std::uint32_t seed, const Tap& tap) {
-    BuiltinTarget target{hosts, plan.peer_pkeys, seed};
-    Device& device = target.device();
-    Player player{plan, hosts, target};
+Result play_round(Player& player, Device& device, const Tap& tap, Time& now) {
     std::vector<Refusal> refusals;
-    Time now{};
     const auto cross = [&](Bytes frame) {
         if (tap) tap(now, frame);
         now += time_per_frame;
@@ -30,10 +17,7 @@ BuiltinResult play_against_builtin(const Plan& plan, const Hosts& hosts, std::ui
         const std::uint64_t before = player.result().received;
         for (player.collect_reports(); const auto frame = device.poll_transmit(now); player.collect_reports()) {
             cross(*frame);
-            player.on_frame(*frame);
-            if (player.result().received > frame_limit(plan))
-                throw std::runtime_error{fmt::format(
-                    "gave up after {} frames from the endpoint, far more than the trace holds", frame_limit(plan))};
+            player.on_frame(now, *frame);
         }
         return player.result().received != before;
     };
@@ -48,10 +32,31 @@ BuiltinResult play_against_builtin(const Plan& plan, const Hosts& hosts, std::ui
         }
         if (drain_endpoint() || sent) continue;
         const auto deadline = player.next_deadline();
-        if (!deadline) return {player.result(), std::move(refusals)};
+        if (!deadline) break;
         now = std::max(now, std::min(*deadline, device.next_deadline().value_or(Time::max())));
         device.on_timer(now);
     }
+    Result result = player.result();
+    result.refusals = std::move(refusals);
+    return result;
+}
+
+}  // namespace
+
+Result play_against_builtin(const Plan& plan, const Hosts& hosts, std::uint32_t seed, const Tap& tap,
+                            const PlayOptions& options, std::uint32_t rounds) {
+    Time now{};
+    Result total{.rounds = 0};
+    while (total.rounds < rounds && total.outcome == Outcome::matched) {
+        BuiltinTarget target{hosts, plan.peer_pkeys, seed + total.rounds};
+        PlayOptions this_round = options;
+        this_round.round.number = total.rounds;
+        Player player{plan, hosts, &target, this_round};
+        Result result = play_round(player, target.device(), tap, now);
+        result.follow(total);
+        total = std::move(result);
+    }
+    return total;
 }
 
 }  // namespace rdmascope::replay

@@ -3,9 +3,24 @@
 #include "replay/player/compare.hpp"
 
 namespace rdmascope::replay {
+namespace {
+
+bool is_rmpp_ack(const Body& body) {
+    const auto rmpp = body.mad() ? active_rmpp_in(body.payload()) : std::nullopt;
+    return rmpp && (*rmpp)[Rmpp::type] == RmppType::ack;
+}
+
+bool is_drep(const Body& body) {
+    const auto message = body.cm();
+    return message && message->kind == CmKind::drep;
+}
+
+}  // namespace
 
 Expectations::Key Expectations::key_of(const Body& body, RelativePsn psn) {
     if (const auto message = body.cm()) return {Kind::cm, raw(message->kind)};
+    if (body.mad()) return {Kind::mad, place_in_transaction(body)};
+    if (body.opcode().service == Service::cnp) return {Kind::cnp, 0};
     if (!body.opcode().is_response()) return {Kind::request, psn};
     switch (body.answer()) {
         case Answer::ack: return {body.opcode().operation == Operation::acknowledge ? Kind::ack : Kind::data, psn};
@@ -22,6 +37,7 @@ void Expectations::add(std::size_t index, const Step& step) {
         if (key.first != Kind::ack) by_key_[key].push_back(entries_.size());
         if (key.first == Kind::data)
             planned_end_ = std::max(planned_end_, expect->psn + (expect->body.opcode().ends_message() ? 1 : 2));
+        peer_acknowledges_segments_ |= is_rmpp_ack(expect->body);
         entries_.push_back({index, &step, expect});
     } else if (const auto* transmit = std::get_if<Transmit>(&step.action)) {
         if (transmit->psn && !transmit->body.opcode().is_response()) {
@@ -29,49 +45,54 @@ void Expectations::add(std::size_t index, const Step& step) {
             planned_end_ = std::max(planned_end_, *transmit->psn + 1);
         }
         we_disconnect_ |= key_of(transmit->body, 0) == Key{Kind::cm, raw(CmKind::dreq)};
+        dreps_ahead_ += is_drep(transmit->body) ? 1U : 0U;
     }
 }
 
 void Expectations::on_sent(FrameNumber frame, const Transmit& transmit) {
     latest_frame_ = frame;
+    dreps_ahead_ -= is_drep(transmit.body) ? 1U : 0U;
     if (!transmit.psn) return;
     if (transmit.body.opcode().is_response()) {
         ++responses_sent_;
     } else {
         request_frames_[*transmit.psn] = frame;
+        const bool is_read = transmit.body.opcode().operation == Operation::read;
+        sent_end_ = std::max(sent_end_,
+                             *transmit.psn + (is_read ? packets_in(transmit.body.headers().length, channel_.mtu) : 1));
     }
 }
 
-std::optional<Divergence> Expectations::on_arrival(const Arrival& arrival) {
+Expectations::Match Expectations::on_arrival(const Arrival& arrival) {
     const Key key = key_of(arrival.body, arrival.psn);
-    if (arrival.body.opcode().is_response()) {
-        acknowledged_before_ =
-            std::max(acknowledged_before_, arrival.psn + (arrival.body.answer() == Answer::ack ? 1 : 0));
-    }
-    std::optional<Divergence> divergence;
+    if (arrival.body.opcode().is_response())
+        acknowledge_before(arrival.psn + (arrival.body.answer() == Answer::ack ? 1 : 0));
+    Match result;
     if (const auto known = by_key_.find(key); known != by_key_.end()) {
-        divergence = match(arrival, known->second);
+        result = match(arrival, known->second);
     } else if (!is_harmless(arrival, key)) {
-        divergence = unexpected(arrival);
+        result.divergence = unexpected(arrival);
     }
-    return divergence && reported_.insert(key).second ? divergence : std::nullopt;
+    if (result.divergence && !reported_.insert(key).second) result.divergence.reset();
+    return result;
 }
 
 /// A packet that no step waits for any more is a repeat. It must say the same again, but for a READ's data.
-std::optional<Divergence> Expectations::match(const Arrival& arrival, const std::vector<std::size_t>& candidates) {
+Expectations::Match Expectations::match(const Arrival& arrival, const std::vector<std::size_t>& candidates) {
     const auto next = std::ranges::partition_point(candidates, [&](std::size_t at) { return entries_[at].has_come; });
     const bool is_awaited = next != candidates.end() && entries_[*next].expect->after_responses <= responses_sent_;
     Entry& entry = entries_[is_awaited ? *next : candidates.front()];
     const bool is_read_response = arrival.body.opcode().operation == Operation::read_response;
-    if (!is_awaited && is_read_response) return std::nullopt;
+    if (!is_awaited && is_read_response) return {};
     entry.has_come = true;
+    if (is_awaited && !arrival.body.opcode().is_response()) latest_frame_ = std::max(latest_frame_, entry.step->frame);
 
-    const Body& recorded = entry.expect->body;
-    const bool is_resumed = is_read_response && asked_again_.contains(arrival.psn);
-    const auto difference = compare(recorded, arrival.body, is_resumed);
-    if (!difference) return std::nullopt;
-    return Divergence{entry.step->frame, describe(recorded, arrival.psn) + difference->expected,
-                      describe(arrival.body, arrival.psn) + difference->got};
+    const Expect& expect = *entry.expect;
+    const Expect* met = is_awaited ? &expect : nullptr;
+    const auto difference = compare(expect, arrival.body, is_read_response && asked_again_.contains(arrival.psn));
+    if (!difference) return {met};
+    return {met, Divergence{entry.step->frame, describe(expect.body, arrival.psn) + difference->expected,
+                            describe(arrival.body, arrival.psn) + difference->got}};
 }
 
 bool Expectations::is_harmless(const Arrival& arrival, const Key& key) const {
@@ -85,6 +106,8 @@ bool Expectations::is_harmless(const Arrival& arrival, const Key& key) const {
             return kind == CmKind::mra || kind == CmKind::rtu || kind == CmKind::drep ||
                    (kind == CmKind::dreq && we_disconnect_);
         }
+        case Kind::mad: return peer_acknowledges_segments_ && is_rmpp_ack(arrival.body);
+        case Kind::cnp: return true;
         default: return false;
     }
 }

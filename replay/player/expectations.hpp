@@ -3,31 +3,36 @@
 
 #include <set>
 
+#include "replay/player/result.hpp"
 #include "replay/player/translation.hpp"
 
 namespace rdmascope::replay {
 
-struct Divergence {
-    FrameNumber frame = 0;
-    std::string expected;
-    std::string got;
-};
-
 class Expectations {
 public:
+    struct Match {
+        const Expect* met = nullptr;  ///< null for a repeat, and for a packet that no step has
+        std::optional<Divergence> divergence;
+    };
+
     explicit Expectations(const Channel& channel) : channel_{channel} {}
 
     /// Every step of the channel, in order, before the replay starts. `index` is its place in the plan.
     void add(std::size_t index, const Step& step);
 
     void on_sent(FrameNumber frame, const Transmit& transmit);
-    std::optional<Divergence> on_arrival(const Arrival& arrival);
+    Match on_arrival(const Arrival& arrival);
+    void acknowledge_before(RelativePsn psn) { acknowledged_before_ = std::max(acknowledged_before_, psn); }
+
+    bool is_all_answered() const { return channel_.service == Service::rc && acknowledged_before_ >= sent_end_; }
+    bool will_send_drep() const { return dreps_ahead_ > 0; }
+    FrameNumber latest_frame() const { return latest_frame_; }
 
     /// The first step before `index` whose packet must come and has not.
     const Step* awaited_before(std::size_t index);
 
 private:
-    enum class Kind : std::uint8_t { request, data, ack, rnr_nak, sequence_nak, fatal_nak, cm };
+    enum class Kind : std::uint8_t { request, data, ack, rnr_nak, sequence_nak, fatal_nak, cm, mad, cnp };
     using Key = std::pair<Kind, RelativePsn>;
 
     struct Entry {
@@ -39,7 +44,7 @@ private:
 
     static Key key_of(const Body& body, RelativePsn psn);
     bool is_met(const Entry& entry) const;
-    std::optional<Divergence> match(const Arrival& arrival, const std::vector<std::size_t>& candidates);
+    Match match(const Arrival& arrival, const std::vector<std::size_t>& candidates);
     bool is_harmless(const Arrival& arrival, const Key& key) const;
     Divergence unexpected(const Arrival& arrival);
 
@@ -50,8 +55,11 @@ private:
     RelativePsn planned_end_ = 0;  ///< of the PSNs that the steps so far show our requests to have taken
     std::set<RelativePsn> asked_again_;
     bool we_disconnect_ = false;
+    bool peer_acknowledges_segments_ = false;
+    std::uint32_t dreps_ahead_ = 0;
 
     RelativePsn acknowledged_before_ = 0;
+    RelativePsn sent_end_ = 0;
     std::uint64_t responses_sent_ = 0;
     std::map<RelativePsn, FrameNumber> request_frames_;
     FrameNumber latest_frame_ = 0;

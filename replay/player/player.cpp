@@ -2,14 +2,43 @@
 
 #include <fmt/core.h>
 
-namespace rdmascope::replay {
+#include "engine/wire/conformance.hpp"
+#include "replay/player/compare.hpp"
 
-std::string_view to_string(Outcome outcome) {
-    return std::array{"matched", "diverged", "stalled"}.at(raw(outcome));
+namespace rdmascope::replay {
+namespace {
+
+/// After this many channels have stalled without a word from a live peer, the others are not waited for.
+constexpr std::uint32_t max_stalls_in_silence = 2;
+
+/// A request that draws no answer is taken to be done after this long.
+constexpr Duration settling_time = std::chrono::milliseconds{100};
+
+/// A few bytes of a trace can ask the peer for gigabytes.
+std::uint64_t frame_limit(const Plan& plan) {
+    return 64 * plan.steps.size() + 1'000'000;
 }
 
-Player::Player(const Plan& plan, const Hosts& hosts, Target& target, Timing timing)
-    : plan_{plan}, target_{target}, timing_{timing}, translation_{plan, hosts} {
+/// The memory that the peer's application touches in this step.
+std::optional<std::pair<Place, std::size_t>> memory_touched_by(const Step& step) {
+    if (const auto* inspect = std::get_if<Inspect>(&step.action)) return {{inspect->place, inspect->data.size()}};
+    const auto* write = std::get_if<WriteMemory>(std::get_if<Command>(&step.action));
+    if (write == nullptr) return std::nullopt;
+    return {{{write->region, write->offset}, write->data.size()}};
+}
+
+/// Whether the step puts a packet on the wire, at one end or the other.
+bool is_paced(const Step& step) {
+    const auto* command = std::get_if<Command>(&step.action);
+    return std::holds_alternative<Transmit>(step.action) || std::get_if<PostSend>(command) != nullptr ||
+           std::get_if<Connect>(command) != nullptr || std::get_if<Disconnect>(command) != nullptr ||
+           std::get_if<SendMad>(command) != nullptr;
+}
+
+}  // namespace
+
+Player::Player(const Plan& plan, const Hosts& hosts, Target* target, const PlayOptions& options)
+    : plan_{plan}, target_{target}, options_{options}, translation_{plan, hosts, options.round} {
     lanes_.reserve(plan.channels.size());
     for (const Channel& channel : plan.channels) lanes_.push_back({Expectations{channel}});
     for (std::size_t index = 0; index < plan.steps.size(); ++index)
@@ -17,96 +46,216 @@ Player::Player(const Plan& plan, const Hosts& hosts, Target& target, Timing timi
 }
 
 std::optional<LiveFrame> Player::poll_transmit(Time now) {
+    if (auto repeat = poll_repeat(now)) return repeat;
     for (collect_reports(); pending_command_ == nullptr && next_step_ < plan_.steps.size(); collect_reports()) {
         const Step& step = plan_.steps[next_step_];
-        Lane& lane = lanes_[raw(step.channel)];
-        if (!std::holds_alternative<Expect>(step.action) && must_wait(lane, now)) return std::nullopt;
+        if (!std::holds_alternative<Expect>(step.action) && must_wait(step, now)) return std::nullopt;
         ++next_step_;
-        if (lane.is_abandoned) continue;
-
-        if (const auto* command = std::get_if<Command>(&step.action)) {
-            pending_command_ = &step;
-            target_.submit(translation_.to_live(*command));
-        } else if (const auto* transmit = std::get_if<Transmit>(&step.action)) {
-            auto frame = translation_.to_live(step.channel, *transmit);
-            if (!frame) continue;
-            lane.expectations.on_sent(step.frame, *transmit);
-            ++result_.sent;
-            return LiveFrame{step.frame, std::move(*frame)};
-        }
+        if (lanes_[raw(step.channel)].is_abandoned) continue;
+        if (auto frame = perform(step, now)) return frame;
     }
     if (pending_command_ == nullptr) {
         finish(now);
-    } else if (has_waited(timing_.patience, now)) {
+    } else if (has_waited(std::max(options_.patience, PlayOptions{}.patience), now)) {
         throw std::runtime_error{
             fmt::format("the endpoint does not answer the command for frame {}", pending_command_->frame)};
     }
     return std::nullopt;
 }
 
+std::optional<LiveFrame> Player::poll_repeat(Time now) {
+    const Step* step = repeater_.poll(now);
+    while (step != nullptr && lanes_[raw(step->channel)].is_abandoned) step = repeater_.poll(now);
+    auto frame = step != nullptr ? translation_.to_live(step->channel, std::get<Transmit>(step->action))
+                                 : take_oldest(goodbyes_);
+    if (!frame) return std::nullopt;
+    ++result_.sent;
+    ++result_.repeated;
+    return LiveFrame{step != nullptr ? step->frame : 0, std::move(*frame)};
+}
+
+std::optional<LiveFrame> Player::perform(const Step& step, Time now) {
+    Lane& lane = lanes_[raw(step.channel)];
+    if (const auto* command = std::get_if<Command>(&step.action)) {
+        pending_command_ = &step;
+        target_->submit(translation_.to_live(*command));
+    } else if (const auto* inspect = std::get_if<Inspect>(&step.action);
+               inspect != nullptr && result_.outcome == Outcome::matched) {
+        pending_command_ = &step;
+        target_->submit(ReadMemory{inspect->place.region, inspect->place.offset, inspect->data.size()});
+    }
+    const auto* transmit = std::get_if<Transmit>(&step.action);
+    if (transmit == nullptr) return std::nullopt;
+    if (plan_.peer != PeerKind::unheard) lane.expectations.on_sent(step.frame, *transmit);
+    auto frame = translation_.to_live(step.channel, *transmit);
+    if (!frame) return std::nullopt;
+
+    if (options_.is_live && plan_.peer != PeerKind::unheard) repeater_.on_sent(step);
+    if (options_.is_live && transmit->memory) {
+        Span& span = busy_memory_[transmit->memory->region][step.channel];
+        const std::uint64_t length = std::max<std::uint64_t>(transmit->body.headers().length, atomic_size);
+        span = {std::min(span.first, transmit->memory->offset), std::max(span.end, transmit->memory->offset + length)};
+    }
+    latest_traffic_ = now;
+    ++result_.sent;
+    return LiveFrame{step.frame, std::move(*frame)};
+}
+
 void Player::collect_reports() {
-    while (const auto report = target_.poll()) {
+    while (const auto report = target_ != nullptr ? target_->poll() : std::nullopt) {
         if (const auto* completed = std::get_if<Completed>(&*report)) {
             result_.completions.push_back(*completed);
+        } else if (const auto* event = std::get_if<Event>(&*report)) {
+            result_.events.push_back({lanes_.at(raw(event->channel)).expectations.latest_frame(), *event});
         } else if (const Step* step = std::exchange(pending_command_, nullptr)) {
-            const Done& done = std::get<Done>(*report);
             deadline_.reset();
-            translation_.learn(std::get<Command>(step->action), done);
-            // After a divergence the endpoint is not in the state that the plan counts on.
-            if (done.failure.empty() || lanes_[raw(step->channel)].has_diverged) continue;
-            throw std::runtime_error{
-                fmt::format("the endpoint cannot do its part for frame {}: {}", step->frame, done.failure)};
+            on_done(*step, std::get<Done>(*report));
         }
     }
 }
 
+void Player::on_done(const Step& step, const Done& done) {
+    // After a divergence the endpoint is not in the state that the plan counts on.
+    if (!done.failure.empty() && !lanes_[raw(step.channel)].has_diverged)
+        throw std::runtime_error{
+            fmt::format("the endpoint cannot do its part for frame {}: {}", step.frame, done.failure)};
+    if (const auto* command = std::get_if<Command>(&step.action)) {
+        translation_.learn(*command, done);
+    } else if (const auto difference = compare_bytes("range", std::get<Inspect>(step.action).data, done.data)) {
+        diverge({step.frame, "the memory that was written" + difference->expected, "memory" + difference->got});
+    }
+}
+
+bool Player::must_wait(const Step& step, Time now) {
+    Lane& lane = lanes_[raw(step.channel)];
+    step_due_.reset();
+    if (awaits_packet(lane, now)) return true;
+    if (lane.is_abandoned) return false;
+    const auto* transmit = std::get_if<Transmit>(&step.action);
+    if (transmit != nullptr && transmit->key_told_on && awaits_packet(lanes_[raw(*transmit->key_told_on)], now))
+        return true;
+    const bool is_request = transmit != nullptr && transmit->psn && !transmit->body.opcode().is_response();
+    return (is_request && repeater_.is_holding(step.channel)) || awaits_its_time(step, now) ||
+           awaits_still_memory(step, now);
+}
+
 /// A channel whose packet does not come is given up, and the others go on.
-bool Player::must_wait(Lane& lane, Time now) {
+bool Player::awaits_packet(Lane& lane, Time now) {
     const Step* awaited = lane.is_abandoned ? nullptr : lane.expectations.awaited_before(next_step_);
-    if (awaited != nullptr && !has_waited(lane.has_diverged ? timing_.quiet : timing_.patience, now)) return true;
-    deadline_.reset();
     if (awaited == nullptr) return false;
+    if (std::exchange(awaited_, awaited) != awaited) deadline_.reset();
+    const bool is_hopeless = options_.is_live && stalls_in_silence_ >= max_stalls_in_silence;
+    if (!is_hopeless && !has_waited(lane.has_diverged ? options_.quiet : options_.patience, now)) return true;
 
     lane.is_abandoned = true;
     if (lane.has_diverged) return false;
+    ++stalls_in_silence_;
     const auto& expect = std::get<Expect>(awaited->action);
     result_.divergences.push_back({awaited->frame, describe(expect.body, expect.psn), "nothing"});
     if (result_.outcome == Outcome::matched) result_.outcome = Outcome::stalled;
     return false;
 }
 
+bool Player::awaits_its_time(const Step& step, Time now) {
+    if (!options_.speed || !is_paced(step)) return false;
+    if (!start_) start_ = {now, step.time};
+    const auto since_start = std::chrono::duration<double>{step.time - start_->second} / *options_.speed;
+    const Time due = start_->first + std::chrono::duration_cast<Duration>(
+                                         std::min<std::chrono::duration<double>>(since_start, std::chrono::years{1}));
+    if (due > now) step_due_ = due;
+    return due > now;
+}
+
+/// A real device may still be at work on earlier requests for that memory.
+bool Player::awaits_still_memory(const Step& step, Time now) {
+    const auto touched = memory_touched_by(step);
+    if (!touched) return false;
+    const auto& [place, length] = *touched;
+    auto& users = busy_memory_[place.region];
+    const bool is_still = now >= latest_traffic_ + settling_time;
+    std::erase_if(users,
+                  [&](const auto& user) { return is_still || lanes_[raw(user.first)].expectations.is_all_answered(); });
+    const auto overlaps = [first = place.offset, end = place.offset + length](const auto& user) {
+        return user.second.first < end && first < user.second.end;
+    };
+    if (std::ranges::any_of(users, overlaps)) step_due_ = latest_traffic_ + settling_time;
+    return step_due_.has_value();
+}
+
 bool Player::has_waited(Duration duration, Time now) {
     if (!deadline_) deadline_ = now + duration;
-    return now >= *deadline_;
+    if (now < *deadline_) return false;
+    deadline_.reset();
+    return true;
 }
 
 void Player::finish(Time now) {
     for (; settled_lanes_ < lanes_.size(); ++settled_lanes_) {
-        if (must_wait(lanes_[settled_lanes_], now)) return;
+        if (awaits_packet(lanes_[settled_lanes_], now)) return;
+        deadline_.reset();
     }
-    is_over_ = is_over_ || has_waited(timing_.quiet, now);
-    if (is_over_) deadline_.reset();
+    is_over_ = is_over_ || has_waited(options_.quiet, now);
 }
 
-void Player::on_frame(Bytes frame) {
+std::optional<Time> Player::next_deadline() const {
+    if (is_over_) return std::nullopt;
+    return earliest(earliest(deadline_, step_due_), repeater_.next_deadline());
+}
+
+void Player::on_frame(Time now, Bytes frame) {
     const auto packet = decode(LinkType::ethernet, frame);
     if (!packet) return;
-    ++result_.received;
+    if (++result_.received > frame_limit(plan_))
+        throw std::runtime_error{fmt::format("gave up after {} frames from the endpoint, far more than the trace holds",
+                                             frame_limit(plan_))};
+    if (plan_.peer == PeerKind::unheard) return;
+    latest_traffic_ = now;
+    stalls_in_silence_ = 0;
 
     const FrameNumber latest = next_step_ > 0 ? plan_.steps[next_step_ - 1].frame : 0;
-    std::optional<Divergence> divergence;
     if (packet->faults.any() || !packet->has_bth || !packet->pad_fits()) {
-        divergence = {latest, "a well-formed packet", "one with a wrong checksum or length"};
+        diverge({latest, "a well-formed packet", "one with a wrong checksum or length"});
     } else if (const auto arrival = translation_.from_live(*packet)) {
-        Lane& lane = lanes_[raw(arrival->channel)];
-        if (!lane.is_abandoned) divergence = lane.expectations.on_arrival(*arrival);
-        lane.has_diverged |= divergence.has_value();
+        if (auto divergence = on_arrival(*arrival, now)) diverge(std::move(*divergence));
     } else {
-        divergence = {latest, "silence",
-                      describe(Body{to_vector(packet->transport())}, {}) + ", on no connection of the trace"};
+        const Body body{to_vector(packet->transport())};
+        const auto message = body.cm();
+        // A kernel goes on closing the connections of an earlier replay.
+        if (options_.is_live && message && message->kind != CmKind::req && message->kind != CmKind::sidr_req) {
+            if (message->kind == CmKind::dreq) goodbyes_.push_back(translation_.answer_dreq(body));
+            return;
+        }
+        diverge({latest, "silence", describe(body, {}) + ", on no connection of the trace"});
     }
-    if (!divergence) return;
-    result_.divergences.push_back(std::move(*divergence));
+}
+
+std::optional<Divergence> Player::on_arrival(const Arrival& arrival, Time now) {
+    Lane& lane = lanes_[raw(arrival.channel)];
+    const Body& body = arrival.body;
+    const auto message = body.cm();
+    const bool is_dreq = message && message->kind == CmKind::dreq;
+    if (options_.is_live && is_dreq && (lane.is_abandoned || !lane.expectations.will_send_drep()))
+        goodbyes_.push_back(translation_.answer_dreq(body));
+    if (lane.is_abandoned) return std::nullopt;
+
+    if (plan_.peer == PeerKind::application && body.opcode().is_response()) {
+        if (body.answer() == Answer::rnr_nak) repeater_.on_rnr_nak(arrival, now);
+        const bool is_about_a_receive = body.answer() == Answer::rnr_nak || body.answer() == Answer::sequence_nak;
+        if (is_about_a_receive && repeater_.was_not_ready_for(arrival.channel, arrival.psn)) {
+            lane.expectations.acknowledge_before(arrival.psn);
+            return std::nullopt;
+        }
+    }
+    const Expectations::Match match = lane.expectations.on_arrival(arrival);
+    if (match.met != nullptr) translation_.learn(match.met->adverts, body);
+    if (options_.is_live && match.met == nullptr && !match.divergence)
+        repeater_.on_repeat(arrival, plan_.channels[raw(arrival.channel)].mtu);
+    lane.has_diverged |= match.divergence.has_value();
+    return match.divergence;
+}
+
+void Player::diverge(Divergence divergence) {
+    result_.divergences.push_back(std::move(divergence));
     result_.outcome = Outcome::diverged;
 }
 

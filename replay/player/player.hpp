@@ -1,25 +1,19 @@
-// Plays a plan. It has no I/O and no clock: the caller carries frames and tells the time.
+// Plays a plan once. It has no I/O and no clock: the caller carries frames and tells the time.
 #pragma once
 
 #include "replay/player/expectations.hpp"
+#include "replay/player/repeater.hpp"
 
 namespace rdmascope::replay {
 
-enum class Outcome : std::uint8_t { matched, diverged, stalled };
-
-std::string_view to_string(Outcome outcome);
-
-struct Result {
-    Outcome outcome = Outcome::matched;
-    std::uint64_t sent = 0;
-    std::uint64_t received = 0;
-    std::vector<Divergence> divergences;  ///< a stall is one, which got nothing
-    std::vector<Completed> completions;   ///< each has the frame that started its message as its ID
-};
-
-struct Timing {
+struct PlayOptions {
     Duration patience = std::chrono::seconds{30};     ///< for an awaited packet; longer than usual ACK timeouts
     Duration quiet = std::chrono::milliseconds{100};  ///< to listen on after the last step
+    std::optional<double> speed;  ///< of the recorded timing; without it, as fast as the peer answers
+
+    /// The peer runs on its own clock, and remembers earlier replays.
+    bool is_live = false;
+    Round round;
 };
 
 struct LiveFrame {
@@ -29,17 +23,20 @@ struct LiveFrame {
 
 class Player {
 public:
-    Player(const Plan& plan, const Hosts& hosts, Target& target, Timing timing = {});
+    /// `target` may be null if the plan has no commands.
+    Player(const Plan& plan, const Hosts& hosts, Target* target, const PlayOptions& options);
 
     /// Goes on until it has a frame to send, or must wait. Throws if the target fails a command.
     std::optional<LiveFrame> poll_transmit(Time now);
-    void on_frame(Bytes frame);
+
+    /// Throws if the peer sends far more than the trace holds.
+    void on_frame(Time now, Bytes frame);
 
     /// Takes the target's reports. poll_transmit() does that too.
     void collect_reports();
 
     /// When to call poll_transmit() again if nothing arrives. Nothing once the replay is over.
-    std::optional<Time> next_deadline() const { return deadline_; }
+    std::optional<Time> next_deadline() const;
 
     const Result& result() const { return result_; }
 
@@ -50,19 +47,42 @@ private:
         bool is_abandoned = false;
     };
 
-    bool must_wait(Lane& lane, Time now);
+    /// The part of a region that a channel's requests have named.
+    struct Span {
+        std::uint64_t first = UINT64_MAX;
+        std::uint64_t end = 0;
+    };
+
+    std::optional<LiveFrame> poll_repeat(Time now);
+    std::optional<LiveFrame> perform(const Step& step, Time now);
+    void on_done(const Step& step, const Done& done);
+    std::optional<Divergence> on_arrival(const Arrival& arrival, Time now);
+    void diverge(Divergence divergence);
+
+    bool must_wait(const Step& step, Time now);
+    bool awaits_packet(Lane& lane, Time now);
+    bool awaits_its_time(const Step& step, Time now);
+    bool awaits_still_memory(const Step& step, Time now);
     bool has_waited(Duration duration, Time now);
     void finish(Time now);
 
     const Plan& plan_;
-    Target& target_;
-    Timing timing_;
+    Target* target_;
+    PlayOptions options_;
     Translation translation_;
+    Repeater repeater_;
     std::vector<Lane> lanes_;
+    std::deque<ByteVector> goodbyes_;  ///< DREPs that the trace lacks
+    std::map<RegionId, std::map<ChannelId, Span>> busy_memory_;
     std::size_t next_step_ = 0;
     std::size_t settled_lanes_ = 0;
     const Step* pending_command_ = nullptr;
+    const Step* awaited_ = nullptr;
     std::optional<Time> deadline_;
+    std::optional<Time> step_due_;
+    std::optional<std::pair<Time, Time>> start_;  ///< live, and recorded
+    Time latest_traffic_{};
+    std::uint32_t stalls_in_silence_ = 0;
     bool is_over_ = false;
     Result result_;
 };

@@ -14,15 +14,26 @@ struct Arrival {
     RelativePsn psn = 0;
 };
 
+/// Which playing of a plan this is. A peer's CM takes a connection for stale if it has seen its IDs before.
+struct Round {
+    std::uint32_t number = 0;
+    std::uint32_t salt = 0;
+};
+
 class Translation {
 public:
-    Translation(const Plan& plan, const Hosts& hosts);
+    Translation(const Plan& plan, const Hosts& hosts, Round round);
 
     Command to_live(Command command) const;
     void learn(const Command& command, const Done& done);
 
+    /// Reads keys and addresses from the live packet, where the recorded one had them.
+    void learn(std::span<const Advert> adverts, const Body& live);
+
     /// A sealed frame, with the step's faults. Nothing for a reply to a CM message that never came.
     std::optional<ByteVector> to_live(ChannelId channel, const Transmit& transmit);
+
+    ByteVector answer_dreq(const Body& dreq);
 
     /// Nothing if the packet is for none of the channels.
     std::optional<Arrival> from_live(const Packet& packet);
@@ -37,25 +48,50 @@ private:
 
     struct Live {
         Qpn peer_qp{};
+        bool is_bound = false;  ///< that QP is known to be the channel's
         Sequence our_requests;
         Sequence peer_requests;
         RelativePsn datagrams = 0;
+        std::optional<std::pair<PKey, PKey>> pkey;  ///< the plan's, and what the peer has in its place
         CommunicationId peer_id{};
-        std::optional<TransactionId> req_tid;  ///< of the peer's, as is the next
+        std::optional<TransactionId> req_tid;  ///< of the peer's request, as is the next
         std::optional<TransactionId> dreq_tid;
+
+        PKey translate(PKey planned) const {
+            return pkey && pkeys_match(planned, pkey->first) ? pkey->second : planned;
+        }
     };
 
+    void bind(ChannelId channel, Qpn peer_qp);
+    void point_at_memory(const Transmit& transmit, MutableBytes transport) const;
+    ByteVector seal(const Transmit& transmit, Bytes transport, std::uint16_t source_port);
+    std::optional<ChannelId> channel_of_datagram(const Headers& headers);
+    std::optional<ChannelId> channel_of_mad(View<MadHeader> header);
+
+    /// The first channel that meets the test.
+    template <typename Test>
+    std::optional<ChannelId> find_channel(Test test) const {
+        for (std::uint32_t id = 0; id < channels_.size(); ++id) {
+            if (test(plan_.channels[id], channels_[id])) return ChannelId{id};
+        }
+        return std::nullopt;
+    }
+
+    // These are in translation_cm.cpp.
     bool translate_cm(ChannelId channel, const CmMessage& message, MutableBytes mad);
-    void readdress(MutableBytes gid_field) const;
-    void readdress_private_data(ServiceId service, MutableBytes private_data) const;
-    ByteVector seal(ChannelId channel, const Transmit& transmit, Bytes transport);
+    void readdress_cm(const CmMessage& message, MutableBytes mad) const;
+    void readdress_header(MutableBytes rdma_cm_header) const;
+    Gid readdress(const Gid& planned) const;
+    std::optional<ChannelId> channel_of_request(const CmMessage& message) const;
     std::optional<ChannelId> learn_cm(const CmMessage& message);
 
     const Plan& plan_;
     Hosts hosts_;
+    std::uint32_t salt_;
     std::vector<Live> channels_;
     std::map<Qpn, ChannelId> by_our_qp_;
     std::map<Qpn, ChannelId> by_peer_qp_;
+    std::map<CommunicationId, ChannelId> by_peer_id_;  ///< of the peer's requests
     std::map<RegionId, MemoryRange> regions_;
     std::uint16_t next_ip_identification_ = 1;
 };

@@ -6,17 +6,16 @@ namespace {
 /// One ACK can complete all that a QP has in flight.
 constexpr std::uint32_t completion_entries = (1 << 16) - 1;
 
-/// The address lies behind an empty and an unreadable entry, as on a host whose addresses have changed.
-Port port_for(const Host& host, std::vector<PKey> pkeys) {
-    const std::vector<GidEntry> entries{{}, {.gid = host.address, .is_readable = false}, {.gid = host.address}};
-    return {.mac = host.mac, .guid = load_be(host.mac), .gids = GidTable{entries}, .pkeys = std::move(pkeys)};
-}
-
 Done done_if(PostResult result) {
     return {.failure = result == PostResult::posted ? "" : std::string{to_string(result)}};
 }
 
 }  // namespace
+
+Port port_for(const Host& host, std::vector<PKey> pkeys) {
+    const std::vector<GidEntry> entries{{}, {.gid = host.address, .is_readable = false}, {.gid = host.address}};
+    return {.mac = host.mac, .guid = load_be(host.mac), .gids = GidTable{entries}, .pkeys = std::move(pkeys)};
+}
 
 BuiltinTarget::BuiltinTarget(const Hosts& hosts, std::vector<PKey> pkeys, std::uint32_t seed)
     : device_{port_for(hosts.peer, std::move(pkeys)), seed},
@@ -25,16 +24,13 @@ BuiltinTarget::BuiltinTarget(const Hosts& hosts, std::vector<PKey> pkeys, std::u
       completions_{device_.create_completion_queue(completion_entries)} {}
 
 void BuiltinTarget::submit(const Command& command) {
-    done_.push_back(std::visit([this](const auto& which) { return run(which); }, command));
+    reports_.emplace_back(std::visit([this](const auto& which) { return run(which); }, command));
 }
 
 std::optional<Report> BuiltinTarget::poll() {
-    answer_requests();
-    if (!done_.empty()) {
-        Done done = std::move(done_.front());
-        done_.pop_front();
-        return done;
-    }
+    while (const auto event = device_.cm().poll_event()) on_event(*event);
+    while (const auto event = device_.mads().poll_event()) on_event(*event);
+    if (auto report = take_oldest(reports_)) return report;
     if (completions_.empty()) return std::nullopt;
     Completion completion = completions_.pop();
     const Work& work = work_.at(completion.id);
@@ -43,17 +39,35 @@ std::optional<Report> BuiltinTarget::poll() {
     return Completed{work.channel, completion};
 }
 
-void BuiltinTarget::answer_requests() {
-    while (const auto event = device_.cm().poll_event()) {
-        const auto found = answers_.find(event->remote_qp);
-        if (event->kind != CmEvent::Kind::requested || found == answers_.end()) continue;
-        const AnswerRequest& answer = found->second;
-        if (answer.reject) {
-            device_.cm().reject(event->id, *answer.reject, answer.options.private_data);
-        } else if (device_.cm().accept(event->id, *qps_.at(answer.channel), answer.options)) {
-            connections_[answer.channel] = event->id;
+void BuiltinTarget::on_event(const CmEvent& event) {
+    if (event.kind == CmEvent::Kind::requested) {
+        const auto answer = answers_.to_request(
+            event.service, event.transport == Service::ud ? std::nullopt : std::optional{event.remote_qp});
+        if (!answer) return;
+        channels_[event.id] = answer->channel;
+        if (answer->reject) {
+            device_.cm().reject(event.id, *answer->reject, answer->options.private_data);
+        } else if (device_.cm().accept(event.id, *qps_.at(answer->channel), answer->options)) {
+            connections_[answer->channel] = event.id;
         }
     }
+    if (const auto channel = channels_.find(event.id); channel != channels_.end())
+        reports_.emplace_back(Event{channel->second, "CM " + describe(event)});
+}
+
+void BuiltinTarget::on_event(const MadEvent& event) {
+    const bool is_request = event.kind == MadEvent::Kind::request;
+    const AnswerMad* answer = answers_.to_mad(event.mad);
+    if (is_request && answer != nullptr && !answer->response.empty())
+        device_.mads().send(event.route, answer->response);
+
+    // A failure has the headers of what was being sent.
+    const bool is_ours =
+        !is_request && (event.kind == MadEvent::Kind::response || !has_response_form(header_of(event.mad)));
+    const auto begun = transactions_.find(header_of(event.mad)[MadHeader::tid]);
+    if (is_ours ? begun == transactions_.end() : answer == nullptr) return;
+    reports_.emplace_back(
+        Event{is_ours ? begun->second : answer->channel, describe_mad_event(event.kind, event.mad.size())});
 }
 
 Done BuiltinTarget::run(const CreateQp& command) {
@@ -85,13 +99,18 @@ Done BuiltinTarget::run(const Listen& command) {
 }
 
 Done BuiltinTarget::run(const Connect& command) {
-    connections_[command.channel] =
-        device_.cm().connect(*qps_.at(command.channel), route_, command.service, command.options);
+    QueuePair& qp = *qps_.at(command.channel);
+    const CommunicationId id =
+        qp.config().service == Service::ud
+            ? device_.cm().resolve(route_, qp.config().pkey, command.service, command.options.private_data)
+            : device_.cm().connect(qp, route_, command.service, command.options);
+    connections_[command.channel] = id;
+    channels_[id] = command.channel;
     return {};
 }
 
 Done BuiltinTarget::run(const AnswerRequest& command) {
-    answers_[command.remote_qp] = command;
+    answers_.add(command, qps_.at(command.channel)->config().service);
     return {};
 }
 
@@ -106,12 +125,33 @@ Done BuiltinTarget::run(const RegisterRegion& command) {
                 device_.memory().register_region(command.length, command.access, command.page_offset)};
 }
 
+Region* BuiltinTarget::find(RegionId region, std::uint64_t offset, std::uint64_t length) {
+    const MemoryRange& whole = regions_.at(region);
+    return device_.memory().find({whole.address + offset, whole.key, length}, Access::none);
+}
+
 Done BuiltinTarget::run(const WriteMemory& command) {
-    const MemoryRange& whole = regions_.at(command.region);
-    const MemoryRange range{whole.address + command.offset, whole.key, command.data.size()};
-    Region* region = device_.memory().find(range, Access::none);
+    Region* region = find(command.region, command.offset, command.data.size());
     if (region == nullptr) return {.failure = "the range is not registered"};
-    region->write(range.address, command.data);
+    region->write(regions_.at(command.region).address + command.offset, command.data);
+    return {};
+}
+
+Done BuiltinTarget::run(const ReadMemory& command) {
+    const Region* region = find(command.region, command.offset, command.length);
+    if (region == nullptr) return {.failure = "the range is not registered"};
+    return {.data = region->read(regions_.at(command.region).address + command.offset, command.length)};
+}
+
+Done BuiltinTarget::run(const SendMad& command) {
+    transactions_[header_of(command.mad)[MadHeader::tid]] = command.channel;
+    device_.mads().send({route_}, command.mad);
+    return {};
+}
+
+Done BuiltinTarget::run(const AnswerMad& command) {
+    device_.mads().serve(header_of(command.request)[MadHeader::management_class]);
+    answers_.add(command);
     return {};
 }
 

@@ -2,9 +2,13 @@
 #pragma once
 
 #include "engine/endpoint/device.hpp"
+#include "replay/target/answers.hpp"
 #include "replay/target/target.hpp"
 
 namespace rdmascope::replay {
+
+/// The address lies behind an empty and an unreadable entry, as on a host whose addresses have changed.
+Port port_for(const Host& host, std::vector<PKey> pkeys);
 
 class BuiltinTarget final : public Target {
 public:
@@ -31,19 +35,26 @@ private:
     Done run(const Disconnect& command);
     Done run(const RegisterRegion& command);
     Done run(const WriteMemory& command);
+    Done run(const ReadMemory& command);
     Done run(const PostReceive& command);
     Done run(const PostSend& command);
+    Done run(const SendMad& command);
+    Done run(const AnswerMad& command);
 
-    void answer_requests();
+    void on_event(const CmEvent& event);
+    void on_event(const MadEvent& event);
+    Region* find(RegionId region, std::uint64_t offset, std::uint64_t length);
     ReceiveRequest add_work(ChannelId channel, std::uint64_t id, std::uint64_t length);
 
     Device device_;
     Route route_;
     CompletionQueue& completions_;
-    std::deque<Done> done_;
+    std::deque<Report> reports_;
     std::map<ChannelId, QueuePair*> qps_;
     std::map<ChannelId, CommunicationId> connections_;
-    std::map<Qpn, AnswerRequest> answers_;
+    std::map<CommunicationId, ChannelId> channels_;
+    std::map<TransactionId, ChannelId> transactions_;  ///< that it has begun
+    Answers answers_;
     std::map<RegionId, MemoryRange> regions_;
     std::vector<Work> work_;  ///< by the ID that the device knows it by
 };

@@ -31,15 +31,17 @@ struct Listen {
     ListenOptions options;
 };
 
+/// On a UD channel this asks by SIDR.
 struct Connect {
     ChannelId channel{};
     ServiceId service{};
     ConnectOptions options;
 };
 
-/// What the application will do when a REQ from that QP reaches it.
+/// What the application will do when a REQ from that QP reaches it, or on a UD channel the service's next SIDR_REQ.
 struct AnswerRequest {
     ChannelId channel{};
+    ServiceId service{};
     Qpn remote_qp{};
     ConnectOptions options;
     std::optional<RejectReason> reject;
@@ -53,7 +55,14 @@ struct RegisterRegion {
     RegionId region{};
     std::uint64_t length = 0;
     Access access = Access::none;
-    std::uint32_t page_offset = 0;  ///< keeps the alignment that the trace had
+    std::uint32_t page_offset = 0;            ///< keeps the alignment that the trace had
+    std::optional<ChannelId> invalidated_on;  ///< a SEND there takes the key away, so a device needs a window
+};
+
+struct ReadMemory {
+    RegionId region{};
+    std::uint64_t offset = 0;
+    std::uint64_t length = 0;
 };
 
 struct WriteMemory {
@@ -75,8 +84,21 @@ struct PostSend {
     ByteVector data;  ///< zeros follow it
 };
 
+/// A whole request. The target may change the upper half of its TID.
+struct SendMad {
+    ChannelId channel{};
+    ByteVector mad;
+};
+
+/// What the application will do when a request with that class and TID reaches it.
+struct AnswerMad {
+    ChannelId channel{};
+    ByteVector request;   ///< its first packet
+    ByteVector response;  ///< whole; empty for none
+};
+
 using Command = std::variant<CreateQp, ConnectQp, Listen, Connect, AnswerRequest, Disconnect, RegisterRegion,
-                             WriteMemory, PostReceive, PostSend>;
+                             WriteMemory, ReadMemory, PostReceive, PostSend, SendMad, AnswerMad>;
 
 /// Each command has one, in order. It holds what the target chose.
 struct Done {
@@ -84,7 +106,9 @@ struct Done {
     Qpn qpn{};
     Psn send_psn;
     Psn receive_psn;
+    std::optional<PKey> pkey;  ///< that the QP has, if its port lacks the one that was asked for
     MemoryRange region;
+    ByteVector data;
 };
 
 struct Completed {
@@ -92,6 +116,12 @@ struct Completed {
     Completion completion;
 };
 
-using Report = std::variant<Done, Completed>;
+/// Of CM, of a QP or of a MAD transaction.
+struct Event {
+    ChannelId channel{};
+    std::string text;
+};
+
+using Report = std::variant<Done, Completed, Event>;
 
 }  // namespace rdmascope::replay

@@ -11,7 +11,7 @@
 namespace rdmascope::replay {
 
 /// `stray` packets take no part in a sequence: CNPs, and those that a receiver cannot tie to the QP.
-enum class Role : std::uint8_t { request, response, cm, stray };
+enum class Role : std::uint8_t { request, response, cm, mad, stray };
 
 struct Turn {
     const TracePacket* packet = nullptr;
@@ -26,6 +26,7 @@ struct Turn {
     const OpcodeInfo& opcode() const { return body().opcode(); }
     FrameNumber frame() const { return packet->frame; }
     bool is(Role wanted, bool ours) const { return role == wanted && packet->is_ours == ours; }
+    bool is_data() const { return role == Role::request || role == Role::response; }
     bool is_answer(Answer answer) const { return role == Role::response && body().answer() == answer; }
     bool is_cm(CmKind kind) const { return role == Role::cm && body().cm().value_or(CmMessage{}).kind == kind; }
 
@@ -64,7 +65,7 @@ struct Conversation {
 };
 
 /// Sorts the packets into channels, and leaves out those that the endpoint has no part in.
-std::vector<Conversation> split_into_conversations(const Trace& trace, Remarks& remarks);
+std::vector<Conversation> split_into_conversations(const Trace& trace, PeerKind peer, Remarks& remarks);
 
 void choose_path_mtu(Conversation& conversation, std::optional<PathMtu> stated);
 
@@ -74,7 +75,7 @@ void number_packets(Conversation& conversation, Remarks& remarks);
 /// Makes up what the capture lost in mid-stream, within an allowance of memory.
 void fill_gaps(Conversation& conversation, const Trace& trace, std::size_t& allowance, Remarks& remarks);
 
-/// A tap may record an answer before its question.
+/// A tap may record an answer before its question, and data before the RTU that it had to wait for.
 void put_in_causal_order(Conversation& conversation);
 
 /// Decides which of our packets to withhold, which the peer acts on, and which of its own to wait for.

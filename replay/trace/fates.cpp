@@ -211,10 +211,19 @@ void choose_cm_to_await(Conversation& conversation) {
     }
 }
 
+/// The peer's own timer decides what it sends again.
+void choose_mads_to_await(Conversation& conversation) {
+    std::set<std::int64_t> seen;
+    for (Turn& turn : conversation.turns) {
+        if (turn.is(Role::mad, peers)) turn.is_withheld = !seen.insert(place_in_transaction(turn.body())).second;
+    }
+}
+
 }  // namespace
 
 void decide_fates(Conversation& conversation, const Trace& trace, Remarks& remarks) {
     choose_cm_to_await(conversation);
+    choose_mads_to_await(conversation);
     if (conversation.channel.service != Service::rc) {
         for (Turn& turn : conversation.turns) turn.is_taken = turn.is(Role::request, ours);
         return;

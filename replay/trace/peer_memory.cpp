@@ -8,6 +8,21 @@ namespace {
 /// As much as a process can address.
 constexpr std::uint64_t largest_region = std::uint64_t{1} << 47;
 
+// For each channel and region.
+constexpr std::size_t max_inspected_ranges = 16;
+constexpr std::uint64_t max_inspected_bytes = 1 << 20;
+
+/// Whether the trace shows that the peer took this request, and all before it, as they were meant.
+bool is_sure_to_land(const Cue& write) {
+    bool is_acknowledged = false;
+    for (const Turn& turn : write.conversation->turns) {
+        if (turn.packet->is_malformed || turn.is_answer(Answer::fatal_nak)) return false;
+        is_acknowledged |=
+            turn.is(Role::response, peers) && !turn.is_withheld && turn.acknowledges_before() > write.turn->psn;
+    }
+    return is_acknowledged;
+}
+
 bool names_memory(const OpcodeInfo& opcode) {
     return opcode.has<Reth>() || opcode.has<AtomicEth>();
 }
@@ -45,6 +60,7 @@ void PeerMemory::survey(const Cue& cue) {
     const auto [valid, is_unused] = valid_keys_.try_emplace(key, RegionId{static_cast<std::uint32_t>(areas_.size())});
     if (is_unused) areas_.push_back({.end = 1, .access = Access::remote_write});
     invalidations_[request] = valid->second;
+    areas_[raw(valid->second)].invalidated_on = cue.conversation->id;
     valid_keys_.erase(valid);
 }
 
@@ -80,7 +96,8 @@ std::vector<Command> PeerMemory::prepare(const Cue& cue) {
         const std::uint64_t length = std::max<std::uint64_t>(area.end - area.first, 1);
         area.model.emplace(area.first, length, area.access);
         commands.emplace_back(RegisterRegion{use->second, length, area.access | Access::local_write,
-                                             static_cast<std::uint32_t>(area.first % Region::page_size)});
+                                             static_cast<std::uint32_t>(area.first % Region::page_size),
+                                             area.invalidated_on});
     }
     if (cue.turn->is_taken) follow(cue, commands);
     return commands;
@@ -98,10 +115,13 @@ void PeerMemory::follow(const Cue& cue, std::vector<Command>& commands) {
     const auto open = open_writes_.find(conversation->id);
     if (open == open_writes_.end()) return;
     Place& place = open->second;
-    Region& model = areas_[raw(place.region)].model.value();
+    Area& area = areas_[raw(place.region)];
+    Region& model = area.model.value();
+    if (opcode.is_atomic()) area.writes[conversation->id].add(cue, place.offset, atomic_size);
 
     if (opcode.operation == Operation::write || opcode.operation == Operation::atomic_write) {
         model.write(place.offset, turn->body().payload());
+        area.writes[conversation->id].add(cue, place.offset, turn->body().payload().size());
         place.offset += turn->body().payload().size();
         return;
     }
@@ -125,6 +145,42 @@ void PeerMemory::preload(Place place, Bytes data, std::vector<Command>& commands
     if (std::ranges::equal(model.read(place.offset, data.size()), data)) return;
     model.write(place.offset, data);
     commands.emplace_back(WriteMemory{place.region, place.offset - area.first, to_vector(data)});
+}
+
+void PeerMemory::Writes::add(const Cue& cue, std::uint64_t address, std::uint64_t length) {
+    latest = cue;
+    first = std::min(first, address);
+    end = std::max(end, address + length);
+    const auto next = ranges.upper_bound(address);
+    if (next != ranges.begin() && std::prev(next)->second >= address) {
+        std::prev(next)->second = std::max(std::prev(next)->second, address + length);
+    } else if (length > 0 && ranges.size() < max_inspected_ranges) {
+        ranges[address] = address + length;
+    }
+}
+
+std::vector<std::pair<Cue, Inspect>> PeerMemory::inspections() const {
+    std::vector<std::pair<Cue, Inspect>> found;
+    for (std::uint32_t region = 0; region < areas_.size(); ++region) {
+        const Area& area = areas_[region];
+        std::vector<const Writes*> writers;
+        for (const auto& entry : area.writes) writers.push_back(&entry.second);
+        std::ranges::sort(writers, {}, &Writes::first);
+        const bool is_raced = std::ranges::adjacent_find(writers, [](const Writes* one, const Writes* next) {
+                                  return one->end > next->first;
+                              }) != writers.end();
+        if (is_raced || area.invalidated_on || !area.model) continue;
+        for (const Writes* writes : writers) {
+            if (!is_sure_to_land(writes->latest)) continue;
+            for (const auto& [first, end] : writes->ranges) {
+                const std::uint64_t length =
+                    std::min(std::min(end, area.end) - std::min(first, area.end), max_inspected_bytes);
+                found.emplace_back(writes->latest,
+                                   Inspect{{RegionId{region}, first - area.first}, area.model->read(first, length)});
+            }
+        }
+    }
+    return found;
 }
 
 void PeerMemory::translate(const Cue& cue, Transmit& transmit) const {

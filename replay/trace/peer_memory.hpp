@@ -22,8 +22,21 @@ public:
     std::vector<Command> prepare(const Cue& cue);
     void translate(const Cue& cue, Transmit& transmit) const;
 
+    /// What our WRITEs and atomics must have left behind, where no race decides that. Each has its last request.
+    std::vector<std::pair<Cue, Inspect>> inspections() const;
+
 private:
     using Request = std::pair<ChannelId, RelativePsn>;
+
+    /// What one channel has written to a region.
+    struct Writes {
+        Cue latest;
+        std::map<std::uint64_t, std::uint64_t> ranges;  ///< from the first address to the end
+        std::uint64_t first = UINT64_MAX;
+        std::uint64_t end = 0;
+
+        void add(const Cue& cue, std::uint64_t address, std::uint64_t length);
+    };
 
     /// Addresses are the recorded ones.
     struct Area {
@@ -31,6 +44,8 @@ private:
         std::uint64_t end = 0;
         Access access = Access::none;
         std::optional<Region> model;  ///< what the live region holds, once it is registered
+        std::optional<ChannelId> invalidated_on;
+        std::map<ChannelId, Writes> writes;
     };
 
     void survey(const Cue& cue);

@@ -41,7 +41,7 @@ std::vector<Command> await_request(const Conversation& conversation, View<CmReq>
     std::vector<Command> commands{
         Listen{req[CmReq::service_id], reason != RejectReason::invalid_service_id, {!takes_no_alternate}}};
 
-    AnswerRequest answer{conversation.id, conversation.channel.our_qp};
+    AnswerRequest answer{conversation.id, req[CmReq::service_id], conversation.channel.our_qp};
     if (rep) {
         answer.options = {.responder_resources = (*rep)[CmRep::responder_resources],
                           .initiator_depth = (*rep)[CmRep::initiator_depth],
@@ -53,6 +53,20 @@ std::vector<Command> await_request(const Conversation& conversation, View<CmReq>
     }
     if (rep || rej) commands.emplace_back(answer);
     return commands;
+}
+
+std::vector<Command> await_sidr_request(const Conversation& conversation, View<CmSidrReq> req) {
+    const ServiceId service = req[CmSidrReq::service_id];
+    const auto rep = view_of<CmSidrRep>(conversation.find_cm(CmKind::sidr_rep, peers));
+    if (!rep) return {Listen{service}};
+    const SidrStatus status{(*rep)[CmSidrRep::status]};
+    if (status == SidrStatus::unsupported_service) return {Listen{service, false}};
+    return {
+        Listen{service},
+        AnswerRequest{.channel = conversation.id,
+                      .service = service,
+                      .options = {.private_data = to_vector((*rep)[CmSidrRep::private_data])},
+                      .reject = status == SidrStatus::success ? std::nullopt : std::optional{RejectReason::consumer}}};
 }
 
 }  // namespace
@@ -84,6 +98,12 @@ std::vector<Command> commands_before(const Conversation& conversation, const Tur
     if (const auto req = view_of<CmReq>(&message)) {
         return message.packet->is_ours ? await_request(conversation, *req)
                                        : std::vector<Command>{connect_like(conversation, *req)};
+    }
+    if (const auto req = view_of<CmSidrReq>(&message)) {
+        if (message.packet->is_ours) return await_sidr_request(conversation, *req);
+        return {Connect{conversation.id,
+                        (*req)[CmSidrReq::service_id],
+                        {.private_data = to_vector((*req)[CmSidrReq::private_data])}}};
     }
     if (message.is_cm(CmKind::dreq) && !message.packet->is_ours) return {Disconnect{conversation.id}};
     return {};

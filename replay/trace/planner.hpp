@@ -6,8 +6,13 @@
 
 namespace rdmascope::replay {
 
-/// Our side of the trace becomes packets to send and to expect, and the peer's side becomes commands.
+struct PlanOptions {
+    AnalysisOptions analysis;
+    PeerKind peer = PeerKind::builtin;
+};
+
+/// Our side of the trace becomes packets to send and to expect. The peer's side becomes commands, if it takes any.
 /// Throws, with the frame and the reason, if the trace cannot be replayed.
-Plan plan_replay(const Trace& trace, const AnalysisOptions& options, Remarks& remarks);
+Plan plan_replay(const Trace& trace, const PlanOptions& options, Remarks& remarks);
 
 }  // namespace rdmascope::replay

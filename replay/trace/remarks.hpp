@@ -17,6 +17,8 @@ struct Remark {
     std::uint64_t count = 0;
 };
 
+inline constexpr std::string_view zeros_for_cut_payload = "zeros stand in for payload that the capture cut off";
+
 /// Repeats are folded.
 class Remarks {
 public:

@@ -11,7 +11,7 @@ namespace {
 constexpr RelativePsn never = std::numeric_limits<RelativePsn>::max();
 
 bool is_in_sequence(const Turn& turn, bool of_ours) {
-    return (turn.role == Role::request || turn.role == Role::response) && turn.in_our_sequence() == of_ours;
+    return turn.is_data() && turn.in_our_sequence() == of_ours;
 }
 
 /// A CM message states the first PSN that its sender expects to receive.
@@ -64,7 +64,12 @@ void number_sequence(Conversation& conversation, bool of_ours, Remarks& remarks)
                         turn.frame());
         return is_early;
     });
-    for (Turn& turn : conversation.turns) turn.psn -= is_in_sequence(turn, of_ours) ? first : 0;
+    for (Turn& turn : conversation.turns) {
+        if (!is_in_sequence(turn, of_ours)) continue;
+        turn.psn -= first;
+        (of_ours ? conversation.channel.our_start : conversation.channel.peer_start) =
+            turn.body().headers().psn - turn.psn;
+    }
 }
 
 void hold_early_responses(Conversation& conversation, bool of_ours) {
@@ -86,6 +91,26 @@ void hold_early_responses(Conversation& conversation, bool of_ours) {
     conversation.turns = std::move(ordered);
 }
 
+/// The peer's QP takes nothing until it has our REP, and its RTU says that it has.
+void await_rtu_after_our_rep(Conversation& conversation) {
+    std::vector<Turn>& turns = conversation.turns;
+    const auto rep = std::ranges::find_if(turns, [](const Turn& turn) { return turn.is_cm(CmKind::rep); });
+    const auto first_data = std::find_if(rep, turns.end(), [](const Turn& turn) { return turn.is_data(); });
+    if (first_data == turns.end() || !rep->packet->is_ours) return;
+    const auto rtu = std::find_if(rep, turns.end(), [](const Turn& turn) { return turn.is_cm(CmKind::rtu); });
+    if (rtu == turns.end()) {
+        const Mad mad = build_cm(CmKind::rtu, {}, {}, {});
+        const TracePacket& made_up =
+            conversation.made_up.emplace_back(TracePacket{.frame = rep->frame(),
+                                                          .time = rep->packet->time,
+                                                          .body = Body{build_transport(rep->body().headers(), mad)},
+                                                          .captured = SIZE_MAX});
+        turns.insert(first_data, Turn{&made_up, Role::cm});
+    } else if (rtu > first_data) {
+        std::rotate(first_data, rtu, rtu + 1);
+    }
+}
+
 }  // namespace
 
 void choose_path_mtu(Conversation& conversation, std::optional<PathMtu> stated) {
@@ -93,7 +118,7 @@ void choose_path_mtu(Conversation& conversation, std::optional<PathMtu> stated) 
     std::size_t largest = bytes_in(conversation.mtu);
     const bool was_refused = conversation.summary != nullptr && conversation.summary->figures.fatal_naks > 0;
     for (const Turn& turn : conversation.turns) {
-        const std::size_t size = turn.role == Role::cm ? 0 : turn.body().payload().size();
+        const std::size_t size = turn.role == Role::cm || turn.role == Role::mad ? 0 : turn.body().payload().size();
         if (!turn.packet->is_ours && !turn.opcode().ends_message() && !shown) shown = mtu_of_exactly(size);
         if (!turn.packet->is_ours || !was_refused) largest = std::max(largest, size);
     }
@@ -118,11 +143,14 @@ void put_in_causal_order(Conversation& conversation) {
 
     std::vector<Turn>& turns = conversation.turns;
     const auto is_goodbye = [](const Turn& turn) { return turn.is_cm(CmKind::dreq) || turn.is_cm(CmKind::drep); };
-    const auto rep = std::ranges::find_if(turns, [](const Turn& turn) { return turn.is_cm(CmKind::rep); });
+    const auto rep = std::ranges::find_if(
+        turns, [](const Turn& turn) { return turn.is_cm(CmKind::rep) || turn.is_cm(CmKind::sidr_rep); });
     if (rep != turns.end())
         std::stable_partition(turns.begin(), rep + 1, [](const Turn& turn) { return turn.role == Role::cm; });
-    const auto req = std::ranges::find_if(turns, [](const Turn& turn) { return turn.is_cm(CmKind::req); });
+    const auto req = std::ranges::find_if(
+        turns, [](const Turn& turn) { return turn.is_cm(CmKind::req) || turn.is_cm(CmKind::sidr_req); });
     if (req != turns.end()) std::rotate(turns.begin(), req, req + 1);
+    await_rtu_after_our_rep(conversation);
 
     // A real QP works on for a moment after a DREQ. The endpoint's stops at once.
     const auto last_data = std::find_if(

@@ -5,11 +5,12 @@
 namespace rdmascope::replay {
 namespace {
 
-/// A connection, or for UD a QP of the peer, which may talk to many of ours. Packets of neither share one.
-using Key = std::variant<std::monostate, ConnectionId, Qpn>;
+/// A connection, or for UD a QP of the peer, which may talk to many of ours, or a transaction. Packets of none share
+/// one.
+using Key = std::variant<std::monostate, ConnectionId, Qpn, MadTransaction>;
 
 bool is_handshake(CmKind kind) {
-    return kind >= CmKind::req && kind <= CmKind::drep;
+    return kind >= CmKind::req && kind <= CmKind::sidr_rep;
 }
 
 bool is_played(Service service) {
@@ -33,42 +34,120 @@ std::optional<std::string_view> why_left_out(const TracePacket& packet, const Co
         return "left out: the endpoint joins no multicast group";
     if (opcode.service != Service::ud || !is_management(packet.body.headers().dest_qp)) return std::nullopt;
 
+    if (const auto mad = packet.body.mad(); mad && is_vendor_class((*mad)[MadHeader::management_class]))
+        return std::nullopt;
     const auto message = packet.body.cm();
     if (!message || !is_handshake(message->kind) || connection == nullptr)
-        return "left out: SIDR, path migration and MADs other than CM are not replayed";
+        return "left out: path migration, and MADs other than CM and the vendor classes";
     return std::nullopt;
 }
 
-Key key_of(const TracePacket& packet) {
+/// The peer's UD QP that each SIDR exchange is about. A QP takes only its first, and the others stand alone.
+std::map<ConnectionId, Qpn> qps_of_sidr_exchanges(const Trace& trace) {
+    std::map<Qpn, ConnectionId> exchanges;
+    std::multimap<Qpn, ConnectionId> told;  // by our QP, until the peer sends to it
+    for (const TracePacket& packet : trace.packets) {
+        const auto message = packet.body.cm();
+        const auto qpn = message ? message->get(CmSidrRep::qpn) : std::nullopt;
+        const Headers& headers = packet.body.headers();
+        if (qpn && qpn != Qpn{} && packet.owner.connection) {
+            if (packet.is_ours) {
+                told.emplace(*qpn, *packet.owner.connection);
+            } else {
+                exchanges.try_emplace(*qpn, *packet.owner.connection);
+            }
+        } else if (const auto asked = told.lower_bound(headers.dest_qp);
+                   !packet.is_ours && packet.body.opcode().service == Service::ud && asked != told.end() &&
+                   asked->first == headers.dest_qp && exchanges.try_emplace(headers.source_qp, asked->second).second) {
+            told.erase(asked);
+        }
+    }
+    std::map<ConnectionId, Qpn> qps;
+    for (const auto& [qpn, connection] : exchanges) qps.try_emplace(connection, qpn);
+    return qps;
+}
+
+Key key_of(const TracePacket& packet, const std::map<ConnectionId, Qpn>& sidr_qps) {
     const Headers& headers = packet.body.headers();
+    if (const auto mad = packet.body.mad())
+        return MadTransaction{(*mad)[MadHeader::management_class], (*mad)[MadHeader::tid],
+                              has_response_form(*mad) != packet.is_ours};
     if (!packet.owner.connection) return {};
-    if (packet.body.opcode().service != Service::ud || packet.body.cm()) return *packet.owner.connection;
-    return packet.is_ours ? headers.dest_qp : headers.source_qp;
+    if (packet.body.opcode().service == Service::ud && !packet.body.cm())
+        return packet.is_ours ? headers.dest_qp : headers.source_qp;
+    const auto sidr = packet.body.cm() ? sidr_qps.find(*packet.owner.connection) : sidr_qps.end();
+    return sidr != sidr_qps.end() ? Key{sidr->second} : Key{*packet.owner.connection};
 }
 
 Role role_of(const TracePacket& packet, Service service) {
     const Body& body = packet.body;
     if (body.cm()) return Role::cm;
+    if (body.mad()) return Role::mad;
     const bool reaches_qp = body.bytes().size() >= body.opcode().payload_offset && body.opcode().service == service &&
                             !is_reserved(body.headers().dest_qp);
     if (!reaches_qp) return Role::stray;
     return body.opcode().is_response() ? Role::response : Role::request;
 }
 
-/// Without a whole REQ, or with data but no REP, the capture does not show how the QPs were connected.
-void drop_partial_handshake(Conversation& conversation, Remarks& remarks) {
-    const auto is_data = [](const Turn& turn) { return turn.role != Role::cm; };
-    const auto is_cut_cm = [&](const Turn& turn) { return !is_data(turn) && turn.packet->is_cut(); };
-    const bool shows_enough =
-        conversation.find_cm(CmKind::rep) != nullptr || std::ranges::none_of(conversation.turns, is_data);
-    if (conversation.req() != nullptr && shows_enough && std::ranges::none_of(conversation.turns, is_cut_cm)) return;
+/// Why the QPs are connected without the trace's CM messages, if they are.
+std::optional<std::string_view> why_without_cm(const Conversation& conversation, PeerKind peer) {
+    const bool is_sidr = conversation.channel.service == Service::ud;
+    const Turn* request = conversation.find_cm(is_sidr ? CmKind::sidr_req : CmKind::req);
+    const bool has_data =
+        !std::ranges::all_of(conversation.turns, [](const Turn& turn) { return turn.role == Role::cm; });
+    const bool is_cut = std::ranges::any_of(
+        conversation.turns, [](const Turn& turn) { return turn.role == Role::cm && turn.packet->is_cut(); });
+    if (request == nullptr || is_cut ||
+        (has_data && conversation.find_cm(is_sidr ? CmKind::sidr_rep : CmKind::rep) == nullptr))
+        return "left out: CM of a set-up that the capture holds only in part; the QPs are connected directly";
 
-    std::erase_if(conversation.turns, [&](const Turn& turn) {
-        if (!is_data(turn))
-            remarks.add("left out: CM of a set-up that the capture holds only in part; the QPs are connected directly",
-                        turn.frame());
-        return !is_data(turn);
-    });
+    const CmService service = service_asked_in(request->body().cm().value_or(CmMessage{})).value_or(CmService{});
+    const bool suits_rdma_cm = service.source && conversation.channel.service != Service::uc &&
+                               port_space_of(service.id) == (is_sidr ? PortSpace::udp : PortSpace::tcp);
+    // Without a listener, a request of ours draws the reject that the trace has.
+    if (peer == PeerKind::agent && !suits_rdma_cm && (has_data || !request->packet->is_ours))
+        return "left out: CM for a service that rdma_cm cannot offer; the QPs are connected directly";
+    return std::nullopt;
+}
+
+void choose_set_up(Conversation& conversation, PeerKind peer, Remarks& remarks) {
+    if (const auto why = why_without_cm(conversation, peer)) {
+        std::erase_if(conversation.turns, [&](const Turn& turn) {
+            if (turn.role == Role::cm) remarks.add(*why, turn.frame());
+            return turn.role == Role::cm;
+        });
+        return;
+    }
+    conversation.channel.uses_cm = true;
+    for (const CmKind kind : {CmKind::req, CmKind::sidr_req}) {
+        if (const Turn* request = conversation.find_cm(kind, peers))
+            conversation.channel.calls =
+                service_asked_in(request->body().cm().value_or(CmMessage{})).value_or(CmService{}).id;
+    }
+}
+
+void drop_transaction_without_request(Conversation& conversation, const MadTransaction& transaction, Remarks& remarks) {
+    const Turn& first = conversation.turns.front();
+    const auto rmpp = active_rmpp_in(first.body().payload());
+    const bool is_request =
+        first.packet->is_ours == transaction.is_ours && (!rmpp || (*rmpp)[Rmpp::type] == RmppType::data);
+    if (is_request && !first.packet->is_cut()) return;
+    remarks.add("left out: a MAD transaction whose request the capture lacks or has cut", first.frame(),
+                conversation.turns.size());
+    conversation.turns.clear();
+}
+
+void note_recorded_qps(Conversation& conversation) {
+    Channel& channel = conversation.channel;
+    for (const Turn& turn : conversation.turns) {
+        const Headers& headers = turn.body().headers();
+        if (!turn.is_data()) continue;
+        if (turn.packet->is_ours) channel.peer_qp = headers.dest_qp;
+        if (turn.packet->is_ours || channel.service != Service::ud) continue;
+        channel.peer_qp = headers.source_qp;
+        channel.our_qp = headers.dest_qp;
+        return;
+    }
 }
 
 /// The analyser takes a quick repeat for a mirror copy. If each drew an answer of its own, it was none.
@@ -114,7 +193,8 @@ void choose_our_qps(std::vector<Conversation>& conversations, const Address& our
 
 }  // namespace
 
-std::vector<Conversation> split_into_conversations(const Trace& trace, Remarks& remarks) {
+std::vector<Conversation> split_into_conversations(const Trace& trace, PeerKind peer, Remarks& remarks) {
+    const std::map<ConnectionId, Qpn> sidr_qps = qps_of_sidr_exchanges(trace);
     std::vector<Conversation> conversations;
     std::map<Key, std::size_t> index;
     for (const TracePacket& packet : trace.packets) {
@@ -124,19 +204,27 @@ std::vector<Conversation> split_into_conversations(const Trace& trace, Remarks& 
             remarks.add(*why, packet.frame);
             continue;
         }
-        const auto [entry, is_new] = index.try_emplace(key_of(packet), conversations.size());
-        if (is_new)
+        const Key key = key_of(packet, sidr_qps);
+        const auto [entry, is_new] = index.try_emplace(key, conversations.size());
+        if (is_new) {
             conversations.push_back(
                 {.channel = {summary != nullptr ? summary->service : Service::rc}, .summary = summary});
+            if (const auto* transaction = std::get_if<MadTransaction>(&key))
+                conversations.back().channel = {.service = Service::ud, .transaction = *transaction};
+        }
         Conversation& conversation = conversations[entry->second];
         const Role role = role_of(packet, conversation.channel.service);
         if (role == Role::stray && !packet.is_ours) refuse_malformed(packet.frame);
-        if (role != Role::cm && packet.is_cut())
-            remarks.add("zeros stand in for payload that the capture cut off", packet.frame);
+        if (role != Role::cm && packet.is_cut()) remarks.add(zeros_for_cut_payload, packet.frame);
         conversation.turns.push_back({&packet, role});
     }
     for (Conversation& conversation : conversations) {
-        drop_partial_handshake(conversation, remarks);
+        if (const auto transaction = conversation.channel.transaction) {
+            drop_transaction_without_request(conversation, *transaction, remarks);
+            continue;
+        }
+        choose_set_up(conversation, peer, remarks);
+        note_recorded_qps(conversation);
         restore_answered_copies(conversation);
     }
     choose_our_qps(conversations, trace.ours);

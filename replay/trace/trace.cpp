@@ -26,6 +26,22 @@ bool is_about_the_connection(const Rule* rule) {
 
 }  // namespace
 
+void keep_connections(Trace& trace, std::span<const ConnectionId> wanted) {
+    for (const ConnectionId id : wanted) {
+        if (raw(id) >= trace.connections.size())
+            throw std::runtime_error{
+                fmt::format("the capture has no connection {}; 'rdmascope check' lists them", raw(id))};
+        const auto& [one, other] = trace.connections[raw(id)].ends;
+        if (std::minmax(one.address, other.address) != std::minmax(trace.ours, trace.peer))
+            throw std::runtime_error{fmt::format("connection {} is between other hosts; add --as {} --with {}", raw(id),
+                                                 to_string(one.address), to_string(other.address))};
+    }
+    std::erase_if(trace.packets, [&](const TracePacket& packet) {
+        return std::ranges::find(wanted, packet.owner.connection) == wanted.end();
+    });
+    trace.other_packets = 0;
+}
+
 void TraceRecorder::choose_hosts(const Packet& packet) {
     if (!ours_ && !peer_) ours_ = packet.source;
     const auto other_than = [&](const Address& known) -> std::optional<Address> {
@@ -59,14 +75,16 @@ void TraceRecorder::packet(const PacketEvent& event) {
     faults.icrc = 0;
     faults.vcrc = 0;
     faults.ipv4_checksum = 0;
-    trace_.packets.push_back({.frame = event.observed.frame,
-                              .time = event.observed.time,
-                              .is_ours = is_ours,
-                              .body = Body{std::move(bytes)},
-                              .captured = captured,
-                              .faults = faults,
-                              .traffic_class = packet.traffic_class,
-                              .owner = event.owner});
+    trace_.packets.push_back(
+        {.frame = event.observed.frame,
+         .time = event.observed.time,
+         .is_ours = is_ours,
+         .body = Body{std::move(bytes)},
+         .captured = captured,
+         .faults = faults,
+         .traffic_class = packet.traffic_class,
+         .source_port = packet.is_roce_v2() && !faults.ports_swapped ? packet.source_port : std::uint16_t{0},
+         .owner = event.owner});
 }
 
 void TraceRecorder::found(const Finding& finding) {

@@ -18,6 +18,7 @@ struct TracePacket {
     std::size_t captured = 0;
     EnvelopeFaults faults;  ///< without damage that the capture path did
     std::uint8_t traffic_class = 0;
+    std::uint16_t source_port = 0;  ///< 0 without UDP
     Owner owner;
     bool is_malformed = false;  ///< a rule found an error in it, other than a checksum
     std::uint32_t copies = 0;   ///< frames that look like mirror copies of it
@@ -35,6 +36,9 @@ struct Trace {
     bool loses_packets = false;       ///< it lacks some that were acknowledged
     std::uint64_t other_packets = 0;  ///< between other hosts
 };
+
+/// Drops the packets of all other connections. Throws if one is not between the trace's hosts.
+void keep_connections(Trace& trace, std::span<const ConnectionId> wanted);
 
 /// Listens to the analyser. The hosts that are not given are those of the first packet that fits.
 class TraceRecorder final : public Sink {

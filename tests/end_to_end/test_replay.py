@@ -6,7 +6,7 @@ import pytest
 from support import (CAPTURES, PUBLIC, RPING, SHARED, fields, needs_shared, rdmascope, read_pcap, refusal, report, tool,
                      write_pcap)
 
-NOT_REPLAYABLE = {'mad-rmpp-same-tid-both-ways', 'fault-mad-rmpp-never-acknowledged', 'one-direction-with-resends'}
+NOT_REPLAYABLE = {'fault-mad-rmpp-never-acknowledged', 'one-direction-with-resends'}
 # Linux answers a SEND that is too large with NAK 0x63, where 0x61 is due.
 LINUX_IS_WRONG = {'fault-receive-buffer-small', 'send-over-receive-buffer'}
 
@@ -171,7 +171,6 @@ def test_the_input_is_never_overwritten(tmp_path):
     ([RPING, '--as', '10.0.0.1'], 'between 192.0.2.1 and 192.0.2.2'), ([RPING, '--as', 'nobody'], 'nobody'),
     ([RPING, '--to', 'elsewhere'], 'builtin'), ([RPING, '--peer', 'fd00::1'], 'one IP version'),
     ([RPING, '--record', CAPTURES / 'no-such-folder/out.pcap'], 'No such file'),
-    ([CAPTURES / 'rxe/mad-rmpp-same-tid-both-ways.pcap'], 'MADs other than CM'),
     ([CAPTURES / 'probes/last-empty.pcap', '--as', '192.0.2.1'], 'frame 2: it is malformed')])
 def test_what_cannot_be_replayed_is_refused_with_the_reason(arguments, cause):
     assert cause in refusal('replay', *arguments)

@@ -20,7 +20,7 @@ Plan plan_of(const Recording& recording, std::optional<Address> as = {}) {
     return plan_replay(std::move(recorder).take(analyser), {}, remarks);
 }
 
-BuiltinResult play(const Plan& plan, std::uint32_t seed = 1, const Tap& tap = {}) {
+Result play(const Plan& plan, std::uint32_t seed = 1, const Tap& tap = {}) {
     Hosts hosts;
     hosts.ours.address = plan.our_address;
     hosts.peer.address = plan.peer_address;
@@ -29,7 +29,7 @@ BuiltinResult play(const Plan& plan, std::uint32_t seed = 1, const Tap& tap = {}
 
 /// The outcome, and each divergence.
 std::string story(const Plan& plan) {
-    const BuiltinResult result = play(plan);
+    const Result result = play(plan);
     std::string text{to_string(result.outcome)};
     for (const Divergence& it : result.divergences)
         text += "; " + std::to_string(it.frame) + ": " + it.expected + " / " + it.got;
@@ -91,8 +91,7 @@ TEST(Replay, ReframesInfinibandAndRoceV1) {
 }
 
 TEST(Replay, KeepsAFaultOfAHeaderThatTheLiveLinkLacks) {
-    const BuiltinResult result =
-        play(plan_of(Recording{Framing::ib_local}.from_client(send(0).with({.link_version = 1}))));
+    const Result result = play(plan_of(Recording{Framing::ib_local}.from_client(send(0).with({.link_version = 1}))));
     EXPECT_EQ(result.outcome, Outcome::matched);
     EXPECT_EQ(result.refusals.size(), 1);
 }
@@ -130,7 +129,7 @@ TEST(Replay, DivergesOnOtherData) {
                             .from_client(fetch_add(1))
                             .from_server(atomic_ack(1, 7)));
     remove_commands<WriteMemory>(plan);
-    const BuiltinResult result = play(plan);
+    const Result result = play(plan);
     ASSERT_EQ(result.divergences.size(), 2);
     EXPECT_THAT(result.divergences[0].expected, HasSubstr("0x01 at byte 0 of the payload"));
     EXPECT_THAT(result.divergences[1].got, HasSubstr("original value 0x0"));
@@ -208,7 +207,7 @@ TEST(Replay, CopesWithACaptureThatStartsAndEndsInMidMessage) {
 TEST(Replay, WithholdsAnAckThatWasLostBehindTheTap) {
     const Recording recording =
         Recording{}.from_client(send(0)).from_server(ack(0)).wait(70ms).from_client(send(0)).from_server(ack(0));
-    const BuiltinResult result = play(plan_of(recording, Address{server}));
+    const Result result = play(plan_of(recording, Address{server}));
     EXPECT_EQ(result.outcome, Outcome::matched);
     EXPECT_EQ(result.sent, 1);
     EXPECT_EQ(result.received, 2);

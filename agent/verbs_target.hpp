@@ -1,0 +1,75 @@
+// The application that drives a real device. All that it made goes with it.
+#pragma once
+
+#include "agent/connections.hpp"
+#include "agent/mad_port.hpp"
+#include "replay/target/target.hpp"
+
+namespace rdmascope::agent {
+
+class VerbsTarget final : public replay::Target {
+public:
+    VerbsTarget(const Gid& own, const Gid& player);
+
+    replay::DeviceLimits limits() const { return adapter_.limits(); }
+
+    void submit(const replay::Command& command) override;
+    std::optional<replay::Report> poll() override;
+
+    /// What to wait for, once poll() has nothing more.
+    void add_to(replay::WaitList& list) const;
+
+private:
+    struct Work {
+        replay::ChannelId channel{};
+        Completion outline;  ///< a failed completion tells little
+        Buffer buffer;
+    };
+
+    /// ibv_dealloc_mw() is static, so a header cannot name it in a type.
+    static void free_window(ibv_mw* window) { ibv_dealloc_mw(window); }
+
+    struct Offer {
+        Buffer buffer;
+        Handle<ibv_mw, free_window> window;
+    };
+
+    replay::Done run(const replay::CreateQp& command);
+    replay::Done run(const replay::ConnectQp& command);
+    replay::Done run(const replay::Listen& command);
+    replay::Done run(const replay::Connect& command);
+    replay::Done run(const replay::AnswerRequest& command);
+    replay::Done run(const replay::Disconnect& command);
+    replay::Done run(const replay::RegisterRegion& command);
+    replay::Done run(const replay::WriteMemory& command);
+    replay::Done run(const replay::ReadMemory& command);
+    replay::Done run(const replay::PostReceive& command);
+    replay::Done run(const replay::PostSend& command);
+    replay::Done run(const replay::SendMad& command);
+    replay::Done run(const replay::AnswerMad& command);
+
+    Connections& connections();
+    MadPort& mads();
+    MutableBytes range_of(replay::RegionId region, std::uint64_t offset, std::uint64_t length) const;
+    std::pair<std::uint64_t, ibv_sge> add_work(replay::ChannelId channel, const Completion& outline);
+    std::optional<replay::Report> poll_completion();
+    std::optional<replay::Report> poll_device_event() const;
+
+    // In the order that lets them be destroyed.
+    Adapter adapter_;
+    Handle<ibv_comp_channel, ibv_destroy_comp_channel> wake_up_;
+    Handle<ibv_cq, ibv_destroy_cq> completions_;
+    Handle<ibv_ah, ibv_destroy_ah> to_player_;
+    std::multimap<std::size_t, Buffer> spare_buffers_;
+    std::map<std::uint64_t, Work> work_;
+    std::map<replay::RegionId, Offer> offers_;
+    Qps qps_;
+    replay::Answers answers_;
+    std::optional<Connections> connections_;
+    std::optional<MadPort> mads_;
+
+    std::deque<replay::Report> reports_;
+    std::uint64_t last_work_ = 0;
+};
+
+}  // namespace rdmascope::agent

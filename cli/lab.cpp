@@ -1,0 +1,73 @@
+#include <fmt/core.h>
+
+#include "cli/commands.hpp"
+#include "cli/live.hpp"
+#include "cli/terminal.hpp"
+#include "replay/lab/cable.hpp"
+#include "replay/live/sockets.hpp"
+
+namespace rdmascope::cli {
+namespace {
+
+using namespace replay;
+
+/// The command's last frames and words may still be on their way when it ends.
+constexpr Duration time_to_drain = std::chrono::milliseconds{300};
+
+void keep_running(Guest& guest, Cable& cable, std::optional<Time> end) {
+    for (bool has_exited = false; (!end || clock_now() < *end) && !(guest.trouble() && guest.trouble()->is_fatal);) {
+        WaitList list;
+        guest.add_to(list);
+        const auto deadline = cable.carry(list);
+        wait_for(std::move(list), earliest(deadline, end));
+        guest.tend();
+        fmt::print("{}", guest.take_output());
+        finish_output();
+        if (guest.exit_status() && !std::exchange(has_exited, true)) end = earliest(end, clock_now() + time_to_drain);
+    }
+}
+
+}  // namespace
+
+Exit run_lab(const LabArguments& arguments) {
+    GuestOptions options{
+        .kernel = arguments.kernel,
+        .job = {.link_mtu = arguments.link_mtu, .runs_agent = !arguments.agent.empty(), .command = arguments.command},
+        .memory_mib = arguments.memory_mib};
+    for (const Address& address : arguments.addresses)
+        options.job.addresses.push_back(host_address("--address", address));
+    const auto peer = arguments.peer ? std::optional{host_address("--peer", *arguments.peer)} : std::nullopt;
+    const LinkName name = link_to_serve_on(arguments.link, peer.has_value());
+    if (name.is_interface() && options.job.addresses.size() > 1)
+        throw std::runtime_error{"on an interface the guest has one --address"};
+    if (name.is_interface()) check_pair(options.job.addresses.front(), peer.value_or(Gid{}));
+
+    catch_interrupts();
+    const auto link = open_link(name, options.job.addresses.front());
+    options.mac = link->own_mac().value_or(Hosts{}.peer.mac);
+    const auto listener = options.job.runs_agent ? std::optional{listen_at(arguments.agent)} : std::nullopt;
+    if (listener) options.agent_listener = listener->get();
+    Recording recording{arguments.record};
+
+    Guest guest{options, complain};
+    Cable cable{guest.link(), *link, options.job.addresses, peer, recording.tap()};
+    if (listener) fmt::print("token {}\nlistening at {}\n", guest.token(), place_of(*listener));
+    fmt::print("ready: {}\n", guest.description());
+    finish_output();
+    bool was_stopped = false;
+    try {
+        keep_running(guest, cable, end_after(arguments.duration));
+        if (guest.trouble()) guest.hear_out();
+    } catch (const Interrupted&) {
+        was_stopped = true;
+    }
+    if (guest.trouble()) print_trouble(*guest.trouble());
+    const bool has_failed = guest.runs_a_command() && guest.exit_status().value_or(was_stopped ? 0 : 1) != 0;
+    if (has_failed)
+        complain(guest.exit_status() ? fmt::format("the command ended with status {}", *guest.exit_status())
+                                     : "the command did not end");
+    recording.finish();
+    return has_failed || guest.trouble() ? Exit::found : Exit::clean;
+}
+
+}  // namespace rdmascope::cli

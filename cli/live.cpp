@@ -1,0 +1,72 @@
+#include "cli/live.hpp"
+
+#include <fmt/core.h>
+
+#include "cli/terminal.hpp"
+
+namespace rdmascope::cli {
+
+Gid host_address(std::string_view option, const Address& given) {
+    const auto gid = given.gid();
+    if (!gid || gid->is_zero() || gid->is_multicast())
+        throw std::runtime_error{
+            fmt::format("{} {}: the live link is RoCEv2, and needs a host's IP address", option, to_string(given))};
+    return *gid;
+}
+
+void check_pair(const Gid& ours, const Gid& peer) {
+    if (ours != peer && ours.is_ipv4() == peer.is_ipv4()) return;
+    throw std::runtime_error{
+        fmt::format("the live addresses {} and {} must differ and be of one IP version; set both --address and --peer",
+                    to_string(ours), to_string(peer))};
+}
+
+replay::LinkName link_to_serve_on(const std::string& text, bool has_peer) {
+    const auto name = replay::parse_link_name(text);
+    if (!name) throw std::runtime_error{fmt::format("--on {}: a link is socket:LOCAL,REMOTE or iface:NAME", text)};
+    if (name->is_interface() && !has_peer)
+        throw std::runtime_error{"on an interface nothing is sent without both --address and --peer"};
+    return *name;
+}
+
+std::optional<Time> end_after(std::optional<Duration> duration) {
+    return duration ? std::optional{replay::clock_now() + *duration} : std::nullopt;
+}
+
+void print_trouble(const replay::Trouble& trouble) {
+    const std::string when = trouble.frame != 0 ? fmt::format(" after frame {}", trouble.frame) : "";
+    fmt::print("{}{}: {}\nIts console:\n{}\n",
+               paint(trouble.is_fatal ? "The guest's kernel crashed" : "The guest's kernel warned", Colour::red), when,
+               trouble.headline, trouble.console);
+}
+
+Recording::Recording(const std::string& path) {
+    if (path == "-") throw std::runtime_error{"--record needs a file: standard output carries the report"};
+    if (!path.empty()) writer_ = std::make_unique<CaptureWriter>(path);
+}
+
+Recording::~Recording() {
+    try {
+        if (writer_ && !writer_->is_empty()) finish();
+    } catch (const std::exception& error) {
+        complain(error.what());
+    }
+}
+
+replay::Tap Recording::tap() {
+    if (!writer_) return {};
+    return [this](Time time, Bytes frame) {
+        try {
+            writer_->add(time, frame);
+        } catch (const std::exception&) {
+            writer_.reset();
+            throw;
+        }
+    };
+}
+
+void Recording::finish() {
+    if (const auto writer = std::move(writer_)) writer->finish();
+}
+
+}  // namespace rdmascope::cli

@@ -1,0 +1,40 @@
+// What the commands that put frames on a link share.
+#pragma once
+
+#include "engine/capture/writer.hpp"
+#include "replay/lab/guest.hpp"
+#include "replay/player/result.hpp"
+
+namespace rdmascope::cli {
+
+/// Throws, naming the option, unless the address is one that an IP host can have.
+Gid host_address(std::string_view option, const Address& given);
+
+/// Throws unless the two can talk to each other.
+void check_pair(const Gid& ours, const Gid& peer);
+
+/// For --on. Throws if it names no link, or an interface without a peer.
+replay::LinkName link_to_serve_on(const std::string& text, bool has_peer);
+
+/// Nothing for no duration.
+std::optional<Time> end_after(std::optional<Duration> duration);
+
+void print_trouble(const replay::Trouble& trouble);
+
+/// For --record. If the command fails, what had crossed the link is still written.
+class Recording {
+public:
+    /// It does nothing for an empty path.
+    explicit Recording(const std::string& path);
+    Recording(const Recording&) = delete;
+    Recording& operator=(const Recording&) = delete;
+    ~Recording();
+
+    replay::Tap tap();
+    void finish();
+
+private:
+    std::unique_ptr<CaptureWriter> writer_;
+};
+
+}  // namespace rdmascope::cli

@@ -1,0 +1,140 @@
+#include "cli/replay_targets.hpp"
+
+#include <fmt/core.h>
+
+#include "cli/terminal.hpp"
+#include "replay/agent/needs.hpp"
+#include "replay/live/live_play.hpp"
+#include "replay/live/sockets.hpp"
+#include "replay/player/builtin_link.hpp"
+
+namespace rdmascope::cli {
+namespace {
+
+using namespace replay;
+using namespace std::chrono_literals;
+
+/// Fixed, so that a replay gives the same bytes every time.
+constexpr std::uint32_t endpoint_seed = 4791;
+
+constexpr Duration live_patience = 10s;
+constexpr Duration live_quiet = 300ms;
+
+PlayOptions options_for(const ReplayArguments& arguments, bool is_live) {
+    PlayOptions options{.speed = arguments.speed};
+    options.patience = arguments.timeout.value_or(is_live ? live_patience : options.patience);
+    if (is_live) options.quiet = live_quiet;
+    return options;
+}
+
+std::string on_kernel(const ReplayArguments& arguments, std::string_view kernel) {
+    return arguments.command.empty() ? std::string{kernel} : fmt::format("'{}' on {}", arguments.command, kernel);
+}
+
+/// Linux takes the path MTU from the interface, less up to 96 bytes of headers.
+std::uint32_t link_mtu_for(const Plan& plan, const Needs& needs, const Hosts& hosts) {
+    constexpr std::uint32_t usual = 1500;
+    constexpr std::uint32_t headers = 200;
+    const bool peer_proposes =
+        plan.peer == PeerKind::application &&
+        std::ranges::any_of(plan.channels, [](const Channel& it) { return it.calls && it.service != Service::ud; });
+    // IPv6 takes no link that small.
+    const bool must_be_small = needs.mtu < PathMtu::mtu1024 && peer_proposes && hosts.peer.address.is_ipv4();
+    return needs.mtu > PathMtu::mtu1024 || must_be_small ? bytes_in(needs.mtu) + headers : usual;
+}
+
+GuestOptions guest_for(const ReplayReport& report, const Needs& needs, const std::string& kernel,
+                       const std::string& command) {
+    GuestOptions guest{.kernel = kernel,
+                       .job = {.addresses = {report.hosts.peer.address},
+                               .link_mtu = link_mtu_for(report.plan, needs, report.hosts),
+                               .runs_agent = report.plan.peer == PeerKind::agent,
+                               .command = command,
+                               .awaits_listener = !command.empty() && needs.calls_first},
+                       .mac = report.hosts.peer.mac};
+    // Beyond half of this machine's memory, the agent's limit refuses the plan.
+    const auto installed = static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+    guest.memory_mib += std::min(needs.memory + needs.memory / 8 + (needs.qps << 17), installed / 2) >> 20;
+    return guest;
+}
+
+void play_in_lab(ReplayReport& report, const std::string& kernel, const ReplayArguments& arguments, const Tap& tap) {
+    const Needs needs = needs_of(report.plan);
+    Guest guest{guest_for(report, needs, kernel, arguments.command), complain};
+    report.against = on_kernel(arguments, guest.description());
+    std::optional<RemoteTarget> agent;
+    if (report.plan.peer == PeerKind::agent)
+        check_device(needs, agent.emplace(guest.take_agent(), guest.token()).begin(report.hosts));
+
+    Station station{guest.link(), report.hosts.ours, report.hosts.peer.address, tap};
+    // This also tells the guest our MAC address, which its CM would otherwise hold a first answer back for.
+    station.find_peer();
+    report.result = play_live(report.plan, report.hosts, {station, agent ? &*agent : nullptr, &guest},
+                              options_for(arguments, true), arguments.rounds);
+    report.trouble = guest.trouble();
+    if (guest.runs_a_command()) report.application = {arguments.command, guest.exit_status(), guest.take_output()};
+}
+
+void check_frames_fit(const Link& link, const Needs& needs, const Hosts& hosts) {
+    const std::size_t size =
+        build_frame({.framing = roce_v2_for(hosts.ours.address)}, ByteVector(needs.transport_size)).size();
+    if (const auto limit = link.frame_limit(); limit && size > *limit)
+        refuse(needs.largest_packet,
+               fmt::format("it makes a frame of {} bytes, and the interface takes {}; raise its MTU", size, *limit));
+}
+
+void play_on_link(ReplayReport& report, const LinkName& name, const ReplayArguments& arguments, const Tap& tap) {
+    const Needs needs = needs_of(report.plan);
+    Hosts& hosts = report.hosts;
+    const auto link = open_link(name, hosts.ours.address);
+    check_frames_fit(*link, needs, hosts);
+    std::optional<RemoteTarget> agent;
+    if (report.plan.peer == PeerKind::agent) {
+        const DeviceLimits limits = agent.emplace(connect_to(arguments.agent), arguments.token).begin(hosts);
+        check_device(needs, limits);
+        report.against = fmt::format("{} on {}", limits.name, arguments.target);
+    }
+
+    hosts.ours.mac = link->own_mac().value_or(hosts.ours.mac);
+    Station station{*link, hosts.ours, hosts.peer.address, tap};
+    if (const auto mac = arguments.peer_mac ? arguments.peer_mac : station.find_peer()) {
+        hosts.peer.mac = *mac;
+    } else {
+        report.remarks.add("the peer did not tell its MAC address, so 02:00:00:00:00:01 stands in; --peer-mac sets it");
+    }
+    report.result = play_live(report.plan, hosts, {station, agent ? &*agent : nullptr}, options_for(arguments, true),
+                              arguments.rounds);
+}
+
+}  // namespace
+
+Destination parse_destination(const std::string& text) {
+    constexpr std::string_view lab = "rxe:";
+    if (text == "builtin") return {};
+    if (text == "rxe" || text.starts_with(lab)) return {.kernel = text.substr(std::min(text.size(), lab.size()))};
+    if (auto link = parse_link_name(text)) return {.link = std::move(link)};
+    throw std::runtime_error{
+        fmt::format("--to {}: a target is builtin, rxe[:KERNEL], socket:LOCAL,REMOTE or iface:NAME", text)};
+}
+
+std::string describe(const Destination& to, const ReplayArguments& arguments) {
+    if (to.kernel) return on_kernel(arguments, "Linux Soft-RoCE");
+    return to.link ? "the peer on " + arguments.target : "the built-in endpoint";
+}
+
+void play(ReplayReport& report, const Destination& to, const ReplayArguments& arguments, const Tap& tap) {
+    if (to.kernel) {
+        play_in_lab(report, *to.kernel, arguments, tap);
+    } else if (to.link) {
+        play_on_link(report, *to.link, arguments, tap);
+    } else {
+        const auto interruptible = [&](Time time, Bytes frame) {
+            throw_if_interrupted();
+            if (tap) tap(time, frame);
+        };
+        report.result = play_against_builtin(report.plan, report.hosts, endpoint_seed, interruptible,
+                                             options_for(arguments, false), arguments.rounds);
+    }
+}
+
+}  // namespace rdmascope::cli

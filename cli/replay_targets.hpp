@@ -1,0 +1,22 @@
+// Sets up what --to names, and plays a plan against it.
+#pragma once
+
+#include "cli/replay_report.hpp"
+
+namespace rdmascope::cli {
+
+/// The built-in endpoint, if it has neither.
+struct Destination {
+    std::optional<std::string> kernel;  ///< of the lab; empty for its default
+    std::optional<replay::LinkName> link;
+};
+
+Destination parse_destination(const std::string& text);
+
+/// Such as "'rping -s' on Linux Soft-RoCE".
+std::string describe(const Destination& to, const ReplayArguments& arguments);
+
+/// Fills in the result, and what has been learnt about the peer.
+void play(ReplayReport& report, const Destination& to, const ReplayArguments& arguments, const replay::Tap& tap);
+
+}  // namespace rdmascope::cli

@@ -1,0 +1,112 @@
+// A message is CBOR: a map for each struct, and an index and a value for each variant.
+
+#include "replay/agent/messages.hpp"
+
+#include <nlohmann/json.hpp>
+
+using nlohmann::json;
+
+template <>
+struct nlohmann::adl_serializer<rdmascope::ByteVector> {
+    static void to_json(json& out, const rdmascope::ByteVector& bytes) { out = json::binary(bytes); }
+    static void from_json(const json& in, rdmascope::ByteVector& bytes) {
+        bytes = rdmascope::to_vector(in.get_binary());
+    }
+};
+
+template <>
+struct nlohmann::adl_serializer<rdmascope::Psn> {
+    static void to_json(json& out, rdmascope::Psn psn) { out = psn.value(); }
+    static void from_json(const json& in, rdmascope::Psn& psn) { psn = rdmascope::Psn{in.get<std::uint32_t>()}; }
+};
+
+template <typename Value>
+struct nlohmann::adl_serializer<std::optional<Value>> {
+    static void to_json(json& out, const std::optional<Value>& value) { out = value ? json(*value) : json(nullptr); }
+    static void from_json(const json& in, std::optional<Value>& value) {
+        value = in.is_null() ? std::nullopt : std::optional{in.get<Value>()};
+    }
+};
+
+template <typename... Cases>
+struct nlohmann::adl_serializer<std::variant<Cases...>> {
+    static void to_json(json& out, const std::variant<Cases...>& value) {
+        out = json::array({value.index(), std::visit([](const auto& which) { return json(which); }, value)});
+    }
+
+    static void from_json(const json& in, std::variant<Cases...>& value) {
+        const auto wanted = in.at(0).get<std::size_t>();
+        if (wanted >= sizeof...(Cases)) throw std::runtime_error{"a message of an unknown kind"};
+        std::size_t index = 0;
+        ((index++ == wanted ? void(value = in.at(1).get<Cases>()) : void()), ...);
+    }
+};
+
+#define FIELDS NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE
+
+namespace rdmascope {
+
+FIELDS(Gid, bytes)
+FIELDS(MemoryRange, address, key, length)
+FIELDS(QpConfig, service, send_depth, receive_depth, pkey, qkey)
+FIELDS(ListenOptions, tolerates_alternate_path)
+FIELDS(ConnectOptions, responder_resources, initiator_depth, rnr_retry_count, private_data, mtu, retry_count,
+       ack_timeout)
+FIELDS(SendRequest, id, operation, local, remote_address, remote_key, swap_or_add, compare, flush_selectivity,
+       flush_placement, immediate, invalidate, solicited, signalled, remote_qp, qkey)
+FIELDS(Completion, id, qpn, status, is_receive, operation, length, immediate, invalidated, source_qp,
+       has_network_header)
+
+namespace replay {
+
+FIELDS(CreateQp, channel, config)
+FIELDS(ConnectQp, channel, remote_qp, mtu)
+FIELDS(Listen, service, enabled, options)
+FIELDS(Connect, channel, service, options)
+FIELDS(AnswerRequest, channel, service, remote_qp, options, reject)
+FIELDS(Disconnect, channel)
+FIELDS(RegisterRegion, region, length, access, page_offset, invalidated_on)
+FIELDS(WriteMemory, region, offset, data)
+FIELDS(ReadMemory, region, offset, length)
+FIELDS(PostReceive, channel, id, length)
+FIELDS(PostSend, channel, request, data)
+FIELDS(SendMad, channel, mad)
+FIELDS(AnswerMad, channel, request, response)
+FIELDS(Done, failure, qpn, send_psn, receive_psn, pkey, region, data)
+FIELDS(Completed, channel, completion)
+FIELDS(Event, channel, text)
+FIELDS(Hello, protocol, token, session, device_address, player_address)
+FIELDS(DeviceLimits, name, mtu, qps, memory, has_atomics, has_windows)
+FIELDS(Welcome, session, failure, limits)
+
+namespace {
+
+template <typename Message>
+Message decode(Bytes bytes) {
+    try {
+        return json::from_cbor(bytes.begin(), bytes.end()).get<Message>();
+    } catch (const json::exception&) {
+        throw std::runtime_error{"the other end does not speak this version of the agent's protocol"};
+    }
+}
+
+}  // namespace
+
+ByteVector encode(const ToAgent& message) {
+    return json::to_cbor(json(message));
+}
+
+ByteVector encode(const FromAgent& message) {
+    return json::to_cbor(json(message));
+}
+
+ToAgent decode_to_agent(Bytes bytes) {
+    return decode<ToAgent>(bytes);
+}
+
+FromAgent decode_from_agent(Bytes bytes) {
+    return decode<FromAgent>(bytes);
+}
+
+}  // namespace replay
+}  // namespace rdmascope

@@ -1,0 +1,43 @@
+#include "replay/agent/remote_target.hpp"
+
+#include <random>
+
+namespace rdmascope::replay {
+namespace {
+
+/// The session before ours may have many QPs to destroy.
+constexpr Duration patience = std::chrono::seconds{30};
+
+}  // namespace
+
+DeviceLimits RemoteTarget::begin(const Hosts& hosts) {
+    const Hello hello{.token = token_,
+                      .session = std::random_device{}(),
+                      .device_address = hosts.peer.address,
+                      .player_address = hosts.ours.address};
+    stream_.send(encode(ToAgent{hello}));
+    for (const Time deadline = clock_now() + patience; clock_now() < deadline; wait_for({waits_for()}, deadline)) {
+        while (const auto message = receive()) {
+            const auto* welcome = std::get_if<Welcome>(&*message);
+            if (welcome == nullptr || welcome->session != hello.session) continue;
+            if (!welcome->failure.empty()) throw std::runtime_error{"the agent says: " + welcome->failure};
+            return welcome->limits;
+        }
+    }
+    throw std::runtime_error{"the agent does not answer; it serves one replay at a time"};
+}
+
+std::optional<Report> RemoteTarget::poll() {
+    while (auto message = receive()) {
+        if (auto* report = std::get_if<Report>(&*message)) return std::move(*report);
+    }
+    return std::nullopt;
+}
+
+std::optional<FromAgent> RemoteTarget::receive() {
+    const auto bytes = stream_.receive();
+    if (!bytes && stream_.is_closed()) throw std::runtime_error{"the agent has closed the connection"};
+    return bytes ? std::optional{decode_from_agent(*bytes)} : std::nullopt;
+}
+
+}  // namespace rdmascope::replay

@@ -1,0 +1,82 @@
+// Linux with rdma_rxe in a throw-away QEMU machine, whose one network cable ends here.
+#pragma once
+
+#include <deque>
+
+#include "engine/wire/frame.hpp"
+#include "replay/lab/image.hpp"
+#include "replay/lab/process.hpp"
+#include "replay/live/link.hpp"
+#include "replay/live/waiting.hpp"
+
+namespace rdmascope::replay {
+
+struct GuestOptions {
+    std::string kernel;
+    Job job;
+    Mac mac{};
+    std::uint64_t memory_mib = 512;
+    std::optional<int> agent_listener;  ///< replays reach the agent here; without it, through take_agent()
+};
+
+/// An oops, a panic or a warning.
+struct Trouble {
+    std::string headline;
+    bool is_fatal = false;
+    FrameNumber frame = 0;  ///< the last that was sent before it showed
+    std::string console;
+};
+
+class Guest {
+public:
+    /// Returns once the job is under way. Throws, with the console, if it does not get there.
+    Guest(const GuestOptions& options, const Notify& notify);
+
+    /// Such as "Linux 6.1.0-59-amd64 under emulation".
+    std::string description() const;
+
+    Link& link() { return *link_; }
+    Descriptor take_agent() { return std::move(agent_); }
+    const std::string& token() const { return token_; }
+
+    /// Reads what the guest has said. Call it when one of its descriptors is ready.
+    void tend();
+    void add_to(WaitList& list) const;
+    void note_frame(FrameNumber frame) { latest_frame_ = frame; }
+
+    /// Reads on until the console has been quiet for a moment.
+    void hear_out();
+
+    const std::optional<Trouble>& trouble() const { return trouble_; }
+    bool runs_a_command() const { return runs_a_command_; }
+    std::optional<int> exit_status() const { return exit_status_; }
+
+    /// What the command has written since the last call.
+    std::string take_output() { return std::exchange(output_, {}); }
+
+private:
+    bool boot(const GuestOptions& options, const Image& image);
+    void on_console(const std::string& line);
+    void on_status(std::string_view word, const std::string& rest);
+    std::string recent_console() const;
+
+    bool runs_a_command_;
+    bool uses_kvm_ = false;
+    std::unique_ptr<Link> link_;
+    Descriptor agent_;
+    std::optional<TextReader> console_;
+    std::optional<TextReader> command_output_;
+    std::optional<Process> qemu_;
+
+    std::deque<std::string> recent_;
+    std::uint64_t lines_ = 0;
+    std::string release_;
+    std::string token_;
+    std::string output_;
+    bool is_ready_ = false;
+    std::optional<int> exit_status_;
+    std::optional<Trouble> trouble_;
+    FrameNumber latest_frame_ = 0;
+};
+
+}  // namespace rdmascope::replay

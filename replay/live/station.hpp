@@ -1,0 +1,45 @@
+// Our host on a link: it answers ARP and neighbour solicitations, and shows a tap all that crosses.
+#pragma once
+
+#include <deque>
+
+#include "engine/wire/neighbour.hpp"
+#include "replay/live/link.hpp"
+#include "replay/player/result.hpp"
+#include "replay/target/target.hpp"
+
+namespace rdmascope::replay {
+
+class Station {
+public:
+    /// With a `peer`, it hears and answers nobody else.
+    Station(Link& link, const Host& ours, std::optional<Gid> peer, Tap tap)
+        : link_{link}, ours_{ours}, peer_{peer}, tap_{std::move(tap)} {}
+
+    /// Asks for the peer's MAC address a few times. Other frames wait for receive().
+    std::optional<Mac> find_peer();
+
+    /// Waits for room, for a few seconds at most, and keeps reading meanwhile: the peer may be waiting likewise.
+    Link::Sending send(Bytes frame);
+
+    std::optional<ByteVector> receive();
+
+    /// Whether receive() has a frame although the descriptor is not readable.
+    bool has_backlog() const { return !inbox_.empty(); }
+    int descriptor() const { return link_.descriptor(); }
+
+private:
+    void read_link();
+    void on_neighbour(const NeighbourMessage& message, Bytes frame);
+    Link::Sending try_send(Bytes frame);
+
+    Link& link_;
+    Host ours_;
+    std::optional<Gid> peer_;
+    Tap tap_;
+    std::optional<Mac> peer_mac_;
+    std::deque<ByteVector> inbox_;
+    std::deque<ByteVector> answers_;  ///< that found the link full
+};
+
+}  // namespace rdmascope::replay

@@ -1,0 +1,218 @@
+#include "replay/trace/step_writer.hpp"
+
+#include <unordered_set>
+
+#include "engine/wire/checksums.hpp"
+#include "replay/trace/addressing.hpp"
+#include "replay/trace/peer_keys.hpp"
+#include "replay/trace/peer_mads.hpp"
+#include "replay/trace/peer_setup.hpp"
+#include "replay/trace/peer_work.hpp"
+
+namespace rdmascope::replay {
+namespace {
+
+/// Interleaves the conversations as the trace does, as far as the order within each allows.
+std::vector<Cue> merge(const std::vector<Conversation>& conversations) {
+    std::multimap<FrameNumber, Cue> by_position;
+    for (const Conversation& conversation : conversations) {
+        FrameNumber position = 0;
+        for (const Turn& turn : conversation.turns)
+            by_position.emplace(position = std::max(position, turn.frame()), Cue{&conversation, &turn});
+    }
+    std::vector<Cue> cues;
+    cues.reserve(by_position.size());
+    for (const auto& entry : by_position) cues.push_back(entry.second);
+    return cues;
+}
+
+/// What differs between a peer that takes commands and one that does not.
+class StepWriter {
+public:
+    StepWriter(Plan& plan, const Trace& trace) : plan_{plan}, trace_{trace} {}
+    virtual ~StepWriter() = default;
+
+    void write(std::span<const Cue> cues) {
+        for (const Cue& cue : cues) {
+            prepare(cue);
+            if (cue.turn->is_withheld) continue;
+            if (cue.turn->packet->is_ours) {
+                transmit(cue);
+            } else {
+                Expect expect{cue.turn->body(), cue.turn->psn, cue.turn->is_optional, cue.turn->after_responses};
+                complete(cue, expect);
+                add_step(cue, std::move(expect));
+            }
+        }
+    }
+
+protected:
+    /// For every turn, withheld or not.
+    virtual void prepare(const Cue& cue) = 0;
+    virtual void complete(const Cue& cue, Transmit& step) = 0;
+    virtual void complete(const Cue& cue, Expect& step) = 0;
+
+    void add_step(const Cue& cue, decltype(Step::action) action) {
+        plan_.steps.push_back({cue.turn->frame(), cue.conversation->id, std::move(action), cue.turn->packet->time});
+    }
+
+    Plan& plan_;
+
+private:
+    void transmit(const Cue& cue) {
+        const auto& [conversation, turn] = cue;
+        Transmit step = transmit_of(*turn->packet, trace_, plan_);
+        step.to_peer_qp = turn->body().has_bth() && !is_reserved(turn->body().headers().dest_qp);
+        if (conversation->channel.service != Service::ud && turn->is_data()) step.psn = turn->psn;
+        complete(cue, step);
+        add_step(cue, std::move(step));
+    }
+
+    const Trace& trace_;
+};
+
+/// The peer's QPs, memory and work are inferred, and become commands.
+class TargetSteps final : public StepWriter {
+public:
+    TargetSteps(Plan& plan, const Trace& trace, std::span<const Cue> cues, const AnalysisOptions& options,
+                Remarks& remarks)
+        : StepWriter{plan, trace}, memory_{cues}, options_{options}, remarks_{remarks} {}
+
+    void inspect_memory() {
+        for (auto& [cue, inspection] : memory_.inspections()) add_step(cue, std::move(inspection));
+    }
+
+private:
+    struct Work {
+        std::deque<PeerSend> sends;
+        std::map<FrameNumber, std::uint64_t> receives;
+        std::set<std::pair<CmKind, bool>> cm_seen;
+    };
+
+    void prepare(const Cue& cue) override {
+        const auto& [conversation, turn] = cue;
+        if (turn == &conversation->turns.front()) begin(cue);
+        if (turn->role == Role::cm) prepare_cm(cue);
+        if (turn->is(Role::request, peers)) post_sends(cue);
+    }
+
+    void complete(const Cue& cue, Transmit& step) override {
+        const auto& [conversation, turn] = cue;
+        if (turn->role == Role::request) {
+            for (Command& command : memory_.prepare(cue)) add_step(cue, std::move(command));
+            memory_.translate(cue, step);
+        }
+        // Not earlier, so that the copies that drew an RNR NAK draw one again.
+        const auto receive = turn->is_taken ? work_[conversation->id].receives.extract(turn->frame())
+                                            : decltype(Work::receives)::node_type{};
+        if (receive) add_step(cue, PostReceive{conversation->id, turn->frame(), receive.mapped()});
+    }
+
+    void complete(const Cue& /*cue*/, Expect& /*step*/) override {}
+
+    void add_pkey(PKey pkey) {
+        if (std::ranges::find(plan_.peer_pkeys, pkey) == plan_.peer_pkeys.end()) plan_.peer_pkeys.push_back(pkey);
+    }
+
+    void begin(const Cue& cue) {
+        const Conversation& conversation = *cue.conversation;
+        if (conversation.channel.transaction) {
+            add_pkey(cue.turn->body().headers().pkey);
+            add_step(cue, peer_part_in(conversation, remarks_));
+            return;
+        }
+        const Work& work = work_[conversation.id] = {peer_sends(conversation, remarks_),
+                                                     peer_receives(conversation, options_.ud_receive_size, remarks_)};
+        plan_.channels[raw(conversation.id)].requests_end = work.sends.empty() ? 0 : work.sends.back().end;
+        QpConfig config = peer_qp_config(conversation);
+        config.send_depth = static_cast<std::uint32_t>(work.sends.size());
+        config.receive_depth = static_cast<std::uint32_t>(work.receives.size());
+        if (conversation.find_cm(CmKind::rej, peers) == nullptr) add_pkey(config.pkey);
+        add_step(cue, CreateQp{conversation.id, config});
+        if (config.service != Service::ud && conversation.req() == nullptr)
+            add_step(cue, ConnectQp{conversation.id, conversation.channel.our_qp, conversation.mtu});
+    }
+
+    void prepare_cm(const Cue& cue) {
+        const Turn& turn = *cue.turn;
+        if (!turn.packet->is_ours) add_pkey(turn.body().headers().pkey);
+        const CmKind kind = turn.body().cm().value_or(CmMessage{}).kind;
+        if (!work_[cue.conversation->id].cm_seen.emplace(kind, turn.packet->is_ours).second) return;
+        for (Command& command : commands_before(*cue.conversation, turn)) add_step(cue, std::move(command));
+    }
+
+    /// Earlier messages go first, also where the capture missed their first sending.
+    void post_sends(const Cue& cue) {
+        for (auto& sends = work_[cue.conversation->id].sends; !sends.empty() && sends.front().psn <= cue.turn->psn;
+             sends.pop_front())
+            add_step(cue, std::move(sends.front().command));
+    }
+
+    PeerMemory memory_;
+    const AnalysisOptions& options_;
+    Remarks& remarks_;
+    std::map<ChannelId, Work> work_;
+};
+
+/// The peer does its own work, with its own data and keys.
+class ApplicationSteps final : public StepWriter {
+public:
+    ApplicationSteps(Plan& plan, const Trace& trace, std::span<const Cue> cues, Remarks& remarks)
+        : StepWriter{plan, trace}, keys_{cues, remarks} {}
+
+private:
+    /// Zeros are equal by chance.
+    static std::optional<std::uint32_t> digest_of(const Turn& turn) {
+        const Bytes payload = turn.body().payload();
+        const bool is_telling = turn.is_data() && !turn.packet->is_cut() &&
+                                std::ranges::adjacent_find(payload, std::not_equal_to{}) != payload.end();
+        return is_telling ? std::optional{crc32_of(payload)} : std::nullopt;
+    }
+
+    void prepare(const Cue& cue) override {
+        RelativePsn& end = plan_.channels[raw(cue.conversation->id)].requests_end;
+        if (cue.turn->is(Role::request, peers)) end = std::max(end, cue.conversation->end_of(*cue.turn));
+    }
+
+    void complete(const Cue& cue, Transmit& step) override {
+        keys_.translate(cue, step);
+        if (const auto digest = digest_of(*cue.turn)) supplied_.insert(*digest);
+    }
+
+    void complete(const Cue& cue, Expect& step) override {
+        const auto digest = digest_of(*cue.turn);
+        step.checks_data = digest && supplied_.contains(*digest);
+        step.adverts = keys_.adverts_in(cue);
+        // When an application posts its receives is a race.
+        step.is_optional |= cue.turn->is_answer(Answer::rnr_nak);
+    }
+
+    PeerKeys keys_;
+    std::unordered_set<std::uint32_t> supplied_;
+};
+
+}  // namespace
+
+Transmit transmit_of(const TracePacket& packet, const Trace& trace, const Plan& plan) {
+    return {.body = with_planned_addresses(packet.body, trace, plan),
+            .faults = packet.faults,
+            .traffic_class = packet.traffic_class};
+}
+
+void write_steps(Plan& plan, const Trace& trace, const std::vector<Conversation>& conversations,
+                 const AnalysisOptions& options, Remarks& remarks) {
+    for (const Conversation& conversation : conversations) {
+        plan.channels.push_back(conversation.channel);
+        plan.channels.back().mtu = conversation.mtu;
+    }
+    const std::vector<Cue> cues = merge(conversations);
+    if (plan.peer == PeerKind::application) {
+        ApplicationSteps{plan, trace, cues, remarks}.write(cues);
+        return;
+    }
+    TargetSteps writer{plan, trace, cues, options, remarks};
+    writer.write(cues);
+    writer.inspect_memory();
+}
+
+}  // namespace rdmascope::replay
