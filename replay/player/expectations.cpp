@@ -99,7 +99,8 @@ bool Expectations::is_harmless(const Arrival& arrival, const Key& key) const {
     switch (key.first) {
         case Kind::request: return arrival.psn < channel_.requests_end;
         case Kind::ack:
-        case Kind::data: return arrival.psn < channel_.responses_end;
+        case Kind::data:
+            return arrival.psn < channel_.responses_end && !by_key_.contains({Kind::fatal_nak, arrival.psn});
         case Kind::sequence_nak: return by_key_.contains({Kind::rnr_nak, arrival.psn});  // as Linux sends
         case Kind::cm: {
             const auto kind = static_cast<CmKind>(key.second);

@@ -69,6 +69,9 @@ std::vector<Conversation> split_into_conversations(const Trace& trace, PeerKind 
 
 void choose_path_mtu(Conversation& conversation, std::optional<PathMtu> stated);
 
+/// A SEND draws NAK 0x61 if the path MTU or the receive is too small for it. Linux answers the second with 0x63.
+void explain_nak_by_path_mtu(Conversation& conversation, Remarks& remarks);
+
 /// Makes PSNs relative, and drops what belongs to the time before the capture.
 void number_packets(Conversation& conversation, Remarks& remarks);
 
@@ -77,6 +80,9 @@ void fill_gaps(Conversation& conversation, const Trace& trace, std::size_t& allo
 
 /// A tap may record an answer before its question, and data before the RTU that it had to wait for.
 void put_in_causal_order(Conversation& conversation);
+
+/// Adds ACKs where the recorded peer went far ahead of them.
+void keep_window_open(Conversation& conversation, Remarks& remarks);
 
 /// Decides which of our packets to withhold, which the peer acts on, and which of its own to wait for.
 void decide_fates(Conversation& conversation, const Trace& trace, Remarks& remarks);

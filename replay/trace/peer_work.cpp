@@ -53,6 +53,22 @@ std::optional<RelativePsn> overflow_psn(const Conversation& conversation) {
     return std::nullopt;
 }
 
+/// A peer may take what the recorded one refused, and should then have room for it.
+std::uint64_t largest_send(const Conversation& conversation) {
+    std::map<RelativePsn, const Turn*> packets;
+    std::uint64_t largest = 0;
+    for (const Turn& turn : conversation.turns) {
+        if (!turn.is(Role::request, ours) || turn.opcode().operation != Operation::send) continue;
+        largest = std::max<std::uint64_t>(largest, turn.body().payload().size());
+        if (turn.is_taken || !packets.contains(turn.psn)) packets[turn.psn] = &turn;
+    }
+    for (std::uint64_t carried = 0; const auto& [psn, turn] : packets) {
+        carried = (turn->opcode().starts_message() ? 0 : carried) + turn->body().payload().size();
+        largest = std::max(largest, carried);
+    }
+    return largest;
+}
+
 }  // namespace
 
 std::deque<PeerSend> peer_sends(const Conversation& conversation, Remarks& remarks) {
@@ -87,7 +103,6 @@ std::map<FrameNumber, std::uint64_t> peer_receives(const Conversation& conversat
     std::optional<std::pair<FrameNumber, std::uint64_t>> too_small;
     FrameNumber current = 0;
     std::uint64_t carried = 0;
-    std::uint64_t largest = 0;
     for (const Turn& turn : conversation.turns) {
         if (!turn.is_taken) continue;
         if (turn.opcode().takes_receive()) {
@@ -96,10 +111,10 @@ std::map<FrameNumber, std::uint64_t> peer_receives(const Conversation& conversat
         }
         if (turn.opcode().operation != Operation::send) continue;
         carried += turn.body().payload().size();
-        largest = std::max(largest, carried);
-        if (turn.psn == overflow && !turn.packet->is_malformed && current != 0 && carried > 0)
-            too_small = {current, carried - 1};
+        const bool is_sound = !turn.packet->is_malformed && turn.body().payload().size() <= bytes_in(conversation.mtu);
+        if (turn.psn == overflow && is_sound && current != 0 && carried > 0) too_small = {current, carried - 1};
     }
+    const std::uint64_t largest = largest_send(conversation);
     for (auto& [frame, size] : sizes) size = is_datagram ? ud_receive_size.value_or(largest + ud_slot_size) : largest;
     if (too_small) {
         sizes[too_small->first] = too_small->second;

@@ -58,9 +58,11 @@ void plan_exchange(Plan& plan, const Trace& trace, const AnalysisOptions& option
     std::size_t allowance = max_made_up_bytes;
     for (Conversation& conversation : conversations) {
         choose_path_mtu(conversation, options.path_mtu);
+        if (plan.peer == PeerKind::agent && !options.path_mtu) explain_nak_by_path_mtu(conversation, remarks);
         number_packets(conversation, remarks);
         fill_gaps(conversation, trace, allowance, remarks);
         put_in_causal_order(conversation);
+        if (plan.peer != PeerKind::builtin) keep_window_open(conversation, remarks);
         decide_fates(conversation, trace, remarks);
     }
     std::erase_if(conversations, [](const Conversation& conversation) { return conversation.turns.empty(); });
