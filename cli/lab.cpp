@@ -38,19 +38,20 @@ Exit run_lab(const LabArguments& arguments) {
         options.job.addresses.push_back(host_address("--address", address));
     const auto peer = arguments.peer ? std::optional{host_address("--peer", *arguments.peer)} : std::nullopt;
     const LinkName name = link_to_serve_on(arguments.link, peer.has_value());
-    if (name.is_interface() && options.job.addresses.size() > 1)
-        throw std::runtime_error{"on an interface the guest has one --address"};
-    if (name.is_interface()) check_pair(options.job.addresses.front(), peer.value_or(Gid{}));
+    const Gid ours = options.job.addresses.front();
+    if (peer && options.job.addresses.size() > 1) throw std::runtime_error{"with --peer the guest has one --address"};
+    if (peer) check_pair(ours, *peer);
 
     catch_interrupts();
-    const auto link = open_link(name, options.job.addresses.front());
+    const auto link = open_link(name, ours);
     options.mac = link->own_mac().value_or(Hosts{}.peer.mac);
     const auto listener = options.job.runs_agent ? std::optional{listen_at(arguments.agent)} : std::nullopt;
     if (listener) options.agent_listener = listener->get();
     Recording recording{arguments.record};
 
     Guest guest{options, complain};
-    Cable cable{guest.link(), *link, options.job.addresses, peer, recording.tap()};
+    Cable cable{guest.link(), *link, peer ? std::optional{PairFilter{{ours, options.mac}, *peer}} : std::nullopt,
+                recording.tap()};
     if (listener) fmt::print("token {}\nlistening at {}\n", guest.token(), place_of(*listener));
     fmt::print("ready: {}\n", guest.description());
     finish_output();

@@ -1,7 +1,5 @@
 #include "replay/lab/cable.hpp"
 
-#include "engine/wire/neighbour.hpp"
-
 namespace rdmascope::replay {
 namespace {
 
@@ -23,7 +21,7 @@ void Cable::carry(Way& way) {
         const std::optional<ByteVector> held = std::exchange(way.held, std::nullopt);
         const std::optional<Bytes> frame = held ? std::optional<Bytes>{*held} : way.from.receive();
         if (!frame) return;
-        if (!may_cross(*frame, way)) continue;
+        if (!held && !may_cross(*frame, way)) continue;
         if (way.to.send(*frame) == Link::Sending::full) {
             way.held = to_vector(*frame);
             return;
@@ -32,13 +30,12 @@ void Cable::carry(Way& way) {
     }
 }
 
-bool Cable::may_cross(Bytes frame, const Way& way) const {
-    if (!peer_) return true;
-    const auto neighbour = read_neighbour_message(frame);
-    const auto ends = neighbour ? std::pair{neighbour->sender, neighbour->target} : ip_addresses_in(frame);
-    if (!ends) return false;
-    const auto [guests, others] = &way == &out_ ? *ends : std::pair{ends->second, ends->first};
-    return others == peer_ && std::ranges::find(addresses_, guests) != addresses_.end();
+bool Cable::may_cross(Bytes frame, const Way& way) {
+    if (!filter_) return true;
+    if (&way == &out_) return filter_->may_go_out(frame);
+    const PairFilter::Verdict verdict = filter_->on_incoming(frame);
+    if (verdict == PairFilter::Verdict::ask_first) out_.to.send(filter_->question());
+    return verdict == PairFilter::Verdict::pass;
 }
 
 }  // namespace rdmascope::replay

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "replay/live/link.hpp"
+#include "replay/live/pair_filter.hpp"
 #include "replay/live/waiting.hpp"
 #include "replay/player/result.hpp"
 
@@ -9,13 +10,8 @@ namespace rdmascope::replay {
 
 class Cable {
 public:
-    /// With a `peer`, only frames between it and the guest's `addresses` cross.
-    Cable(Link& guest, Link& outside, std::vector<Gid> addresses, std::optional<Gid> peer, Tap tap)
-        : out_{guest, outside},
-          in_{outside, guest},
-          addresses_{std::move(addresses)},
-          peer_{peer},
-          tap_{std::move(tap)} {}
+    Cable(Link& guest, Link& outside, std::optional<PairFilter> filter, Tap tap)
+        : out_{guest, outside}, in_{outside, guest}, filter_{filter}, tap_{std::move(tap)} {}
 
     /// Carries what it can, and says what to wait for, and until when at most.
     std::optional<Time> carry(WaitList& list);
@@ -28,12 +24,11 @@ private:
     };
 
     void carry(Way& way);
-    bool may_cross(Bytes frame, const Way& way) const;
+    bool may_cross(Bytes frame, const Way& way);
 
     Way out_;
     Way in_;
-    std::vector<Gid> addresses_;
-    std::optional<Gid> peer_;
+    std::optional<PairFilter> filter_;
     Tap tap_;
 };
 

@@ -50,7 +50,10 @@ private:
 
     /// Does all that can be done now. False once the replay is over.
     bool advance() {
-        if (peer_.guest != nullptr) peer_.guest->tend();
+        if (peer_.guest != nullptr) {
+            peer_.guest->tend();
+            if (peer_.guest->exit_status().value_or(0) != 0) player_.lose_patience(clock_now());
+        }
         while (const auto frame = peer_.station.receive()) player_.on_frame(clock_now(), *frame);
         throw_if_interrupted();
         is_idle_ = false;

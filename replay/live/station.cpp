@@ -19,14 +19,20 @@ constexpr std::size_t max_backlog = 1 << 14;
 
 }  // namespace
 
+Station::Station(Link& link, const Host& ours, std::optional<Gid> peer, Tap tap)
+    : link_{link}, ours_{ours}, tap_{std::move(tap)} {
+    if (peer) filter_.emplace(ours, *peer);
+}
+
 std::optional<Mac> Station::find_peer() {
-    const ByteVector request = build_frame(NeighbourMessage{true, ours_.address, ours_.mac, peer_.value_or(Gid{})});
-    for (int tries = 0; tries < neighbour_requests && !peer_mac_; ++tries) {
-        try_send(request);
-        for (const Time deadline = clock_now() + neighbour_patience; !peer_mac_ && clock_now() < deadline; read_link())
+    if (!filter_) return std::nullopt;
+    for (int tries = 0; tries < neighbour_requests && !filter_->peer_mac(); ++tries) {
+        try_send(filter_->question());
+        for (const Time deadline = clock_now() + neighbour_patience; !filter_->peer_mac() && clock_now() < deadline;
+             read_link())
             wait_for({readable(descriptor())}, deadline);
     }
-    return peer_mac_;
+    return filter_->peer_mac();
 }
 
 Link::Sending Station::try_send(Bytes frame) {
@@ -58,26 +64,26 @@ void Station::read_link() {
     for (std::size_t count = inbox_.size(); count < max_backlog; ++count) {
         const auto frame = link_.receive();
         if (!frame) return;
-        if (const auto message = read_neighbour_message(*frame)) {
-            on_neighbour(*message, *frame);
-        } else if (!peer_ || ip_addresses_in(*frame) == std::pair{*peer_, ours_.address}) {
-            if (tap_) tap_(clock_now(), *frame);
-            inbox_.push_back(to_vector(*frame));
-        }
+        on_frame(*frame);
     }
 }
 
-void Station::on_neighbour(const NeighbourMessage& message, Bytes frame) {
-    // Linux checks on a neighbour from its link-local address.
-    const bool is_peers =
-        message.sender == peer_ || (message.sender.is_link_local() && message.sender_mac == peer_mac_);
-    if (message.target != ours_.address || message.sender.is_zero() || (peer_ && !is_peers)) return;
+void Station::on_frame(Bytes frame) {
+    using enum PairFilter::Verdict;
+    const PairFilter::Verdict verdict = filter_ ? filter_->on_incoming(frame) : pass;
+    if (verdict == ask_first) send_soon(filter_->question());
+    const auto message = read_neighbour_message(frame);
+    if (verdict != pass || (message && (message->target != ours_.address || message->sender.is_zero()))) return;
     if (tap_) tap_(clock_now(), frame);
-    if (message.sender == peer_) peer_mac_ = message.sender_mac;
-    if (!message.is_request) return;
-    ByteVector answer =
-        build_frame(NeighbourMessage{false, ours_.address, ours_.mac, message.sender, message.sender_mac});
-    if (try_send(answer) == Link::Sending::full && answers_.size() < max_backlog) answers_.push_back(std::move(answer));
+    if (!message) {
+        inbox_.push_back(to_vector(frame));
+    } else if (message->is_request) {
+        send_soon(build_frame(NeighbourMessage{false, ours_.address, ours_.mac, message->sender, message->sender_mac}));
+    }
+}
+
+void Station::send_soon(ByteVector frame) {
+    if (try_send(frame) == Link::Sending::full && answers_.size() < max_backlog) answers_.push_back(std::move(frame));
 }
 
 }  // namespace rdmascope::replay

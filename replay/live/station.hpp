@@ -3,18 +3,16 @@
 
 #include <deque>
 
-#include "engine/wire/neighbour.hpp"
 #include "replay/live/link.hpp"
+#include "replay/live/pair_filter.hpp"
 #include "replay/player/result.hpp"
-#include "replay/target/target.hpp"
 
 namespace rdmascope::replay {
 
 class Station {
 public:
     /// With a `peer`, it hears and answers nobody else.
-    Station(Link& link, const Host& ours, std::optional<Gid> peer, Tap tap)
-        : link_{link}, ours_{ours}, peer_{peer}, tap_{std::move(tap)} {}
+    Station(Link& link, const Host& ours, std::optional<Gid> peer, Tap tap);
 
     /// Asks for the peer's MAC address a few times. Other frames wait for receive().
     std::optional<Mac> find_peer();
@@ -30,14 +28,14 @@ public:
 
 private:
     void read_link();
-    void on_neighbour(const NeighbourMessage& message, Bytes frame);
+    void on_frame(Bytes frame);
+    void send_soon(ByteVector frame);
     Link::Sending try_send(Bytes frame);
 
     Link& link_;
     Host ours_;
-    std::optional<Gid> peer_;
+    std::optional<PairFilter> filter_;
     Tap tap_;
-    std::optional<Mac> peer_mac_;
     std::deque<ByteVector> inbox_;
     std::deque<ByteVector> answers_;  ///< that found the link full
 };

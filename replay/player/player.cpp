@@ -197,6 +197,11 @@ void Player::finish(Time now) {
     is_over_ = is_over_ || has_waited(options_.quiet, now);
 }
 
+void Player::lose_patience(Time now) {
+    options_.patience = std::min(options_.patience, options_.quiet);
+    if (deadline_) deadline_ = std::min(*deadline_, now + options_.quiet);
+}
+
 std::optional<Time> Player::next_deadline() const {
     if (is_over_) return std::nullopt;
     return earliest(earliest(deadline_, step_due_), repeater_.next_deadline());

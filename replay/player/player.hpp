@@ -35,6 +35,9 @@ public:
     /// Takes the target's reports. poll_transmit() does that too.
     void collect_reports();
 
+    /// The peer has failed, so packets are awaited only for a moment from now on.
+    void lose_patience(Time now);
+
     /// When to call poll_transmit() again if nothing arrives. Nothing once the replay is over.
     std::optional<Time> next_deadline() const;
 

@@ -14,7 +14,10 @@ void point_at(MutableBytes transport, const OpcodeInfo& opcode, const MemoryRang
 }  // namespace
 
 Translation::Translation(const Plan& plan, const Hosts& hosts, Round round)
-    : plan_{plan}, hosts_{hosts}, salt_{round.salt + round.number * static_cast<std::uint32_t>(plan.channels.size())} {
+    : plan_{plan},
+      hosts_{hosts},
+      salt_{round.salt + round.number * static_cast<std::uint32_t>(plan.channels.size())},
+      next_ip_identification_{static_cast<std::uint16_t>(1 + round.number * plan.steps.size())} {
     for (const Channel& channel : plan.channels) {
         const ChannelId id{static_cast<std::uint32_t>(channels_.size())};
         // A QP that nobody sets up again goes on from where the last round left it.

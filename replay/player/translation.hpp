@@ -93,7 +93,7 @@ private:
     std::map<Qpn, ChannelId> by_peer_qp_;
     std::map<CommunicationId, ChannelId> by_peer_id_;  ///< of the peer's requests
     std::map<RegionId, MemoryRange> regions_;
-    std::uint16_t next_ip_identification_ = 1;
+    std::uint16_t next_ip_identification_;
 };
 
 }  // namespace rdmascope::replay

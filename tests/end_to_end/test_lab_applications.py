@@ -1,0 +1,67 @@
+"""Unmodified programs of rdma-core on real Linux rxe, against a replay and against `serve`."""
+import pytest
+
+from live import KERNELS, WHOLE_LAB, server, wire
+from support import CAPTURES, RPING, rdmascope, report, run
+
+RUNS = 20 if WHOLE_LAB else 1
+
+
+@pytest.mark.parametrize('number', range(RUNS))
+@pytest.mark.parametrize('name, side, command', [
+    ('rping-ipv4', '192.0.2.2', 'rping -s -V -S 3000'),
+    ('rping-ipv4', '192.0.2.1', 'rping -c -V -S 3000 -C 3 -a 192.0.2.1'),
+    ('rping-ipv6', '2001:db8::2', 'rping -s -V -a ::'),
+    ('rping-ipv6', '2001:db8::1', 'rping -c -V -C 3 -a 2001:db8::1'),
+    ('rdma-client-server', '192.0.2.2', 'rdma_server'),
+    ('ucmatose-4-connections', '192.0.2.2', 'ucmatose -c 4 -C 3'),
+    ('udaddy-sidr', '192.0.2.2', 'udaddy -C 3')])
+def test_an_application_finishes_against_a_replay(name, side, command, number):
+    result = report('replay', CAPTURES / f'rxe/{name}.pcap', '--as', side, '--run', command,
+                    '--to', f'rxe:{KERNELS[number % len(KERNELS)]}')
+    assert (result['outcome'], result['divergences'], result['kernel_report']) == ('matched', [], None)
+    assert result['application']['exit_status'] == 0, result['application']['output']
+
+
+def test_an_application_that_fails_is_reported_with_its_words():
+    done = rdmascope('replay', RPING, '--to', 'rxe', '--run', 'rping -s -V -S 100')
+    assert done.returncode == 1 and 'ended with status 255' in done.stdout and 'cq completion failed' in done.stdout
+
+
+def run_in_guest(link, kernel, address, peer, command):
+    done = run(*link.program, 'lab', kernel, '--on', link.near, '--address', address, '--peer', peer, '--run', command,
+               '--duration', 60)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+# Removing an address leaves its entry in the GID table empty.
+MAKE_HOLE = '''ip address del 192.0.2.2/32 dev eth0; ip address add 192.0.2.77/32 dev eth0; sleep 0.2
+               ip address add 192.0.2.2/32 dev eth0; sleep 0.2; ip address del 192.0.2.77/32 dev eth0; sleep 0.2
+               ip route replace default dev eth0
+               ! cat /sys/class/infiniband/rxe0/ports/1/gid_attrs/types/1 &&
+               grep c000:0202 /sys/class/infiniband/rxe0/ports/1/gids/2 &&'''
+
+
+@pytest.mark.parametrize('kernel', KERNELS)
+@pytest.mark.parametrize('kind, ours, theirs, first', [('socket', '192.0.2.1', '192.0.2.2', MAKE_HOLE),
+                                                       ('iface', '2001:db8::1', '2001:db8::2', '')],
+                         ids=['socket-ipv4', 'iface-ipv6'])
+def test_rdma_client_and_udaddy_are_served(kernel, kind, ours, theirs, first, tmp_path):
+    with wire(kind) as link, server(link, '--record', tmp_path / 'live.pcap', address=ours, peer=theirs) as serving:
+        output = run_in_guest(link, kernel, theirs, ours, f'{first} rdma_client -s {ours} && udaddy -C 5 -s {ours}')
+    assert 'rdma_client: end 0' in output and 'return status 0' in output
+    assert (serving.log[-1]['messages'], serving.log[-1]['refused']) == (6, 0), serving.log
+    assert {it['severity'] for it in report('check', tmp_path / 'live.pcap')['findings']} <= {'note', 'warning'}
+
+
+@pytest.mark.parametrize('kernel', KERNELS)
+def test_ucmatose_is_served_and_another_port_is_rejected(kernel):
+    options = '--port', 7471, '--sink', '--send', 10, '--send-size', 100, '--disconnect-after', 10
+    with wire('socket') as link, server(link, *options) as serving:
+        output = run_in_guest(link, kernel, '192.0.2.2', '192.0.2.1',
+                              '! ucmatose -p 99 -s 192.0.2.1 && ucmatose -c 4 -s 192.0.2.1')
+    assert 'REJECTED, error: 8' in output and 'return status 0' in output
+    assert (serving.log[-1]['connections'], serving.log[-1]['messages']) == (4, 40)
+    refused, = [it['message'] for it in serving.log if it['event'] == 'refusal']
+    assert 'reason 8, invalid service ID' in refused

@@ -1,0 +1,149 @@
+"""`replay` and `serve` on sockets and veth pairs, and the agent's front door. None of this needs a VM."""
+import json
+import os
+import socket
+import struct
+
+import pytest
+
+from live import Background, server, wire
+from support import CAPTURES, PROGRAM, RPING, fields, rdmascope, read_pcap, refusal, report, run
+
+AGENT = PROGRAM.with_name('rdmascope-agent')
+HOSTS = ['--address', '192.0.2.2', '--peer', '192.0.2.1']
+both_kinds = pytest.mark.parametrize('kind', ['socket', 'iface'])
+
+
+def replay_over(link, capture, *options):
+    done = run(*link.program, 'replay', capture, '--to', link.near, '--format', 'json', *options)
+    assert done.returncode in (0, 1), done.stderr
+    return json.loads(done.stdout)
+
+
+def fixed_qp_for(probe):
+    """The options that give `serve` the QP that the probe was recorded against."""
+    (qpn, psn), *rest = fields(probe, 'infiniband.bth.destqp', 'infiniband.bth.psn')
+    return ['--qpn', qpn, '--peer-qpn', rest[-1][0] if rest else '0x99', '--psn', psn]
+
+
+@both_kinds
+@pytest.mark.parametrize('hosts', [HOSTS, ['--address', 'fd00::2', '--peer', 'fd00::1']], ids=['ipv4', 'ipv6'])
+def test_a_cm_client_is_echoed_round_after_round(kind, hosts, tmp_path):
+    with wire(kind) as link, server(link, address=hosts[3], peer=hosts[1]) as serving:
+        result = replay_over(link, CAPTURES / 'rxe/rdma-client-server.pcap', *hosts, '--loop', 3, '--timeout', 1,
+                             '--record', tmp_path / 'live.pcap')
+    assert (result['outcome'], result['rounds'], result['remarks']) == ('matched', 3, [])
+    assert (serving.log[-1]['connections'], serving.log[-1]['messages']) == (3, 3)
+    assert [it['verdict'] for it in report('check', tmp_path / 'live.pcap')['connections']] == ['healthy'] * 3
+    asked, answered = fields(tmp_path / 'live.pcap', 'arp.opcode', 'icmpv6.type', 'icmpv6.checksum.status')[:2]
+    assert [asked, answered] in ([['1', '', ''], ['2', '', '']], [['', '135', '1'], ['', '136', '1']])
+
+
+@pytest.mark.parametrize('probe, options, reason', [
+    ('icrc-wrong', [], 'wrong ICRC'), ('tver-nonzero', [], '[transport-version]'),
+    ('pkey-foreign', [], 'and ours is 0xffff'), ('psn-gap', ['--psn', 1000], 'It expects PSN 1000'),
+    ('payload-over-pmtu', [], 'The path MTU is 1024'), ('write-wrong-rkey', [], 'the region has 16777216 at 0x10000'),
+    ('send-over-receive-buffer', ['--receive-size', 16], 'A receive holds 16 bytes'),
+    ('uc-opcode-on-rc', [], 'The QP is RC'), ('ud-wrong-qkey', ['--service', 'ud'], "the QP's is 0x11111111"),
+    ('cm-req-unknown-gid', [], 'reason 12, invalid GID')])
+def test_serve_says_why_it_refuses(probe, options, reason):
+    capture = CAPTURES / f'probes/{probe}.pcap'
+    fixed = [] if probe.startswith('cm') else fixed_qp_for(capture)[:4 if '--psn' in options else 6]
+    with wire('socket') as link, server(link, *fixed, *options) as serving:
+        replay_over(link, capture, '--raw')
+    assert reason in next(it['message'] for it in serving.log if it['event'] == 'refusal')
+
+
+def test_a_fixed_qp_offers_its_region_and_starts_afresh_after_an_error():
+    good, bad = CAPTURES / 'probes/write-valid.pcap', CAPTURES / 'probes/write-wrong-rkey.pcap'
+    address, key = fields(good, 'infiniband.reth.va', 'infiniband.reth.r_key')[0]
+    region = ['--region-address', address, '--rkey', key, '--region-size', 4096]
+    with wire('socket') as link, server(link, *fixed_qp_for(good), *region) as serving:
+        assert replay_over(link, good)['outcome'] == 'matched'
+    assert serving.log[-1]['refused'] == 0
+    with wire('socket') as link, server(link, *fixed_qp_for(bad)) as serving:
+        assert [replay_over(link, bad)['outcome'] for _ in range(2)] == ['matched'] * 2
+    assert sum('is reset' in it.get('message', '') for it in serving.log) == 2
+
+
+@both_kinds
+def test_raw_sends_our_side_readdressed_and_sealed(kind, tmp_path):
+    with wire(kind) as link, server(link, '--record', tmp_path / 'seen.pcap', address='fd00::1', peer='fd00::2'):
+        result = replay_over(link, CAPTURES / 'rxe/write-4-qps-no-cm.pcap', '--raw', '--loop', 2, '--address', 'fd00::2',
+                             '--peer', 'fd00::1')
+    seen = report('check', tmp_path / 'seen.pcap')
+    assert (result['outcome'], result['sent'], seen['frames']) == (None, 144, 144 + 2)  # and two to find its MAC
+    assert not any(it['rule'] == 'icrc-mismatch' for it in seen['findings'])
+    assert {end['address'] for it in seen['connections'] for end in it['ends']} == {'fd00::1', 'fd00::2'}
+
+
+def test_on_an_interface_another_host_gets_no_answer(tmp_path):
+    with wire('iface') as link, server(link, '--record', tmp_path / 'seen.pcap', peer='192.0.2.3') as serving:
+        result = replay_over(link, RPING, *HOSTS, '--timeout', 0.2)
+    assert (result['outcome'], result['received'], serving.log[-1]['received']) == ('stalled', 0, 0)
+    assert read_pcap(tmp_path / 'seen.pcap') == []
+
+
+@pytest.mark.parametrize('arguments, cause', [
+    (['replay', RPING, '--to', 'iface:near'], 'both --address and --peer'),
+    (['replay', RPING, '--to', 'iface:near', '--address', '192.0.2.2', '--raw'], 'both --address and --peer'),
+    (['serve', '--on', 'iface:near', '--address', '192.0.2.2'], 'both --address and --peer'),
+    (['lab', '--on', 'iface:near', '--address', '192.0.2.2'], 'both --address and --peer'),
+    (['replay', RPING, '--to', 'iface:none', *HOSTS], 'no interface none'),
+    (['replay', RPING, '--to', 'iface:near', *HOSTS], 'the interface takes 614; raise its MTU')])
+def test_an_interface_is_guarded(arguments, cause):
+    with wire('iface', mtu=600) as link:
+        done = run(*link.program, *arguments)
+        assert done.returncode == 2 and cause in done.stderr
+        assert run(*link.program, 'replay', RPING, '--to', link.near, *HOSTS, '--dry-run').returncode == 0
+        counters = json.loads(run(*link.prefix, 'ip', '-json', '-stats', 'link', 'show', 'near').stdout)
+        assert counters[0]['stats64']['tx']['packets'] == 0
+
+
+def test_a_missing_privilege_is_named():
+    with wire('iface') as link:
+        done = run(*link.prefix, 'setpriv', '--bounding-set=-net_raw', PROGRAM, 'replay', RPING, '--to', link.near, *HOSTS)
+    assert done.returncode == 2 and 'CAP_NET_RAW' in done.stderr
+
+
+def test_a_socket_takes_no_other_file_s_place_and_is_removed():
+    with wire('socket') as link:
+        (link.folder / 'near').write_text('precious')
+        assert 'is no socket' in refusal('replay', RPING, '--to', link.near)
+        assert (link.folder / 'near').read_text() == 'precious'
+        (link.folder / 'near').unlink()
+        assert 'nobody is at the other end' in refusal('replay', RPING, '--to', link.near)
+        assert rdmascope('serve', '--on', link.far, '--address', '192.0.2.1', '--duration', 0.05).returncode == 0
+        assert list(link.folder.iterdir()) == []
+
+
+@pytest.mark.parametrize('arguments, cause', [
+    (['replay', RPING, '--to', 'socket:one'], 'two paths'), (['replay', RPING, '--run', 'rping -s'], '--to rxe'),
+    (['replay', CAPTURES / 'rxe/read-no-cm.pcap', '--to', 'rxe', '--run', 'true'], 'the trace has none'),
+    (['replay', RPING, '--loop', 0], 'from 1 to'), (['replay', RPING, '--speed', 'nan'], 'a factor'),
+    (['replay', RPING, '--connection', 7], 'connection 7'),
+    (['replay', RPING, '--to', 'socket:a,b', '--agent', 'unix:c'], 'token'),
+    (['serve', '--on', 'socket:a,b', '--address', 'lid:1'], 'IP address'),
+    (['serve', '--on', 'socket:a,b', '--address', '192.0.2.1', '--qpn', 5], '--peer-qpn'),
+    (['serve', '--on', 'socket:a,b', '--address', '192.0.2.1', '--qpn', 1, '--peer-qpn', 5], 'reserved')])
+def test_wrong_options_are_refused_with_the_reason(arguments, cause, tmp_path):
+    assert cause in refusal(*arguments, cwd=tmp_path)
+
+
+def test_the_agent_listens_only_where_it_is_told_and_outlasts_a_stranger():
+    assert run(AGENT).returncode == 2
+    with wire('socket') as link, Background(AGENT, '--listen', f'unix:{link.folder}/agent') as agent:
+        token = agent.line_with('token').split()[1]
+        agent.line_with('listening')
+        for greeting in b'GET / HTTP/1.0\r\n\r\n', struct.pack('>I', 3) + b'abc':
+            with socket.socket(socket.AF_UNIX) as stranger:
+                stranger.settimeout(20)
+                stranger.connect(f'{link.folder}/agent')
+                stranger.sendall(greeting)
+                assert stranger.recv(100) == b''
+        options = 'replay', RPING, '--to', link.near, '--agent', f'unix:{link.folder}/agent'
+        assert 'the token is wrong' in refusal(*options, '--token', token[::-1])
+        # With the token it looks for a device, and no real one has this address.
+        cause = refusal(*options, env={**os.environ, 'RDMASCOPE_TOKEN': token})
+        assert 'no RDMA device' in cause or 'no active RoCEv2 port' in cause
+        assert agent.stop() == 0 and list(link.folder.iterdir()) == []
