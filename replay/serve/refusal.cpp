@@ -38,6 +38,11 @@ std::string what_the_server_takes(const Packet& packet, Disposition why, const S
             return fmt::format("It is for {} at {}, and we take RoCEv2 for {} at {}.", to_string(packet.destination),
                                to_string(packet.envelope().destination_mac), to_string(options.host.address),
                                to_string(options.host.mac));
+        case Disposition::unknown_qp: {
+            std::string known;
+            for (const Qpn qpn : options.fixed.qpns) known += fmt::format(" {:#x}", raw(qpn));
+            return known.empty() ? "Without CM, a QP needs --qpn." : fmt::format("The fixed QPs are{}.", known);
+        }
         case Disposition::wrong_pkey:
             return fmt::format("It is {:#x}, and ours is {:#x}.", raw(packet.pkey), raw(options.pkey));
         case Disposition::receive_too_small: return fmt::format("A receive holds {} bytes.", options.receive_size);

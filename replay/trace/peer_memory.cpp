@@ -8,6 +8,10 @@ namespace {
 /// As much as a process can address.
 constexpr std::uint64_t largest_region = std::uint64_t{1} << 47;
 
+// A pinned region takes in an access if it stays this small, or if the access is this near.
+constexpr std::uint64_t small_region = 4 << 20;
+constexpr std::uint64_t small_gap = 64 << 10;
+
 // For each channel and region.
 constexpr std::size_t max_inspected_ranges = 16;
 constexpr std::uint64_t max_inspected_bytes = 1 << 20;
@@ -39,7 +43,7 @@ ByteVector as_stored(std::uint64_t value) {
 
 }  // namespace
 
-PeerMemory::PeerMemory(std::span<const Cue> cues) {
+PeerMemory::PeerMemory(std::span<const Cue> cues, bool pins) : pins_{pins} {
     for (const auto& [conversation, turn] : cues) {
         const bool tells = turn->opcode().operation != Operation::acknowledge || denies_access(turn->body());
         if (turn->is(Role::response, peers) && tells)
@@ -57,11 +61,28 @@ void PeerMemory::survey(const Cue& cue) {
     }
     if (!cue.turn->opcode().has<Ieth>() || invalidations_.contains(request)) return;
     const MemoryKey key = cue.turn->body().headers().invalidate;
-    const auto [valid, is_unused] = valid_keys_.try_emplace(key, RegionId{static_cast<std::uint32_t>(areas_.size())});
-    if (is_unused) areas_.push_back({.end = 1, .access = Access::remote_write});
-    invalidations_[request] = valid->second;
-    areas_[raw(valid->second)].invalidated_on = cue.conversation->id;
-    valid_keys_.erase(valid);
+    const auto valid = valid_keys_.extract(key);
+    const RegionId region =
+        valid ? valid.mapped().begin()->second : RegionId{static_cast<std::uint32_t>(areas_.size())};
+    if (!valid) areas_.push_back({.end = 1, .access = Access::remote_write});
+    invalidations_[request] = region;
+    areas_[raw(region)].invalidated_on = cue.conversation->id;
+}
+
+RegionId PeerMemory::area_around(const MemoryRange& range) {
+    auto& known = valid_keys_[range.key];
+    const std::uint64_t end = range.address + range.length;
+    const auto takes_it_in = [&](RegionId region) {
+        const Area& area = areas_[raw(region)];
+        const std::uint64_t span = std::max(area.end, end) - std::min(area.first, range.address);
+        return !pins_ || (known.size() == 1 && span <= small_region) ||
+               span <= area.end - area.first + range.length + small_gap;
+    };
+    const auto above = known.upper_bound(range.address);
+    if (above != known.begin() && takes_it_in(std::prev(above)->second)) return std::prev(above)->second;
+    if (above != known.end() && takes_it_in(above->second)) return above->second;
+    areas_.push_back({range.address, end});
+    return known[range.address] = RegionId{static_cast<std::uint32_t>(areas_.size() - 1)};
 }
 
 std::optional<RegionId> PeerMemory::region_for(const Cue& cue) {
@@ -75,16 +96,14 @@ std::optional<RegionId> PeerMemory::region_for(const Cue& cue) {
     const bool is_empty = range.length == 0 && opcode.operation != Operation::flush;
     if (was_denied || is_empty || end < range.address) return std::nullopt;
 
-    const auto [valid, is_new] =
-        valid_keys_.try_emplace(range.key, RegionId{static_cast<std::uint32_t>(areas_.size())});
-    if (is_new) areas_.push_back({range.address, end});
-    Area& area = areas_[raw(valid->second)];
+    const RegionId region = area_around(range);
+    Area& area = areas_[raw(region)];
     area.first = std::min(area.first, range.address);
     area.end = std::max(area.end, end);
     area.access = area.access | access_for(opcode.operation);
     if (area.end - area.first > largest_region)
         refuse(cue.turn->frame(), "its R_Key spans more memory than one region can");
-    return valid->second;
+    return region;
 }
 
 std::vector<Command> PeerMemory::prepare(const Cue& cue) {

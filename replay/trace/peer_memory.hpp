@@ -14,8 +14,9 @@ struct Cue {
 class PeerMemory {
 public:
     /// A region covers all that its key was used for. A request that drew an access NAK keeps its recorded key,
-    /// which the live peer never issued.
-    explicit PeerMemory(std::span<const Cue> cues);
+    /// which the live peer never issued. A device that `pins` its regions gets one for each cluster of a key's
+    /// accesses.
+    PeerMemory(std::span<const Cue> cues, bool pins);
 
     /// These two are for each request of ours, in the order of the cues.
     /// This gives what must be done first: register its region, and put there what the peer will answer with.
@@ -50,11 +51,13 @@ private:
 
     void survey(const Cue& cue);
     std::optional<RegionId> region_for(const Cue& cue);
+    RegionId area_around(const MemoryRange& range);
     void follow(const Cue& cue, std::vector<Command>& commands);
     void preload(Place place, Bytes data, std::vector<Command>& commands);
 
+    bool pins_;
     std::vector<Area> areas_;
-    std::map<MemoryKey, RegionId> valid_keys_;
+    std::map<MemoryKey, std::map<std::uint64_t, RegionId>> valid_keys_;  ///< each area by an address in it
     std::map<Request, RegionId> accesses_;
     std::map<Request, RegionId> invalidations_;
     std::map<Request, const Body*> answers_;  ///< that carry data, or deny access

@@ -76,7 +76,7 @@ class TargetSteps final : public StepWriter {
 public:
     TargetSteps(Plan& plan, const Trace& trace, std::span<const Cue> cues, const AnalysisOptions& options,
                 Remarks& remarks)
-        : StepWriter{plan, trace}, memory_{cues}, options_{options}, remarks_{remarks} {}
+        : StepWriter{plan, trace}, memory_{cues, plan.peer == PeerKind::agent}, options_{options}, remarks_{remarks} {}
 
     void inspect_memory() {
         for (auto& [cue, inspection] : memory_.inspections()) add_step(cue, std::move(inspection));

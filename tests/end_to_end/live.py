@@ -70,8 +70,8 @@ def wire(kind, mtu=4400):
                      echo made; exec cat'''
         with Background('unshare', '--net', *([] if as_root else ['--map-root-user']), 'sh', '-ec', script) as holder:
             holder.line_with('made')
-            yield Wire('iface:near', 'iface:far', folder, [
-                'nsenter', '--net', '-t', holder.process.pid, *([] if as_root else ['--user', '--preserve-credentials'])])
+            as_user = [] if as_root else ['--user', '--preserve-credentials']
+            yield Wire('iface:near', 'iface:far', folder, ['nsenter', '--net', '-t', holder.process.pid, *as_user])
 
 
 @contextlib.contextmanager

@@ -107,7 +107,8 @@ def test_a_send_invalidates_a_live_key(rxe, tmp_path):
 
 def test_a_peer_that_was_far_ahead_of_its_acks_gets_more(rxe, tmp_path):
     sends = [roce(1, 2, 4, 0x22, psn, b'data') for psn in range(400)]
-    capture = write_pcap(tmp_path / 'in.pcap', enumerate([*sends, roce(2, 1, 17, 0x11, 399, bytes([0x1F, 0, 1, 0x90]))]))
+    ack = roce(2, 1, 17, 0x11, 399, bytes([0x1F, 0, 1, 0x90]))
+    capture = write_pcap(tmp_path / 'in.pcap', enumerate([*sends, ack]))
     result = rxe.replay(capture, '--as', '10.0.0.2')
     assert result['outcome'] == 'matched' and len(result['completions']) == 400
     assert any('made up: ACKs' in remark['message'] for remark in result['remarks'])
@@ -136,9 +137,16 @@ def test_the_agent_serves_only_the_token_and_its_own_addresses(rxe):
     assert rxe.replay(RPING)['outcome'] == 'matched'
 
 
+def test_a_key_that_spans_terabytes_needs_little_memory(rxe, tmp_path):
+    writes = [roce(2, 1, 10, 0x11, psn, struct.pack('>QII', psn % 3 << 40, 0xABC, 4) + b'data') for psn in range(6)]
+    frames = [*writes, roce(2, 1, 12, 0x11, 6, struct.pack('>QII', 1 << 40, 0xABC, 4)),
+              roce(1, 2, 16, 0x22, 6, bytes([0x1F, 0, 0, 7]) + b'data')]
+    assert rxe.replay(write_pcap(tmp_path / 'in.pcap', enumerate(frames)))['outcome'] == 'matched'
+
+
 def test_more_memory_than_the_device_has_is_refused_before_anything_is_sent(rxe, tmp_path):
-    frames = [roce(2, 1, 10, 0x11, psn, struct.pack('>QII', psn << 36, 0xABC, 4) + b'data') for psn in (0, 1)]
-    capture = write_pcap(tmp_path / 'in.pcap', enumerate(frames))
+    write_first = roce(2, 1, 6, 0x11, 0, struct.pack('>QII', 0, 0xABC, 1 << 30) + bytes(1024))
+    capture = write_pcap(tmp_path / 'in.pcap', [(0, write_first)])
     assert 'MiB of registered memory' in refusal('replay', capture, *rxe.options, *IPV4, '--record', tmp_path / 'live')
     assert not (tmp_path / 'live').exists()
 

@@ -87,7 +87,8 @@ def test_what_the_lab_cannot_boot_is_refused_with_the_reason(arguments, cause, o
 
 if WHOLE_LAB:
     def test_a_deb_and_a_tree_boot(tmp_path, own_cache):
-        package = next(word for word in tool('apt-cache', 'depends', 'linux-image-amd64').split()[1:] if '-image-' in word)
+        words = tool('apt-cache', 'depends', 'linux-image-amd64').split()
+        package = words[words.index('Depends:') + 1]
         assert run('apt-get', 'download', package, cwd=tmp_path).returncode == 0
         deb, = tmp_path.glob('*.deb')
         tool('dpkg-deb', '-x', deb, tmp_path / 'files')

@@ -69,8 +69,8 @@ def test_a_fixed_qp_offers_its_region_and_starts_afresh_after_an_error():
 @both_kinds
 def test_raw_sends_our_side_readdressed_and_sealed(kind, tmp_path):
     with wire(kind) as link, server(link, '--record', tmp_path / 'seen.pcap', address='fd00::1', peer='fd00::2'):
-        result = replay_over(link, CAPTURES / 'rxe/write-4-qps-no-cm.pcap', '--raw', '--loop', 2, '--address', 'fd00::2',
-                             '--peer', 'fd00::1')
+        result = replay_over(link, CAPTURES / 'rxe/write-4-qps-no-cm.pcap', '--raw', '--loop', 2,
+                             '--address', 'fd00::2', '--peer', 'fd00::1')
     seen = report('check', tmp_path / 'seen.pcap')
     assert (result['outcome'], result['sent'], seen['frames']) == (None, 144, 144 + 2)  # and two to find its MAC
     assert not any(it['rule'] == 'icrc-mismatch' for it in seen['findings'])
@@ -102,7 +102,8 @@ def test_an_interface_is_guarded(arguments, cause):
 
 def test_a_missing_privilege_is_named():
     with wire('iface') as link:
-        done = run(*link.prefix, 'setpriv', '--bounding-set=-net_raw', PROGRAM, 'replay', RPING, '--to', link.near, *HOSTS)
+        done = run(*link.prefix, 'setpriv', '--bounding-set=-net_raw', PROGRAM, 'replay', RPING,
+                   '--to', link.near, *HOSTS)
     assert done.returncode == 2 and 'CAP_NET_RAW' in done.stderr
 
 
