@@ -1,6 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(rdmascope VERSION 0.1.0 LANGUAGES CXX)
 
+option(RDMASCOPE_GUI "Build the GUI, which needs Qt 6" ON)
 option(RDMASCOPE_TESTS "Build the tests" OFF)
 option(RDMASCOPE_SANITIZE "Build with ASan, UBSan and checked containers" OFF)
 # A warning that only another compiler knows must not stop a user's build.
@@ -48,6 +49,10 @@ add_subdirectory(replay)
 add_subdirectory(agent)
 add_subdirectory(cli)
 add_subdirectory(plugin)
+if(RDMASCOPE_GUI)
+    add_subdirectory(gui)
+    add_subdirectory(benchmarks)
+endif()
 if(RDMASCOPE_TESTS)
     enable_testing()
     add_subdirectory(tests)

@@ -68,6 +68,7 @@ struct ReplayArguments {
     std::uint32_t rounds = 1;
     std::string record;
     bool raw = false;
+    bool shows_progress = false;
     bool dry_run = false;
     bool all = false;
 };

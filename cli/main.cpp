@@ -197,6 +197,7 @@ void add_replay(CLI::App& app, ReplayArguments& arguments) {
     CLI::Option* record = add_record(command, arguments.record);
     command.add_flag("--dry-run", arguments.dry_run, "Show the plan and send nothing")->excludes(record);
     command.add_flag("--all", arguments.all, "In text, list every completion and divergence");
+    command.add_flag("--progress", arguments.shows_progress, "Tell on standard error how far the round is");
 
     put_in_group(
         "Target",

@@ -24,6 +24,11 @@ PlayOptions options_for(const ReplayArguments& arguments, bool is_live) {
     PlayOptions options{.speed = arguments.speed};
     options.patience = arguments.timeout.value_or(is_live ? live_patience : options.patience);
     if (is_live) options.quiet = live_quiet;
+    if (!arguments.shows_progress) return options;
+    options.on_progress = [told = -1](double share) mutable {
+        const auto percent = static_cast<int>(share * 100);
+        if (std::exchange(told, percent) != percent) complain(fmt::format("{}% played", percent));
+    };
     return options;
 }
 

@@ -9,9 +9,9 @@ namespace rdmascope {
 inline constexpr int infiniband_link_type = 247;
 
 /// `path` is a file that can be opened again, or "-". `name` is for messages.
-std::unique_ptr<CaptureReader> open_with_wiretap(const std::string& path, const std::string& name);
+std::unique_ptr<CaptureReader> open_with_wiretap(const std::string& path, const std::string& name, Reading reading);
 
 /// For pcap and pcapng of link type 247, plain or gzipped.
-std::unique_ptr<CaptureReader> open_with_libpcap(Descriptor file, const std::string& name);
+std::unique_ptr<CaptureReader> open_with_libpcap(Descriptor file, const std::string& name, Reading reading);
 
 }  // namespace rdmascope

@@ -90,9 +90,11 @@ ByteVector peek(int fd, bool is_file, const std::string& name) {
 
 }  // namespace
 
-std::unique_ptr<CaptureReader> open_capture(const std::string& path) {
+std::unique_ptr<CaptureReader> open_capture(const std::string& path, Reading reading) {
     const std::string name = display_name(path);
-    Descriptor input{path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC)};
+    // Opening a pipe waits for its writer.
+    const int flags = O_RDONLY | O_CLOEXEC | (reading == Reading::with_revisits ? O_NONBLOCK : 0);
+    Descriptor input{path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), flags)};
     struct stat status{};
     if (!input || fstat(input.get(), &status) != 0)
         throw CaptureError{fmt::format("cannot open {}: {}", name, last_system_error())};
@@ -100,16 +102,19 @@ std::unique_ptr<CaptureReader> open_capture(const std::string& path) {
     if (isatty(input.get()) != 0) throw CaptureError{name + " is a terminal; name a capture file, or pipe one in"};
 
     const bool is_file = S_ISREG(status.st_mode);
+    if (reading == Reading::with_revisits && (!is_file || path == "-"))
+        throw CaptureError{name + " cannot be read twice; save it as a file first"};
     const bool is_stream = S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode);
     const ByteVector start = is_file || is_stream ? peek(input.get(), is_file, name) : ByteVector{};
     if (start.empty())
         throw CaptureError{name + (S_ISBLK(status.st_mode) ? " is a device, not a capture file" : " is empty")};
-    if (link_type_in(start) == std::uint64_t{infiniband_link_type}) return open_with_libpcap(std::move(input), name);
-    if (is_file) return open_with_wiretap(path, name);
+    if (link_type_in(start) == std::uint64_t{infiniband_link_type})
+        return open_with_libpcap(std::move(input), name, reading);
+    if (is_file) return open_with_wiretap(path, name, reading);
 
     // libwiretap takes no descriptor, and a named pipe whose writer has left cannot be opened again.
     dup2(input.get(), STDIN_FILENO);
-    return open_with_wiretap("-", name);
+    return open_with_wiretap("-", name, reading);
 }
 
 }  // namespace rdmascope

@@ -22,6 +22,18 @@ struct ReadProblem {
     std::string cause;
 };
 
+/// A frame that owns its bytes.
+struct StoredFrame {
+    Time time{};
+    LinkType link = LinkType::other;
+    ByteVector bytes;
+    std::size_t wire_length = 0;
+
+    Frame view() const { return {.time = time, .link = link, .bytes = bytes, .snapped = bytes.size() < wire_length}; }
+};
+
+enum class Reading : std::uint8_t { once, with_revisits };
+
 class CaptureReader {
 public:
     static constexpr std::size_t batch_size = 64;
@@ -30,6 +42,9 @@ public:
 
     /// The next frames, valid until the next call. Empty at the end, or at a problem.
     virtual std::span<const Frame> next_batch() = 0;
+
+    /// For a reader that was opened with revisits, and has reached its end. Nothing if the file has no frame there.
+    virtual std::optional<StoredFrame> revisit(std::int64_t file_offset) = 0;
 
     /// The share of the file that has been read. Nothing for a pipe.
     virtual std::optional<double> progress() const = 0;
@@ -48,7 +63,7 @@ private:
 };
 
 /// "-" is standard input. Throws CaptureError.
-std::unique_ptr<CaptureReader> open_capture(const std::string& path);
+std::unique_ptr<CaptureReader> open_capture(const std::string& path, Reading reading = Reading::once);
 
 /// What to call `path` in a message.
 inline std::string display_name(const std::string& path) {

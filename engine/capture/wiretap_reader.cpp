@@ -49,6 +49,19 @@ public:
         return std::span{frames_}.first(count);
     }
 
+    std::optional<StoredFrame> revisit(std::int64_t file_offset) override {
+        int error = 0;
+        gchar* details = nullptr;
+        Buffer& buffer = buffers_.front();
+        const bool is_there = wtap_seek_read(file_.get(), file_offset, &record_, &buffer, &error, &details) != FALSE;
+        g_free(details);
+        if (!is_there) return std::nullopt;
+        const Frame frame = frame_of(record_, ws_buffer_start_ptr(&buffer), 0);
+        const std::size_t wire_length = frame.snapped ? record_.rec_header.packet_header.len : frame.bytes.size();
+        wtap_rec_reset(&record_);
+        return StoredFrame{frame.time, frame.link, to_vector(frame.bytes), wire_length};
+    }
+
     std::optional<double> progress() const override {
         if (size_ <= 0) return std::nullopt;
         return static_cast<double>(wtap_read_so_far(file_.get())) / static_cast<double>(size_);
@@ -87,11 +100,12 @@ private:
 
 }  // namespace
 
-std::unique_ptr<CaptureReader> open_with_wiretap(const std::string& path, const std::string& name) {
+std::unique_ptr<CaptureReader> open_with_wiretap(const std::string& path, const std::string& name, Reading reading) {
     initialise_wiretap();
     int error = 0;
     gchar* details = nullptr;
-    wtap* file = wtap_open_offline(path.c_str(), WTAP_TYPE_AUTO, &error, &details, FALSE);
+    wtap* file = wtap_open_offline(path.c_str(), WTAP_TYPE_AUTO, &error, &details,
+                                   reading == Reading::with_revisits ? TRUE : FALSE);
     if (file == nullptr) throw CaptureError{fmt::format("cannot read {}: {}", name, describe_error(error, details))};
     return std::make_unique<WiretapReader>(file, path != "-");
 }

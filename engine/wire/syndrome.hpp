@@ -38,6 +38,13 @@ constexpr bool grants_no_credits(Syndrome syndrome) {
     return without_reserved_bit(syndrome) == Syndrome{0};
 }
 
+/// The receives that an ACK says are posted. Nothing if its sender does not count them.
+constexpr std::optional<std::uint32_t> credits_in(Syndrome ack) {
+    const std::uint32_t code = raw(ack) & 0x1FU;
+    if (code == raw(Syndrome::ack_without_credits)) return std::nullopt;
+    return code < 2 ? code : (2 + code % 2) << (code / 2 - 1);
+}
+
 constexpr Syndrome rnr_nak(std::uint8_t timer_code) {
     return Syndrome{static_cast<std::uint8_t>(0x20 | (timer_code & 0x1F))};
 }

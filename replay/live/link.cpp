@@ -47,8 +47,8 @@ std::optional<LinkName> parse_link_name(std::string_view text) {
     }
     if (!text.starts_with("socket:")) return std::nullopt;
     const std::size_t comma = rest.find(',');
-    const LinkName name{.local = std::string{rest.substr(0, comma)},
-                        .remote = comma == std::string_view::npos ? "" : std::string{rest.substr(comma + 1)}};
+    LinkName name{.local = std::string{rest.substr(0, comma)},
+                  .remote = comma == std::string_view::npos ? "" : std::string{rest.substr(comma + 1)}};
     if (name.local.empty() || name.remote.empty() || name.local == name.remote)
         throw std::runtime_error{fmt::format("{} must name two paths, ours and the peer's: socket:LOCAL,REMOTE", text)};
     return name;

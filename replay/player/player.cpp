@@ -51,6 +51,8 @@ std::optional<LiveFrame> Player::poll_transmit(Time now) {
         const Step& step = plan_.steps[next_step_];
         if (!std::holds_alternative<Expect>(step.action) && must_wait(step, now)) return std::nullopt;
         ++next_step_;
+        if (options_.on_progress)
+            options_.on_progress(static_cast<double>(next_step_) / static_cast<double>(plan_.steps.size()));
         if (lanes_[raw(step.channel)].is_abandoned) continue;
         if (auto frame = perform(step, now)) return frame;
     }

@@ -14,6 +14,9 @@ struct PlayOptions {
     /// The peer runs on its own clock, and remembers earlier replays.
     bool is_live = false;
     Round round;
+
+    /// Hears the share of a round's steps that have been taken.
+    std::function<void(double)> on_progress;
 };
 
 struct LiveFrame {

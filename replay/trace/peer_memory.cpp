@@ -183,6 +183,7 @@ std::vector<std::pair<Cue, Inspect>> PeerMemory::inspections() const {
     for (std::uint32_t region = 0; region < areas_.size(); ++region) {
         const Area& area = areas_[region];
         std::vector<const Writes*> writers;
+        writers.reserve(area.writes.size());
         for (const auto& entry : area.writes) writers.push_back(&entry.second);
         std::ranges::sort(writers, {}, &Writes::first);
         const bool is_raced = std::ranges::adjacent_find(writers, [](const Writes* one, const Writes* next) {

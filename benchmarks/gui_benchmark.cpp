@@ -1,0 +1,134 @@
+// Measures the real window on generated captures, which take 3 GB in FOLDER while it runs.
+// With PACKETS and CONNECTIONS it only writes FOLDER/traffic.pcap.
+
+#include <fmt/core.h>
+#include <sys/resource.h>
+
+#include <QApplication>
+#include <QDeadlineTimer>
+#include <QElapsedTimer>
+#include <QProcess>
+#include <QScrollBar>
+#include <QTemporaryDir>
+
+#include "benchmarks/traffic.hpp"
+#include "gui/graph_view.hpp"
+#include "gui/ladder_view.hpp"
+#include "gui/main_window.hpp"
+#include "gui/table.hpp"
+
+namespace rdmascope::benchmarks {
+namespace {
+
+constexpr int runs = 3;
+constexpr int steps = 60;
+
+double seconds_for(const std::function<void()>& work) {
+    QElapsedTimer timer;
+    timer.start();
+    work();
+    return static_cast<double>(timer.nsecsElapsed()) / 1e9;
+}
+
+double best_of_runs(const std::function<void()>& work) {
+    double best = INFINITY;
+    for (int run = 0; run < runs; ++run) best = std::min(best, seconds_for(work));
+    return best;
+}
+
+void run_tshark(const QStringList& arguments) {
+    QProcess tshark;
+    tshark.setStandardOutputFile(QProcess::nullDevice());
+    tshark.start("tshark", arguments);
+    if (!tshark.waitForFinished(-1) || tshark.exitCode() != 0) throw std::runtime_error{"tshark failed"};
+}
+
+/// Until the window has been drawn.
+void open(gui::MainWindow& window, const QString& path) {
+    const gui::DocumentPtr before = window.selection().document();
+    window.open(path);
+    for (const QDeadlineTimer deadline{120'000}; window.selection().document() == before;) {
+        if (deadline.hasExpired()) throw std::runtime_error{"the capture did not load"};
+        QApplication::processEvents(QEventLoop::WaitForMoreEvents);
+    }
+    window.repaint();
+}
+
+void print_steps(std::string_view name, QWidget* widget, const std::function<void(int)>& step) {
+    std::vector<double> times(steps);
+    for (int number = 0; double& time : times) {
+        time = seconds_for([&] {
+            step(number++);
+            widget->repaint();
+        });
+    }
+    std::ranges::sort(times);
+    fmt::print("  {:<16} median {:.1f} ms, slowest {:.1f} ms\n", name, times[steps / 2] * 1e3, times.back() * 1e3);
+}
+
+void print_smoothness(gui::MainWindow& window) {
+    auto* details = window.findChild<QTabWidget*>("details");
+    auto* graphs = static_cast<gui::GraphView*>(window.findChild<QWidget*>("graphs"));
+    details->setCurrentIndex(0);
+    print_steps("zoom the graphs", graphs, [&](int step) { graphs->zoom(step < steps / 2 ? 0.7 : 1 / 0.7); });
+    details->setCurrentIndex(1);
+    window.findChild<QAction*>("List all frames")->trigger();
+    for (const char* name : {"ladder", "packets"}) {
+        auto* view = window.findChild<QAbstractScrollArea*>(name);
+        QScrollBar* bar = view->verticalScrollBar();
+        print_steps(fmt::format("scroll {}", name), view->viewport(),
+                    [&](int step) { bar->setValue(bar->maximum() / steps * step); });
+    }
+    print_steps("next finding", &window, [&](int) { window.selection().step_to_finding(true); });
+}
+
+void measure(const QString& path, std::string_view name, const Traffic& traffic, bool against_tshark) {
+    write_capture(path.toStdString(), traffic);
+    fmt::print("{}\n", name);
+    std::optional<gui::MainWindow> window;
+    double load = INFINITY;
+    for (int run = 0; run < (against_tshark ? runs : 1); ++run) {
+        window.emplace().show();
+        load = std::min(load, seconds_for([&] { open(*window, path); }));
+    }
+    fmt::print("  {:<16} {:.2f} s\n", "load", load);
+    for (const QStringList& options : {QStringList{"-n"}, QStringList{"-n", "-q", "-z", "expert"}}) {
+        if (!against_tshark) break;
+        const double tshark = best_of_runs([&] { run_tshark(options + QStringList{"-r", path}); });
+        fmt::print("  tshark {}: {:.2f} s, {:.1f} times as long\n", options.join(' ').toStdString(), tshark,
+                   tshark / load);
+    }
+    print_smoothness(window.value());
+    rusage usage{};
+    getrusage(RUSAGE_SELF, &usage);
+    fmt::print("  {:<16} {} MiB\n", "peak so far", usage.ru_maxrss >> 10);
+}
+
+}  // namespace
+}  // namespace rdmascope::benchmarks
+
+int main(int argc, char** argv) try {
+    using namespace rdmascope::benchmarks;
+    qputenv("QT_QPA_PLATFORM", "offscreen");
+    const QApplication application{argc, argv};
+    const QStringList arguments = QApplication::arguments();
+    if (arguments.size() == 4) {
+        write_capture(arguments[1].toStdString() + "/traffic.pcap",
+                      {arguments[2].toULongLong(), std::max(arguments[3].toUInt(), 1U), 4096, 9973});
+        return 0;
+    }
+    const QTemporaryDir folder{arguments.value(1) + "/rdmascope-XXXXXX"};
+    if (arguments.size() != 2 || !folder.isValid())
+        throw std::runtime_error{"usage: gui_benchmark FOLDER [PACKETS CONNECTIONS]"};
+    qputenv("XDG_CONFIG_HOME", folder.path().toUtf8());
+    rdmascope::gui::apply(rdmascope::gui::Scheme::light);
+    const QString path = folder.filePath("traffic.pcap");
+    measure(path, "1 million packets on 1,000 connections", {}, true);
+    measure(path, "1 million packets on one connection, with losses", {.connections = 1, .lose_every = 997}, false);
+    measure(path, "10 million small packets on one connection",
+            {.packets = 10'000'000, .connections = 1, .write_size = 128}, false);
+    return 0;
+} catch (const std::exception& error) {
+    fmt::print(stderr, "gui_benchmark: {}\n", error.what());
+    return 2;
+}

@@ -1,0 +1,109 @@
+#include "benchmarks/traffic.hpp"
+
+#include <random>
+#include <utility>
+
+#include "engine/capture/writer.hpp"
+#include "engine/wire/envelope.hpp"
+#include "engine/wire/headers.hpp"
+
+namespace rdmascope::benchmarks {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr PathMtu mtu = PathMtu::mtu1024;
+constexpr std::uint32_t send_size = 64;
+
+class Generator {
+public:
+    Generator(const std::string& path, const Traffic& traffic) : writer_{path}, traffic_{traffic} {
+        for (std::uint32_t number = 0; number < traffic.connections; ++number)
+            pairs_.push_back({number, Psn{random_()}});
+    }
+
+    void write() {
+        for (std::uint64_t message = 1; written_ < traffic_.packets; ++message) {
+            Pair& pair = pairs_[message % pairs_.size()];
+            const bool is_write = pair.msn % 2 == 0;
+            const std::uint32_t size = is_write ? traffic_.write_size : send_size;
+            const std::uint32_t count = packets_in(size, mtu);
+            const auto send_from = [&](std::uint32_t first) {
+                for (std::uint32_t index = first; index < count; ++index)
+                    request(pair, is_write ? Operation::write : Operation::send, size, index);
+                now_ += 4us + Duration{random_() % 3000};
+            };
+            send_from(0);
+            loss_is_due_ |= traffic_.lose_every != 0 && message % traffic_.lose_every == 0;
+            if (count > 2 && std::exchange(loss_is_due_, false)) {
+                answer(pair, pair.next + 1, Syndrome::sequence_error);
+                now_ += 40us;
+                send_from(1);
+            }
+            ++pair.msn;
+            pair.next = pair.next + count;
+            answer(pair, pair.next - 1, Syndrome::ack_without_credits);
+        }
+        writer_.finish();
+    }
+
+private:
+    struct Pair {
+        std::uint32_t number = 0;
+        Psn next;
+        std::uint32_t msn = 0;
+    };
+
+    void request(const Pair& pair, Operation operation, std::uint32_t size, std::uint32_t index) {
+        const std::uint32_t count = packets_in(size, mtu);
+        put(pair, true,
+            {.opcode = find_opcode(Service::rc, operation, position_in_message(index, count)).value(),
+             .ack_request = index + 1 == count,
+             .psn = pair.next + index,
+             .address = 0x7F0000000000,
+             .key = MemoryKey{0x1234},
+             .length = size},
+            std::min(bytes_in(mtu), size - index * bytes_in(mtu)));
+    }
+
+    void answer(const Pair& pair, Psn psn, Syndrome syndrome) {
+        put(pair, false,
+            {.opcode = find_opcode(Service::rc, Operation::acknowledge).value(),
+             .psn = psn,
+             .syndrome = syndrome,
+             .msn = pair.msn},
+            0);
+    }
+
+    void put(const Pair& pair, bool is_request, Headers headers, std::size_t size) {
+        constexpr std::uint32_t host_pairs = 16;
+        const auto host = [&](bool is_client) {
+            return static_cast<Byte>(pair.number % host_pairs + (is_client ? 101 : 1));
+        };
+        const std::array qpns{Qpn{0x100 + pair.number}, Qpn{0x400000 + pair.number}};
+        headers.dest_qp = qpns.at(is_request ? 1 : 0);
+        const Envelope envelope{.source_mac = {2, 0, 0, 0, 0, host(is_request)},
+                                .destination_mac = {2, 0, 0, 0, 0, host(!is_request)},
+                                .source = Gid::from(std::array<Byte, 4>{192, 0, 2, host(is_request)}),
+                                .destination = Gid::from(std::array<Byte, 4>{192, 0, 2, host(!is_request)}),
+                                .ip_identification = static_cast<std::uint16_t>(++written_),
+                                .source_port = linux_source_port(qpns[0], qpns[1])};
+        writer_.add(now_ += 1us, build_frame(envelope, build_transport(headers, ByteVector(size, 0x5A))));
+    }
+
+    CaptureWriter writer_;
+    Traffic traffic_;
+    std::mt19937 random_{4791};
+    std::vector<Pair> pairs_;
+    Time now_ = 1'700'000'000s;
+    std::uint64_t written_ = 0;
+    bool loss_is_due_ = false;
+};
+
+}  // namespace
+
+void write_capture(const std::string& path, const Traffic& traffic) {
+    Generator{path, traffic}.write();
+}
+
+}  // namespace rdmascope::benchmarks

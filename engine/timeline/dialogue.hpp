@@ -1,0 +1,46 @@
+// The packets of one connection, in the order of the capture.
+#pragma once
+
+#include "engine/timeline/timeline.hpp"
+
+namespace rdmascope {
+
+class Dialogue {
+public:
+    /// The timeline must outlive it.
+    Dialogue(const Timeline& timeline, ConnectionId id);
+
+    const Timeline& timeline() const { return timeline_; }
+    const ConnectionSummary& summary() const { return summary_; }
+    std::size_t size() const { return frames_.size(); }
+    FrameNumber frame(std::size_t index) const { return frames_[index]; }
+    const Record& operator[](std::size_t index) const { return timeline_[frames_[index]]; }
+    std::optional<std::size_t> index_of(FrameNumber frame) const;
+
+    /// Of a sequenced packet: counted from its requester's first, without wrapping.
+    std::int64_t psn(std::size_t index) const { return psns_[index]; }
+
+    /// Behind the last PSN that it takes up. A READ takes one for each response.
+    std::int64_t end_psn(std::size_t index) const;
+
+    Psn on_the_wire(std::size_t requester, std::int64_t psn) const { return first_psns_.at(requester) + psn; }
+
+    /// How many PSNs the capture lacks just before this request.
+    std::int64_t gap_before(std::size_t index) const;
+
+    /// The end whose requests tell most.
+    std::size_t main_requester() const { return main_requester_; }
+    bool has_requests_of(std::size_t end) const { return requests_.at(end) > 0; }
+
+private:
+    const Timeline& timeline_;
+    const ConnectionSummary& summary_;
+    std::span<const std::uint32_t> frames_;
+    std::vector<std::int32_t> psns_;
+    std::vector<std::pair<std::uint32_t, std::int32_t>> gaps_;  ///< by index
+    std::array<Psn, 2> first_psns_;
+    std::array<std::uint64_t, 2> requests_{};
+    std::size_t main_requester_ = 0;
+};
+
+}  // namespace rdmascope

@@ -1,0 +1,109 @@
+#include "engine/timeline/ladder.hpp"
+
+#include <fmt/format.h>
+
+#include "engine/analysis/figures.hpp"
+
+namespace rdmascope {
+namespace {
+
+constexpr std::size_t context = 4;
+constexpr std::size_t shortest_fold = 8;
+constexpr std::size_t unfolded_at_once = 100;
+
+// Of like events that follow each other this closely, only the first few stay open.
+constexpr std::size_t close_together = 24;
+constexpr std::uint32_t shown_of_a_streak = 3;
+
+/// Equal for packets that stand out in the same way, and 0 for one that does not.
+std::uint64_t oddity_of(const Dialogue& dialogue, std::size_t index) {
+    const Record& record = dialogue[index];
+    const std::array traits{record.is_lost, record.is_unanswered, record.is_resend, record.is_notice(),
+                            dialogue.gap_before(index) > 0};
+    std::uint64_t oddity = record.is_cm() ? record.detail : 0;
+    oddity = oddity << 8 | (record.is_nak() ? raw(record.syndrome()) : 0);
+    oddity = oddity << 2 | raw(record.alarm);
+    for (const bool trait : traits) oddity = oddity << 1 | (trait ? 1 : 0);
+    return oddity;
+}
+
+}  // namespace
+
+Ladder::Ladder(const Dialogue& dialogue) : dialogue_{dialogue} {
+    struct Streak {
+        std::size_t latest = 0;
+        std::uint32_t length = 0;
+    };
+    std::map<std::uint64_t, Streak> streaks;
+    std::size_t done = 0;
+    for (std::size_t index = 0; index < dialogue.size(); ++index) {
+        bool stays_open = index == 0 || index + 1 == dialogue.size();
+        if (const std::uint64_t oddity = oddity_of(dialogue, index); oddity != 0) {
+            Streak& streak = streaks[oddity];
+            streak = {index, index - streak.latest <= close_together ? streak.length + 1 : 1};
+            stays_open |= streak.length <= shown_of_a_streak;
+        }
+        if (!stays_open) continue;
+        const std::size_t first = std::max(done, index - std::min(index, context));
+        add_run(rungs_, done, first, true);
+        done = std::min(dialogue.size(), index + context + 1);
+        add_run(rungs_, first, done, false);
+    }
+}
+
+void Ladder::add_run(std::vector<Rung>& to, std::size_t first, std::size_t end, bool may_fold) const {
+    if (!may_fold || end - first < shortest_fold) {
+        for (std::size_t index = first; index < end; ++index) to.push_back({static_cast<std::uint32_t>(index)});
+        return;
+    }
+    Rung& fold = to.emplace_back(Rung{static_cast<std::uint32_t>(first), static_cast<std::uint32_t>(end - first)});
+    for (std::size_t index = first; index < end; ++index) {
+        const Record& record = dialogue_[index];
+        const bool is_new_request = record.kind == Record::Kind::packet && record.has_bth && !record.is_resend &&
+                                    !record.is_cm() && !record.is_notice() && !record.opcode().is_response();
+        fold.messages += is_new_request && record.opcode().ends_message() ? 1U : 0U;
+        fold.resends += record.is_resend ? 1U : 0U;
+        fold.naks += record.is_nak() ? 1U : 0U;
+        fold.alarms += record.alarm != Alarm::none ? 1U : 0U;
+        fold.bytes += record.new_bytes();
+        fold.worst = std::max(fold.worst, Alarm{record.alarm});
+    }
+}
+
+std::size_t Ladder::row_of(std::size_t index) const {
+    const auto behind =
+        std::ranges::upper_bound(rungs_, index, {}, [](const Rung& rung) { return std::size_t{rung.first}; });
+    return static_cast<std::size_t>(behind - rungs_.begin()) - 1;
+}
+
+void Ladder::open(std::size_t row, std::size_t first, std::size_t end) {
+    const Rung fold = rungs_.at(row);
+    if (!fold.is_fold()) return;
+    const std::size_t fold_end = std::size_t{fold.first} + fold.count;
+    first = std::max<std::size_t>(first, fold.first);
+    end = std::min(end, fold_end);
+    std::vector<Rung> parts;
+    add_run(parts, fold.first, first, true);
+    add_run(parts, first, end, false);
+    add_run(parts, end, fold_end, true);
+    rungs_.insert(rungs_.erase(rungs_.begin() + static_cast<std::ptrdiff_t>(row)), parts.begin(), parts.end());
+}
+
+void Ladder::reveal(std::size_t index) {
+    open(row_of(index), index - std::min(index, context), index + context + 1);
+}
+
+void Ladder::unfold(std::size_t row) {
+    open(row, rungs_.at(row).first, rungs_.at(row).first + unfolded_at_once);
+}
+
+std::string describe(const Rung& fold) {
+    std::vector<std::string> parts;
+    if (fold.messages > 0) parts.push_back(counted(fold.messages, "message"));
+    if (fold.bytes > 0) parts.push_back(show_bytes(fold.bytes));
+    if (fold.resends > 0) parts.push_back(fmt::format("{} resent", fold.resends));
+    if (fold.naks > 0) parts.push_back(counted(fold.naks, "NAK"));
+    return fmt::format("{}{}{}", counted(fold.count, "packet"), parts.empty() ? "" : ": ", fmt::join(parts, ", "));
+}
+
+}  // namespace rdmascope

@@ -1,0 +1,95 @@
+#include "engine/timeline/queues.hpp"
+
+#include <utility>
+
+namespace rdmascope {
+namespace {
+
+/// CM cannot agree on more. Older ones have had answers that the capture lacks.
+constexpr std::size_t most_fetches = 255;
+
+}  // namespace
+
+Queues Queues::after(const Dialogue& dialogue, std::size_t requester, std::size_t index) {
+    Queues queues{dialogue, requester};
+    for (std::size_t at = 0; at <= index; ++at) queues.follow(at);
+    return queues;
+}
+
+void Queues::follow(std::size_t index) {
+    followed_ = index + 1;
+    const Record& record = dialogue_[index];
+    if (!record.is_sequenced() || record.requester() != requester_) return;
+    if (!std::exchange(has_begun_, true)) sent_end_ = answered_before_ = expected_ = dialogue_.psn(index);
+    if (record.opcode().is_response()) {
+        on_response(index);
+    } else {
+        on_request(index);
+    }
+}
+
+void Queues::on_request(std::size_t index) {
+    const Record& record = dialogue_[index];
+    const std::int64_t psn = dialogue_.psn(index);
+    const std::int64_t end = dialogue_.end_psn(index);
+    const bool starts_afresh = !record.opcode().is_reliable() && record.opcode().starts_message();
+    if (!record.is_lost && !has_failed_ && (psn == expected_ || starts_afresh)) expected_ = end;
+    sent_end_ = std::max(sent_end_, end);
+
+    // One that is sent again was still outstanding, whatever has passed the tap.
+    if (response_to(record.opcode().operation) == Operation::acknowledge ||
+        (!record.is_resend && end <= answered_before_))
+        return;
+    const auto later = std::ranges::lower_bound(fetches_, end, {}, &Fetch::end);
+    if (later != fetches_.end() && later->end == end) {
+        *later = {index, psn, end};
+    } else {
+        fetches_.insert(later, {index, psn, end});
+    }
+    if (fetches_.size() > most_fetches) fetches_.pop_front();
+}
+
+void Queues::on_response(std::size_t index) {
+    const Record& record = dialogue_[index];
+    const std::int64_t psn = dialogue_.psn(index);
+    const std::int64_t arrived_before = record.is_nak() ? psn : psn + 1;
+    expected_ = record.is_nak() ? psn : std::max(expected_, arrived_before);
+    has_failed_ |= answer_of(record.syndrome()) == Answer::fatal_nak;
+    if (record.has_aeth) msn_ = record.msn();
+    if (record.has_aeth && !record.is_nak()) credits_ = credits_in(record.syndrome());
+    if (record.is_lost) return;
+
+    answered_before_ = std::max(answered_before_, arrived_before);
+    sent_end_ = std::max(sent_end_, answered_before_);
+    // A response that is missing, and never asked for again, was lost by the capture alone.
+    while (!fetches_.empty() && fetches_.front().end <= arrived_before) fetches_.pop_front();
+    const bool has_data = record.opcode().operation != Operation::acknowledge;
+    if (has_data && !fetches_.empty() && fetches_.front().next == psn) ++fetches_.front().next;
+}
+
+std::int64_t Queues::acknowledged_before() const {
+    return fetches_.empty() ? answered_before_ : std::min(answered_before_, fetches_.front().next);
+}
+
+std::int64_t Queues::in_flight() const {
+    return dialogue_.summary().is_reliable() ? sent_end_ - acknowledged_before() : 0;
+}
+
+std::vector<std::size_t> Queues::unacknowledged(std::size_t most) const {
+    std::map<std::int64_t, std::size_t> latest;
+    for (std::size_t index = followed_; in_flight() > 0 && index-- > 0;) {
+        const Record& record = dialogue_[index];
+        if (!record.is_sequenced() || record.sender() != requester_ || record.opcode().is_response()) continue;
+        const std::int64_t end = dialogue_.end_psn(index);
+        if (end <= acknowledged_before() && !record.is_resend) break;
+        if (end <= acknowledged_before()) continue;
+        latest.try_emplace(end, index);
+        if (latest.size() > most) latest.erase(std::prev(latest.end()));
+    }
+    std::vector<std::size_t> indices;
+    indices.reserve(latest.size());
+    for (const auto& entry : latest) indices.push_back(entry.second);
+    return indices;
+}
+
+}  // namespace rdmascope

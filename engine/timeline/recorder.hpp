@@ -1,0 +1,32 @@
+#pragma once
+
+#include "engine/timeline/timeline.hpp"
+
+namespace rdmascope {
+
+/// Runs the analyser over a capture, and keeps what it says.
+class TimelineRecorder final : private Sink {
+public:
+    explicit TimelineRecorder(const AnalysisOptions& options = {}) : analyser_{options, *this} {}
+
+    /// Frames are numbered from 1, without gaps. Throws beyond 2^31 of them.
+    void add(std::span<const Frame> batch);
+    Timeline finish() &&;
+
+private:
+    void packet(const PacketEvent& event) override;
+    void answered(FrameNumber request, FrameNumber answer) override;
+    void completed(FrameNumber request, FrameNumber answer, Duration latency) override;
+    void found(const Finding& finding) override;
+
+    Record& at(FrameNumber frame) { return timeline_.records[frame - 1]; }
+    void resolve_flows();
+    void index_connections();
+    void index_findings();
+
+    Timeline timeline_;
+    std::map<const Rule*, RuleTally> tallies_;
+    Analyser analyser_;
+};
+
+}  // namespace rdmascope

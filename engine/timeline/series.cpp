@@ -1,0 +1,111 @@
+#include "engine/timeline/series.hpp"
+
+#include <numeric>
+#include <utility>
+
+#include "engine/timeline/queues.hpp"
+
+namespace rdmascope {
+
+void Slice::add(const Slice& later) {
+    for (const auto extent : {&Slice::requests, &Slice::resends, &Slice::losses, &Slice::naks, &Slice::acknowledged,
+                              &Slice::in_flight, &Slice::latency})
+        (this->*extent).add(later.*extent);
+    bytes += later.bytes;
+    if (frame == 0 || later.alarm > alarm) frame = later.frame;
+    alarm = std::max(alarm, later.alarm);
+    has_notice |= later.has_notice;
+    has_congestion_mark |= later.has_congestion_mark;
+}
+
+Series::Series(const Dialogue& dialogue, std::size_t requester)
+    : dialogue_{dialogue}, requester_{requester}, levels_(dialogue.size()) {
+    Queues queues{dialogue, requester};
+    const auto narrow = [](std::int64_t value) {
+        return static_cast<std::int32_t>(std::clamp<std::int64_t>(value, INT32_MIN, INT32_MAX));
+    };
+    // Without the other direction, nothing would ever seem to be acknowledged.
+    const bool hears_answers =
+        dialogue.summary().is_reliable() && dialogue.summary().ends.at(1 - requester).traffic.packets > 0;
+    bool is_in_order = true;
+    for (std::size_t index = 0; index < dialogue.size(); ++index) {
+        queues.follow(index);
+        if (queues.has_begun() && hears_answers)
+            levels_[index] = {narrow(queues.acknowledged_before()), narrow(queues.in_flight())};
+        is_in_order &= index == 0 || dialogue[index - 1].time <= dialogue[index].time;
+    }
+    if (!is_in_order) {
+        by_time_.resize(dialogue.size());
+        std::iota(by_time_.begin(), by_time_.end(), 0);
+        std::ranges::stable_sort(by_time_, {}, [&](std::uint32_t index) { return dialogue[index].time; });
+    }
+    blocks_.resize(dialogue.size() / block_size);
+    for (std::size_t rank = 0; rank < blocks_.size() * block_size; ++rank)
+        blocks_[rank / block_size].add(slice_at(rank));
+}
+
+Slice Series::slice_at(std::size_t rank) const {
+    const std::size_t index = index_at(rank);
+    const Record& record = dialogue_[index];
+    Slice slice{.frame = dialogue_.frame(index),
+                .alarm = record.alarm,
+                .has_notice = record.is_notice(),
+                .has_congestion_mark = record.has_congestion_mark};
+    if (const Level& level = levels_[index]; level.in_flight >= 0) {
+        slice.acknowledged.add(level.acknowledged);
+        slice.in_flight.add(level.in_flight);
+    }
+    if (record.requester() != requester_) return slice;
+    slice.bytes = record.new_bytes();
+    if (record.latency >= 0 && !record.is_cm()) slice.latency.add(record.latency);
+    if (!record.is_sequenced()) return slice;
+
+    const auto psn = static_cast<double>(dialogue_.psn(index));
+    if (record.is_lost) slice.losses.add(psn);
+    if (record.is_nak()) slice.naks.add(psn);
+    if (!record.opcode().is_response())
+        (record.is_resend ? slice.resends : slice.requests).add({psn, static_cast<double>(dialogue_.end_psn(index))});
+    return slice;
+}
+
+std::size_t Series::first_rank_from(Time time, std::size_t lowest) const {
+    for (std::size_t end = dialogue_.size(); lowest < end;) {
+        const std::size_t middle = std::midpoint(lowest, end);
+        if (time_at(middle) < time) {
+            lowest = middle + 1;
+        } else {
+            end = middle;
+        }
+    }
+    return lowest;
+}
+
+std::vector<Slice> Series::slices(Time from, Time until, std::size_t count) const {
+    const Timeline& timeline = dialogue_.timeline();
+    const auto first_pause_from = [&](Time time) {
+        return std::ranges::lower_bound(timeline.pauses, time, {},
+                                        [&](std::uint32_t frame) { return timeline[frame].time; });
+    };
+    std::vector<Slice> all(count);
+    std::size_t rank = first_rank_from(from);
+    auto pause = first_pause_from(from);
+    for (std::size_t part = 0; part < count; ++part) {
+        const double share = static_cast<double>(part + 1) / static_cast<double>(count);
+        const Time stop = from + std::chrono::duration_cast<Duration>((until - from) * share);
+        for (const std::size_t end = first_rank_from(stop, rank); rank < end;) {
+            const bool takes_block = rank % block_size == 0 && rank + block_size <= end;
+            all[part].add(takes_block ? blocks_[rank / block_size] : slice_at(rank));
+            rank += takes_block ? block_size : 1;
+        }
+        const auto next_pause = first_pause_from(stop);
+        all[part].has_pause = std::exchange(pause, next_pause) != next_pause;
+    }
+    return all;
+}
+
+Slice Series::before(Time time) const {
+    const std::size_t rank = first_rank_from(time);
+    return rank > 0 ? slice_at(rank - 1) : Slice{};
+}
+
+}  // namespace rdmascope

@@ -1,0 +1,40 @@
+// Draws a ladder diagram, for the screen or for a file.
+#pragma once
+
+#include "engine/timeline/ladder.hpp"
+#include "gui/look.hpp"
+
+namespace rdmascope::gui {
+
+class LadderPicture {
+public:
+    LadderPicture(const Dialogue& dialogue, const QFont& font, const Ink& ink, int width);
+
+    static int row_height(const QFont& font);
+    static int heading_height(const QFont& font);
+
+    /// The heading, and these rows under it.
+    void draw(QPainter& painter, std::span<const Rung> rungs, std::optional<std::size_t> selected) const;
+
+private:
+    void draw_heading(QPainter& painter) const;
+    void draw_fold(QPainter& painter, const Rung& fold, const QRectF& row) const;
+    void draw_packet(QPainter& painter, std::size_t index, const QRectF& row) const;
+    void draw_arrow(QPainter& painter, const Record& record, double y) const;
+    void draw_margin(QPainter& painter, const QRectF& row, Alarm alarm, const QString& text,
+                     const QColor& colour) const;
+    QColor colour_of(const Record& record) const;
+    QString label_of(std::size_t index) const;
+
+    const Dialogue& dialogue_;
+    QFont font_;
+    Ink ink_;
+    double width_;
+
+    // Where the columns end, and the lifelines are.
+    double frames_end_;
+    double times_end_;
+    std::array<double, 2> lines_{};
+};
+
+}  // namespace rdmascope::gui

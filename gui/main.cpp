@@ -1,0 +1,118 @@
+#include <QApplication>
+#include <QCommandLineParser>
+#include <iostream>
+
+#include "gui/export.hpp"
+#include "gui/main_window.hpp"
+
+namespace rdmascope::gui {
+namespace {
+
+constexpr int failed = 2;
+
+struct Options {
+    Options() {
+        parser.setApplicationDescription("Shows the connections of an RDMA capture, and where they go wrong.");
+        parser.addPositionalArgument("FILE", "A capture", "[FILE]");
+        parser.addOptions({output, diagram, connection, palette, help, version});
+    }
+
+    /// The index of the option's value among the words. Nothing if it is not given.
+    std::optional<qsizetype> choice(const QCommandLineOption& option, const QStringList& words) const {
+        if (!parser.isSet(option)) return std::nullopt;
+        const qsizetype index = words.indexOf(parser.value(option));
+        if (index < 0)
+            throw std::runtime_error{("--" + option.names().front() + " takes " + words.join(" or ")).toStdString()};
+        return index;
+    }
+
+    QCommandLineParser parser;
+    QCommandLineOption output{"export", "Write a diagram (.png, .svg) or the connection (.pcapng), without a window.",
+                              "OUT"};
+    QCommandLineOption diagram{"diagram", "With --export: ladder (the default) or graphs.", "KIND"};
+    QCommandLineOption connection{"connection", "With --export: its number in 'rdmascope check' (default: the worst).",
+                                  "N"};
+    QCommandLineOption palette{"palette", "system, light or dark.", "NAME"};
+    QCommandLineOption help{QStringList{"h", "help"}, "Print this help."};
+    QCommandLineOption version{"version", "Print the version."};
+};
+
+ConnectionId chosen_connection(const Options& options, const Document& document) {
+    std::optional<ConnectionId> id = document.worst_connection();
+    if (options.parser.isSet(options.connection)) {
+        bool is_number = false;
+        const uint number = options.parser.value(options.connection).toUInt(&is_number);
+        id = is_number && number < document.timeline.connections.size() ? std::optional{ConnectionId{number}}
+                                                                        : std::nullopt;
+    }
+    if (!id || document.timeline.frames_of(*id).empty())
+        throw std::runtime_error{"the capture has no such connection; 'rdmascope check' lists them"};
+    return *id;
+}
+
+void export_without_window(const Options& options, const QString& input) {
+    const QString path = options.parser.value(options.output);
+    const bool wants_graphs = options.choice(options.diagram, {"ladder", "graphs"}) == 1;
+    const DocumentPtr document = load(input);
+    if (document->problem) std::cerr << "rdmascope-gui: " << *document->problem << '\n';
+    const Dialogue dialogue{document->timeline, chosen_connection(options, *document)};
+    if (path.endsWith(".pcapng", Qt::CaseInsensitive)) {
+        export_connection(*document, dialogue.summary().id, path);
+    } else if (wants_graphs) {
+        const Series series{dialogue, dialogue.main_requester()};
+        export_graphs(*document, series, TimeSpan::around(series), path);
+    } else if (const QString left_out = export_ladder(*document, dialogue, Ladder{dialogue}, path);
+               !left_out.isEmpty()) {
+        std::cerr << "rdmascope-gui: " << left_out.toStdString() << '\n';
+    }
+}
+
+int run(std::span<char*> words) {
+    // Before Qt starts, since they decide whether it needs a display.
+    QStringList arguments;
+    for (const char* word : words) arguments << QString::fromLocal8Bit(word);
+    Options options;
+    const QCommandLineParser& parser = options.parser;
+    if (!options.parser.parse(arguments)) throw std::runtime_error{parser.errorText().toStdString() + " (see --help)"};
+    const QStringList files = parser.positionalArguments();
+    const bool exports = parser.isSet(options.output);
+    const bool only_prints = parser.isSet(options.help) || parser.isSet(options.version);
+    if (files.size() > 1 || (exports && files.empty())) throw std::runtime_error{"name one capture (see --help)"};
+    if (!exports && (parser.isSet(options.diagram) || parser.isSet(options.connection)))
+        throw std::runtime_error{"--diagram and --connection need --export"};
+    if (exports || only_prints) qputenv("QT_QPA_PLATFORM", "offscreen");
+    if (std::ranges::all_of(std::array{"QT_QPA_PLATFORM", "DISPLAY", "WAYLAND_DISPLAY"}, qEnvironmentVariableIsEmpty))
+        throw std::runtime_error{"there is no display; --export works without one"};
+
+    int count = 1;
+    const QApplication application{count, words.data()};
+    QApplication::setOrganizationName("rdmascope");
+    QApplication::setApplicationName("rdmascope-gui");
+    if (only_prints) {
+        std::cout << (parser.isSet(options.help) ? parser.helpText().toStdString()
+                                                 : "rdmascope-gui " RDMASCOPE_VERSION "\n");
+        return 0;
+    }
+    const int usual = exports ? raw(Scheme::light) : QSettings{}.value("palette").toInt();
+    apply(static_cast<Scheme>(options.choice(options.palette, {"system", "light", "dark"}).value_or(usual)));
+    if (exports) {
+        export_without_window(options, files.front());
+        return 0;
+    }
+    MainWindow window;
+    window.show();
+    if (!files.empty()) window.open(files.front());
+    return QApplication::exec();
+}
+
+}  // namespace
+}  // namespace rdmascope::gui
+
+int main(int argc, char** argv) {
+    try {
+        return rdmascope::gui::run({argv, static_cast<std::size_t>(argc)});
+    } catch (const std::exception& error) {
+        std::cerr << "rdmascope-gui: " << error.what() << '\n';
+        return rdmascope::gui::failed;
+    }
+}
