@@ -1,5 +1,7 @@
 #include "gui/explanation.hpp"
 
+#include <fmt/core.h>
+
 #include <QRegularExpression>
 #include <QTextBlock>
 
@@ -84,12 +86,28 @@ std::string figures_of(const ConnectionSummary& connection) {
     return text;
 }
 
+std::string tally_of(const Timeline& timeline, ConnectionId connection) {
+    std::string text;
+    for (const RuleTally& tally : timeline.rules) {
+        const auto is_ours = [&](std::uint32_t index) { return timeline.findings[index].connection == connection; };
+        const auto first = std::ranges::find_if(tally.kept, is_ours);
+        if (first == tally.kept.end()) continue;
+        const auto count = static_cast<std::uint64_t>(std::count_if(first, tally.kept.end(), is_ours));
+        const std::string_view at_least = tally.kept.size() < tally.count ? "at least " : "";
+        text += fmt::format("{}{} {}frame {}", text.empty() ? "" : "; ", tally.rule->id,
+                            count > 1 ? fmt::format("{}{} times from ", at_least, count) : "in ",
+                            timeline.findings[*first].frame);
+    }
+    return text;
+}
+
 void write_connection(Writer& out, const Timeline& timeline, const ConnectionSummary& connection) {
     const Diagnosis diagnosis = diagnose(connection);
     out.heading(QString{"Connection %1: %2"}.arg(raw(connection.id)).arg(qt(to_string(connection.verdict))),
                 alarm_for(connection.verdict));
     out.paragraph(diagnosis.what + " " + diagnosis.application);
     out.paragraph(diagnosis.check, "To do");
+    out.paragraph(tally_of(timeline, connection.id), "Findings");
     for (const Remark& remark : timeline.remarks) {
         if (std::ranges::find(remark.connections, connection.id) != remark.connections.end())
             out.paragraph(remark.message, "Fabric");

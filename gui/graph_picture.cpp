@@ -83,7 +83,7 @@ struct GraphPicture::Plot {
           is_empty{values.is_empty()},
           low{is_empty ? 0 : values.low},
           high{std::max(is_empty ? 0 : values.high, low + least)},
-          step{round_step(std::max(least, (high - low) / std::max(1.5, box.height() / (2 * line))))} {}
+          step{round_step(std::max(least, (high - low) / std::max(2.5, box.height() / (2 * line))))} {}
 
     double y_of(double value) const { return box.bottom() - (value - low) / (high - low) * box.height(); }
 
@@ -233,18 +233,26 @@ void GraphPicture::draw_marks(QPainter& painter, const QRectF& box) const {
     }
 }
 
-QPolygonF GraphPicture::steps_of(Extent Slice::* member, const Plot& plot) const {
-    QPolygonF line;
-    if (!(before_.*member).is_empty()) line << QPointF{area_.left(), plot.y_of((before_.*member).last)};
+/// In rectangles, since a smooth line through thousands of steps is slow.
+void GraphPicture::draw_steps(QPainter& painter, Extent Slice::* member, const Plot& plot, const QColor& colour) const {
+    std::optional<QPointF> pen;
+    const auto level_to = [&](double x) {
+        if (pen && x > pen->x()) painter.fillRect(QRectF{*pen, QSizeF{x - pen->x(), 1}}, colour);
+    };
+    if (!(before_.*member).is_empty()) pen = {area_.left(), std::floor(plot.y_of((before_.*member).last))};
     for (std::size_t at = 0; at < slices_.size(); ++at) {
         const Extent& extent = slices_[at].*member;
         if (extent.is_empty()) continue;
-        if (!line.empty()) line << QPointF{x_of_slice(at), line.back().y()};
-        for (const double value : {extent.low, extent.high, extent.last})
-            line << QPointF{x_of_slice(at), plot.y_of(value)};
+        const double x = x_of_slice(at) - 0.5;
+        const double last = std::floor(plot.y_of(extent.last));
+        const double from = pen ? pen->y() : last;
+        level_to(x);
+        painter.fillRect(QRectF{QPointF{x, std::min(from, std::floor(plot.y_of(extent.high)))},
+                                QPointF{x + 1, std::max(from, std::floor(plot.y_of(extent.low))) + 1}},
+                         colour);
+        pen = {x + 1, last};
     }
-    if (!line.empty()) line << QPointF{std::clamp(x_of(life_.until), line.back().x(), area_.right()), line.back().y()};
-    return line;
+    level_to(std::min(x_of(life_.until), area_.right()));
 }
 
 void GraphPicture::draw_psns(QPainter& painter, const QRectF& box) const {
@@ -272,9 +280,7 @@ void GraphPicture::draw_psns(QPainter& painter, const QRectF& box) const {
                 draw_glyph(painter, glyph, {x_of_slice(at), plot.y_of(extent.high + lift)},
                            plot.y_of(extent.low + lift), ink_);
         }
-        if (glyph != Glyph::request) continue;
-        painter.setPen(QPen{ink_.answer, 1});
-        painter.drawPolyline(steps_of(&Slice::acknowledged, plot));
+        if (glyph == Glyph::request) draw_steps(painter, &Slice::acknowledged, plot, ink_.answer);
     }
 }
 
@@ -284,8 +290,7 @@ void GraphPicture::draw_in_flight(QPainter& painter, const QRectF& box) const {
     const Plot plot{box, line_, range, 1};
     draw_frame(painter, plot, "Packets in flight",
                [](double count) { return grouped(static_cast<std::uint64_t>(count)); });
-    painter.setPen(QPen{ink_.request, 1});
-    painter.drawPolyline(steps_of(&Slice::in_flight, plot));
+    draw_steps(painter, &Slice::in_flight, plot, translucent(ink_.request, 190));
 }
 
 void GraphPicture::draw_latency(QPainter& painter, const QRectF& box) const {

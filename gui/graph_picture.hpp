@@ -43,7 +43,7 @@ private:
     void draw_goodput(QPainter& painter, const QRectF& box) const;
     void draw_latency(QPainter& painter, const QRectF& box) const;
     void draw_in_flight(QPainter& painter, const QRectF& box) const;
-    QPolygonF steps_of(Extent Slice::* member, const Plot& plot) const;
+    void draw_steps(QPainter& painter, Extent Slice::* member, const Plot& plot, const QColor& colour) const;
 
     TimeSpan span_;
     TimeSpan life_;  ///< of the connection

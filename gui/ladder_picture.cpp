@@ -118,7 +118,7 @@ QColor LadderPicture::colour_of(const Record& record) const {
 
 QString LadderPicture::label_of(std::size_t index) const {
     const Record& record = dialogue_[index];
-    QString label = qt(name_of(record));
+    QString label = qt(name_of(record)).replace(" with immediate", " (imm)").replace(" with invalidate", " (inv)");
     if (record.has_bth && record.opcode().is_connected())
         label += QString::asprintf("  %+lld", static_cast<long long>(dialogue_.psn(index)));
     if (!size_of(record).empty()) label += QString{"  %1 B"}.arg(record.length);

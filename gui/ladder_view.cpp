@@ -22,7 +22,7 @@ void LadderView::show_connection() {
     ladder_.reset();
     dialogue_ = selection_.dialogue();
     if (dialogue_) ladder_.emplace(*dialogue_);
-    verticalScrollBar()->setValue(0);
+    is_fresh_ = true;
     fit_scroll_bar();
 }
 
@@ -34,10 +34,12 @@ void LadderView::show_frame() {
     QScrollBar& bar = *verticalScrollBar();
     const auto row = static_cast<int>(ladder_->row_of(*index));
     const int below = row - (bar.value() + rows_in_sight() - 1);
-    if (row == bar.value() - 1 || below == 1) {
+    const bool is_one_step = row == bar.value() - 1 || below == 1;
+    const bool is_out_of_sight = row < bar.value() || below > 0;
+    if (std::exchange(is_fresh_, false) || (is_out_of_sight && !is_one_step)) {
+        bar.setValue(row - rows_in_sight() * 2 / 3);  // a cause comes before its finding
+    } else if (is_one_step) {
         bar.setValue(bar.value() + (below == 1 ? 1 : -1));
-    } else if (row < bar.value() || below > 0) {
-        bar.setValue(row - rows_in_sight() * 3 / 5);  // a cause comes before its finding
     }
 }
 

@@ -36,6 +36,7 @@ private:
     Selection& selection_;
     DialoguePtr dialogue_;
     std::optional<Ladder> ladder_;
+    bool is_fresh_ = false;  ///< it has not scrolled to a frame yet
 };
 
 }  // namespace rdmascope::gui

@@ -1,6 +1,6 @@
 #include "gui/overview.hpp"
 
-#include <QHeaderView>
+#include <QBoxLayout>
 #include <QLineEdit>
 #include <QScopedValueRollback>
 #include <QSortFilterProxyModel>
@@ -23,11 +23,10 @@ enum ConnectionColumn : std::uint8_t {
     naks,
     time_lost,
     p99,
-    goodput,
-    bytes
+    goodput
 };
-const QStringList connection_headings{"# ",      "Verdict", "Type",       "Initiator",    "Peer",     "Packets ",
-                                      "Resent ", "NAKs ",   "Time lost ", "p99 latency ", "Goodput ", "Bytes "};
+const QStringList connection_headings{"# ",      "Verdict", "Type",       "Initiator", "Peer",    "Packets ",
+                                      "Resent ", "NAKs ",   "Time lost ", "p99 ",      "Goodput "};
 const QStringList transaction_headings{"Frame ", "Outcome", "Class", "TID", "Initiator", "Requests ", "Response"};
 
 Cell count_cell(std::uint64_t count) {
@@ -54,7 +53,6 @@ Cell cell_of(const ConnectionSummary& connection, std::size_t rank, int column) 
         case p99: return time_cell(figures.latency.count() > 0, figures.latency.percentile(0.99));
         case goodput:
             return {connection.goodput ? qt(show_rate(*connection.goodput)) : "–", connection.goodput.value_or(-1)};
-        case bytes: return {qt(show_bytes(figures.bytes)), figures.bytes};
     }
     return {};
 }
@@ -118,7 +116,11 @@ Overview::Overview(Selection& selection)
     filter_->setPlaceholderText("Filter: verdict, address, QPN, rule");
     filter_->setClearButtonEnabled(true);
     filter_->setMinimumWidth(fontMetrics().horizontalAdvance(filter_->placeholderText()) + 40);
-    setCornerWidget(filter_);
+    // A corner goes by its size hint, which only a layout derives from a minimum.
+    auto* corner = new QHBoxLayout{new QWidget};
+    corner->setContentsMargins(0, 0, 0, 4);
+    corner->addWidget(filter_);
+    setCornerWidget(corner->parentWidget());
     connections_.view->sortByColumn(verdict, Qt::AscendingOrder);
     transactions_.view->sortByColumn(0, Qt::AscendingOrder);
     finding_view_->setObjectName("findings");

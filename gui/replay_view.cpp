@@ -13,6 +13,8 @@
 #include <QPushButton>
 #include <csignal>
 
+#include "engine/analysis/figures.hpp"
+
 namespace rdmascope::gui {
 namespace {
 
@@ -34,8 +36,9 @@ QString note_on(const Timeline& timeline, const AlignedPair& row) {
 }
 
 QString summary_of(const QJsonObject& report) {
-    QString text = QString{"%1 against %2: %3 packets sent, %4 received."}.arg(
-        report["outcome"].toString(), report["target"].toString(), grouped(report["sent"].toVariant().toULongLong()),
+    QString text = QString{"%1 against %2: %3 sent, %4 received."}.arg(
+        report["outcome"].toString(), report["target"].toString(),
+        qt(counted(report["sent"].toVariant().toULongLong(), "packet")),
         grouped(report["received"].toVariant().toULongLong()));
     text[0] = text[0].toUpper();
     if (const QJsonObject first = report["divergences"].toArray().first().toObject(); !first.empty()) {

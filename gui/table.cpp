@@ -2,8 +2,24 @@
 
 #include <QHeaderView>
 #include <QScopedValueRollback>
+#include <QStyledItemDelegate>
 
 namespace rdmascope::gui {
+namespace {
+
+/// Keeps a number clear of the text in the next column.
+class Padder : public QStyledItemDelegate {
+public:
+    using QStyledItemDelegate::QStyledItemDelegate;
+
+protected:
+    void initStyleOption(QStyleOptionViewItem* option, const QModelIndex& index) const override {
+        QStyledItemDelegate::initStyleOption(option, index);
+        if (option->displayAlignment.testFlag(Qt::AlignRight)) option->text += "  ";
+    }
+};
+
+}  // namespace
 
 void TableModel::reset(std::size_t rows, MakeCell make_cell) {
     beginResetModel();
@@ -43,13 +59,14 @@ QVariant TableModel::data(const QModelIndex& index, int role) const {
 QVariant TableModel::headerData(int section, Qt::Orientation orientation, int role) const {
     if (orientation != Qt::Horizontal || section < 0 || section >= headings_.size()) return {};
     if (role == Qt::TextAlignmentRole) return alignment_of(section);
-    return role == Qt::DisplayRole ? headings_.at(section).trimmed() : QVariant{};
+    return role == Qt::DisplayRole ? headings_.at(section) + ' ' : QVariant{};
 }
 
 TableView::TableView(const QString& name, QAbstractItemModel* model) {
     setObjectName(name);
     setAccessibleName(name);
     QTableView::setModel(model);
+    setItemDelegate(new Padder{this});
     setSelectionBehavior(SelectRows);
     setSelectionMode(SingleSelection);
     setHorizontalScrollMode(ScrollPerPixel);
@@ -79,7 +96,7 @@ void TableView::show_row(int row) {
 }
 
 void TableView::fit_columns() {
-    constexpr int margin = 10;
+    constexpr int margin = 5;
     for (int column = 0; column < model()->columnCount(); ++column) {
         const int heading = fontMetrics().horizontalAdvance(model()->headerData(column, Qt::Horizontal).toString());
         setColumnWidth(column, std::max(sizeHintForColumn(column), heading + margin) + margin);

@@ -57,13 +57,13 @@ build() {
         fail "the build failed"
 }
 
-# Leaves build/bin/rdmascope and the plugin.
+# Leaves the programs in build/bin, and the plugin.
 build_product() {
     install_packages "${build_packages[@]}"
     mkdir -p "$root/build"
     {
         flock 9 # Several commands of one pipeline may get here at once.
         [[ -f $root/build/build.ninja ]] || configure "$root/build"
-        build "$root/build" rdmascope rdmascope_plugin
+        build "$root/build" rdmascope rdmascope_plugin rdmascope-gui
     } 9>"$root/build/.lock"
 }

@@ -10,6 +10,7 @@ Dialogue::Dialogue(const Timeline& timeline, ConnectionId id)
     struct Sequence {
         std::optional<std::int64_t> latest;
         std::optional<std::int64_t> sent_end;
+        std::optional<std::int64_t> next_response;  ///< within a READ
     };
     std::array<Sequence, 2> sequences;
     for (std::size_t index = 0; index < size(); ++index) {
@@ -26,6 +27,11 @@ Dialogue::Dialogue(const Timeline& timeline, ConnectionId id)
             latest + (record.psn() - on_the_wire(record.requester(), latest)), INT32_MIN, INT32_MAX);
         psns_[index] = static_cast<std::int32_t>(psn);
         sequence.latest = psn;
+        if (record.opcode().operation == Operation::read_response) {
+            if (sequence.next_response && psn > *sequence.next_response)
+                gaps_.emplace_back(index, psn - *sequence.next_response);
+            sequence.next_response = record.opcode().ends_message() ? std::nullopt : std::optional{psn + 1};
+        }
         if (!is_request) continue;
         if (sequence.sent_end && psn > *sequence.sent_end) gaps_.emplace_back(index, psn - *sequence.sent_end);
         sequence.sent_end = std::max(sequence.sent_end.value_or(psn), end_psn(index));

@@ -25,7 +25,7 @@ public:
 
     Psn on_the_wire(std::size_t requester, std::int64_t psn) const { return first_psns_.at(requester) + psn; }
 
-    /// How many PSNs the capture lacks just before this request.
+    /// How many PSNs the capture lacks just before this request, or within this READ's responses.
     std::int64_t gap_before(std::size_t index) const;
 
     /// The end whose requests tell most.

@@ -99,10 +99,10 @@ void Ladder::unfold(std::size_t row) {
 
 std::string describe(const Rung& fold) {
     std::vector<std::string> parts;
-    if (fold.messages > 0) parts.push_back(counted(fold.messages, "message"));
     if (fold.bytes > 0) parts.push_back(show_bytes(fold.bytes));
     if (fold.resends > 0) parts.push_back(fmt::format("{} resent", fold.resends));
     if (fold.naks > 0) parts.push_back(counted(fold.naks, "NAK"));
+    if (fold.messages > 0) parts.push_back(counted(fold.messages, "message"));
     return fmt::format("{}{}{}", counted(fold.count, "packet"), parts.empty() ? "" : ": ", fmt::join(parts, ", "));
 }
 

@@ -42,7 +42,7 @@ private:
     std::vector<Rung> rungs_;
 };
 
-/// Such as "120 packets: 40 messages, 81.9 kB, 3 NAKs".
+/// Such as "120 packets: 81.9 kB, 3 NAKs, 40 messages".
 std::string describe(const Rung& fold);
 
 }  // namespace rdmascope

@@ -3,9 +3,18 @@
 #include <numeric>
 
 #include "engine/analysis/figures.hpp"
+#include "engine/analysis/rules/cm_rules.hpp"
+#include "engine/analysis/rules/recovery_rules.hpp"
 
 namespace rdmascope {
 namespace {
+
+/// A NAK or a reject is bad news in a sound packet.
+bool blames_its_packet(const Finding& finding) {
+    const std::array news{&rules::sequence_nak, &rules::rnr_nak, &rules::fatal_nak, &rules::cm_rejected};
+    return finding.place.size > 0 && finding.severity != Severity::note && !finding.cause &&
+           std::ranges::find(news, finding.rule) == news.end();
+}
 
 void note_headers(Record& record, const Packet& packet) {
     record.has_bth = packet.has_bth;
@@ -78,7 +87,7 @@ void TimelineRecorder::found(const Finding& finding) {
 
     Record& record = at(finding.frame);
     record.alarm = std::max(Alarm{record.alarm}, alarm_for(finding.severity));
-    record.is_malformed |= finding.place.size > 0 && finding.severity != Severity::note && !finding.cause;
+    record.is_malformed |= blames_its_packet(finding);
     record.is_lost |= finding.evidence == Evidence::dropped;
     if (!timeline_.has(finding.related)) return;
     Record& related = at(finding.related);

@@ -6,6 +6,30 @@
 #include "engine/timeline/queues.hpp"
 
 namespace rdmascope {
+namespace {
+
+/// The sizes of the requests that await their answers, each once.
+class UnacknowledgedBytes {
+public:
+    void add(std::int64_t end_psn, std::uint32_t size) {
+        const auto later = std::ranges::lower_bound(requests_, end_psn, {}, &Request::first);
+        if (later == requests_.end() || later->first != end_psn) requests_.insert(later, {end_psn, size});
+    }
+
+    std::uint32_t take_before(std::int64_t psn) {
+        std::uint64_t sum = 0;
+        for (; !requests_.empty() && requests_.front().first <= psn; requests_.pop_front())
+            sum += requests_.front().second;
+        return static_cast<std::uint32_t>(std::min<std::uint64_t>(sum, UINT32_MAX));
+    }
+
+private:
+    using Request = std::pair<std::int64_t, std::uint32_t>;
+
+    std::deque<Request> requests_;
+};
+
+}  // namespace
 
 void Slice::add(const Slice& later) {
     for (const auto extent : {&Slice::requests, &Slice::resends, &Slice::losses, &Slice::naks, &Slice::acknowledged,
@@ -27,11 +51,23 @@ Series::Series(const Dialogue& dialogue, std::size_t requester)
     // Without the other direction, nothing would ever seem to be acknowledged.
     const bool hears_answers =
         dialogue.summary().is_reliable() && dialogue.summary().ends.at(1 - requester).traffic.packets > 0;
+    UnacknowledgedBytes waiting;
+    std::int64_t counted_before = INT64_MIN;
     bool is_in_order = true;
     for (std::size_t index = 0; index < dialogue.size(); ++index) {
         queues.follow(index);
-        if (queues.has_begun() && hears_answers)
-            levels_[index] = {narrow(queues.acknowledged_before()), narrow(queues.in_flight())};
+        const Record& record = dialogue[index];
+        const bool is_ours = record.requester() == requester;
+        if (!hears_answers) {
+            levels_[index].bytes = is_ours ? record.new_bytes() : 0;
+        } else if (queues.has_begun()) {
+            const std::int64_t acknowledged = queues.acknowledged_before();
+            const bool is_request = is_ours && record.is_sequenced() && !record.opcode().is_response();
+            if (is_request && (!record.is_resend || dialogue.end_psn(index) > counted_before))
+                waiting.add(dialogue.end_psn(index), record.length);
+            counted_before = std::max(counted_before, acknowledged);
+            levels_[index] = {narrow(acknowledged), narrow(queues.in_flight()), waiting.take_before(acknowledged)};
+        }
         is_in_order &= index == 0 || dialogue[index - 1].time <= dialogue[index].time;
     }
     if (!is_in_order) {
@@ -51,12 +87,12 @@ Slice Series::slice_at(std::size_t rank) const {
                 .alarm = record.alarm,
                 .has_notice = record.is_notice(),
                 .has_congestion_mark = record.has_congestion_mark};
+    slice.bytes = levels_[index].bytes;
     if (const Level& level = levels_[index]; level.in_flight >= 0) {
         slice.acknowledged.add(level.acknowledged);
         slice.in_flight.add(level.in_flight);
     }
     if (record.requester() != requester_) return slice;
-    slice.bytes = record.new_bytes();
     if (record.latency >= 0 && !record.is_cm()) slice.latency.add(record.latency);
     if (!record.is_sequenced()) return slice;
 

@@ -96,9 +96,16 @@ public:
 
     ByteVector& last_frame() { return frames_.back().second; }
 
+    /// They borrow their bytes.
+    std::vector<Frame> frames() const {
+        std::vector<Frame> all;
+        all.reserve(frames_.size());
+        for (const auto& [time, bytes] : frames_) all.push_back({all.size() + 1, time, link_type_of(framing_), bytes});
+        return all;
+    }
+
     void feed(Analyser& analyser) const {
-        FrameNumber number = 0;
-        for (const auto& [time, bytes] : frames_) analyser.add(Frame{++number, time, link_type_of(framing_), bytes});
+        analyser.add(frames());
         analyser.finish();
     }
 

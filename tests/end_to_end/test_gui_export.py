@@ -1,0 +1,75 @@
+"""The GUI without a display. tests/gui drives its window."""
+import os
+import shutil
+import xml.etree.ElementTree as ElementTree
+
+import pytest
+
+from support import (CAPTURES, LOST_WRITE, PROGRAM, PUBLIC, RPING, SHARED, fields, needs_shared, report, run, tool)
+
+NO_DISPLAY = {name: value for name, value in os.environ.items() if 'DISPLAY' not in name and not name.startswith('QT_')}
+
+
+def gui(*arguments):
+    return run(PROGRAM.with_name('rdmascope-gui'), *arguments, env=NO_DISPLAY)
+
+
+def export(capture, output, *options):
+    done = gui(capture, '--export', output, *options)
+    assert (done.returncode, done.stderr) == (0, '')
+    return output
+
+
+def words_in(svg):
+    return [element.text for element in ElementTree.parse(svg).iter('{http://www.w3.org/2000/svg}text')]
+
+
+def test_diagrams_are_drawn(tmp_path):
+    ladder = words_in(export(LOST_WRITE, tmp_path / 'ladder.svg'))
+    assert (ladder.count('lost'), ladder.count('resent'), ladder.count('sequence-nak')) == (1, 5, 1)
+    assert {'PSN', 'Goodput', 'Packets in flight'} <= {*words_in(export(RPING, tmp_path / 'g.svg', '--diagram', 'graphs'))}
+    light, dark = (export(RPING, tmp_path / f'{it}.png', '--palette', it).read_bytes() for it in ('light', 'dark'))
+    assert light.startswith(b'\x89PNG') and light != dark
+
+
+def test_a_connection_keeps_its_frames_and_times(tmp_path):
+    capture = CAPTURES / 'rxe/ucmatose-4-connections.pcap'
+    columns = 'frame.time_epoch', 'frame.len', 'infiniband.invariant.crc'
+    one = export(capture, tmp_path / 'one.pcapng', '--connection', 2)
+    assert fields(one, *columns) == fields(capture, *columns, options=['-2', '-Y', 'rdmascope.connection == 2']) != []
+
+
+@needs_shared
+def test_every_reframed_shape_comes_out_as_one_that_wireshark_reads(tmp_path):
+    tool('/usr/bin/python3', SHARED / 'tools/reframe', LOST_WRITE, tmp_path / 'shapes')
+    for shape in (tmp_path / 'shapes').iterdir():
+        one = export(shape, tmp_path / 'one.pcapng')
+        (before,), (after,) = (report('check', path)['connections'] for path in (shape, one))
+        assert (after['verdict'], after['ends']) == (before['verdict'], before['ends']), shape.name
+        assert sum(frame != [''] for frame in fields(one, 'rdmascope.psn')) >= 30, shape.name
+
+
+@pytest.mark.parametrize('row', PUBLIC)
+def test_a_public_capture_is_drawn(row, tmp_path):
+    for kind in ['ladder', 'graphs'] if report('check', row['path'])['connections'] else []:
+        drawing = export(row['path'], tmp_path / 'out.svg', '--diagram', kind).read_text()
+        assert '<text' in drawing and 'nan' not in drawing and '"inf' not in drawing
+
+
+def test_the_capture_is_never_overwritten(tmp_path):
+    capture = shutil.copy(RPING, tmp_path / 'in.pcapng')
+    (tmp_path / 'link.png').symlink_to(capture)
+    for output in capture, tmp_path / 'link.png':
+        assert 'would overwrite the capture' in gui(capture, '--export', output).stderr
+    assert capture.read_bytes() == RPING.read_bytes()
+
+
+@pytest.mark.parametrize('arguments, cause', [
+    ([RPING], 'no display'), (['--export', 'a.png'], 'name one capture'), ([RPING, '--export', 'a.gif'], '.png or .svg'),
+    ([RPING, '--export', 'none/a.png'], 'No such file'), ([CAPTURES / 'index.tsv', '--export', 'a.png'], 'not a capture'),
+    ([RPING, '--export', 'a.png', '--connection', 1], 'no such connection'), (['--colour'], 'Unknown option'),
+    ([RPING, '--export', 'a.png', '--diagram', 'pie'], 'ladder or graphs')])
+def test_what_cannot_be_done_is_refused_with_the_reason(arguments, cause, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    done = gui(*arguments)
+    assert done.returncode == 2 and cause in done.stderr and list(tmp_path.iterdir()) == []

@@ -1,0 +1,366 @@
+#include "tests/gui/window_test.hpp"
+
+#include <QAbstractItemModelTester>
+#include <QApplication>
+#include <QComboBox>
+#include <QFileDialog>
+#include <QHeaderView>
+#include <QLabel>
+#include <QLineEdit>
+#include <QMimeData>
+#include <QProcess>
+#include <QPushButton>
+#include <QTest>
+#include <QTextBrowser>
+#include <QTimer>
+#include <QToolButton>
+#include <QTreeWidget>
+
+#include "benchmarks/traffic.hpp"
+#include "gui/graph_view.hpp"
+#include "gui/ladder_view.hpp"
+#include "gui/packet_view.hpp"
+
+namespace rdmascope::test {
+namespace {
+
+using namespace gui;
+
+constexpr int patience = 300'000;
+const QString lost_write = CAPTURES "rxe/fault-write-packet-lost.pcap";
+
+QString cell(const QAbstractItemView* view, int row, int column) {
+    return view->model()->index(row, column).data().toString();
+}
+
+void click_row(QAbstractItemView* view, const QModelIndex& index) {
+    view->scrollTo(index);
+    QTest::mouseClick(view->viewport(), Qt::LeftButton, {}, view->visualRect(index).center());
+}
+
+void click_row(QAbstractItemView* view, int row) {
+    click_row(view, view->model()->index(row, 0));
+}
+
+QString value_of(const QTreeWidget* tree, const QString& name) {
+    const auto found = tree->findItems(name, Qt::MatchRecursive);
+    return found.empty() ? "absent" : found.front()->text(1);
+}
+
+QByteArray contents_of(const QString& path) {
+    QFile file{path};
+    return file.open(QIODevice::ReadOnly) ? file.readAll() : QByteArray{};
+}
+
+void write_file(const QString& path, const QByteArray& contents) {
+    QFile file{path};
+    QVERIFY(file.open(QIODevice::WriteOnly) && file.write(contents) == contents.size());
+}
+
+}  // namespace
+
+void WindowTest::make_window() {
+    window_ = std::make_unique<MainWindow>();
+    for (const QAbstractItemView* view : window_->findChildren<QAbstractItemView*>()) {
+        if (qobject_cast<const QHeaderView*>(view) == nullptr)
+            new QAbstractItemModelTester{view->model(), window_.get()};
+    }
+    window_->resize(1366, 768);
+    window_->show();
+    QVERIFY(QTest::qWaitForWindowActive(window_.get()));
+}
+
+void WindowTest::init() {
+    QSettings::setPath(QSettings::NativeFormat, QSettings::UserScope, folder_.emplace().path());
+    apply(Scheme::light);
+    make_window();
+}
+
+void WindowTest::cleanup() {
+    window_.reset();
+}
+
+bool WindowTest::open(const QString& path) {
+    const DocumentPtr before = window_->selection().document();
+    window_->open(path);
+    return QTest::qWaitFor([&] { return window_->selection().document() != before; }, patience);
+}
+
+void WindowTest::an_empty_window_offers_samples_and_opens_at_the_cause() {
+    QVERIFY(!part<QAction>("Next finding")->isEnabled());
+    click_row(part<QTreeWidget>("samples"), 0);
+    QTRY_COMPARE(frame(), 34);
+    QVERIFY(part("ladder")->isVisible());
+    const QString diagnosis = part<QTextBrowser>("diagnosis")->toPlainText();
+    QVERIFY(diagnosis.contains("recovered") && diagnosis.contains("lost after it") &&
+            diagnosis.contains("packet_seq_err"));
+    Q_EMIT part<QTextBrowser>("frame findings")->anchorClicked(QUrl{"frame:27"});
+    QTRY_VERIFY(part<QTextBrowser>("frame findings")->toPlainText().contains("was lost or dropped"));
+}
+
+void WindowTest::one_selection_drives_every_view() {
+    QVERIFY(open(lost_write));
+    auto* ladder = part<LadderView>("ladder");
+    QTest::mouseClick(ladder->viewport(), Qt::LeftButton, {}, ladder->place_of(ladder->ladder()->row_of(11)).center());
+    QCOMPARE(frame(), 31);
+    auto* packets = part<QTableView>("packets");
+    QCOMPARE(cell(packets, packets->currentIndex().row(), 0), "31");
+    QVERIFY(value_of(part<QTreeWidget>("fields"), "PSN").startsWith("6313045 "));
+
+    part<QAction>("Show Queues")->trigger();
+    const auto ends = part("queues")->findChildren<QTreeWidget*>();
+    QCOMPARE(value_of(ends[0], "PSNs in flight"), "12");
+    QCOMPARE(value_of(ends[1], "expected PSN"), "6313041 (+7)");
+    QTest::keyClick(ladder, Qt::Key_Down);
+    QCOMPARE(value_of(ends[0], "Unacknowledged"), "9");
+    QCOMPARE(value_of(ends[1], "MSN"), "1");
+
+    part<QAction>("List all frames")->trigger();
+    QCOMPARE(packets->model()->rowCount(), 69);
+    click_row(packets, 0);
+    QVERIFY(frame() == 1 && ladder->ladder() == nullptr && !part<QAction>("Replay")->isEnabled());
+}
+
+void WindowTest::the_keyboard_steps_through_findings() {
+    QVERIFY(open(CAPTURES "rxe/fault-bit-flip.pcap"));
+    QTest::keyClick(part("ladder"), Qt::Key_Home);
+    for (const FrameNumber next : {27U, 34U, 34U}) {
+        QTest::keyClick(part("ladder"), Qt::Key_F3);
+        QCOMPARE(frame(), next);
+    }
+    QTest::keyClick(part("ladder"), Qt::Key_F3, Qt::ShiftModifier);
+    QVERIFY(part<QTextBrowser>("frame findings")->toPlainText().contains("Frame 27, error: icrc-mismatch"));
+}
+
+void WindowTest::connections_are_listed_worst_first_and_sort_and_filter() {
+    benchmarks::write_capture(folder_->filePath("many.pcap").toStdString(),
+                              {.packets = 1400, .connections = 20, .lose_every = 247});
+    QVERIFY(open(folder_->filePath("many.pcap")));
+    auto* table = part<QTableView>("connections");
+    QCOMPARE(cell(table, 0, 1) + cell(table, 1, 1), "recoveredhealthy");
+    QCOMPARE(table->currentIndex().row(), 0);
+    QTest::mouseClick(table->horizontalHeader()->viewport(), Qt::LeftButton, {}, {8, 8});
+    QCOMPARE(cell(table, 10, 0), "10");
+    click_row(table, 10);
+    QCOMPARE(raw(window_->selection().dialogue()->summary().id), 10);
+
+    QTest::keyClicks(part("filter"), "HEALTHY 192.0.2.102 ");
+    QCOMPARE(table->model()->rowCount(), 2);
+    QCOMPARE(raw(window_->selection().dialogue()->summary().id), 10);
+}
+
+void WindowTest::a_rule_and_a_transaction_lead_to_their_frames() {
+    QVERIFY(open(CAPTURES "rxe/fault-receiver-not-ready.pcap"));
+    part<QTabWidget>("overview")->setCurrentIndex(1);
+    auto* findings = part<QTreeView>("findings");
+    QCOMPARE(cell(findings, 0, 0), "rnr-nak (17)");
+    click_row(findings, 1);
+    QCOMPARE(frame(), 39);
+    click_row(findings, findings->model()->index(16, 0, findings->model()->index(0, 0)));
+    const Finding& finding = window_->selection().document()->timeline.findings.back();
+    QCOMPARE(frame(), finding.frame);
+    QVERIFY(part<QTextBrowser>("diagnosis")->toPlainText().contains(qt(finding.rule->explanation)));
+
+    QVERIFY(open(CAPTURES "rxe/mad-rmpp-same-tid-both-ways.pcap"));
+    part<QTabWidget>("overview")->setCurrentIndex(2);
+    auto* transactions = part<QTableView>("transactions");
+    click_row(transactions, 1);
+    QCOMPARE(cell(transactions, 1, 0) + cell(transactions, 1, 1), QString::number(frame()) + "complete");
+    QCOMPARE(value_of(part<QTreeWidget>("fields"), "TID"), "0x300000007");
+}
+
+void WindowTest::the_offending_bits_are_marked() {
+    const ShownBits& shown = part<PacketView>("packet view")->shown();
+    QVERIFY(open(CAPTURES "probes/resv6a-nonzero.pcap"));
+    QVERIFY((shown.offending == std::vector{BitRange{(42 + 4) * 8 + 2, 6}}));
+    QCOMPARE(part<QTreeWidget>("fields")->currentItem()->text(0), "resv6a");
+    part<QAction>("Show Packets")->trigger();
+    QTest::mouseClick(part("bth"), Qt::LeftButton, {}, part("bth")->rect().bottomRight() - QPoint{20, 20});
+    QCOMPARE(part<QTreeWidget>("fields")->currentItem()->text(0), "PSN");
+
+    QVERIFY(open(CAPTURES "rxe/fault-bit-flip.pcap"));
+    window_->selection().select_frame(27);
+    QVERIFY((shown.offending == std::vector{BitRange{1073 * 8 + 3, 1}}));
+}
+
+void WindowTest::a_fold_opens_at_a_click() {
+    QVERIFY(open(CAPTURES "rxe/rc-pingpong-no-cm.pcap"));
+    auto* view = part<LadderView>("ladder");
+    QCOMPARE(view->ladder()->rungs().size(), 11);
+    QTest::mouseClick(view->viewport(), Qt::LeftButton, {}, view->place_of(5).center());
+    QCOMPARE(view->ladder()->rungs().size(), 40);
+}
+
+void WindowTest::graphs_zoom_pan_and_select() {
+    QVERIFY(open(lost_write));
+    auto* graphs = part<GraphView>("graphs");
+    const TimeSpan all = graphs->span();
+    const Time lost = window_->selection().document()->timeline[27].time;
+    const QPointF point{graphs->picture().x_of(lost), 200};
+    QWheelEvent turn{point, point, {}, {0, 1200}, {}, {}, Qt::NoScrollPhase, false};
+    QApplication::sendEvent(graphs, &turn);
+    QVERIFY(graphs->span().length() < all.length() / 8 && std::abs(graphs->picture().x_of(lost) - point.x()) < 1);
+
+    const QPoint further = point.toPoint() + QPoint{60, 0};
+    QTest::mousePress(graphs, Qt::LeftButton, {}, point.toPoint());
+    QTest::mouseMove(graphs, further);
+    QTest::mouseRelease(graphs, Qt::LeftButton, {}, further);
+    QCOMPARE(frame(), 34);
+    QTest::mouseClick(graphs, Qt::LeftButton, {}, further);
+    QCOMPARE(frame(), 27);
+    QTest::keyClick(graphs, Qt::Key_0);
+    QVERIFY(graphs->span() == all);
+}
+
+void WindowTest::a_replay_marks_its_first_divergence() {
+    QVERIFY(open(CAPTURES "rxe/fault-receive-buffer-small.pcap"));
+    QTest::keyClick(part("ladder"), Qt::Key_R, Qt::ControlModifier);
+    auto* table = part<QTableView>("comparison");
+    QTRY_COMPARE_WITH_TIMEOUT(table->model()->rowCount(), 2, patience);
+    QVERIFY(cell(table, 1, 2).contains("remote operational") && cell(table, 1, 3).contains("invalid request"));
+    QCOMPARE(cell(table, 1, 4), "first divergence");
+    QCOMPARE(table->currentIndex().row(), 1);
+
+    part<QComboBox>("side")->setCurrentIndex(1);
+    QTest::mouseClick(part("start replay"), Qt::LeftButton);
+    QTRY_VERIFY_WITH_TIMEOUT(part<QLabel>("replay status")->text().startsWith("Matched"), patience);
+    QCOMPARE(cell(table, 0, 1) + cell(table, 1, 1), "targetus");
+}
+
+void WindowTest::a_replay_into_rxe_runs_and_can_be_cancelled() {
+    QVERIFY(open(lost_write));
+    part<QAction>("Show Replay")->trigger();
+    part<QComboBox>("target")->setCurrentIndex(1);
+    auto* button = part<QPushButton>("start replay");
+    const auto* status = part<QLabel>("replay status");
+    QTest::mouseClick(button, Qt::LeftButton);
+    QCOMPARE(button->text(), "Cancel");
+    QTest::qWait(300);
+    QTest::mouseClick(button, Qt::LeftButton);
+    QTRY_COMPARE_WITH_TIMEOUT(status->text(), "Cancelled.", patience);
+
+    QTest::mouseClick(button, Qt::LeftButton);
+    QTRY_VERIFY_WITH_TIMEOUT(button->text() == "Replay" && !status->text().endsWith("…"), patience);
+    QVERIFY2(status->text().startsWith("Matched against Linux 6.1"), qPrintable(status->text()));
+    const auto* table = part<QTableView>("comparison");
+    QCOMPARE(cell(table, 7, 4), "lost, so withheld");
+    QCOMPARE(cell(table, table->currentIndex().row(), 3), "NAK (PSN sequence error)  +7");
+}
+
+void WindowTest::export_through_dialogue(const char* command, const QString& path) {
+    QTimer::singleShot(0, window_.get(), [&] {
+        auto* dialogue = window_->findChild<QFileDialog*>();
+        dialogue->setOption(QFileDialog::DontConfirmOverwrite);
+        dialogue->findChild<QLineEdit*>("fileNameEdit")->setText(path);
+        static_cast<QDialog*>(dialogue)->accept();
+    });
+    part<QAction>(command)->trigger();
+}
+
+void WindowTest::exports_are_written_and_never_over_the_capture() {
+    const QString capture = folder_->filePath("in.pcap");
+    QVERIFY(QFile::copy(lost_write, capture) && open(capture));
+    export_through_dialogue("Export the ladder", folder_->filePath("ladder.svg"));
+    QVERIFY(contents_of(folder_->filePath("ladder.svg")).contains("NAK (PSN sequence error)"));
+    export_through_dialogue("Export the graphs", folder_->filePath("graphs"));
+    QCOMPARE(QImage{folder_->filePath("graphs.png")}.width(), 2200);
+    export_through_dialogue("Export the connection", capture);
+    QVERIFY(part<QLabel>("message")->text().contains("would overwrite the capture"));
+    QCOMPARE(contents_of(capture), contents_of(lost_write));
+
+    export_through_dialogue("Export the connection", folder_->filePath("one"));
+    QVERIFY(open(folder_->filePath("one.pcapng")));
+    QCOMPARE(window_->selection().document()->timeline.records.size(), 30);
+    QCOMPARE(cell(part<QTableView>("connections"), 0, 1), "recovered");
+}
+
+void WindowTest::a_bad_or_cancelled_file_leaves_the_open_one_alone() {
+    const QString capture = folder_->filePath("cut.pcap");
+    write_file(capture, contents_of(lost_write).chopped(9));
+    QVERIFY(open(capture));
+    const auto* message = part<QLabel>("message");
+    QVERIFY(message->isVisible() && message->text().contains("cut short"));
+    const DocumentPtr document = window_->selection().document();
+    for (const auto& [path, cause] :
+         {std::pair{CAPTURES "index.tsv", "not a capture"}, {CAPTURES, "directory"}, {"/dev/null", "read twice"}}) {
+        window_->open(path);
+        QTRY_VERIFY(message->isVisible() && message->text().contains(cause));
+    }
+    window_->open(CAPTURES "rxe/write-cm.pcap");
+    QTest::mouseClick(part("Cancel"), Qt::LeftButton);
+    QTest::qWait(100);
+    QVERIFY(window_->selection().document() == document && frame() == 34 && !part("Cancel")->isVisible());
+
+    write_file(capture, {});
+    window_->selection().select_frame(68);
+    QVERIFY(value_of(part<QTreeWidget>("fields"), "no bytes").contains("has changed"));
+}
+
+void WindowTest::a_name_is_neither_markup_nor_a_command() {
+    const QString name = "-<h1>$(touch ran) [*] &a;'.pcap";
+    const QString capture = folder_->filePath(name);
+    window_->open(capture);
+    const auto* message = part<QLabel>("message");
+    QTRY_VERIFY(message->text().contains(name) && message->textFormat() == Qt::PlainText);
+
+    QVERIFY(QFile::copy(lost_write, capture));
+    QMimeData data;
+    data.setUrls({QUrl::fromLocalFile(capture)});
+    QDragEnterEvent enter{{9, 90}, Qt::CopyAction, &data, {}, {}};
+    QDropEvent drop{{9, 90}, Qt::CopyAction, &data, {}, {}};
+    for (QEvent* event : std::initializer_list<QEvent*>{&enter, &drop}) QApplication::sendEvent(window_.get(), event);
+    QTRY_COMPARE(frame(), 34);
+
+    write_file(folder_->filePath("wireshark"), "#!/bin/sh\nprintf '%s\\n' \"$@\" >\"$0.words\"\n");
+    QFile::setPermissions(folder_->filePath("wireshark"), QFile::ReadOwner | QFile::ExeOwner);
+    const QByteArray path = qgetenv("PATH");
+    qputenv("PATH", folder_->path().toUtf8());
+    part<QAction>("Open in Wireshark")->trigger();
+    qputenv("PATH", path);
+    QTRY_COMPARE(contents_of(folder_->filePath("wireshark.words")), ("-r\n" + capture + "\n-g\n34\n").toUtf8());
+    part<QAction>("Replay")->trigger();
+    QTRY_VERIFY_WITH_TIMEOUT(part<QLabel>("replay status")->text().startsWith("Matched"), patience);
+}
+
+void WindowTest::layout_palette_and_recent_files_are_remembered() {
+    QVERIFY(open(lost_write));
+    part<QSplitter>("rows")->setSizes({230, 470});
+    const QList<int> sizes = part<QSplitter>("rows")->sizes();
+    part<QAction>("Show Queues")->trigger();
+    part<QAction>("Dark palette")->trigger();
+    QTRY_VERIFY(part("ladder")->grab().toImage().pixelColor(3, 3).lightness() < 60);
+    window_->close();
+
+    make_window();
+    QVERIFY(part<QAction>("Dark palette")->isChecked());
+    click_row(part<QTreeWidget>("recent"), 0);
+    QTRY_VERIFY(part("queues")->isVisible());
+    QTRY_COMPARE(part<QSplitter>("rows")->sizes(), sizes);
+}
+
+void WindowTest::every_sample_shows_in_every_view() {
+    const auto files =
+        QDir{CAPTURES "rxe"}.entryInfoList(QDir::Files) + QDir{CAPTURES "probes"}.entryInfoList(QDir::Files);
+    QVERIFY(files.size() > 60);
+    for (const QFileInfo& file : files) {
+        QVERIFY(open(file.filePath()));
+        for (int tab = 0; tab < 3; ++tab) {
+            part<QTabWidget>("details")->setCurrentIndex(tab);
+            window_->repaint();
+            window_->selection().step_to_finding(true);
+            QVERIFY2(!part<PacketView>("packet view")->shown().bytes.empty(), qPrintable(file.fileName()));
+        }
+    }
+}
+
+}  // namespace rdmascope::test
+
+int main(int argc, char** argv) {
+    qputenv("QT_QPA_PLATFORM", "offscreen");
+    QApplication::setAttribute(Qt::AA_DontUseNativeDialogs);
+    QApplication::setAttribute(Qt::AA_Use96Dpi);
+    const QApplication application{argc, argv};
+    QApplication::setOrganizationName("rdmascope");
+    rdmascope::test::WindowTest test;
+    return QTest::qExec(&test, argc, argv);
+}

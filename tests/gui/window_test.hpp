@@ -1,0 +1,48 @@
+// Drives the real window, without a display.
+#pragma once
+
+#include <QTemporaryDir>
+
+#include "gui/main_window.hpp"
+
+namespace rdmascope::test {
+
+class WindowTest : public QObject {
+    Q_OBJECT
+
+private Q_SLOTS:
+    void init();
+    void cleanup();
+
+    void an_empty_window_offers_samples_and_opens_at_the_cause();
+    void one_selection_drives_every_view();
+    void the_keyboard_steps_through_findings();
+    void connections_are_listed_worst_first_and_sort_and_filter();
+    void a_rule_and_a_transaction_lead_to_their_frames();
+    void the_offending_bits_are_marked();
+    void a_fold_opens_at_a_click();
+    void graphs_zoom_pan_and_select();
+    void a_replay_marks_its_first_divergence();
+    void a_replay_into_rxe_runs_and_can_be_cancelled();
+    void exports_are_written_and_never_over_the_capture();
+    void a_bad_or_cancelled_file_leaves_the_open_one_alone();
+    void a_name_is_neither_markup_nor_a_command();
+    void layout_palette_and_recent_files_are_remembered();
+    void every_sample_shows_in_every_view();
+
+private:
+    template <typename Widget = QWidget>
+    Widget* part(const char* name) const {
+        return dynamic_cast<Widget*>(window_->findChild<QObject*>(name));
+    }
+
+    void make_window();
+    [[nodiscard]] bool open(const QString& path);
+    void export_through_dialogue(const char* command, const QString& path);
+    FrameNumber frame() const { return window_->selection().frame(); }
+
+    std::optional<QTemporaryDir> folder_;
+    std::unique_ptr<gui::MainWindow> window_;
+};
+
+}  // namespace rdmascope::test
