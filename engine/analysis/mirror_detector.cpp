@@ -1,7 +1,41 @@
 #include "engine/analysis/mirror_detector.hpp"
 
+#include <ranges>
+
 namespace rdmascope {
 namespace {
+
+using namespace std::chrono_literals;
+
+/// Later than this, the same bytes are another run of the same program.
+constexpr Duration max_lag = 1s;
+
+/// A receiver may send the very same CNP every few microseconds.
+constexpr Duration max_notice_lag = 2us;
+
+/// Assumed where no REQ states one.
+constexpr Duration short_cm_timeout = 1s;
+
+/// A gap is far below a timeout if that is this many times as long.
+constexpr int timeout_factor = 4;
+
+/// So many of the latest flows are searched for others from one host.
+constexpr int neighbours = 16;
+
+std::optional<CmMessage> cm_message_in(const Packet& packet) {
+    return packet.is_mad() ? CmMessage::in(packet.payload()) : std::nullopt;
+}
+
+std::uint8_t hop_limit_of(const Packet& packet) {
+    if (packet.framing == Framing::ib_local) return 0;
+    const Bytes header = clip(packet.frame, packet.network_at);
+    return (packet.framing == Framing::roce_v2_ipv4 ? peek(header, Ipv4::ttl) : peek(header, Grh::hop_limit))
+        .value_or(0);
+}
+
+Duration lag_behind(const Moment& original, const Observed& on) {
+    return std::chrono::abs(on.time - original.time);
+}
 
 /// How much speaks for a recovery that would repeat a packet.
 enum class Sign : std::uint8_t { none, possible, hinted, shown };
@@ -9,15 +43,15 @@ enum class Sign : std::uint8_t { none, possible, hinted, shown };
 Sign sign_for_response(const Packet& packet, FrameNumber original, const Stream& requests) {
     if (requests.resends().latest_resend() > original) return Sign::shown;
     // A retry draws the same responses, even those that were still on their way when it passed.
-    if (requests.recovery().is_retrying() && answer_of(packet.syndrome()) == Answer::ack) return Sign::hinted;
+    if (requests.recovery().is_retrying() && answer_of(packet.syndrome()) != Answer::sequence_nak) return Sign::hinted;
     return requests.latest_response().frame > original || requests.latest_recovery() != 0 ? Sign::possible : Sign::none;
 }
 
-Sign sign_for_request(const Observed& on, FrameNumber original, Stream& requests) {
+Sign sign_for_request(const Observed& on, FrameNumber original, Stream& requests, bool is_prompt) {
     if (requests.latest_recovery() > original) return Sign::shown;
     const Psn psn = on.packet.psn;
     const bool was_answered = requests.latest_response().frame > original && requests.latest_response().time <= on.time;
-    if (was_answered) requests.allow_for_unseen_retry(on.time);
+    if (was_answered && is_prompt) requests.allow_for_unseen_retry(on.time);
 
     // A response that jumps past a READ or an atomic is an implied NAK.
     const bool is_fetch = response_to(on.packet.opcode.operation) != Operation::acknowledge;
@@ -27,27 +61,116 @@ Sign sign_for_request(const Observed& on, FrameNumber original, Stream& requests
     return was_answered || requests.latest_recovery() != 0 ? Sign::possible : Sign::none;
 }
 
+/// Adapters with adaptive retransmission retry well ahead of the agreed timeout, but only what is unanswered.
+bool is_too_soon_for_timer(const Packet& packet, Duration lag, const Stream& requests, bool has_seen_copies) {
+    const std::uint8_t timeout = requests.agreed().ack_timeout.value_or(0);
+    if (timeout == 0 || lag * timeout_factor > timeout_of(timeout)) return false;
+    return has_seen_copies ||
+           (requests.latest_recovery() == 0 && (lag < shortest_usual_timeout || requests.has_answered(packet.psn)));
+}
+
 }  // namespace
 
 MirrorDetector::Judgement MirrorDetector::judge(const Observed& on) {
-    const FrameNumber original = on.packet.has_bth ? recent_.find(on) : 0;
-    if (original != 0 && is_copy(on, original)) return {original, true};
-    recent_.add(on);
-    return {original, false};
+    const Packet& packet = on.packet;
+    if (!packet.has_bth) return {};
+    Entry* original = recent_.find(packet, [&](const Entry& it) { return lag_behind(it, on) < max_lag; });
+    Odds odds = original != nullptr ? weigh(on, *original) : Odds::sent_again;
+    if (Entry* earlier = original != nullptr && odds < Odds::copy ? find_at_usual_lag(on) : nullptr) {
+        original = earlier;
+        odds = Odds::copy;
+    }
+    if (odds < Odds::copy) {
+        const FrameNumber same_as = odds == Odds::in_doubt ? original->frame : 0;
+        recent_.add(on, hop_limit_of(packet));
+        follow_cm(packet);
+        return {same_as, false};
+    }
+    original->was_copied = true;
+    original->copys_hop_limit = hop_limit_of(packet);
+    if (odds == Odds::certain_copy) {
+        has_seen_copies_ = true;
+        const Duration lag = lag_behind(*original, on);
+        usual_lag_ = lag >= tap_jitter ? std::optional{lag} : std::nullopt;
+    }
+    return {original->frame, true};
 }
 
-bool MirrorDetector::is_copy(const Observed& on, FrameNumber original) {
+MirrorDetector::Odds MirrorDetector::weigh(const Observed& on, const Entry& original) {
     const Packet& packet = on.packet;
-    Flow* flow = packet.opcode.is_reliable() ? table_.find(FlowKey::of(packet)) : nullptr;
-    Sign sign = Sign::none;
-    if (flow != nullptr && !packet.opcode.is_response()) {
-        sign = sign_for_request(on, original, flow->requests);
-    } else if (flow != nullptr && flow->peer != nullptr) {
-        sign = sign_for_response(packet, original, flow->peer->requests);
+    // A packet passes each hop once, so a second one with that hop limit was sent again.
+    const std::uint8_t hop_limit = hop_limit_of(packet);
+    if (hop_limit != original.hop_limit && !(original.was_copied && original.copys_hop_limit == hop_limit))
+        return Odds::certain_copy;
+    const Duration lag = lag_behind(original, on);
+    if (packet.opcode.service == Service::cnp) return lag < max_notice_lag ? Odds::certain_copy : Odds::sent_again;
+    if (cm_message_in(packet)) return weigh_cm(on, original);
+
+    const bool is_prompt = lag < tap_jitter;
+    Flow* flow = table_.find(FlowKey::of(packet));
+    if (flow == nullptr) return is_prompt ? Odds::certain_copy : Odds::sent_again;
+    Flow* requester = packet.opcode.is_response() ? flow->peer : flow;
+    const Odds by_number = weigh_numbering(on, original, flow->traffic.numbering);
+    if (!packet.opcode.is_reliable() || requester == nullptr) return is_prompt ? Odds::certain_copy : by_number;
+
+    Stream& requests = requester->requests;
+    const Sign sign = requester == flow ? sign_for_request(on, original.frame, requests, is_prompt)
+                                        : sign_for_response(packet, original.frame, requests);
+    if (by_number == Odds::certain_copy || (is_prompt && sign == Sign::none)) return Odds::certain_copy;
+    if (is_prompt) {
+        const bool is_copy =
+            sign == Sign::possible || (sign == Sign::hinted && (has_seen_copies_ || by_number != Odds::sent_again));
+        return is_copy ? Odds::copy : Odds::in_doubt;
     }
-    has_seen_copies_ |= sign == Sign::none;
-    if (sign == Sign::hinted) return has_seen_copies_ || flow->traffic.numbers_its_packets;
-    return sign != Sign::shown;
+    const bool is_unexplained = sign <= Sign::possible && !original.was_copied;
+    return is_unexplained && is_too_soon_for_timer(packet, lag, requests, has_seen_copies_) ? Odds::copy : by_number;
+}
+
+MirrorDetector::Odds MirrorDetector::weigh_cm(const Observed& on, const Entry& original) {
+    const CmRoute& route = cm_routes_[route_hash(on.packet.source, on.packet.destination)];
+    const Duration lag = lag_behind(original, on);
+    const bool is_too_soon = lag < tap_jitter || lag * timeout_factor < route.timeout.value_or(short_cm_timeout);
+    return is_too_soon ? Odds::certain_copy : weigh_numbering(on, original, route.numbering);
+}
+
+MirrorDetector::Odds MirrorDetector::weigh_numbering(const Observed& on, const Entry& original,
+                                                     const Numbering& numbering) const {
+    const Packet& packet = on.packet;
+    const std::uint16_t identification = identification_of(packet);
+    // An adapter may number its requests, and not the responses that it makes on its own.
+    if (numbering.varies())
+        return identification == 0 && packet.opcode.is_response() ? Odds::sent_again : Odds::certain_copy;
+    if (identification == 0 || !numbering.is_open()) return Odds::sent_again;
+
+    // The host's other QPs suggest what this one's only packet does not tell.
+    const auto is_numbered_otherwise = [&](const Flow& it) {
+        return it.key.source == packet.source && it.traffic.numbering.latest() != identification &&
+               it.traffic.numbering.latest() != 0;
+    };
+    const bool is_likely =
+        has_seen_copies_ || lag_behind(original, on) < shortest_usual_timeout ||
+        std::ranges::any_of(table_.flows() | std::views::reverse | std::views::take(neighbours), is_numbered_otherwise);
+    return is_likely && !original.was_copied ? Odds::copy : Odds::in_doubt;
+}
+
+/// Two captures that were merged hold every frame twice, at much the same distance.
+MirrorDetector::Entry* MirrorDetector::find_at_usual_lag(const Observed& on) {
+    if (!usual_lag_) return nullptr;
+    return recent_.find(on.packet, [&, usual = *usual_lag_](const Entry& it) {
+        return !it.was_copied && std::chrono::abs(lag_behind(it, on) - usual) <= usual / 8;
+    });
+}
+
+void MirrorDetector::follow_cm(const Packet& packet) {
+    const auto message = cm_message_in(packet);
+    if (!message) return;
+    CmRoute& route = cm_routes_[route_hash(packet.source, packet.destination)];
+    route.numbering.add(packet);
+    const auto timeout =
+        std::min(message->get(CmReq::local_response_timeout), message->get(CmReq::remote_response_timeout));
+    if (timeout.value_or(0) == 0) return;
+    route.timeout = timeout_of(timeout.value_or(0));
+    cm_routes_[route_hash(packet.destination, packet.source)].timeout = route.timeout;
 }
 
 }  // namespace rdmascope

@@ -9,31 +9,30 @@ namespace rdmascope {
 
 class RecentFrames {
 public:
-    /// The earlier frame with the same bytes, if it is too recent for a timeout to lie between; else 0.
-    FrameNumber find(const Observed& on) const {
-        // A receiver may send the very same CNP every few microseconds.
-        const Duration window =
-            on.packet.opcode.service == Service::cnp ? std::chrono::microseconds{2} : std::chrono::microseconds{500};
-        FrameNumber latest = 0;
-        for (const Entry& entry : buckets_[bucket_of(on.packet)]) {
-            if (entry.fingerprint == on.packet.fingerprint && std::chrono::abs(on.time - entry.time) < window)
-                latest = std::max(latest, entry.frame);
+    struct Entry : Moment {
+        std::uint64_t fingerprint = 0;
+        std::uint8_t hop_limit = 0;
+        std::uint8_t copys_hop_limit = 0;  ///< of its latest copy
+        bool was_copied = false;
+    };
+
+    /// The latest frame with the packet's bytes that `suits`; else null.
+    template <typename Test>
+    Entry* find(const Packet& packet, Test suits) {
+        Entry* latest = nullptr;
+        for (Entry& entry : buckets_[bucket_of(packet)]) {
+            const bool is_later = entry.frame > (latest != nullptr ? latest->frame : 0);
+            if (entry.fingerprint == packet.fingerprint && is_later && suits(entry)) latest = &entry;
         }
         return latest;
     }
 
-    void add(const Observed& on) {
+    void add(const Observed& on, std::uint8_t hop_limit) {
         Bucket& bucket = buckets_[bucket_of(on.packet)];
-        *std::ranges::min_element(bucket, {}, &Entry::frame) = {on.packet.fingerprint, on.time, on.frame};
+        *std::ranges::min_element(bucket, {}, &Entry::frame) = {{on.frame, on.time}, on.packet.fingerprint, hop_limit};
     }
 
 private:
-    struct Entry {
-        std::uint64_t fingerprint = 0;
-        Time time{};
-        FrameNumber frame = 0;
-    };
-
     using Bucket = std::array<Entry, 4>;
     static constexpr unsigned bucket_bits = 12;
 

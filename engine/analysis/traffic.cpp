@@ -2,14 +2,21 @@
 
 namespace rdmascope {
 
+std::uint16_t identification_of(const Packet& packet) {
+    if (packet.framing != Framing::roce_v2_ipv4) return 0;
+    return peek(clip(packet.frame, packet.network_at), Ipv4::identification).value_or(0);
+}
+
+void Numbering::add(const Packet& packet) {
+    const std::uint16_t identification = identification_of(packet);
+    varies_ = identification != latest_;
+    latest_ = identification;
+    if (packets_ < 2) ++packets_;
+}
+
 void Traffic::add(const Observed& on) {
     const Packet& packet = on.packet;
-    const std::uint16_t identification =
-        packet.framing == Framing::roce_v2_ipv4
-            ? peek(clip(packet.frame, packet.network_at), Ipv4::identification).value_or(0)
-            : 0;
     if (packets++ == 0) {
-        ip_identification = identification;
         first = {on.frame, on.time};
         last = on.time;
         framing = packet.framing;
@@ -19,7 +26,7 @@ void Traffic::add(const Observed& on) {
         if (!packet.is_infiniband()) dscp = dscp_of(packet.traffic_class);
         if (packet.is_roce_v2()) source_port = packet.source_port;
     }
-    numbers_its_packets = identification != (packets == 1 ? 0 : ip_identification);
+    numbering.add(packet);
     first.time = std::min(first.time, on.time);
     last = std::max(last, on.time);
     if (packet.is_infiniband()) {

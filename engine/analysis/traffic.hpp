@@ -5,6 +5,26 @@
 
 namespace rdmascope {
 
+/// Whether a sender numbers its packets in their IPv4 identification, so that a resend never has the same bytes.
+class Numbering {
+public:
+    void add(const Packet& packet);
+    bool varies() const { return packets_ > 1 && varies_; }
+
+    std::uint16_t latest() const { return latest_; }
+
+    /// One packet does not tell.
+    bool is_open() const { return packets_ == 1; }
+
+private:
+    std::uint16_t latest_ = 0;
+    std::uint8_t packets_ = 0;  ///< up to 2
+    bool varies_ = false;
+};
+
+/// 0 unless the packet is in IPv4.
+std::uint16_t identification_of(const Packet& packet);
+
 struct Traffic {
     Moment first;
     Time last{};
@@ -23,9 +43,8 @@ struct Traffic {
     std::optional<std::uint8_t> priority;
     Framing framing{};
     bool is_self_addressed = false;
-    std::uint16_t ip_identification = 0;
 
-    bool numbers_its_packets = false;  ///< in their IPv4 identification, so that a resend is never the same bytes
+    Numbering numbering;
 
     void add(const Observed& on);
     void add_notices(std::uint64_t count, FrameNumber frame);

@@ -25,6 +25,14 @@ def fabric(tmp_path_factory):
     return write_pcap(tmp_path_factory.mktemp('fabric') / 'fabric.pcap', sorted(records))
 
 
+def account(capture):
+    """The alarms, and each connection's verdict and figures."""
+    result = report('check', capture)
+    return ([finding['rule'] for finding in result['findings'] if finding['severity'] != 'note'],
+            [[connection[key] for key in ('verdict', 'ends', 'packets', 'bytes', 'retransmissions')]
+             for connection in result['connections']])
+
+
 @pytest.mark.parametrize('name, causes, frame, status, counter', [
     ('fault-write-packet-lost', ['lost-after-tap'], 34, 0, 'rcvd_seq_err'),
     ('fault-bit-flip', ['damaged'], 34, 0, 'rcvd_seq_err'),
@@ -48,6 +56,16 @@ def test_a_loss_before_the_tap_is_told_from_one_after_it_and_from_the_captures(t
     uncaptured = report('check', write_pcap(tmp_path / 'uncaptured', records[:42] + records[43:]))
     assert [(f['rule'], f['severity']) for f in uncaptured['findings']] == [
         ('sequence-nak', 'warning'), ('capture-loss', 'note')]
+
+
+@pytest.mark.parametrize('lag', [600, 5_000, 200_000])
+@pytest.mark.parametrize('name', ['write-cm', 'rping-ipv6', 'read-no-cm', 'srq-8-qps-no-cm', 'udaddy-sidr',
+                                  'fault-write-packet-lost'])
+def test_a_capture_merged_with_a_late_copy_of_itself_tells_the_same(tmp_path, name, lag):
+    capture = CAPTURES / f'rxe/{name}.pcap'
+    records = read_pcap(capture)
+    merged = sorted(records + [(time + lag, frame) for time, frame in records], key=lambda record: record[0])
+    assert account(write_pcap(tmp_path / 'merged', merged)) == account(capture)
 
 
 def test_figures_agree_with_tsharks_decoding():

@@ -13,12 +13,6 @@ Draft cnp() {
     return {{.opcode = Opcode{0x81}}};
 }
 
-Recording& exchange(Recording& recording, std::uint32_t messages, const Pair& pair = {}) {
-    for (std::uint32_t psn = 0; psn < messages; ++psn)
-        recording.from_client(send(psn), pair).from_server(ack(psn, psn + 1), pair);
-    return recording;
-}
-
 RC_GTEST_PROP(Histogram, GivesPercentilesToWithinTwoPercent, (const std::vector<std::uint32_t>& values)) {
     RC_PRE(!values.empty());
     std::array<Histogram, 2> halves;
@@ -54,7 +48,7 @@ TEST(Latency, DoesNotCountAnIdleSecondBehindAnAckThatTheCaptureLost) {
 TEST(QpnReuse, StartsAConnectionAtOtherPsnsOrWhenTheMsnStartsAgain) {
     for (const Pair& second : {Pair{.client_psn = Psn{0x777777}}, Pair{.source_port = 0xD000}, Pair{}}) {
         Recording recording;
-        const Analysis analysis = exchange(exchange(recording, 5).wait(2s), 3, second).analyse();
+        const Analysis analysis = recording.exchange(5).wait(2s).exchange(3, second).analyse();
         ASSERT_EQ(analysis.connections.size(), 2);
         EXPECT_THAT(analysis.list(), testing::Each(testing::StartsWith("note")));
         for (const auto& [connection, messages] :
@@ -69,7 +63,7 @@ TEST(QpnReuse, StartsAConnectionAtOtherPsnsOrWhenTheMsnStartsAgain) {
 
 TEST(QpnReuse, IsNotMistakenForADeadWayBack) {
     Recording recording;
-    exchange(recording, 3);
+    recording.exchange(3);
     for (int retry = 0; retry < 7; ++retry) {
         recording.wait(67ms);
         for (int psn = 0; psn < 3; ++psn) recording.from_client(send(psn)).from_server(ack(2, 3U));
@@ -89,7 +83,7 @@ TEST(Verdict, SaysWhenTheRnrRetriesHaveRunOut) {
 
 TEST(Verdict, IsIncompleteUntilTheLossIsMadeGood) {
     Recording recording;
-    exchange(recording, 1).from_client(send(2)).from_server(ack(1, Syndrome::sequence_error).with(&Headers::msn, 1));
+    recording.exchange(1).from_client(send(2)).from_server(ack(1, Syndrome::sequence_error).with(&Headers::msn, 1));
     EXPECT_THAT(recording.analyse().told(), says("incomplete: ", "lost before the capture point"));
     recording.from_client(send(1)).from_client(send(2)).from_server(ack(2, 3U));
     EXPECT_THAT(recording.analyse().told(), says("recovered: ", "2 packets sent again; that cost 20 us"));
@@ -120,7 +114,7 @@ TEST(Cm, IsFollowedWhenTheCaptureHasTheReplyFirst) {
     edit_cm<CmRep>(rep).set(CmRep::qpn, Pair{}.server_qp).set(CmRep::starting_psn, Pair{}.client_psn);
     Recording recording;
     const Analysis analysis =
-        exchange(recording.from_server(management(rep)).from_client(management(req(Pair{}.client_qp))), 2).analyse();
+        recording.from_server(management(rep)).from_client(management(req(Pair{}.client_qp))).exchange(2).analyse();
     ASSERT_EQ(analysis.connections.size(), 1);
     EXPECT_EQ(analysis.connections[0].verdict, Verdict::healthy);
 }
@@ -149,7 +143,7 @@ Analysis three_servers() {
                       static_cast<std::uint16_t>(0xC000 + i)},
                  i % 3 == 2);
     };
-    each([&](const Pair& pair, bool) { exchange(recording, 1, pair); });
+    each([&](const Pair& pair, bool) { recording.exchange(1, pair); });
     each([&](const Pair& pair, bool is_lost) {
         is_lost ? recording.from_client(send(1), pair)
                 : recording.from_client(send(1), pair).from_server(ack(1, 2U), pair);

@@ -76,8 +76,10 @@ public:
     }
 
     /// The client's REQ, the server's REP and the client's RTU, after the caller's edits.
-    Recording& connect(const std::function<void(Editor<CmReq>, Editor<CmRep>)>& edit = {}, const Pair& pair = {}) {
+    Recording& connect(const std::function<void(Editor<CmReq>, Editor<CmRep>)>& edit = {}, const Pair& pair = {},
+                       std::uint8_t ack_timeout = 0) {
         Mad request = req(pair.client_qp, pair.server_psn);
+        edit_path(request, CmReq::primary_path).set(CmPath::ack_timeout, ack_timeout);
         Mad rep = reply(CmKind::rep);
         edit_cm<CmRep>(rep)
             .set(CmRep::qpn, pair.server_qp)
@@ -92,6 +94,32 @@ public:
     Recording& wait(Duration duration) {
         now_ += duration;
         return *this;
+    }
+
+    /// Adds a copy of every frame from `first` on, `lag` later and `hops` routers further on.
+    Recording& mirror(Duration lag, std::uint8_t hops = 0, FrameNumber first = 1) {
+        for (std::size_t at = first - 1, end = frames_.size(); at < end; ++at) {
+            const Packet packet = decode(link_type_of(framing_), frames_[at].second).value();
+            Envelope envelope = packet.envelope();
+            envelope.hop_limit -= hops;
+            frames_.emplace_back(frames_[at].first + lag, build_frame(envelope, packet.transport()));
+        }
+        std::ranges::stable_sort(frames_, {}, &std::pair<Time, ByteVector>::first);
+        now_ = frames_.back().first;
+        return *this;
+    }
+
+    /// The client sends so many messages, and each is acknowledged.
+    Recording& exchange(std::uint32_t messages, const Pair& pair = {}) {
+        for (std::uint32_t psn = 0; psn < messages; ++psn)
+            from_client(send(psn), pair).from_server(ack(psn, psn + 1), pair);
+        return *this;
+    }
+
+    /// Connects with this ACK timeout, where 14 is 67 ms, and this retry count.
+    Recording& connect_with(std::uint8_t ack_timeout, std::uint8_t retry_count = most_retries) {
+        return connect([&](Editor<CmReq> request, Editor<CmRep>) { request.set(CmReq::retry_count, retry_count); }, {},
+                       ack_timeout);
     }
 
     ByteVector& last_frame() { return frames_.back().second; }

@@ -48,9 +48,10 @@ constexpr Rule mirror_copy{
     .severity = Severity::note,
     .title = "The capture holds frames twice",
     .explanation =
-        "A frame comes again within half a millisecond, unchanged but for what a switch may change, with no NAK in "
-        "between. A "
-        "mirror on both directions of a port, or a capture on both a bond and its member, does that.",
+        "A frame comes again, unchanged but for what a switch or router may change, and its sender did not repeat it: "
+        "it has another hop limit, it has the same IPv4 identification although those vary, or it comes too soon for a "
+        "timeout and no NAK lies between. A mirror on both directions of a port, a capture on both a bond and its "
+        "member, or merging two captures does that.",
     .consequence = "The receiver presumably got one. Copies count once, and draw no findings of their own.",
     .describe = [](const Finding& f) { return fill("This frame is a copy of frame {related}.", f); },
     .once_per_capture = true};

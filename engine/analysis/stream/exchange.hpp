@@ -8,6 +8,9 @@ namespace rdmascope {
 /// A capture may record frames this far out of order, or twice. Nothing is concluded from less.
 inline constexpr Duration tap_jitter = std::chrono::microseconds{500};
 
+/// Even adaptive retransmission waits this long.
+inline constexpr Duration shortest_usual_timeout = std::chrono::milliseconds{2};
+
 /// Its moment is that of its latest transmission.
 struct Request : Moment {
     Moment first_sent;

@@ -10,8 +10,6 @@ namespace {
 /// Beyond this the oldest incident keeps the cause that it has.
 constexpr std::size_t max_open = 16;
 
-constexpr Duration shortest_usual_timeout = std::chrono::milliseconds{2};
-
 }  // namespace
 
 void Recovery::on_nak(const Response& nak, const Suspicion& suspicion, Reporter& report) {
