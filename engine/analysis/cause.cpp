@@ -42,7 +42,7 @@ constexpr auto causes = std::to_array<CauseInfo>({
      "Check for drops on the path, and for an application that is slow to accept."},
     {"pause", "a pause frame stopped its priority", "",
      "Look for the full buffer behind the port that pauses: a slow receiver, or many senders to one."},
-    {"new-connection", "", "The responder counts its messages anew, so this is a new connection on the same QPN.", ""},
+    {"new-connection", "", "But the answer comes from a new QP, so this is a new connection on the same QPN.", ""},
 });
 static_assert(causes.size() == raw(Cause::new_connection) + 1);
 

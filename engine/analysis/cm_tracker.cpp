@@ -36,6 +36,13 @@ ByteRange place_of(const FieldInfo& field, const Observed& on) {
     return field.within(on.packet.payload_at() + MadHeader::size);
 }
 
+/// Whether a request with the attempt's ID begins another. One that timed out would have come sooner.
+bool is_over(const CmProgress& progress, Time now) {
+    constexpr Duration beyond_timeout = std::chrono::seconds{10};
+    const bool has_concluded = progress.established || progress.sidr_status;
+    return progress.closed != 0 || (has_concluded && now - progress.last >= beyond_timeout);
+}
+
 /// Whether a message that matches no attempt shows enough to stand for one.
 bool can_begin_attempt(const CmMessage& message) {
     return is_request(message.kind) || is_from_passive_side(message) || message.kind == CmKind::rej;
@@ -82,7 +89,7 @@ CmTracker::End CmTracker::find_sender(const Observed& on, const CmMessage& messa
         if (found == ends_.end()) return {};
         const Attempt& attempt = *found->second.attempt;
         const bool is_same = !attempt.has_request || attempt.terms.requester_qp == message.get(CmReq::qpn);
-        return found->second.index == 0 && attempt.progress().closed == 0 && is_same ? found->second : End{};
+        return found->second.index == 0 && is_same && !is_over(attempt.progress(), on.time) ? found->second : End{};
     }
     // A REJ may have no ID of its own, and a SIDR_REP only repeats the request's.
     const CommunicationId theirs = message.is_sidr() ? message.local_id : message.remote_id;

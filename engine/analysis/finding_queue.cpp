@@ -53,7 +53,16 @@ void FindingQueue::explain(FrameNumber frame, Cause cause, bool is_final) {
         if (!held.awaits_cause) continue;
         held.finding.cause = cause;
         held.awaits_cause = !is_final;
-        if (cause == Cause::new_connection) held.finding.severity = Severity::note;
+    }
+}
+
+void FindingQueue::excuse(FlowId flow, FrameNumber from) {
+    for (auto at = held_.lower_bound(from); at != held_.end(); ++at) {
+        Held& held = at->second;
+        if (held.flow != flow || !held.finding.rule->compares_with_earlier) continue;
+        held.finding.cause = Cause::new_connection;
+        held.finding.severity = Severity::note;
+        held.awaits_cause = false;
     }
 }
 

@@ -28,6 +28,10 @@ public:
     /// Records the cause of the NAK or resend in a frame.
     void explain(FrameNumber frame, Cause cause, bool is_final);
 
+    /// The flow's packets from this frame on were those of a new connection, so nothing about them was a fault of the
+    /// old.
+    void excuse(FlowId flow, FrameNumber from);
+
     void release_due(FrameNumber frame, Time now);
     void release_all();
 

@@ -41,6 +41,17 @@ struct ResponseSide {
     Naks naks;
 };
 
+/// A flow as it was before requests that may be the first of its QPN's next connection, and what has come since.
+struct Fork {
+    Stream requests;
+    Traffic traffic;
+    Duration pause{};
+    bool was_refused = false;
+
+    std::vector<Request> since;
+    Traffic traffic_since;
+};
+
 struct Flow {
     FlowId id{};
     FlowKey key;
@@ -62,6 +73,7 @@ struct Flow {
     rules::MessageCheck messages;
     Stream requests;
     ResponseSide responses;
+    std::unique_ptr<Fork> fork;  ///< until an answer settles it
 
     /// The MTU that cuts up the responses to its READs.
     std::optional<PathMtu> responder_mtu() const {

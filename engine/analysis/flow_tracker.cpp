@@ -4,6 +4,7 @@
 
 #include "engine/analysis/flow_checks.hpp"
 #include "engine/analysis/flow_ending.hpp"
+#include "engine/analysis/reuse.hpp"
 #include "engine/analysis/rules/connection_rules.hpp"
 #include "engine/wire/conformance.hpp"
 
@@ -18,18 +19,6 @@ constexpr std::size_t max_remembered_responses = 64;
 void remember(std::vector<Response>& responses, const Response& response) {
     if (responses.size() == max_remembered_responses) responses.erase(responses.begin());
     responses.push_back(response);
-}
-
-/// Without CM: PSNs from elsewhere after a pause, or old PSNs from another port when nothing is owed.
-bool starts_new_connection(const Flow& flow, const Observed& on) {
-    const Packet& packet = on.packet;
-    if (flow.announced_in != 0 || !packet.opcode.is_connected() || packet.opcode.is_response()) return false;
-    if (on.time - flow.traffic.last < tap_jitter || packet.icrc == IcrcStatus::bad) return false;
-    const Stream& requests = flow.requests;
-    const bool has_other_port =
-        packet.is_roce_v2() && !flow.source_port_changed && flow.traffic.source_port != packet.source_port;
-    return requests.sequence().is_far_off(packet.psn) ||
-           (has_other_port && requests.is_all_answered() && packet.psn == requests.sequence().first());
 }
 
 bool is_error(const Finding& finding) {
@@ -50,6 +39,7 @@ void FlowTracker::follow(PacketEvent& event, bool damaged, std::vector<Finding>&
     event.owner.flow = flow.id;
     if (flow.service != packet.opcode.service) return;
     if (flow.traffic.packets == 0) flow.opened_with_response = packet.opcode.is_response();
+    watch_for_reuse(flow, on);
     flow.traffic.add(on);
     if (!packet.is_mad()) flow.payload_sizes.check(on, out);
     if (!packet.opcode.is_connected()) {
@@ -95,11 +85,8 @@ Flow& FlowTracker::flow_for(const Observed& on, std::vector<Finding>& out) {
     Flow* flow = table_.find(key);
     if (flow != nullptr && flow->service == packet.opcode.service) {
         if (starts_new_connection(*flow, on)) return replace(*flow);
-        if (!packet.opcode.is_response() || flow->peer == nullptr || !flow->peer->requests.may_be_renewed() ||
-            !flow->peer->requests.is_renewed_by(Response::of(on)))
-            return *flow;
-        renew(*flow->peer);
-        return table_.add_flow(key, packet.opcode.service);
+        const bool settles_fork = packet.opcode.is_response() && flow->peer != nullptr && flow->peer->fork;
+        return settles_fork ? settle_fork(*flow, Response::of(on)) : *flow;
     }
     // Without CM, another service is as likely to be the QPN's next user.
     if (flow == nullptr || flow->announced_in == 0) return table_.add_flow(key, packet.opcode.service);
@@ -114,24 +101,55 @@ Flow& FlowTracker::flow_for(const Observed& on, std::vector<Finding>& out) {
     return *flow;
 }
 
+/// Returns the flow that the response belongs to.
+Flow& FlowTracker::settle_fork(Flow& responder, const Response& response) {
+    Flow& requester = *responder.peer;
+    if (!shows_reuse(*requester.fork, response)) {
+        if (response.msn) requester.fork.reset();
+        return responder;
+    }
+    split(requester);
+    retire_peer(requester);
+    Flow* successor = table_.find(responder.key);
+    return successor != nullptr ? *successor : table_.add_flow(responder.key, responder.service);
+}
+
 /// The flow's QPN has a new user, and so has its peer's.
 Flow& FlowTracker::replace(Flow& flow) {
+    flow.fork.reset();
+    table_.identify(flow);
+    retire_peer(flow);
     matchmaker_.withdraw(flow);
-    if (flow.peer != nullptr) table_.retire(*flow.peer);
     return table_.add_flow(flow.key, flow.service);
 }
 
-/// What seemed to be resends moves to a flow of its own.
-void FlowTracker::renew(Flow& requester) {
-    FlowReporter report{requester, outlets_};
-    const std::vector<Request> requests = requester.requests.retract_resends(report);
-    Flow& successor = replace(requester);
-    Traffic& traffic = successor.traffic = requester.traffic.emptied();
-    traffic.first = requests.front().first_sent;
-    traffic.packets = requests.size();
-    requester.traffic.packets -= requests.size();
-    requester.traffic.last = requester.requests.latest_progress().time;
-    for (const Request& request : requests) feed(successor, request);
+void FlowTracker::retire_peer(const Flow& ended) {
+    Flow* peer = ended.peer;
+    if (peer == nullptr) return;
+    if (peer->fork && peer->fork->traffic_since.first.time > ended.traffic.last) {
+        split(*peer);
+    } else {
+        table_.retire(*peer);
+    }
+}
+
+/// The flow goes back to its fork, and what has come since moves to a flow of its own.
+void FlowTracker::split(Flow& flow) {
+    const std::unique_ptr<Fork> fork = std::move(flow.fork);
+    const Moment began = fork->traffic_since.first;
+    flow.requests = std::move(fork->requests);
+    flow.traffic = fork->traffic;
+    if (flow.first_gap.frame >= began.frame) flow.first_gap = {};
+    outlets_.findings.excuse(flow.id, began.frame);
+    const auto recent =
+        std::find_if(stalls_.rbegin(), stalls_.rend(), [&](const Stall& it) { return it.until < began.time; }).base();
+    stalls_.erase(std::remove_if(recent, stalls_.end(), [&](const Stall& it) { return it.flow == flow.id; }),
+                  stalls_.end());
+
+    matchmaker_.withdraw(flow);
+    Flow& successor = table_.add_flow(flow.key, flow.service);
+    successor.traffic = fork->traffic_since;
+    for (const Request& request : fork->since) feed(successor, request);
 }
 
 void FlowTracker::follow_request(Flow& flow, PacketEvent& event, bool damaged, std::vector<Finding>& out) {
@@ -146,6 +164,7 @@ void FlowTracker::follow_request(Flow& flow, PacketEvent& event, bool damaged, s
     request.may_be_copy = event.may_be_copy;
     request.follows_copies = event.follows_copies;
     request.is_malformed = std::ranges::any_of(out, is_error);
+    if (flow.fork) flow.fork->since.push_back(request);
 
     const Stream::Passage passage = feed(flow, request);
     if (passage.step == Step::starts_run) settle_responses(flow.peer, flow.requests.resends().run_psn());

@@ -30,8 +30,10 @@ public:
 private:
     Flow& follow_notice(const Observed& on);
     Flow& flow_for(const Observed& on, std::vector<Finding>& out);
+    Flow& settle_fork(Flow& responder, const Response& response);
     Flow& replace(Flow& flow);
-    void renew(Flow& requester);
+    void retire_peer(const Flow& ended);
+    void split(Flow& flow);
     void follow_request(Flow& flow, PacketEvent& event, bool damaged, std::vector<Finding>& out);
     Stream::Passage feed(Flow& flow, const Request& request);
     void follow_response(Flow& flow, const PacketEvent& event, bool damaged, std::vector<Finding>& out);

@@ -48,13 +48,6 @@ struct Traffic {
 
     void add(const Observed& on);
     void add_notices(std::uint64_t count, FrameNumber frame);
-
-    /// The same path, with nothing counted.
-    Traffic emptied() const {
-        Traffic empty = *this;
-        empty.packets = empty.messages = empty.bytes = empty.congestion_marks = empty.congestion_notices = 0;
-        return empty;
-    }
 };
 
 /// The NAKs that one end sends.

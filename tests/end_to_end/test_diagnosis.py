@@ -33,6 +33,11 @@ def account(capture):
              for connection in result['connections']])
 
 
+def repeated(capture, path):
+    records = read_pcap(capture)
+    return write_pcap(path, records + [(time + 60 * 10**6, frame) for time, frame in records])
+
+
 @pytest.mark.parametrize('name, causes, frame, status, counter', [
     ('fault-write-packet-lost', ['lost-after-tap'], 34, 0, 'rcvd_seq_err'),
     ('fault-bit-flip', ['damaged'], 34, 0, 'rcvd_seq_err'),
@@ -66,6 +71,18 @@ def test_a_capture_merged_with_a_late_copy_of_itself_tells_the_same(tmp_path, na
     records = read_pcap(capture)
     merged = sorted(records + [(time + lag, frame) for time, frame in records], key=lambda record: record[0])
     assert account(write_pcap(tmp_path / 'merged', merged)) == account(capture)
+
+
+@pytest.mark.parametrize('capture', [path for path in sorted(CAPTURES.glob('rxe/*.pcap')) if not any(
+    word in path.name for word in ('ud-', 'uc-', 'mad-', 'sidr', 'one-direction', 'cm-reject'))], ids=lambda path: path.stem)
+def test_a_capture_followed_by_itself_tells_the_same_twice(tmp_path, capture):
+    alarms, connections = account(capture)
+    both_alarms, both = account(repeated(capture, tmp_path / 'twice'))
+    assert (sorted(both_alarms), both) == (sorted(alarms * 2), connections * 2)
+
+
+def test_a_service_that_is_resolved_again_is_no_timeout(tmp_path):
+    assert account(repeated(CAPTURES / 'rxe/udaddy-sidr.pcap', tmp_path / 'twice'))[0] == []
 
 
 def test_figures_agree_with_tsharks_decoding():

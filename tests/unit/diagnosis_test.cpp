@@ -45,34 +45,6 @@ TEST(Latency, DoesNotCountAnIdleSecondBehindAnAckThatTheCaptureLost) {
     EXPECT_EQ(analysis.connections.at(0).figures.latency.most(), 10us);
 }
 
-TEST(QpnReuse, StartsAConnectionAtOtherPsnsOrWhenTheMsnStartsAgain) {
-    for (const Pair& second : {Pair{.client_psn = Psn{0x777777}}, Pair{.source_port = 0xD000}, Pair{}}) {
-        Recording recording;
-        const Analysis analysis = recording.exchange(5).wait(2s).exchange(3, second).analyse();
-        ASSERT_EQ(analysis.connections.size(), 2);
-        EXPECT_THAT(analysis.list(), testing::Each(testing::StartsWith("note")));
-        for (const auto& [connection, messages] :
-             {std::pair{analysis.connections[0], 5}, std::pair{analysis.connections[1], 3}}) {
-            EXPECT_EQ(connection.verdict, Verdict::healthy);
-            EXPECT_EQ(std::tuple(connection.figures.messages, connection.figures.packets),
-                      std::tuple(messages, 2 * messages));
-            EXPECT_EQ(connection.ends[0].qpn, Pair{}.client_qp);
-        }
-    }
-}
-
-TEST(QpnReuse, IsNotMistakenForADeadWayBack) {
-    Recording recording;
-    recording.exchange(3);
-    for (int retry = 0; retry < 7; ++retry) {
-        recording.wait(67ms);
-        for (int psn = 0; psn < 3; ++psn) recording.from_client(send(psn)).from_server(ack(2, 3U));
-    }
-    const Analysis analysis = recording.analyse();
-    ASSERT_EQ(analysis.connections.size(), 1);
-    EXPECT_THAT(analysis.told(), says("incomplete: ", "the answers do not reach it", "status 12"));
-}
-
 TEST(Verdict, SaysWhenTheRnrRetriesHaveRunOut) {
     Recording recording;
     recording.connect([](Editor<CmReq>, Editor<CmRep> rep) { rep.set(CmRep::rnr_retry_count, 2); });

@@ -39,9 +39,11 @@ constexpr Rule udp_source_port{
         "change it "
         "on purpose, to spread load. It is reported once for each direction of a connection.",
     .consequence = "The receiver ignores the port, but packets on different paths may arrive out of order.",
-    .describe = [](const Finding& f) {
-        return fill("The UDP source port is {seen}; it was {expected} in frame {related}.", f);
-    }};
+    .describe =
+        [](const Finding& f) {
+            return fill("The UDP source port is {seen}; it was {expected} in frame {related}.", f);
+        },
+    .compares_with_earlier = true};
 
 constexpr Rule mirror_copy{
     .id = "mirror-copy",

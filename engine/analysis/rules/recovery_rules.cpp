@@ -92,7 +92,8 @@ constexpr Rule request_resent{
                                        : "PSN {seen} is sent again; expected a new PSN.",
                         f);
         },
-    .has_cause = true};
+    .has_cause = true,
+    .compares_with_earlier = true};
 
 constexpr Rule nak_repeated{
     .id = "nak-repeated",

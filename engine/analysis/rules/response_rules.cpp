@@ -91,7 +91,8 @@ constexpr Rule duplicate_differs{
         "A READ that is sent again may resume partway, with its PSN, address and length moved together, but must lie "
         "within the original. An atomic must be the same request.",
     .consequence = dropped_silently,
-    .describe = describe_duplicate};
+    .describe = describe_duplicate,
+    .compares_with_earlier = true};
 
 constexpr Rule atomic_repeated{
     .id = "atomic-repeated",

@@ -220,13 +220,6 @@ void Recovery::close(const Incident& incident, Reporter& report) {
     closed_.add(incident.setback());
 }
 
-void Recovery::retract(Reporter& report) {
-    if (open_.empty()) return;
-    report.explain(open_.back().at.frame, Cause::new_connection, true);
-    open_.pop_back();
-    forget(report);
-}
-
 void Recovery::forget(Reporter& report) {
     finish(report);
     missed_.reset();

@@ -56,9 +56,6 @@ public:
 
     /// Another sequence begins.
     void forget(Reporter& report);
-
-    /// The latest retry was none.
-    void retract(Reporter& report);
     void finish(Reporter& report);
 
     /// The PSN of the oldest NAK that the requester has not reacted to yet.

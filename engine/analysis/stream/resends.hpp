@@ -31,7 +31,7 @@ public:
     std::uint64_t overtaken() const { return overtaken_; }
     const Moment& first_overtaken() const { return first_overtaken_; }
 
-    /// These turned out to be the first packets of another connection.
+    /// These turned out to be no resends.
     void retract(std::uint64_t packets) { resent_ -= std::min(resent_, packets); }
 
 private:

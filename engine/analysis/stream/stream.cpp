@@ -124,7 +124,6 @@ void Stream::follow_retry(const Request& request, const Context& context) {
     const Suspicion suspicion = suspect_retry(psn, context);
     const Request* earlier = outstanding_.find(psn);
     if (earlier != nullptr && earlier->damaged) report.settle(earlier->frame, Evidence::dropped);
-    may_be_renewed_ = agreed_.frame == 0 && is_all_answered() && request.time - latest_progress_.time >= tap_jitter;
     latest_retry_ = request.frame;
     has_retried_for_sure_ |= !request.may_be_copy;
     fetched_ = {};
@@ -142,8 +141,9 @@ void Stream::follow_retry(const Request& request, const Context& context) {
     }
     recovery_.on_retry(request, resends_.run_began(), suspicion, agreed_, report);
     if (recovery_.retries().in_silence == 1) {
-        stuck_ = std::make_unique<Ending>(ending_on(earlier != nullptr ? *earlier : request, context.mtu));
-        stuck_->sends = earlier != nullptr && !resends_.run_began_in_gap() ? 1 : 0;
+        Ending ending = ending_on(earlier != nullptr ? *earlier : request, context.mtu);
+        ending.sends = earlier != nullptr && !resends_.run_began_in_gap() ? 1 : 0;
+        stuck_ = std::make_shared<Ending>(ending);
     }
     const bool starts_past_agreed = agreed_.first_psn && !has_answered(*agreed_.first_psn) && latest_nak_ != 0 &&
                                     sequence_.lacks(*agreed_.first_psn);
@@ -261,7 +261,6 @@ void Stream::take(const Response& response, const Context& context) {
     heard_since_retry_ = through;
     latest_response_ = response.moment();
     if (is_progress) {
-        may_be_renewed_ = false;
         answered_ = through;
         latest_progress_ = response.moment();
         if (response.msn) answered_msn_ = response.msn;
@@ -296,7 +295,7 @@ void Stream::follow_nak(const Response& nak, const Context& context) {
     const Request* request = outstanding_.find(nak.psn);
     if (request == nullptr) return;
     if (nak.answer() == Answer::fatal_nak && !refused_)
-        refused_ = std::make_unique<Ending>(ending_on(*request, context.mtu));
+        refused_ = std::make_shared<Ending>(ending_on(*request, context.mtu));
     if (request->frame > nak.frame) return;
     // Any NAK but a sequence error shows that the packet passed the responder's CRC check.
     const bool arrived = nak.answer() != Answer::sequence_nak;
@@ -356,24 +355,6 @@ std::optional<Ending> Stream::unanswered() const {
 
 std::optional<Ending> Stream::refused() const {
     return refused_ ? std::optional{*refused_} : std::nullopt;
-}
-
-/// A duplicate draws the newest PSN and MSN, or for a READ its own PSN. Only a new QP takes both back.
-bool Stream::is_renewed_by(const Response& response) const {
-    if (!may_be_renewed_) return false;
-    const Request* request = outstanding_.find(response.psn);
-    const bool msn_is_behind = response.msn && answered_msn_ && Psn{*response.msn} - Psn{*answered_msn_} < 0;
-    return request != nullptr && msn_is_behind && response.answer() == Answer::ack &&
-           *response.msn <= outstanding_.all().size();
-}
-
-std::vector<Request> Stream::retract_resends(Reporter& report) {
-    std::vector<Request> requests{outstanding_.all().begin(), outstanding_.all().end()};
-    for (Request& request : requests) request.was_answered = false;
-    outstanding_.clear();
-    resends_.retract(requests.size());
-    recovery_.retract(report);
-    return requests;
 }
 
 void Stream::dismiss_doubtful_retries() {

@@ -55,13 +55,6 @@ public:
     /// The capture has turned out to hold mirror copies, which explain retries that nothing else bears out.
     void dismiss_doubtful_retries();
 
-    /// Whether this response shows that the latest resends were the first requests of a new connection.
-    bool is_renewed_by(const Response& response) const;
-    bool may_be_renewed() const { return may_be_renewed_; }
-
-    /// Gives those requests up.
-    std::vector<Request> retract_resends(Reporter& report);
-
     Suspicion suspect_nak(const Response& nak) const;
 
     /// Whether a READ was last sent again from this PSN on, which is not its first.
@@ -84,6 +77,7 @@ public:
     const Recovery& recovery() const { return recovery_; }
     const Moment& latest_response() const { return latest_response_; }
     const Moment& latest_progress() const { return latest_progress_; }
+    std::optional<std::uint32_t> answered_msn() const { return answered_msn_; }
     const Histogram& latency() const { return latency_; }
 
     /// The last NAK, or start of a run of resends.
@@ -122,10 +116,9 @@ private:
     std::optional<std::uint32_t> answered_msn_;
     std::optional<std::uint32_t> largest_answered_;
     std::vector<MemoryKey> working_keys_;
-    std::unique_ptr<Ending> stuck_;
-    std::unique_ptr<Ending> refused_;
+    std::shared_ptr<const Ending> stuck_;
+    std::shared_ptr<const Ending> refused_;
     bool is_out_of_credits_ = false;
-    bool may_be_renewed_ = false;
     bool has_retried_for_sure_ = false;
 };
 
