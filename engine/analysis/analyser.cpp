@@ -90,7 +90,7 @@ void Analyser::follow(PacketEvent& event) {
 }
 
 void Analyser::finish() {
-    flows_.finish(mirrors_.has_seen_copies());
+    flows_.finish(totals_.end, mirrors_.has_seen_copies());
     cm_.finish();
     mads_.finish();
     findings_.release_all();

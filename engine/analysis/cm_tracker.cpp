@@ -200,7 +200,7 @@ void CmTracker::apply(const End& sender, const Observed& on, const CmMessage& me
         case CmKind::drep: attempt.sent_drep.at(sender.index) = true; [[fallthrough]];
         case CmKind::dreq:
             if (progress.closed == 0) progress.closed = on.frame;
-            flows_.close(connection);
+            flows_.close(connection, on.time);
             break;
         default: break;
     }

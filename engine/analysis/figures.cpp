@@ -23,6 +23,10 @@ std::string counted(std::uint64_t count, std::string_view thing) {
     return fmt::format("{} {}{}", count, thing, count == 1 ? "" : "s");
 }
 
+std::string times(std::uint64_t count) {
+    return count == 1 ? "once" : fmt::format("{} times", count);
+}
+
 std::string show_time(Duration duration) {
     if (duration == Duration{}) return "0 s";
     return scaled(static_cast<double>(duration.count()), std::to_array<std::string_view>({"ns", "us", "ms", "s"}));

@@ -10,6 +10,9 @@ namespace rdmascope {
 /// Such as "1 frame" or "2 frames".
 std::string counted(std::uint64_t count, std::string_view thing);
 
+/// Such as "once" or "2 times".
+std::string times(std::uint64_t count);
+
 // These give three significant digits.
 std::string show_time(Duration duration);
 std::string show_bytes(std::uint64_t bytes);

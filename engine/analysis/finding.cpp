@@ -21,7 +21,7 @@ std::string_view outcome_of(const Finding& finding) {
         return "Nothing shows that the receiver saw it so; if it did, it dropped the packet silently.";
     }
     if (finding.cause) return info(*finding.cause).evidence;
-    return finding.rule->consequence;
+    return finding.outcome.empty() ? finding.rule->consequence : finding.outcome;
 }
 
 }  // namespace
@@ -35,7 +35,8 @@ Finding make_finding(const Rule& rule, const Moment& at, const Particulars& part
             .expected = particulars.expected,
             .related = particulars.related,
             .place = particulars.place,
-            .subject = particulars.subject};
+            .subject = particulars.subject,
+            .outcome = particulars.outcome};
 }
 
 Finding make_finding(const Rule& rule, const Moment& at, Opcode opcode, Psn psn, const Particulars& particulars) {

@@ -54,6 +54,7 @@ struct Finding {
     FrameNumber related = 0;   ///< another frame that is part of the evidence
     ByteRange place;           ///< the offending bytes of the frame
     std::string_view subject;  ///< which field or case, for a rule that has several
+    std::string_view outcome;  ///< where the consequence that its rule states does not fit
     std::optional<IcrcDiagnosis> icrc;
     std::uint64_t serial = 0;  ///< the same when it is suspected and when it is final
 };
@@ -72,6 +73,7 @@ struct Particulars {
     std::optional<std::int64_t> expected;
     std::string_view subject;
     FrameNumber related = 0;
+    std::string_view outcome;
 };
 
 Finding make_finding(const Rule& rule, const Observed& on, const Particulars& particulars);

@@ -52,6 +52,20 @@ struct Fork {
     Traffic traffic_since;
 };
 
+/// A request that was sent once or twice, and whose answer is long overdue when the capture ends.
+struct Overdue {
+    enum class Kind : std::uint8_t {
+        given_up,     ///< its retries are used up
+        peer_silent,  ///< several are overdue, and nothing shows that the requester has their answers
+        unexplained,  ///< the capture may well have missed the answer
+    };
+
+    Kind kind = Kind::unexplained;
+    Ending ending;
+    Duration wait{};
+    std::uint64_t requests = 0;  ///< that ask for an answer and have none
+};
+
 struct Flow {
     FlowId id{};
     FlowKey key;
@@ -59,6 +73,7 @@ struct Flow {
     Flow* peer = nullptr;
     std::optional<ConnectionId> connection;
     FrameNumber announced_in = 0;  ///< the CM message that set it up, until the connection is closed
+    Time closed = Time::max();     ///< by CM
 
     Traffic traffic;
     Moment first_gap;
@@ -74,6 +89,7 @@ struct Flow {
     Stream requests;
     ResponseSide responses;
     std::unique_ptr<Fork> fork;  ///< until an answer settles it
+    std::unique_ptr<Overdue> overdue;
 
     /// The MTU that cuts up the responses to its READs.
     std::optional<PathMtu> responder_mtu() const {

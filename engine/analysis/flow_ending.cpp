@@ -6,6 +6,85 @@
 #include "engine/analysis/rules/recovery_rules.hpp"
 
 namespace rdmascope {
+namespace {
+
+/// A requester may notice its timer this many timeouts late.
+constexpr int timer_tolerance = 4;
+
+/// Without an agreed timeout, an answer is overdue after this long, and this many times the longest wait so far.
+constexpr Duration min_overdue = std::chrono::seconds{1};
+constexpr int overdue_factor = 16;
+
+/// The capture may miss an answer or two. A requester that sends more packets than any window holds gets its answers.
+constexpr std::uint64_t many_overdue = 3;
+constexpr std::size_t widest_window = 1024;
+
+std::optional<Overdue> find_overdue(const Flow& flow, Time capture_end) {
+    const Stream& requests = flow.requests;
+    const Retries& retries = requests.recovery().retries();
+    const auto waits = [](const Request& it) { return it.draws_answer() && !it.was_answered; };
+    const auto outstanding = requests.outstanding().all();
+    const auto oldest = std::ranges::find_if(outstanding, waits);
+    if (oldest == outstanding.end() || flow.peer == nullptr || retries.due.frame != 0 ||
+        flow.responses.naks.fatal + flow.peer->responses.naks.fatal > 0)
+        return std::nullopt;
+
+    const Agreement& agreed = requests.agreed();
+    const std::uint8_t timeout = agreed.ack_timeout.value_or(0);
+    const Duration longest_wait = std::max(requests.latency().most(), oldest->time - oldest->first_sent.time);
+    const Time deadline = oldest->time + (timeout != 0 ? timeout_of(timeout) * timer_tolerance + tap_jitter
+                                                       : std::max(min_overdue, longest_wait * overdue_factor));
+    const Time until = std::min(capture_end, flow.closed);
+    if (until < deadline) return std::nullopt;
+
+    Overdue overdue{.ending = requests.ending_on(*oldest, flow.responder_mtu()),
+                    .wait = until - oldest->time,
+                    .requests = static_cast<std::uint64_t>(std::ranges::count_if(outstanding, waits))};
+    overdue.ending.sends = 1 + retries.in_silence;
+    if (requests.psns_uncaptured() > 0 || outstanding.size() > widest_window) return overdue;
+    const bool was_last_try =
+        timeout != 0 ? retries.in_silence >= agreed.retry_count.value_or(most_retries) : retries.in_silence > 0;
+    if (was_last_try && flow.traffic.last < deadline) {
+        overdue.kind = Overdue::Kind::given_up;
+    } else if (timeout == 0 && overdue.requests >= many_overdue && flow.peer->traffic.packets > 0 &&
+               flow.peer->traffic.last < deadline) {
+        overdue.kind = Overdue::Kind::peer_silent;
+    }
+    return overdue;
+}
+
+Finding finding_for(const Overdue& overdue) {
+    constexpr auto outcomes = std::to_array<std::pair<Severity, std::string_view>>({
+        {Severity::error,
+         "Unless the capture missed that, the requester has given up, with the status retry exceeded (12)."},
+        {Severity::warning,
+         "Later requests get none either: the peer has gone silent, or the capture no longer holds what it sends."},
+        {Severity::note, "It is long overdue, but no retry follows, so the capture probably missed it."},
+    });
+    Finding finding = make_finding(rules::request_unanswered, overdue.ending.request,
+                                   {.seen = overdue.ending.sends, .subject = "request"});
+    std::tie(finding.severity, finding.outcome) = outcomes.at(raw(overdue.kind));
+    return finding;
+}
+
+void judge_last_request(Flow& flow, Reporter& report, Time capture_end) {
+    const Stream& requests = flow.requests;
+    if (const auto ending = requests.unanswered()) {
+        report.raise(
+            make_finding(rules::request_unanswered, ending->request, {.seen = ending->sends, .subject = "request"}));
+    } else if (requests.has_run_out_of_retries()) {
+        const Retries& retries = requests.recovery().retries();
+        report.raise(make_finding(rules::retries_exhausted, retries.due,
+                                  {.seen = retries.is_due_to_rnr ? retries.not_ready : retries.counted,
+                                   .subject = retries.is_due_to_rnr ? "RNR retry count" : "retry count",
+                                   .related = requests.agreed().frame}));
+    } else if (const auto overdue = find_overdue(flow, capture_end)) {
+        flow.overdue = std::make_unique<Overdue>(*overdue);
+        report.raise(finding_for(*overdue));
+    }
+}
+
+}  // namespace
 
 void tie_notices(ConnectionTable& table, Sink& sink) {
     // By sender, receiver and the sender's QP if it is known. Null where several flows fit.
@@ -32,15 +111,12 @@ void tie_notices(ConnectionTable& table, Sink& sink) {
     }
 }
 
-void judge_ending(Flow& flow, FlowReporter& report, bool capture_has_copies) {
+void judge_ending(Flow& flow, FlowReporter& report, Time capture_end, bool capture_has_copies) {
     Stream& requests = flow.requests;
     const Stream::Context context = report.context();
     requests.finish(context);
     if (capture_has_copies) requests.dismiss_doubtful_retries();
-    if (const auto ending = requests.unanswered()) {
-        report.raise(
-            make_finding(rules::request_unanswered, ending->request, {.seen = ending->sends, .subject = "request"}));
-    }
+    judge_last_request(flow, report, capture_end);
     if (flow.traffic.is_self_addressed && !context.hears_answers && !flow.opened_with_response) {
         Finding finding = make_finding(rules::self_addressed, flow.traffic.first, {});
         if (requests.resends().resent() == 0) finding.severity = Severity::note;

@@ -8,6 +8,6 @@ namespace rdmascope {
 /// Gives the CNPs for QPs without a flow to the connections that they slow, where only one can be meant.
 void tie_notices(ConnectionTable& table, Sink& sink);
 
-void judge_ending(Flow& flow, FlowReporter& report, bool capture_has_copies);
+void judge_ending(Flow& flow, FlowReporter& report, Time capture_end, bool capture_has_copies);
 
 }  // namespace rdmascope

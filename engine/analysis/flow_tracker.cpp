@@ -298,14 +298,16 @@ void FlowTracker::abandon(const Connection& connection) {
     }
 }
 
-void FlowTracker::close(const Connection& connection) {
+void FlowTracker::close(const Connection& connection, Time time) {
     for (Flow* flow : connection.flows) {
         settle_responses(flow, std::nullopt);
-        if (flow != nullptr) flow->announced_in = 0;
+        if (flow == nullptr) continue;
+        flow->announced_in = 0;
+        flow->closed = std::min(flow->closed, time);
     }
 }
 
-void FlowTracker::finish(bool capture_has_copies) {
+void FlowTracker::finish(Time capture_end, bool capture_has_copies) {
     for (Flow& flow : table_.flows()) {
         if (flow.peer == nullptr) pair(flow, matchmaker_.find_requester(flow, true));
     }
@@ -316,7 +318,7 @@ void FlowTracker::finish(bool capture_has_copies) {
         if (flow.key.is_notices) continue;
         table_.identify(flow);
         FlowReporter report{flow, outlets_};
-        judge_ending(flow, report, capture_has_copies);
+        judge_ending(flow, report, capture_end, capture_has_copies);
     }
     tie_notices(table_, outlets_.sink);
 }

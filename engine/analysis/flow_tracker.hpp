@@ -21,9 +21,9 @@ public:
     void abandon(const Connection& connection);
 
     /// CM is closing the connection in good order.
-    void close(const Connection& connection);
+    void close(const Connection& connection, Time time);
 
-    void finish(bool capture_has_copies);
+    void finish(Time capture_end, bool capture_has_copies);
 
     const std::vector<Stall>& stalls() const { return stalls_; }
 

@@ -17,6 +17,8 @@ void read_flow(ConnectionEnd& end, const Flow& flow) {
     end.retransmissions = requests.resends().resent();
     end.overtaken = requests.resends().overtaken();
     end.awaiting_answer = requests.outstanding().all().size();
+    if (flow.overdue) end.overdue = *flow.overdue;
+    end.has_run_out_of_retries = requests.has_run_out_of_retries();
     end.is_answered_in_vain = end.retries.answered >=
                               std::max<std::uint32_t>(end.agreed.retry_count.value_or(most_retries), unanswered_sends);
     end.loss_remains = requests.recovery().missed() || end.is_answered_in_vain;
@@ -111,11 +113,18 @@ Verdict judge(ConnectionSummary& summary, const Connection& connection) {
         return Verdict::refused;
     }
     if (any_end([&](const auto&, const auto&) { return take_ending(&Stream::unanswered); })) return Verdict::unanswered;
+    if (any_end([](const auto& requester, const auto&) { return requester.is_overdue(Overdue::Kind::given_up); })) {
+        summary.ending = summary.ends.at(summary.requester).overdue.value_or(Overdue{}).ending;
+        return Verdict::unanswered;
+    }
     if (cm.unanswered != 0 || summary.unanswered_mad != 0) return Verdict::unanswered;
     if (any_end([](const auto&, const auto& responder) { return responder.naks.not_ready > 0; }))
         return Verdict::receiver_not_ready;
     if (is_one_sided(summary)) return Verdict::one_sided;
-    if (any_end([](const auto& requester, const auto&) { return requester.loss_remains; })) return Verdict::incomplete;
+    if (any_end([](const auto& requester, const auto&) {
+            return requester.loss_remains || requester.is_overdue(Overdue::Kind::peer_silent);
+        }))
+        return Verdict::incomplete;
     if (cm.resends.count > 0 && !cm.established && cm.closed == 0) return Verdict::incomplete;
     if (figures.retransmissions + figures.sequence_naks > 0) return Verdict::recovered;
     return figures.congestion_notices > 0 || !figures.setbacks.empty() ? Verdict::congested : Verdict::healthy;

@@ -57,8 +57,12 @@ struct ConnectionEnd {
     std::uint64_t retransmissions = 0;
     std::uint64_t overtaken = 0;
     std::uint64_t awaiting_answer = 0;  ///< packets
+    std::optional<Overdue> overdue;
     bool loss_remains = false;
-    bool is_answered_in_vain = false;  ///< it keeps retrying although the answers pass the tap
+    bool has_run_out_of_retries = false;  ///< at a NAK
+    bool is_answered_in_vain = false;     ///< it keeps retrying although the answers pass the tap
+
+    bool is_overdue(Overdue::Kind kind) const { return overdue && overdue->kind == kind; }
 };
 
 struct ConnectionSummary {

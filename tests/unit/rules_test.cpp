@@ -194,6 +194,8 @@ std::vector<Case> recovery_cases() {
         {"warning rnr-wait@3", not_ready(5ms), not_ready(10240us)},
         {"warning retry-count@7", retried(3), retried(2)},
         {"warning retry-count@10", retried(3, ack(0, rnr_nak(1))), retried(2, ack(0, rnr_nak(1)))},
+        {"error retries-exhausted@5", with_cm(0).from_client(send(0)).from_server(ack(0, rnr_nak(1))),
+         with_cm(1).from_client(send(0)).from_server(ack(0, rnr_nak(1)))},
         {"warning first-psn@4", with_cm().from_client(send(-1)), with_cm().from_client(send(100))},
         {"warning first-psn@4", with_cm().from_client(send(0), {.client_psn = Pair{}.server_psn}),
          with_cm().from_client(send(0))},

@@ -10,10 +10,6 @@ namespace {
 
 constexpr std::size_t named_causes = 2;
 
-std::string times(std::uint64_t count) {
-    return count == 1 ? "once" : fmt::format("{} times", count);
-}
-
 std::string cost_of(Duration lost, const ConnectionSummary& summary) {
     return fmt::format("{}, {} of the connection's time", show_time(lost),
                        show_share(share_of(lost, summary.duration())));
@@ -114,7 +110,7 @@ Diagnosis diagnose_not_ready(const ConnectionSummary& summary) {
         diagnosis.what += " The connection survived.";
         diagnosis.status = CompletionStatus::success;
         diagnosis.application = "The application saw only the delay.";
-    } else if (limit != most_retries && requester.retries.not_ready == limit && requester.retries.is_due) {
+    } else if (requester.has_run_out_of_retries && requester.retries.is_due_to_rnr) {
         diagnosis.what += fmt::format(" It did not survive: CM agreed on an RNR retry count of {}.", limit);
         diagnosis.status = CompletionStatus::rnr_retry_exceeded;
         diagnosis.application = fmt::format("The application sees {}.", exceeded);
@@ -158,6 +154,19 @@ Diagnosis diagnose_incomplete(const ConnectionSummary& summary) {
         diagnosis.application = fmt::format("The application sees {} when the retries run out.", exceeded);
         diagnosis.check =
             "Check the route back to the requester, and the QPN, GID and P_Key that the responder sends to.";
+    } else if (requester.has_run_out_of_retries) {
+        diagnosis.what += fmt::format("The NAK in frame {} found no retry left: CM agreed on a retry count of {}.",
+                                      requester.retries.due.frame, requester.retries.counted);
+        diagnosis.status = CompletionStatus::retry_exceeded;
+        diagnosis.application = fmt::format("The application sees {}.", exceeded);
+    } else if (const auto& overdue = requester.overdue; overdue && overdue->kind == Overdue::Kind::peer_silent) {
+        diagnosis.frame = overdue->ending.request.frame;
+        diagnosis.what += fmt::format(
+            "{} from frame {} on had no answer for {}. Either {} has gone silent and the requester's timer is long or "
+            "off, or the capture no longer holds that direction.",
+            counted(overdue->requests, "request"), diagnosis.frame, show_time(overdue->wait),
+            to_string(summary.ends.at(1 - summary.requester).address));
+        diagnosis.check = "Check the link, whether the responder's process still runs, and the mirror.";
     } else if (requester.loss_remains) {
         diagnosis.what += "The last loss was not made good when the capture ended.";
         diagnosis.application = fmt::format("If it never is, the application sees {}.", exceeded);
@@ -217,7 +226,12 @@ std::string describe_health(const ConnectionSummary& summary) {
     const auto& [one, other] = summary.ends;
     if (summary.cm && one.traffic.packets + other.traffic.packets == 0) return describe_set_up(summary, *summary.cm);
     std::string text = "Nothing is wrong on the wire; this service has no answers that would show a loss.";
-    if (const std::uint64_t waiting = one.awaiting_answer + other.awaiting_answer; waiting > 0) {
+    if (const auto& overdue = one.overdue ? one.overdue : other.overdue) {
+        text = fmt::format(
+            "No loss, refusal or retry. The request in frame {} has no answer in the {} that follow, and is not sent "
+            "again: the capture missed the answer, or the requester has gone or has a long timeout.",
+            overdue->ending.request.frame, show_time(overdue->wait));
+    } else if (const std::uint64_t waiting = one.awaiting_answer + other.awaiting_answer; waiting > 0) {
         text = fmt::format("No loss, refusal or retry; {} had no answer yet when the capture ended.",
                            counted(waiting, "packet"));
     } else if (summary.is_reliable()) {

@@ -227,12 +227,25 @@ Diagnosis diagnose_unanswered(const ConnectionSummary& summary) {
     }
     const Ending& ending = *summary.ending;
     Diagnosis diagnosis{
-        .what = fmt::format("The {} was sent {} times and never answered.", name_of(ending.request), ending.sends),
+        .what = fmt::format("The {} was sent {} and never answered.", name_of(ending.request), times(ending.sends)),
         .frame = ending.request.frame,
         .status = CompletionStatus::retry_exceeded,
         .application = fmt::format("The application sees {} when the retries run out.",
                                    describe(CompletionStatus::retry_exceeded)),
         .counters = {{summary.ends.at(summary.requester).address, "local_ack_timeout_err", "completer_retry_err"}}};
+    const ConnectionEnd& requester = summary.ends.at(summary.requester);
+    if (requester.overdue) {
+        const Agreement& agreed = requester.agreed;
+        const std::string terms = agreed.ack_timeout.value_or(0) != 0
+                                      ? fmt::format(", and CM agreed on a timeout of {} and a retry count of {}",
+                                                    show_time(timeout_of(agreed.ack_timeout.value_or(0))),
+                                                    agreed.retry_count.value_or(most_retries))
+                                      : "";
+        diagnosis.what += fmt::format(
+            " No retry comes in the {} that follow{}: the requester has given up, unless the capture missed the "
+            "answer.",
+            show_time(requester.overdue->wait), terms);
+    }
     explain_silence(diagnosis, summary, ending);
     return diagnosis;
 }

@@ -61,6 +61,7 @@ std::span<const Rule* const> all_rules() {
         &rules::rmpp_aborted,
         &rules::fatal_nak,
         &rules::request_unanswered,
+        &rules::retries_exhausted,
         &rules::sequence_nak,
         &rules::rnr_nak,
         &rules::request_resent,

@@ -40,11 +40,28 @@ constexpr Rule request_unanswered{
     .severity = Severity::error,
     .title = "A request is never answered",
     .explanation =
-        "A request or a CM REQ was sent three times or more, and the capture ends with neither an answer nor progress. "
-        "Either "
-        "it does not arrive, the receiver drops it silently, or the answers do not come back this way.",
+        "A request or a CM REQ was sent three times or more, or its retries are used up, and the capture ends with "
+        "neither an answer nor progress. Either it does not arrive, the receiver drops it silently, or the answers do "
+        "not come back this way. If an answer is long overdue but no retry follows, that is a note; it is a warning if "
+        "several are and no timeout is known.",
     .consequence = "The sender gives up when its retries run out; for a request, with the status retry exceeded (12).",
-    .describe = [](const Finding& f) { return fill("This {subject} was sent {seen} times; expected an answer.", f); }};
+    .describe = [](const Finding& f) {
+        return fmt::format("This {} was sent {}; expected an answer.", f.subject,
+                           times(static_cast<std::uint64_t>(f.seen.value_or(0))));
+    }};
+
+constexpr Rule retries_exhausted{
+    .id = "retries-exhausted",
+    .severity = Severity::error,
+    .title = "A NAK finds no retry left",
+    .explanation =
+        "A sequence NAK or an RNR NAK asks for a retry when the requester has made as many as CM agreed, and none "
+        "follows. With a count of 0, the first NAK does that.",
+    .consequence =
+        "The request fails with retry exceeded (status 12), or after an RNR NAK with RNR retry exceeded (status 13).",
+    .describe = [](const Finding& f) {
+        return fill("This NAK asks for a retry beyond the {subject} of {seen} that CM agreed (frame {related}).", f);
+    }};
 
 constexpr Rule sequence_nak{
     .id = "sequence-nak",

@@ -7,6 +7,7 @@ namespace rdmascope::rules {
 
 extern const Rule fatal_nak;
 extern const Rule request_unanswered;
+extern const Rule retries_exhausted;
 extern const Rule sequence_nak;
 extern const Rule rnr_nak;
 extern const Rule request_resent;

@@ -42,6 +42,7 @@ struct Request : Moment {
 
     /// A READ, an atomic and their like are completed only by their own response.
     bool is_fetch() const { return completed_by() != Operation::acknowledge; }
+    bool draws_answer() const { return ack_request || is_fetch(); }
     bool is_read() const { return info(opcode).operation == Operation::read; }
     bool has_key() const { return info(opcode).has<Reth>() || info(opcode).has<AtomicEth>(); }
     bool was_resent() const { return frame != first_sent.frame; }

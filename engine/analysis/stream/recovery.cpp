@@ -42,7 +42,8 @@ void Recovery::on_nak(const Response& nak, const Suspicion& suspicion, Reporter&
     if (incident.cause == Cause::lost_after_tap && std::ranges::any_of(open_, was_overtaken_by_it))
         incident.cause = Cause::reordered;
     if (!suspicion.is_made_good) missed_ = nak.psn;
-    retries_.is_due = true;
+    retries_.due = nak.moment();
+    retries_.is_due_to_rnr = nak.answer() == Answer::rnr_nak;
     open(incident, report);
 }
 
@@ -97,7 +98,7 @@ void Recovery::check_rnr_wait(const Incident& nak, const Request& request, const
 
 void Recovery::count_retry(const Incident& incident, const Request& request, const Agreement& agreed,
                            Reporter& report) {
-    retries_.is_due = false;
+    retries_.due = {};
     ++retries_.in_silence;
     if (incident.cause == Cause::answer_lost_after_tap) ++retries_.answered;
     const auto raise = [&](std::string_view subject, std::uint32_t seen) {

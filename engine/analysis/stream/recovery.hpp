@@ -27,7 +27,14 @@ struct Retries {
     std::uint32_t answered = 0;    ///< although the answer had passed the tap
     std::uint32_t counted = 0;     ///< against the retry count
     std::uint32_t not_ready = 0;   ///< after RNR NAKs
-    bool is_due = false;           ///< a NAK has asked for another
+    Moment due;                    ///< the NAK that has asked for another, if one has
+    bool is_due_to_rnr = false;
+
+    /// Whether that NAK found no retry left. A count of 7 may mean no limit.
+    bool are_exhausted(const Agreement& agreed) const {
+        const auto limit = is_due_to_rnr ? agreed.rnr_retry_count : agreed.retry_count;
+        return due.frame != 0 && limit != most_retries && limit == (is_due_to_rnr ? not_ready : counted);
+    }
 };
 
 class Recovery {

@@ -25,10 +25,6 @@ constexpr std::int32_t max_lost_at_start = 1 << 16;
 /// With starting PSNs this close, such a loss may land on the other direction's by chance.
 constexpr std::int32_t max_chance_mix_up = 64;
 
-bool draws_answer(const Request& request) {
-    return request.ack_request || request.is_fetch();
-}
-
 }  // namespace
 
 void Stream::announce(const Agreement& agreed) {
@@ -184,7 +180,8 @@ Suspicion Stream::suspect_retry(Psn psn, const Context& context) const {
         suspicion.cause = Cause::answer_lost_after_tap;
     } else if (suspicion.is_fetch && heard_since_retry_ && *heard_since_retry_ - psn >= 0) {
         suspicion.cause = Cause::answer_lost_before_tap;
-    } else if (!suspicion.is_fetch && !outstanding_.empty() && std::ranges::none_of(outstanding_.all(), draws_answer)) {
+    } else if (!suspicion.is_fetch && !outstanding_.empty() &&
+               std::ranges::none_of(outstanding_.all(), &Request::draws_answer)) {
         // The requester waits for an answer, so it has sent a packet that asks for one.
         suspicion.cause =
             info(outstanding_.all().back().opcode).ends_message() ? Cause::timeout : Cause::lost_before_tap;

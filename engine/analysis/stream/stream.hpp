@@ -69,6 +69,10 @@ public:
 
     std::optional<Ending> unanswered() const;
     std::optional<Ending> refused() const;
+    Ending ending_on(const Request& request, std::optional<PathMtu> mtu) const;
+
+    /// Whether a NAK has asked for a retry that the agreed count does not allow, and none has come.
+    bool has_run_out_of_retries() const { return recovery_.missed() && recovery_.retries().are_exhausted(agreed_); }
 
     const Agreement& agreed() const { return agreed_; }
     const PsnSequence& sequence() const { return sequence_; }
@@ -93,7 +97,6 @@ private:
     void conclude(const Request& request, const Response& response, Time answer_drawn, Reporter& report);
     void measure(const Request& request, const Response& response, Reporter& report);
     Suspicion suspect_retry(Psn psn, const Context& context) const;
-    Ending ending_on(const Request& request, std::optional<PathMtu> mtu) const;
 
     Agreement agreed_;
     PsnSequence sequence_;
