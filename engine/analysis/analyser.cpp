@@ -82,6 +82,8 @@ void Analyser::follow(PacketEvent& event) {
         owner = cm_.follow(on, *message, damaged, raised_);
     } else if (packet.has_bth && !packet.opcode.is_opaque()) {
         flows_.follow(event, damaged, raised_);
+        if (owner.flow && !pauses_.pausers().empty() && packet.opcode.service != Service::cnp)
+            pauses_.follow(table_[*owner.flow].traffic, packet.destination, on.time);
         if (packet.is_mad()) mads_.follow(on, owner, raised_);
     } else if (packet.opcode.service == Service::rd && !std::exchange(has_noted_dc_, true)) {
         raised_.push_back(rules::make_note(rules::Quirk::dc_transport, {on.frame, on.time}));

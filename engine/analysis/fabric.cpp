@@ -21,6 +21,71 @@ std::string class_of(const Traffic& traffic) {
     return fmt::format("DSCP {}, priority {}", traffic.dscp.value_or(0), priority_of(traffic).value_or(0));
 }
 
+/// A pause that is renewed for this long is a storm.
+constexpr Duration min_storm = std::chrono::milliseconds{100};
+
+/// What the connections of a paused priority did.
+struct Reactions {
+    std::vector<ConnectionId> concerned;
+    std::set<std::string> classes;  ///< of those that waited
+    std::size_t waited = 0;
+    std::size_t went_on = 0;
+    std::size_t fell_silent = 0;  ///< in a storm that outlasts the capture
+};
+
+Reactions reactions_to(std::span<const Pauser> pausers, std::size_t index,
+                       std::span<const ConnectionSummary> connections, Time capture_end) {
+    const Pauser& pauser = pausers[index];
+    const bool storm_outlasts = pauser.longest().length() >= min_storm && pauser.longest().until >= capture_end;
+    Reactions reactions;
+    for (const ConnectionSummary& connection : connections) {
+        bool waited = false;
+        bool went_on = false;
+        bool fell_silent = false;
+        for (std::size_t sender = 0; sender < 2; ++sender) {
+            const Traffic& traffic = connection.ends.at(sender).traffic;
+            if (!pauser.applies_to(traffic, connection.ends.at(1 - sender).address)) continue;
+            fell_silent |= storm_outlasts && std::chrono::abs(traffic.last - pauser.longest().from.time) < min_storm;
+            const auto effect = std::ranges::find(traffic.pauses, index, &PauseEffect::pauser);
+            if (effect == traffic.pauses.end()) continue;
+            went_on |= effect->ignored > effect->waited;
+            if (!pauser.held_up(traffic, *effect)) continue;
+            waited = true;
+            reactions.classes.insert(class_of(traffic));
+        }
+        if (!waited && !went_on && !fell_silent) continue;
+        reactions.concerned.push_back(connection.id);
+        std::size_t& otherwise = went_on ? reactions.went_on : reactions.fell_silent;
+        ++(waited ? reactions.waited : otherwise);
+    }
+    return reactions;
+}
+
+std::string describe(const Reactions& reactions) {
+    std::vector<std::string> sentences;
+    if (reactions.waited > 0)
+        sentences.push_back(fmt::format("That stops {} ({}).", counted(reactions.waited, "connection"),
+                                        fmt::join(reactions.classes, "; ")));
+    if (reactions.fell_silent > 0)
+        sentences.push_back(fmt::format("{} of that priority fell silent as it began, and may be waiting.",
+                                        counted(reactions.fell_silent, "connection")));
+    if (reactions.went_on > 0)
+        sentences.push_back(
+            fmt::format("{} went on sending: the pause is for another link or priority, is ignored, or is shorter on a "
+                        "faster link.",
+                        counted(reactions.went_on, "connection")));
+    return sentences.empty() ? "No connection in the capture is seen to wait long for that."
+                             : fmt::format("{}", fmt::join(sentences, " "));
+}
+
+std::string describe_storm(const Pauser& pauser, Time capture_end) {
+    const Pauser::Stretch& longest = pauser.longest();
+    const Duration length = std::min(longest.until, capture_end) - longest.from.time;
+    if (length < min_storm) return "";
+    return fmt::format("From frame {} on it pauses for {} without a break{}: a pause storm. ", longest.from.frame,
+                       show_time(length), longest.until >= capture_end ? ", to the end of the capture" : "");
+}
+
 /// What all of them have in common, as a sentence.
 std::string common_ground(std::span<const ConnectionSummary> connections, std::span<const ConnectionId> ids) {
     std::vector<std::string> hosts;
@@ -65,27 +130,17 @@ std::vector<Remark> remark_on_pauses(std::span<const ConnectionSummary> connecti
                                      Time from, Time until) {
     std::vector<Remark> remarks;
     for (const Pauser& pauser : pauses.pausers()) {
-        Remark& remark = remarks.emplace_back(Remark{"pause", pauser.first_frame});
-        std::set<std::string> classes;
-        for (const ConnectionSummary& connection : connections) {
-            const auto& [one, other] = connection.ends;
-            const bool stops_one = pauser.stops(one.traffic, other.address);
-            if (!stops_one && !pauser.stops(other.traffic, one.address)) continue;
-            remark.connections.push_back(connection.id);
-            classes.insert(class_of(stops_one ? one.traffic : other.traffic));
-        }
+        const Reactions reactions = reactions_to(pauses.pausers(), remarks.size(), connections, until);
+        Remark& remark = remarks.emplace_back(Remark{"pause", pauser.first_frame, reactions.concerned});
         std::string who = pauser.mac ? to_string(*pauser.mac) : "A port";
         if (pauser.host) who += fmt::format(", the port that {} sends from,", to_string(*pauser.host));
         const Duration paused = pauser.paused(from, until);
-        remark.message = fmt::format(
-            "{} pauses {} with {}, for {}: {} of the capture's time at {}{}. {}", who,
-            pauser.priority ? fmt::format("priority {}", *pauser.priority) : "all priorities",
-            counted(pauser.frames, pauser.priority ? "PFC frame" : "PAUSE frame"), show_time(paused),
-            show_share(share_of(paused, until - from)), pauses.is_speed_assumed() ? "an assumed " : "",
-            show_rate(pauses.link_speed()),
-            classes.empty() ? "By its DSCP and VLAN tag, no connection in the capture is stopped by that."
-                            : fmt::format("That stops {} ({}).", counted(remark.connections.size(), "connection"),
-                                          fmt::join(classes, "; ")));
+        remark.message =
+            fmt::format("{} pauses {} with {}, for {}: {} of the capture's time at {}{}. {}", who,
+                        pauser.priority ? fmt::format("priority {}", *pauser.priority) : "all priorities",
+                        counted(pauser.frames, pauser.priority ? "PFC frame" : "PAUSE frame"), show_time(paused),
+                        show_share(share_of(paused, until - from)), pauses.is_speed_assumed() ? "an assumed " : "",
+                        show_rate(pauses.link_speed()), describe_storm(pauser, until) + describe(reactions));
     }
     return remarks;
 }

@@ -27,7 +27,11 @@ public:
     FlowReporter(Flow& flow, const Outlets& outlets) : flow_{flow}, to_{outlets} {}
 
     /// It lasts as long as this reporter.
-    Stream::Context context() { return {*this, flow_.responder_mtu(), flow_.peer != nullptr}; }
+    Stream::Context context() {
+        const Flow* peer = flow_.peer;
+        return {*this, flow_.responder_mtu(), peer != nullptr,
+                peer != nullptr ? &peer->requests.recovery().waits() : nullptr};
+    }
 
     void raise(const Finding& finding) override { to_.findings.raise(finding, {.flow = flow_.id}); }
 

@@ -5,9 +5,18 @@
 namespace rdmascope {
 namespace {
 
-constexpr std::size_t max_spans = 2048;
+using namespace std::chrono_literals;
+
 constexpr std::size_t max_pausers = 1024;
 constexpr std::array usual_speeds{100e9, 50e9, 40e9, 25e9, 10e9};
+
+/// How long a sender takes to stop, and to start again.
+constexpr Duration reaction_time = 20us;
+constexpr Duration max_restart = 100us;
+
+/// Either makes a wait worth a verdict.
+constexpr double notable_share = 0.05;
+constexpr Duration notable_wait = 10ms;
 
 std::uint8_t usual_priority(std::uint8_t dscp) {
     return dscp >> 3;
@@ -19,38 +28,44 @@ Duration length_at(double speed, std::uint16_t quanta) {
 
 }  // namespace
 
-void Pauser::pause(Time from, Duration length) {
-    if (!spans_.empty()) from = std::max(from, spans_.back().from);
-    resume(from);
-    if (spans_.size() == max_spans) {
-        for (std::size_t i = 0; i < max_spans / 2; ++i) {
-            const Span& second = spans_[2 * i + 1];
-            spans_[i] = {spans_[2 * i].from, second.until, spans_[2 * i].paused_before,
-                         spans_[2 * i].paused + second.paused};
-        }
-        spans_.resize(max_spans / 2);
+void Pauser::pause(const Moment& from, Duration length, Duration doubt) {
+    timeline_.add(from.time, length);
+    if (latest_.from.frame == 0 || from.time > latest_.until) {
+        longest_ = longest();
+        previous_until_ = latest_.until;
+        latest_.from = from;
     }
-    const Duration before = spans_.empty() ? Duration{} : spans_.back().paused_before + spans_.back().paused;
-    spans_.push_back({from, from + length, before, length});
+    latest_.until = from.time + length;
+    doubt_ = doubt;
 }
 
 void Pauser::resume(Time now) {
-    if (spans_.empty()) return;
-    Span& latest = spans_.back();
-    latest.until = std::clamp(now, latest.from, latest.until);
-    latest.paused = latest.until - latest.from;
+    timeline_.cut(now);
+    latest_.until = std::min(latest_.until, now);
+    doubt_ = {};
 }
 
-Duration Pauser::paused_before(Time time) const {
-    const auto behind = std::ranges::upper_bound(spans_, time, {}, &Span::from);
-    if (behind == spans_.begin()) return {};
-    const Span& span = *std::prev(behind);
-    return span.paused_before +
-           std::chrono::round<Duration>(span.paused * share_of(time - span.from, span.until - span.from));
+void Pauser::weigh_silence(PauseEffect& effect, Time from, Time until) const {
+    const Duration stopped = paused(from, until);
+    const bool is_paused = until < latest_.until;
+    if (is_paused && until - latest_.from.time > reaction_time) {
+        effect.ignored += stopped;
+        return;
+    }
+    // A packet that was held leaves as soon as it may.
+    const Duration idle = until - (is_paused ? previous_until_ : latest_.until);
+    if (idle <= std::max(max_restart, stopped / 4) + doubt_) effect.waited += stopped;
 }
 
-bool Pauser::stops(const Traffic& traffic, const Address& destination) const {
+bool Pauser::held_up(const Traffic& traffic, const PauseEffect& effect) const {
+    const bool is_large_share =
+        frames > 1 && share_of(effect.waited, traffic.last - traffic.first.time) >= notable_share;
+    return effect.waited > effect.ignored && (is_large_share || effect.waited >= notable_wait);
+}
+
+bool Pauser::applies_to(const Traffic& traffic, const Address& destination) const {
     if (traffic.packets == 0 || !traffic.dscp || (host && host != destination)) return false;
+    if (mac && mac == traffic.source_mac) return false;
     // A port goes by either the tag or the DSCP, and the capture does not show which.
     return !priority || priority == traffic.priority || priority == usual_priority(*traffic.dscp);
 }
@@ -71,17 +86,29 @@ void PauseTracker::add(const Pause& pause, const Frame& frame) {
         Pauser& pauser = pausers_[latest.index];
         ++pauser.frames;
         if (*quanta != 0) {
-            pauser.pause(frame.time, length_of(*quanta));
+            const Duration length = length_of(*quanta);
+            const Duration longest = is_speed_assumed() ? length_at(usual_speeds.back(), *quanta) : length;
+            pauser.pause({frame.number, frame.time}, length, longest - length);
         } else if (latest.quanta != 0) {
             // A port resumes only what it takes to be paused still.
             const auto fits = std::ranges::find_if(usual_speeds, [&](double speed) {
                 return length_at(speed, latest.quanta) >= frame.time - latest.time;
             });
             if (fits != usual_speeds.end()) assumed_speed_ = std::min(assumed_speed_, *fits);
-            pauser.pause(latest.time, length_of(latest.quanta));
+            pauser.pause({frame.number, latest.time}, length_of(latest.quanta), {});
             pauser.resume(frame.time);
         }
         latest = {latest.index, frame.time, *quanta};
+    }
+}
+
+void PauseTracker::follow(Traffic& traffic, const Address& destination, Time time) const {
+    for (std::size_t index = 0; index < pausers_.size() && time > traffic.previous; ++index) {
+        const Pauser& pauser = pausers_[index];
+        if (!pauser.has_paused_since(traffic.previous) || !pauser.applies_to(traffic, destination)) continue;
+        auto effect = std::ranges::find(traffic.pauses, index, &PauseEffect::pauser);
+        if (effect == traffic.pauses.end()) effect = traffic.pauses.insert(effect, {index});
+        pauser.weigh_silence(*effect, traffic.previous, time);
     }
 }
 

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "engine/analysis/options.hpp"
+#include "engine/analysis/timeline.hpp"
 #include "engine/analysis/traffic.hpp"
 #include "engine/wire/pause.hpp"
 
@@ -26,27 +27,41 @@ struct PauseSummary : PausingPort {
 /// One port's pauses of one priority.
 class Pauser : public PausingPort {
 public:
-    void pause(Time from, Duration length);
+    /// A pause and its renewals.
+    struct Stretch {
+        Moment from;
+        Time until{};
+
+        Duration length() const { return until - from.time; }
+    };
+
+    /// It may last `doubt` longer, if the link is slower than assumed.
+    void pause(const Moment& from, Duration length, Duration doubt);
     void resume(Time now);
 
     /// How long the priority was stopped between two times.
-    Duration paused(Time from, Time until) const { return paused_before(until) - paused_before(from); }
+    Duration paused(Time from, Time until) const { return timeline_.within(from, until); }
+    bool has_paused_since(Time time) const { return latest_.until > time; }
+    const Timeline& timeline() const { return timeline_; }
+    const Stretch& longest() const { return latest_.length() > longest_.length() ? latest_ : longest_; }
 
-    /// Whether this stops packets of that traffic on their way to `destination`.
-    bool stops(const Traffic& traffic, const Address& destination) const;
+    /// Whether this is meant for packets of that traffic on their way to `destination`.
+    bool applies_to(const Traffic& traffic, const Address& destination) const;
+
+    /// Adds what a sender's silence between two of its packets says.
+    void weigh_silence(PauseEffect& effect, Time from, Time until) const;
+
+    /// Whether the sender obeyed this, and waited long enough to matter.
+    bool held_up(const Traffic& traffic, const PauseEffect& effect) const;
 
 private:
-    /// Old spans are merged, with the pause taken as spread evenly.
-    struct Span {
-        Time from{};
-        Time until{};
-        Duration paused_before{};
-        Duration paused{};
-    };
+    static constexpr std::size_t max_spans = 2048;
 
-    Duration paused_before(Time time) const;
-
-    std::vector<Span> spans_;
+    Timeline timeline_{max_spans};
+    Stretch latest_;
+    Stretch longest_;
+    Time previous_until_{};
+    Duration doubt_{};
 };
 
 class PauseTracker {
@@ -54,6 +69,9 @@ public:
     explicit PauseTracker(const AnalysisOptions& options) : options_{options} {}
 
     void add(const Pause& pause, const Frame& frame);
+
+    /// A packet of this traffic has just been counted.
+    void follow(Traffic& traffic, const Address& destination, Time time) const;
 
     /// RDMA packets from this address come from this MAC.
     void name_host(const Mac& mac, const Address& address);

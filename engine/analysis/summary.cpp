@@ -67,18 +67,36 @@ void add_times(ConnectionSummary& summary) {
     if (summary.first_time > summary.last_time) summary.first_time = summary.last_time = {};
 }
 
-/// Pauses of the two directions or of several ports overlap, so the longest stands for all.
-void add_pauses(ConnectionSummary& summary, std::span<const Pauser> pausers) {
-    Setback longest{Cause::pause, 1};
-    for (const Pauser& pauser : pausers) {
-        for (std::size_t sender = 0; sender < 2; ++sender) {
-            const Traffic& traffic = summary.ends.at(sender).traffic;
-            if (!pauser.stops(traffic, summary.ends.at(1 - sender).address)) continue;
-            const Duration paused = pauser.paused(traffic.first.time, traffic.last);
-            if (paused > longest.time_lost) longest = {Cause::pause, 1, paused, pauser.first_frame};
+/// Pauses of the two directions or of several ports overlap, so the longest stands for all. Time that a retry has lost
+/// already is not lost again.
+void add_pauses(ConnectionSummary& summary, const Connection& connection, std::span<const Pauser> pausers) {
+    const Pauser* longest = nullptr;
+    for (std::size_t sender = 0; sender < 2; ++sender) {
+        const Traffic& traffic = summary.ends.at(sender).traffic;
+        for (const PauseEffect& effect : traffic.pauses) {
+            const Pauser& pauser = pausers[effect.pauser];
+            if (effect.waited <= summary.paused || !pauser.held_up(traffic, effect) ||
+                !pauser.applies_to(traffic, summary.ends.at(1 - sender).address))
+                continue;
+            summary.paused = effect.waited;
+            longest = &pauser;
         }
     }
-    if (longest.time_lost > Duration{}) summary.figures.setbacks.add(longest);
+    if (longest == nullptr) return;
+    Duration lost = summary.paused;
+    for (const Flow* flow : connection.flows) {
+        if (flow != nullptr) lost -= flow->requests.recovery().waits().shared_with(longest->timeline());
+    }
+    summary.figures.setbacks.add({Cause::pause, 1, std::max(lost, Duration{}), longest->first_frame});
+}
+
+/// Data may flow, and stall, while a REP is still being sent again.
+void add_cm_resends(ConnectionSummary& summary) {
+    if (!summary.cm || summary.cm->resends.count == 0) return;
+    Setback resends = summary.cm->resends;
+    const Duration left = std::max(summary.duration() - summary.figures.setbacks.time_lost(), Duration{});
+    resends.time_lost = std::min(resends.time_lost, left);
+    summary.figures.setbacks.add(resends);
 }
 
 bool is_one_sided(const ConnectionSummary& summary) {
@@ -154,10 +172,8 @@ ConnectionSummary summarise(const Connection& connection, std::span<const Pauser
                               .first_frame = connection.first_frame,
                               .cm = connection.cm,
                               .continued_as = connection.continued_as};
-    if (const auto& cm = connection.cm) {
+    if (const auto& cm = connection.cm)
         summary.figures = {.packets = cm->packets, .retransmissions = cm->resends.count};
-        if (cm->resends.count > 0) summary.figures.setbacks.add(cm->resends);
-    }
     std::uint64_t psns_seen = 0;
     std::uint64_t psns_sent = 0;
     for (std::size_t sender = 0; sender < 2; ++sender) {
@@ -172,7 +188,8 @@ ConnectionSummary summarise(const Connection& connection, std::span<const Pauser
     }
     if (psns_sent > 0) summary.coverage = static_cast<double>(psns_seen) / static_cast<double>(psns_sent);
     add_times(summary);
-    add_pauses(summary, pausers);
+    add_pauses(summary, connection, pausers);
+    add_cm_resends(summary);
     summary.verdict = judge(summary, connection);
     summary.goodput = goodput_of(summary, connection);
     return summary;

@@ -77,6 +77,7 @@ struct ConnectionSummary {
     Time last_time{};
     Figures figures;
     std::optional<double> goodput;  ///< in bits a second
+    Duration paused{};              ///< by pause frames, even while it awaited a retry
 
     std::optional<CmProgress> cm;
     std::optional<Ending> ending;  ///< the request that was refused or went unanswered

@@ -28,6 +28,7 @@ void Traffic::add(const Observed& on) {
     }
     numbering.add(packet);
     first.time = std::min(first.time, on.time);
+    previous = last;
     last = std::max(last, on.time);
     if (packet.is_infiniband()) {
         congestion_marks += packet.get(Bth::fecn) == true ? 1U : 0U;

@@ -25,9 +25,17 @@ private:
 /// 0 unless the packet is in IPv4.
 std::uint16_t identification_of(const Packet& packet);
 
+/// How much of one port's pause time a sender sat out, and how much it sent through.
+struct PauseEffect {
+    std::size_t pauser = 0;
+    Duration waited{};
+    Duration ignored{};
+};
+
 struct Traffic {
     Moment first;
     Time last{};
+    Time previous{};  ///< what `last` was before the latest packet
     std::uint64_t packets = 0;
     std::uint64_t messages = 0;  ///< of requests
     std::uint64_t bytes = 0;     ///< of payload, each counted once however often it was sent
@@ -45,6 +53,7 @@ struct Traffic {
     bool is_self_addressed = false;
 
     Numbering numbering;
+    std::vector<PauseEffect> pauses;
 
     void add(const Observed& on);
     void add_notices(std::uint64_t count, FrameNumber frame);

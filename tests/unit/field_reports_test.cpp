@@ -6,14 +6,6 @@
 namespace rdmascope::test {
 namespace {
 
-ByteVector pfc(std::uint8_t priority, std::uint16_t quanta) {
-    ByteVector frame{0x01, 0x80, 0xC2, 0,    0,    1, 2, 0, 0,
-                     0,    0,    0x99, 0x88, 0x08, 1, 1, 0, static_cast<Byte>(1U << priority)};
-    frame.resize(60);
-    store_be(MutableBytes{frame}.subspan(18 + std::size_t{2} * priority, 2), quanta);
-    return frame;
-}
-
 Recording& retried(Recording& recording, const Draft& request) {
     for (int i = 0; i < 8; ++i) recording.from_client(request).wait(67ms);
     return recording;

@@ -134,6 +134,15 @@ inline Draft management(const Mad& mad) {
     return draft;
 }
 
+/// From a switch. At 100 Gb/s, 0xFFFF quanta last 336 us.
+inline ByteVector pfc(std::uint8_t priority, std::uint16_t quanta) {
+    ByteVector frame{0x01, 0x80, 0xC2, 0,    0,    1, 2, 0, 0,
+                     0,    0,    0x99, 0x88, 0x08, 1, 1, 0, static_cast<Byte>(1U << priority)};
+    frame.resize(60);
+    store_be(MutableBytes{frame}.subspan(18 + std::size_t{2} * priority, 2), quanta);
+    return frame;
+}
+
 inline constexpr ServiceId service{0x1000};
 inline constexpr CommunicationId client_id{0xC11E};
 

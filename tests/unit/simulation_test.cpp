@@ -191,6 +191,7 @@ TEST(Simulation, ALossyLinkIsAccountedFor) {
             EXPECT_LE(figures.retransmissions, count([](const Transmission& it) { return it.is_resend; }));
             const Verdict troubled = figures.rnr_naks > 0 ? Verdict::receiver_not_ready : Verdict::recovered;
             EXPECT_EQ(found->verdict, figures.naks() + figures.retransmissions > 0 ? troubled : Verdict::healthy);
+            EXPECT_LE(figures.setbacks.time_lost(), found->duration());
             EXPECT_EQ(figures.setbacks.find(Cause::spurious), nullptr);
             EXPECT_EQ(figures.setbacks.find(Cause::reordered), nullptr);
         }

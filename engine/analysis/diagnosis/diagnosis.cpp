@@ -80,7 +80,7 @@ std::string describe_congestion(const ConnectionSummary& summary) {
     }
     if (const Setback* pause = summary.figures.setbacks.find(Cause::pause))
         text += fmt::format(" Pause frames, from frame {} on, stopped its priority for {}.", pause->first_frame,
-                            cost_of(pause->time_lost, summary));
+                            cost_of(summary.paused, summary));
     return text;
 }
 
@@ -182,7 +182,8 @@ Diagnosis diagnose_incomplete(const ConnectionSummary& summary) {
 
 Diagnosis diagnose_recovered(const ConnectionSummary& summary) {
     Diagnosis diagnosis = name_causes(summary);
-    const Duration lost = summary.figures.setbacks.time_lost();
+    const Setback* pause = summary.figures.setbacks.find(Cause::pause);
+    const Duration lost = summary.figures.setbacks.time_lost() - (pause != nullptr ? pause->time_lost : Duration{});
     diagnosis.what +=
         fmt::format("All was made good, with {} sent again{}.", counted(summary.figures.retransmissions, "packet"),
                     lost > Duration{} ? "; that cost " + cost_of(lost, summary) : "");
@@ -192,7 +193,7 @@ Diagnosis diagnose_recovered(const ConnectionSummary& summary) {
 }
 
 Diagnosis diagnose_congested(const ConnectionSummary& summary) {
-    Diagnosis diagnosis{.what = "Nothing was lost.",
+    Diagnosis diagnosis{.what = "Nothing had to be sent again.",
                         .status = CompletionStatus::success,
                         .application = "The application saw only a lower rate."};
     if (const Setback* pause = summary.figures.setbacks.find(Cause::pause)) {

@@ -48,7 +48,7 @@ void Recovery::on_nak(const Response& nak, const Suspicion& suspicion, Reporter&
 }
 
 void Recovery::on_retry(const Request& request, const Moment& began, const Suspicion& suspicion,
-                        const Agreement& agreed, Reporter& report) {
+                        const Agreement& agreed, const Timeline* peers_waits, Reporter& report) {
     auto incident = std::ranges::find(open_, false, &Incident::was_retried);
     if (incident == open_.end()) {
         const bool is_muddled = !open_.empty() &&
@@ -69,7 +69,11 @@ void Recovery::on_retry(const Request& request, const Moment& began, const Suspi
     }
     incident->was_retried = true;
     incident->end = suspicion.end;
-    incident->time_lost = std::max(began.time - std::max(incident->sent.time, latest_retry_), Duration{});
+    incident->wait = std::max(began.time - std::max(incident->sent.time, latest_retry_), Duration{});
+    const Time from = began.time - incident->wait;
+    incident->time_lost =
+        incident->wait - (peers_waits != nullptr ? peers_waits->within(from, began.time) : Duration{});
+    waits_.add(from, incident->wait);
 
     const bool is_plain = suspicion.is_in_capture && !suspicion.is_made_good && !suspicion.follows_fetch;
     if (incident->cause == Cause::receiver_not_ready && is_plain) check_rnr_wait(*incident, request, began, report);
@@ -112,8 +116,7 @@ void Recovery::count_retry(const Incident& incident, const Request& request, con
         return;
     }
     // Adapters that retry ahead of the agreed timeout do not count that. Without the answers, progress cannot be seen.
-    const bool is_early =
-        !incident.is_nak && agreed.ack_timeout && incident.time_lost < timeout_of(*agreed.ack_timeout) / 2;
+    const bool is_early = !incident.is_nak && agreed.ack_timeout && incident.wait < timeout_of(*agreed.ack_timeout) / 2;
     if (is_early || incident.cause == Cause::unknown) return;
     const std::uint8_t limit = agreed.retry_count.value_or(most_retries);
     if (retries_.counted++ != limit) return;

@@ -3,6 +3,7 @@
 
 #include "engine/analysis/stream/exchange.hpp"
 #include "engine/analysis/stream/reporter.hpp"
+#include "engine/analysis/timeline.hpp"
 
 namespace rdmascope {
 
@@ -42,9 +43,9 @@ public:
     /// A sequence NAK or an RNR NAK.
     void on_nak(const Response& nak, const Suspicion& suspicion, Reporter& report);
 
-    /// The requester has gone back. `request` is the packet that shows it.
+    /// The requester has gone back. `request` is the packet that shows it. Time in `peers_waits` is lost already.
     void on_retry(const Request& request, const Moment& began, const Suspicion& suspicion, const Agreement& agreed,
-                  Reporter& report);
+                  const Timeline* peers_waits, Reporter& report);
 
     /// The packet that seemed to begin the retry for a NAK was only its overtaken original, if `request` repeats it.
     bool mistook_original_for_retry(const Request& request, Reporter& report);
@@ -74,10 +75,14 @@ public:
     const Retries& retries() const { return retries_; }
     Setbacks setbacks() const;
 
+    /// The times that led up to its retries.
+    const Timeline& waits() const { return waits_; }
+
 private:
     struct Incident : Suspicion {
-        Moment at;  ///< the NAK, or else the resend
-        Duration time_lost{};
+        Moment at;                ///< the NAK, or else the resend
+        Duration wait{};          ///< for the retry
+        Duration time_lost{};     ///< the part of that in which the other direction was not waiting too
         std::uint32_t sends = 0;  ///< from the retry on, of PSNs that had been sent before
         std::uint32_t answers = 0;
         Psn first_answer;
@@ -106,7 +111,10 @@ private:
     void check_rnr_wait(const Incident& nak, const Request& request, const Moment& began, Reporter& report) const;
     void count_retry(const Incident& incident, const Request& request, const Agreement& agreed, Reporter& report);
 
+    static constexpr std::size_t max_waits = 32;
+
     std::vector<Incident> open_;
+    Timeline waits_{max_waits};
     Setbacks closed_;
     Retries retries_;
     std::optional<Cause> latest_cause_;  ///< of a retry

@@ -135,7 +135,7 @@ void Stream::follow_retry(const Request& request, const Context& context) {
         if (request.may_be_copy) finding.severity = Severity::note;
         report.raise(finding);
     }
-    recovery_.on_retry(request, resends_.run_began(), suspicion, agreed_, report);
+    recovery_.on_retry(request, resends_.run_began(), suspicion, agreed_, context.peers_waits, report);
     if (recovery_.retries().in_silence == 1) {
         Ending ending = ending_on(earlier != nullptr ? *earlier : request, context.mtu);
         ending.sends = earlier != nullptr && !resends_.run_began_in_gap() ? 1 : 0;
