@@ -34,7 +34,8 @@ constexpr auto causes = std::to_array<CauseInfo>({
      "The capture holds no answer: the request was lost after the capture point, or its answer before it.",
      "Check the drop counters between the capture point and the responder, in both directions."},
     {"spurious", "a retransmission was spurious: the timer is shorter than the round trip",
-     "The earlier copy was answered too, so this is spurious: the timer is shorter than the round trip.",
+     "The earlier copy was answered too, or no answer could have come by then, so this is spurious: the timer is "
+     "shorter than the round trip.",
      "Raise the QP's timeout, or the first timeout of the adapter's adaptive retransmission."},
     {"receiver-not-ready", "the receive queue was empty", "",
      "Post more receives, or post them sooner; a smaller min_rnr_timer shortens each wait."},

@@ -67,11 +67,15 @@ Finding nak_finding(const Rule& rule, const Flow& flow, const Observed& on, cons
 namespace {
 
 /// Without the requests, a READ that was resumed partway would look like a fault. So would one that is resumed while
-/// its first responses are still on their way, or after later ones.
-bool is_first_answer(const Flow& flow, const Packet& response) {
+/// its first responses are still on their way, or after later ones, or after a timeout by a request that the capture
+/// lost.
+bool is_first_answer(const Flow& flow, const Observed& on) {
+    const Packet& response = on.packet;
     if (flow.peer == nullptr) return false;
     const Stream& requests = flow.peer->requests;
-    const bool was_asked_for = response.opcode.starts_message() && requests.outstanding().find(response.psn) != nullptr;
+    const bool may_follow_timeout = on.time - requests.latest_response().time >= shortest_usual_timeout;
+    const bool was_asked_for = response.opcode.starts_message() &&
+                               (may_follow_timeout || requests.outstanding().find(response.psn) != nullptr);
     return !requests.recovery().is_retrying() && !was_asked_for && !requests.has_answered(response.psn + 1);
 }
 
@@ -83,7 +87,7 @@ void check_read_response(Flow& flow, const Observed& on, Reporter& report, std::
     const bool is_repeat = side.reads.add(packet.psn, 0, std::nullopt) == PsnSequence::Arrival::repeat;
     if (!is_repeat) flow.traffic.bytes += packet.payload_length();
 
-    const bool follows = side.next_read_psn == packet.psn && !is_repeat && is_first_answer(flow, packet);
+    const bool follows = side.next_read_psn == packet.psn && !is_repeat && is_first_answer(flow, on);
     side.messages.check(on, follows, out);
 
     const bool is_resumed =

@@ -182,6 +182,7 @@ Stream::Passage FlowTracker::feed(Flow& flow, const Request& request) {
         flow.payload_sizes.forget_inference();
         matchmaker_.withdraw(flow);
     }
+    if (is_first && flow.announced_in == 0) matchmaker_.enrol(flow);
     if (flow.peer == nullptr && (is_first || passage.arrival == Arrival::restart)) matchmaker_.offer(flow);
     if (passage.arrival == Arrival::ahead && had_start && flow.first_gap.frame == 0) flow.first_gap = request.moment();
 

@@ -92,12 +92,16 @@ std::optional<Candidate> assess(Flow& requester, const Flow& responder) {
 
 }  // namespace
 
+void Matchmaker::enrol(const Flow& flow) {
+    all_by_first_psn_.emplace(route_of(flow), flow.requests.sequence().first().value(), flow.id);
+}
+
 void Matchmaker::offer(const Flow& flow) {
     Entries& entries = offered_[flow.id];
     if (!entries.by_first_psn && flow.requests.sequence().is_started()) {
         entries.by_first_psn =
             *by_first_psn_.emplace(route_of(flow), flow.requests.sequence().first().value(), flow.id).first;
-        all_by_first_psn_.insert(*entries.by_first_psn);
+        enrol(flow);
     }
     if (!entries.by_port && flow.traffic.source_port)
         entries.by_port = *by_port_.emplace(route_of(flow), *flow.traffic.source_port, flow.id).first;

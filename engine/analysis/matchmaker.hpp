@@ -17,6 +17,9 @@ public:
 
     explicit Matchmaker(ConnectionTable& table) : table_{table} {}
 
+    /// Any flow has its first PSN, and so may be the rival of another.
+    void enrol(const Flow& flow);
+
     /// An unpaired flow has its first PSN, or its first packet.
     void offer(const Flow& flow);
     void withdraw(const Flow& flow);

@@ -45,6 +45,19 @@ TEST(Latency, DoesNotCountAnIdleSecondBehindAnAckThatTheCaptureLost) {
     EXPECT_EQ(analysis.connections.at(0).figures.latency.most(), 10us);
 }
 
+TEST(Cause, IsSpuriousIfNoAnswerCouldHaveComeByThen) {
+    const auto told = [](Duration first_latency, Duration timer, Duration answer) {
+        Recording recording;
+        recording.from_client(send(0)).wait(first_latency).from_server(ack(0, 1U));
+        recording.from_client(send(1)).wait(timer).from_client(send(1)).wait(answer).from_server(ack(1, 2U));
+        return recording.analyse().told();
+    };
+    EXPECT_THAT(told(40ms, 16ms, 24ms), says("spurious"));
+    EXPECT_THAT(told(40ms, 67ms, 40ms), says("timed out"));
+    // One slow answer is not the round trip.
+    EXPECT_THAT(told(100ms, 67ms, 0ms), says("timed out"));
+}
+
 TEST(Verdict, SaysWhenTheRnrRetriesHaveRunOut) {
     Recording recording;
     recording.connect([](Editor<CmReq>, Editor<CmRep> rep) { rep.set(CmRep::rnr_retry_count, 2); });

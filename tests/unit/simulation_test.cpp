@@ -15,9 +15,13 @@ constexpr Faults lossy{.drop = 0.02};
 constexpr Faults unruly{.drop = 0.02, .delay = 0.03, .duplicate = 0.02};
 constexpr Faults bad_tap{.drop = 0.1, .delay = 0.2, .duplicate = 0.1};
 
-/// Stops at the first seed that fails.
+/// Stops at the first seed that fails. `rare` seeds show cases that the default ones lack.
 template <typename Check>
-void for_each_seed(Check check) {
+void for_each_seed(Check check, std::initializer_list<std::uint32_t> rare = {}) {
+    for (const std::uint32_t seed : rare) {
+        SCOPED_TRACE("seed " + std::to_string(seed));
+        check(seed);
+    }
     const char* wanted = std::getenv("SIMULATION_RUNS");
     const auto runs = wanted != nullptr ? std::stoul(wanted) : 400;
     const char* first = std::getenv("SIMULATION_SEED");
@@ -169,33 +173,36 @@ std::uint64_t plain_resends(const History& history, std::size_t connection) {
 }
 
 TEST(Simulation, ALossyLinkIsAccountedFor) {
-    for_each_seed([](std::uint32_t seed) {
-        const History history =
-            simulate({.segments = {lossy, lossy, lossy}, .posts_receives_late = seed % 4 == 0}, seed);
-        const Witness witness{history.taps[0], history};
-        const Analysis analysis = analyse(history.taps[0]);
-        EXPECT_THAT(alarms_other_than(analysis, recovery_rules), IsEmpty());
-        for (std::size_t index = 0; index < history.connections.size(); ++index) {
-            const ConnectionTruth& truth = history.connections[index];
-            const ConnectionSummary* found = find_connection(analysis, truth);
-            ASSERT_NE(found, nullptr);
-            ASSERT_EQ(truth.completed, truth.messages);
-            const Figures& figures = found->figures;
-            const auto count = [&](auto test) { return count_at_tap(history, index, test); };
-            EXPECT_EQ(std::tuple(figures.messages, figures.bytes, found->coverage),
-                      std::tuple(truth.messages, truth.bytes, 1));
-            EXPECT_EQ(figures.rnr_naks, count([](const Transmission& it) { return it.is(Answer::rnr_nak); }));
-            EXPECT_EQ(figures.sequence_naks, count([](const Transmission& it) { return it.is(Answer::sequence_nak); }));
+    for_each_seed(
+        [](std::uint32_t seed) {
+            const History history =
+                simulate({.segments = {lossy, lossy, lossy}, .posts_receives_late = seed % 4 == 0}, seed);
+            const Witness witness{history.taps[0], history};
+            const Analysis analysis = analyse(history.taps[0]);
+            EXPECT_THAT(alarms_other_than(analysis, recovery_rules), IsEmpty());
+            for (std::size_t index = 0; index < history.connections.size(); ++index) {
+                const ConnectionTruth& truth = history.connections[index];
+                const ConnectionSummary* found = find_connection(analysis, truth);
+                ASSERT_NE(found, nullptr);
+                ASSERT_EQ(truth.completed, truth.messages);
+                const Figures& figures = found->figures;
+                const auto count = [&](auto test) { return count_at_tap(history, index, test); };
+                EXPECT_EQ(std::tuple(figures.messages, figures.bytes, found->coverage),
+                          std::tuple(truth.messages, truth.bytes, 1));
+                EXPECT_EQ(figures.rnr_naks, count([](const Transmission& it) { return it.is(Answer::rnr_nak); }));
+                EXPECT_EQ(figures.sequence_naks,
+                          count([](const Transmission& it) { return it.is(Answer::sequence_nak); }));
 
-            EXPECT_GE(figures.retransmissions, plain_resends(history, index));
-            EXPECT_LE(figures.retransmissions, count([](const Transmission& it) { return it.is_resend; }));
-            const Verdict troubled = figures.rnr_naks > 0 ? Verdict::receiver_not_ready : Verdict::recovered;
-            EXPECT_EQ(found->verdict, figures.naks() + figures.retransmissions > 0 ? troubled : Verdict::healthy);
-            EXPECT_LE(figures.setbacks.time_lost(), found->duration());
-            EXPECT_EQ(figures.setbacks.find(Cause::spurious), nullptr);
-            EXPECT_EQ(figures.setbacks.find(Cause::reordered), nullptr);
-        }
-    });
+                EXPECT_GE(figures.retransmissions, plain_resends(history, index));
+                EXPECT_LE(figures.retransmissions, count([](const Transmission& it) { return it.is_resend; }));
+                const Verdict troubled = figures.rnr_naks > 0 ? Verdict::receiver_not_ready : Verdict::recovered;
+                EXPECT_EQ(found->verdict, figures.naks() + figures.retransmissions > 0 ? troubled : Verdict::healthy);
+                EXPECT_LE(figures.setbacks.time_lost(), found->duration());
+                EXPECT_EQ(figures.setbacks.find(Cause::spurious), nullptr);
+                EXPECT_EQ(figures.setbacks.find(Cause::reordered), nullptr);
+            }
+        },
+        {1464, 1664, 2740, 2960});
 }
 
 TEST(Simulation, ReorderingIsToldFromLoss) {
@@ -233,18 +240,20 @@ TEST(Simulation, AShortTimerIsNamed) {
 }
 
 TEST(Simulation, SoundEndpointsAreNeverBlamedForAFaultyLinkOrTap) {
-    for_each_seed([](std::uint32_t seed) {
-        const History history =
-            simulate({.segments = {unruly, unruly, unruly}, .posts_receives_late = seed % 4 == 0}, seed);
-        for (const Faults& tap : {clean, bad_tap}) {
-            const std::vector<Tapped> frames = record(history.taps[0], tap, 20us, seed);
-            const Witness witness{frames, history};
-            std::set<std::string_view> allowed = recovery_rules;
-            if (tap.drop > 0) allowed.insert("request-unanswered");
-            EXPECT_THAT(alarms_other_than(analyse(frames), allowed), IsEmpty());
-            if (testing::Test::HasFailure()) return;
-        }
-    });
+    for_each_seed(
+        [](std::uint32_t seed) {
+            const History history =
+                simulate({.segments = {unruly, unruly, unruly}, .posts_receives_late = seed % 4 == 0}, seed);
+            for (const Faults& tap : {clean, bad_tap}) {
+                const std::vector<Tapped> frames = record(history.taps[0], tap, 20us, seed);
+                const Witness witness{frames, history};
+                std::set<std::string_view> allowed = recovery_rules;
+                if (tap.drop > 0) allowed.insert("request-unanswered");
+                EXPECT_THAT(alarms_other_than(analyse(frames), allowed), IsEmpty());
+                if (testing::Test::HasFailure()) return;
+            }
+        },
+        {1403, 2095, 2186, 960});
 }
 
 /// Both taps' captures, and their packets by name.

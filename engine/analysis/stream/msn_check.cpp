@@ -24,7 +24,13 @@ void MsnCheck::expect_start() {
     conforming_ = without_plain_writes_ = {.is_known = true};
 }
 
-void MsnCheck::count(Request& request, bool follows) {
+void MsnCheck::count(Request& request, bool follows, Reporter& report) {
+    if (follows) finish(report);
+    if (excess_) {
+        excess_.reset();
+        conforming_ = without_plain_writes_ = {};
+        has_reported_ = false;
+    }
     if (!follows || request.is_malformed) {
         conforming_.is_known = without_plain_writes_.is_known = false;
         unbroken_from_ = request.is_malformed ? request.psn + 1 : request.psn;
@@ -39,7 +45,7 @@ void MsnCheck::count(Request& request, bool follows) {
     request.plain_writes = plain_writes_;
 }
 
-void MsnCheck::check(const Request& request, const Response& response, Reporter& report) {
+void MsnCheck::check(const Request& request, const Response& response, bool may_have_retried, Reporter& report) {
     if (has_reported_ || !response.msn || (is_young_ && request.psn - unbroken_from_ < 0)) return;
     is_young_ = false;
 
@@ -63,15 +69,28 @@ void MsnCheck::check(const Request& request, const Response& response, Reporter&
         report.note(rules::Quirk::msn_skips_writes, response);
         return;
     }
-    has_reported_ = true;
     const Psn least = before.least + counted;
+    const bool is_excess = msn - least >= 0;
+    if (is_excess && may_have_retried) {
+        conforming_ = without_plain_writes_ = {};
+        return;
+    }
+    has_reported_ = true;
     Finding finding = make_finding(rules::msn_sequence, response,
                                    {.place = response.place_of_msn(),
                                     .seen = *response.msn,
-                                    .expected = (msn - least < 0 ? least : before.most + counted).value(),
+                                    .expected = (is_excess ? before.most + counted : least).value(),
                                     .related = previous});
     if (!has_moved_ && response.syndrome == Syndrome::ack_without_credits) finding.severity = Severity::note;
-    report.raise_if_paired_for_sure(finding);
+    if (is_excess) {
+        excess_ = std::make_shared<Finding>(finding);
+    } else {
+        report.raise_if_paired_for_sure(finding);
+    }
+}
+
+void MsnCheck::finish(Reporter& report) {
+    if (const auto excess = std::exchange(excess_, nullptr)) report.raise_if_paired_for_sure(*excess);
 }
 
 }  // namespace rdmascope

@@ -1,6 +1,8 @@
 // Compares a responder's count of messages with the requests.
 #pragma once
 
+#include <memory>
+
 #include "engine/analysis/stream/exchange.hpp"
 #include "engine/analysis/stream/reporter.hpp"
 
@@ -14,10 +16,13 @@ public:
     void expect_start();
 
     /// Gives a new request its counts. `follows` says that the capture lacks nothing before it.
-    void count(Request& request, bool follows);
+    void count(Request& request, bool follows, Reporter& report);
 
-    /// For the first response to `request`.
-    void check(const Request& request, const Response& response, Reporter& report);
+    /// For the first response to `request`. After a retry, which mirror copies may hide, the responder may have had
+    /// requests that the tap has yet to see again.
+    void check(const Request& request, const Response& response, bool may_have_retried, Reporter& report);
+
+    void finish(Reporter& report);
 
 private:
     /// The constants that every response so far allows. Like the MSN, they wrap at 24 bits.
@@ -30,6 +35,8 @@ private:
         void narrow(Psn msn, std::uint32_t acknowledged, std::uint32_t sent);
     };
 
+    /// An MSN that counts too many messages, unless the next request shows that the capture lost some.
+    std::shared_ptr<const Finding> excess_;
     Offsets conforming_;
     Offsets without_plain_writes_;
     std::uint32_t messages_ = 0;

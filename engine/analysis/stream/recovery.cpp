@@ -146,16 +146,21 @@ void Recovery::on_resend(const Request& request) {
         const bool counts =
             incident.is_fetch && !incident.is_nak ? request.psn == incident.psn : incident.end - request.psn > 0;
         incident.is_under_way |= request.psn == incident.psn;
-        if (incident.was_retried && counts) ++incident.sends;
+        if (!incident.was_retried || !counts) continue;
+        incident.went_back_again |= incident.sends++ > 0 && request.psn - incident.latest_resend <= 0;
+        incident.latest_resend = request.psn;
     }
 }
 
-void Recovery::on_response(const Response& response, bool is_progress, Reporter& report) {
+void Recovery::on_response(const Response& response, bool is_progress, Duration round_trip, Reporter& report) {
     retries_.in_silence = 0;
     if (is_progress) retries_ = {retries_.psn};
     const Psn through = response.last_acknowledged();
     for (Incident& incident : open_) {
-        if (response.frame > incident.at.frame) weigh(incident, response, &incident == &open_.back(), report);
+        if (response.frame <= incident.at.frame) continue;
+        weigh(incident, response, &incident == &open_.back(), report);
+        if (through - incident.psn >= 0 && incident.was_premature(round_trip))
+            revise(incident, Cause::spurious, report);
     }
 
     // Responses that were on their way do not make good a fetch's missing one.
@@ -194,9 +199,9 @@ void Recovery::weigh(Incident& incident, const Response& response, bool is_lates
     if (incident.cause != Cause::timeout && !incident.answers_were_lost()) return;
 
     // A packet draws one answer at most, and a duplicate draws the newest PSN that has arrived.
-    const bool is_one_run = std::cmp_less_equal(incident.sends, incident.end - incident.psn);
     const bool originals_were_answered =
-        incident.answers > incident.sends || (is_duplicate && is_one_run && through != incident.first_answer);
+        incident.answers > incident.sends ||
+        (is_duplicate && !incident.went_back_again && through != incident.first_answer);
     if (originals_were_answered) {
         revise(incident, Cause::spurious, report);
     } else if (is_duplicate && incident.answers == incident.sends) {

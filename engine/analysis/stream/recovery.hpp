@@ -51,7 +51,7 @@ public:
     bool mistook_original_for_retry(const Request& request, Reporter& report);
 
     void on_resend(const Request& request);
-    void on_response(const Response& response, bool is_progress, Reporter& report);
+    void on_response(const Response& response, bool is_progress, Duration round_trip, Reporter& report);
 
     /// With one direction captured, a new request is the only sign of progress.
     void on_new_request(bool hears_answers) {
@@ -87,15 +87,23 @@ private:
         std::uint32_t answers = 0;
         Psn first_answer;
         Psn latest_answer;
+        Psn latest_resend;
         Syndrome syndrome{};
         bool is_nak = false;
         bool was_retried = false;
         bool was_nakked_again = false;
+        bool went_back_again = false;
         bool is_muddled = false;  ///< its answers cannot be told from those to another retry
         bool is_echo = false;     ///< of the incident before it, and not counted again
 
         /// As far as the answers to its resends have shown.
         bool answers_were_lost() const { return cause == Cause::answer_lost_before_tap && !is_fetch; }
+
+        /// Whether its timer ran out before any answer could have come. An implied NAK is no timer.
+        bool was_premature(Duration round_trip) const {
+            return cause == Cause::timeout && !is_nak && is_in_capture && !follows_fetch && wait >= tap_jitter &&
+                   wait < round_trip - round_trip / 8;
+        }
 
         /// A spurious retry delays nothing.
         Setback setback() const {

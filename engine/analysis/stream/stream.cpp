@@ -106,7 +106,7 @@ void Stream::follow_new(Request& request, Arrival arrival, const Context& contex
     if (arrival != Arrival::late) {
         if (opcode.starts_message() || arrival != Arrival::next) message_began_ = request.time;
         request.message_began = message_began_;
-        msn_.count(request, arrival == Arrival::next);
+        msn_.count(request, arrival == Arrival::next, context.report);
         recovery_.on_new_request(context.hears_answers);
         if (is_out_of_credits_ && opcode.takes_receive() && outstanding_.empty())
             context.report.note(rules::Quirk::sends_without_credits, request);
@@ -251,6 +251,7 @@ void Stream::take(const Response& response, const Context& context) {
     }
 
     const Request* own = outstanding_.find(response.psn);
+    if (own != nullptr) round_trip_.add(*own, response);
     const Time drawn = own != nullptr ? own->time : response.time;
     for (; !outstanding_.empty() && through - outstanding_.oldest().psn >= 0; outstanding_.pop())
         conclude(outstanding_.oldest(), response, drawn, report);
@@ -263,7 +264,7 @@ void Stream::take(const Response& response, const Context& context) {
         if (response.msn) answered_msn_ = response.msn;
     }
     if (response.msn && response.answer() == Answer::ack) is_out_of_credits_ = grants_no_credits(response.syndrome);
-    recovery_.on_response(response, is_progress, report);
+    recovery_.on_response(response, is_progress, round_trip_.least(), report);
     if (response.answer() != Answer::ack) follow_nak(response, context);
 }
 
@@ -281,7 +282,8 @@ void Stream::check_against_request(const Response& response, const Context& cont
     }
     if (!early_.empty()) early_.weigh(*request, response, context.report);
     // After a resend, the MSN may count requests that only the first run showed.
-    if (!request->was_resent() && !has_answered(response.psn)) msn_.check(*request, response, context.report);
+    if (!request->was_resent() && !has_answered(response.psn))
+        msn_.check(*request, response, latest_recovery() != 0 || request->follows_copies, context.report);
 }
 
 void Stream::follow_nak(const Response& nak, const Context& context) {
@@ -362,6 +364,7 @@ void Stream::dismiss_doubtful_retries() {
 
 void Stream::finish(const Context& context) {
     for (const Response& response : early_.finish(sequence_.next(), context.report)) take(response, context);
+    msn_.finish(context.report);
     recovery_.finish(context.report);
 }
 

@@ -10,6 +10,7 @@
 #include "engine/analysis/stream/outstanding.hpp"
 #include "engine/analysis/stream/recovery.hpp"
 #include "engine/analysis/stream/resends.hpp"
+#include "engine/analysis/stream/round_trip.hpp"
 
 namespace rdmascope {
 
@@ -109,6 +110,7 @@ private:
     EarlyAnswers early_;
     MsnCheck msn_;
     Histogram latency_;
+    RoundTrip round_trip_;
 
     Moment latest_progress_;
     Moment latest_response_;
