@@ -70,8 +70,8 @@ void print_figures(const ConnectionSummary& connection) {
     }
     std::vector<std::string> losses;
     for (const Setback& setback : figures.setbacks)
-        losses.push_back(fmt::format("{} to {}{}", show_time(setback.time_lost), info(setback.cause).id,
-                                     setback.count > 1 ? fmt::format(" ({} times)", setback.count) : ""));
+        losses.push_back(fmt::format("{} (cause: {}{})", show_time(setback.time_lost), info(setback.cause).id,
+                                     setback.count > 1 ? fmt::format(", {} times", setback.count) : ""));
     print_line("time lost", losses);
 
     std::vector<std::string> path;

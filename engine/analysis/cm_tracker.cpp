@@ -222,7 +222,7 @@ void CmTracker::request(const End& sender, const Observed& on, const CmMessage& 
                                     .max_cm_retries = message.get(CmReq::max_retries)};
     if (const auto req = message.as<CmReq>()) {
         terms.ack_timeout = path_of(*req, CmReq::primary_path)[CmPath::ack_timeout];
-        terms.reason_due = rules::reason_due_for_gids(on.packet, *req);
+        progress.foreign_gid = rules::find_foreign_gid(on.packet, *req);
     }
     if (!terms.requester_qp) return;
     const Flow* earlier = table_.find({on.packet.destination, on.packet.source, *terms.requester_qp});
@@ -270,12 +270,18 @@ void CmTracker::reject(const End& sender, const Observed& on, const CmMessage& m
     Particulars particulars{.place = place_of(CmRej::reason, on),
                             .related = connection.first_frame == on.frame ? 0 : connection.first_frame};
     if (progress.reason) particulars.seen = raw(*progress.reason);
-    if (progress.sidr_status)
-        particulars = {place_of(CmSidrRep::status, on), progress.sidr_status, {}, rules::by_sidr, particulars.related};
+    if (progress.sidr_status) {
+        particulars.place = place_of(CmSidrRep::status, on);
+        particulars.seen = progress.sidr_status;
+        particulars.subject = rules::by_sidr;
+        particulars.outcome = "With rdma_cm the application that asked sees RDMA_CM_EVENT_UNREACHABLE.";
+    }
     out.push_back(make_finding(rules::cm_rejected, on, particulars));
-    if (progress.reason != RejectReason::consumer || sender.index == 0 || !attempt.terms.reason_due) return;
-    particulars.expected = raw(*attempt.terms.reason_due);
+    if (progress.reason != RejectReason::consumer || sender.index == 0 || !progress.foreign_gid) return;
+    particulars.expected =
+        raw(progress.foreign_gid->is_alternate ? RejectReason::invalid_alternate_gid : RejectReason::invalid_gid);
     out.push_back(make_finding(rules::cm_reject_reason, on, particulars));
+    out.back().gid = progress.foreign_gid;
 }
 
 /// The QPN and PSN in a message are those that its sender will receive with.
@@ -324,10 +330,12 @@ void CmTracker::judge_set_up(const Attempt& attempt) {
     progress.unanswered = waiting.first.frame;
     progress.unanswered_kind = waiting.kind;
     progress.sends = waiting.sends;
-    findings_.raise(
-        make_finding(rules::request_unanswered, waiting.first,
-                     {.seen = waiting.sends, .subject = waiting.kind == CmKind::rep ? "REP" : "connection request"}),
-        owner);
+    findings_.raise(make_finding(rules::request_unanswered, waiting.first,
+                                 {.seen = waiting.sends,
+                                  .subject = waiting.kind == CmKind::rep ? "REP" : "connection request",
+                                  .outcome = "When the CM retries run out, an application on rdma_cm sees "
+                                             "RDMA_CM_EVENT_UNREACHABLE, with the status -ETIMEDOUT."}),
+                    owner);
 }
 
 void CmTracker::judge_disconnect(const Attempt& attempt) {

@@ -37,7 +37,6 @@ private:
         std::optional<std::uint8_t> ack_timeout;
         std::optional<std::uint8_t> response_timeout;
         std::optional<std::uint8_t> max_cm_retries;
-        std::optional<RejectReason> reason_due;
     };
 
     struct Attempt {

@@ -33,6 +33,7 @@ struct CmProgress {
     std::uint8_t rejecter = 0;  ///< which end
     std::optional<RejectReason> reason;
     std::optional<std::uint8_t> sidr_status;
+    std::optional<ForeignGid> foreign_gid;
     std::optional<ConnectionId> displaced;  ///< an open connection whose QPN the REQ uses again
     FrameNumber unanswered_disconnect = 0;
 };

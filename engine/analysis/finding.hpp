@@ -21,6 +21,13 @@ enum class Evidence : std::uint8_t {
     pairing_in_doubt,
 };
 
+/// A REQ's path names another GID than the one that the REQ went to.
+struct ForeignGid {
+    Gid named;
+    Gid reached;
+    bool is_alternate = false;
+};
+
 struct Finding;
 
 /// The one text and identity of a rule: `explain`, the reference and Wireshark all show this.
@@ -56,6 +63,7 @@ struct Finding {
     std::string_view subject;  ///< which field or case, for a rule that has several
     std::string_view outcome;  ///< where the consequence that its rule states does not fit
     std::optional<IcrcDiagnosis> icrc;
+    std::optional<ForeignGid> gid;
     std::uint64_t serial = 0;  ///< the same when it is suspected and when it is final
 };
 

@@ -70,8 +70,14 @@ Finding finding_for(const Overdue& overdue) {
 void judge_last_request(Flow& flow, Reporter& report, Time capture_end) {
     const Stream& requests = flow.requests;
     if (const auto ending = requests.unanswered()) {
-        report.raise(
-            make_finding(rules::request_unanswered, ending->request, {.seen = ending->sends, .subject = "request"}));
+        const bool may_have_succeeded = flow.peer == nullptr && ending->sends <= most_retries;
+        report.raise(make_finding(
+            rules::request_unanswered, ending->request,
+            {.seen = ending->sends,
+             .subject = "request",
+             .outcome = may_have_succeeded
+                            ? "The capture holds nothing from the other side, so the last try may have succeeded."
+                            : ""}));
     } else if (requests.has_run_out_of_retries()) {
         const Retries& retries = requests.recovery().retries();
         report.raise(make_finding(rules::retries_exhausted, retries.due,
@@ -124,6 +130,11 @@ void judge_ending(Flow& flow, FlowReporter& report, Time capture_end, bool captu
     }
     if (const Resends& resends = requests.resends(); resends.overtaken() > 0 && requests.latest_recovery() == 0)
         report.raise(make_finding(rules::out_of_order, resends.first_overtaken(), {.seen = resends.overtaken()}));
+    if (const PsnSequence& psns = requests.sequence();
+        flow.service == Service::uc && psns.psns_seen() < psns.psns_sent()) {
+        report.raise(make_finding(rules::uc_gap, flow.first_gap.frame != 0 ? flow.first_gap : flow.traffic.first,
+                                  {.seen = psns.psns_sent() - psns.psns_seen(), .expected = psns.psns_sent()}));
+    }
     if (const std::uint64_t uncaptured = requests.psns_uncaptured(); uncaptured > 0) {
         const Moment& at = flow.first_gap.frame != 0 ? flow.first_gap : requests.latest_progress();
         report.raise(

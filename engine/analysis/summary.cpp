@@ -18,6 +18,8 @@ void read_flow(ConnectionEnd& end, const Flow& flow) {
     end.overtaken = requests.resends().overtaken();
     end.awaiting_answer = requests.outstanding().all().size();
     if (flow.overdue) end.overdue = *flow.overdue;
+    end.missing = requests.sequence().psns_sent() - requests.sequence().psns_seen();
+    end.retries_lack_their_start = requests.retries_lack_their_start();
     end.has_run_out_of_retries = requests.has_run_out_of_retries();
     end.is_answered_in_vain = end.retries.answered >=
                               std::max<std::uint32_t>(end.agreed.retry_count.value_or(most_retries), unanswered_sends);
@@ -100,9 +102,7 @@ void add_cm_resends(ConnectionSummary& summary) {
 }
 
 bool is_one_sided(const ConnectionSummary& summary) {
-    const auto& [one, other] = summary.ends;
-    const bool has_one_direction = (one.traffic.packets > 0) != (other.traffic.packets > 0);
-    return summary.is_reliable() && (summary.continued_as || (has_one_direction && !(one.qpn && other.qpn)));
+    return summary.is_reliable() && (summary.continued_as || summary.has_one_direction());
 }
 
 /// Also settles whose requests the verdict is about.
@@ -162,6 +162,11 @@ void Figures::add(const Figures& other) {
 std::optional<Duration> ConnectionSummary::set_up_time() const {
     if (!cm || !cm->established || !cm->service) return std::nullopt;
     return std::max(*cm->established - cm->first.time, Duration{});
+}
+
+bool ConnectionSummary::has_one_direction() const {
+    const auto& [one, other] = ends;
+    return (one.traffic.packets > 0) != (other.traffic.packets > 0) && !(one.qpn && other.qpn);
 }
 
 ConnectionSummary summarise(const Connection& connection, std::span<const Pauser> pausers) {

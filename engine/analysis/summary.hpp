@@ -56,9 +56,11 @@ struct ConnectionEnd {
     Retries retries;
     std::uint64_t retransmissions = 0;
     std::uint64_t overtaken = 0;
+    std::uint64_t missing = 0;          ///< PSNs
     std::uint64_t awaiting_answer = 0;  ///< packets
     std::optional<Overdue> overdue;
     bool loss_remains = false;
+    bool retries_lack_their_start = false;
     bool has_run_out_of_retries = false;  ///< at a NAK
     bool is_answered_in_vain = false;     ///< it keeps retrying although the answers pass the tap
 
@@ -87,6 +89,7 @@ struct ConnectionSummary {
 
     Duration duration() const { return last_time - first_time; }
     std::optional<Duration> set_up_time() const;
+    bool has_one_direction() const;
     bool is_reliable() const { return service == Service::rc || service == Service::xrc; }
 };
 

@@ -27,6 +27,8 @@ void Traffic::add(const Observed& on) {
         if (packet.is_roce_v2()) source_port = packet.source_port;
     }
     numbering.add(packet);
+    largest_payload = std::max(largest_payload, packet.payload_length());
+    has_full_packet |= !packet.opcode.ends_message();
     first.time = std::min(first.time, on.time);
     previous = last;
     last = std::max(last, on.time);

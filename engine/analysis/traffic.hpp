@@ -52,6 +52,8 @@ struct Traffic {
     Framing framing{};
     bool is_self_addressed = false;
 
+    std::uint32_t largest_payload = 0;
+    bool has_full_packet = false;  ///< a First or Middle, which fills the path MTU
     Numbering numbering;
     std::vector<PauseEffect> pauses;
 

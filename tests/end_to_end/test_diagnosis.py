@@ -44,7 +44,7 @@ def repeated(capture, path):
     ('fault-ack-lost', ['timeout'], 24, 0, 'completer_retry_err'),
     ('fault-read-response-lost', ['answer-lost-before-tap'], 35, 0, 'completer_retry_err'),
     ('fault-receiver-not-ready', ['receiver-not-ready'], 37, 0, 'send_rnr_err'),
-    ('fault-link-dies', ['timeout'], 32, 12, 'completer_retry_err'),
+    ('fault-link-dies', ['timeout'], 32, None, 'completer_retry_err'),
     ('fault-mtu-mismatch', [], 15, 9, None)])
 def test_the_fault_that_was_put_on_the_wire_is_named(name, causes, frame, status, counter):
     connection, = report('check', CAPTURES / f'rxe/{name}.pcap')['connections']
@@ -123,7 +123,7 @@ def test_a_lost_rep_shows_as_a_slow_set_up():
 def test_ten_thousand_connections_fit_on_a_page_with_the_worst_first(fabric):
     text = rdmascope('check', fabric).stdout
     assert len(text.splitlines()) < 60 and '10000 connections: 100 recovered, 9900 healthy' in text
-    assert '67 ms to timeout' in text
+    assert '67 ms (cause: timeout)' in text
     assert 'stalled together' in text and f'between 10.0.0.1 and 10.0.0.{BAD_HOST}' in text
     assert 'healthy' not in text.split('9900 healthy')[1]
 

@@ -137,7 +137,7 @@ TEST(FieldReport, RnrNaksHaveTimerCodeZero) {
         .from_server(ack(0, 1U));
     recording.wait(164ms).from_client(send(1)).from_server(ack(1, 2U));
     EXPECT_THAT(recording.analyse().told(),
-                says("receiver-not-ready: ", "ran empty once", "code 0 means a wait of 655.36 ms",
+                says("receiver-not-ready: ", "ran empty once, in frame 2", "code 0 means a wait of 655.36 ms",
                      "656 ms, 80% of the connection's time", "survived"));
 }
 

@@ -201,6 +201,8 @@ std::vector<Case> recovery_cases() {
          with_cm().from_client(send(0))},
         {"warning first-psn@7", stuck_at(5), with_cm().from_client(send(5))},
         {"note capture-loss@3", gap().from_server(ack(2, 3U)), gap()},
+        {"note uc-gap@2", two(send(0, 64, only, Service::uc), send(2, 64, only, Service::uc)),
+         two(send(0, 64, only, Service::uc), send(1, 64, only, Service::uc))},
         {"note out-of-order@4", gap().from_client(send(1)), gap()},
         {"warning self-addressed@1", looped(true).from_client(send(0)).wait(70ms).from_client(send(0)),
          looped(true).from_client(send(0)).from_server(ack(0))},

@@ -64,13 +64,16 @@ Diagnosis name_causes(const ConnectionSummary& summary) {
     return diagnosis;
 }
 
-std::string describe_congestion(const ConnectionSummary& summary) {
-    std::string text;
+void add_congestion(Diagnosis& diagnosis, const ConnectionSummary& summary) {
+    std::string& text = diagnosis.what;
     for (std::size_t sender = 0; sender < 2; ++sender) {
         const Traffic& traffic = summary.ends.at(sender).traffic;
         if (traffic.congestion_notices == 0) continue;
         // Without the other direction, a flow holds the CNPs that slow it.
-        const ConnectionEnd& slowed = summary.ends.at(traffic.holds_own_notices ? sender : 1 - sender);
+        const std::size_t index = traffic.holds_own_notices ? sender : 1 - sender;
+        const ConnectionEnd& slowed = summary.ends.at(index);
+        diagnosis.counters.push_back({slowed.address, "rp_cnp_handled"});
+        diagnosis.counters.push_back({summary.ends.at(1 - index).address, "np_cnp_sent"});
         text += fmt::format(" {} told {} to slow down, from frame {} on.", counted(traffic.congestion_notices, "CNP"),
                             to_string(slowed.address), traffic.first_notice);
     }
@@ -81,7 +84,6 @@ std::string describe_congestion(const ConnectionSummary& summary) {
     if (const Setback* pause = summary.figures.setbacks.find(Cause::pause))
         text += fmt::format(" Pause frames, from frame {} on, stopped its priority for {}.", pause->first_frame,
                             cost_of(summary.paused, summary));
-    return text;
 }
 
 Diagnosis diagnose_not_ready(const ConnectionSummary& summary) {
@@ -90,10 +92,10 @@ Diagnosis diagnose_not_ready(const ConnectionSummary& summary) {
     const Naks& naks = responder.naks;
     const std::chrono::duration<double, std::milli> wait = rnr_wait(naks.not_ready_syndrome);
     Diagnosis diagnosis{
-        .what = fmt::format(
-            "The receive queue of {} ran empty {}, first in frame {}; timer code {} means a wait of {:g} ms.",
-            to_string(responder.address), times(naks.not_ready), naks.first_not_ready,
-            raw(naks.not_ready_syndrome) & 0x1F, wait.count()),
+        .what =
+            fmt::format("The receive queue of {} ran empty {}, {}in frame {}; timer code {} means a wait of {:g} ms.",
+                        to_string(responder.address), times(naks.not_ready), naks.not_ready > 1 ? "first " : "",
+                        naks.first_not_ready, raw(naks.not_ready_syndrome) & 0x1F, wait.count()),
         .frame = naks.first_not_ready,
         .counters = {{responder.address, "out_of_buffer", "send_rnr_err"},
                      {requester.address, "rnr_nak_retry_err", "rcvd_rnr_err"}},
@@ -127,7 +129,9 @@ Diagnosis diagnose_one_sided(const ConnectionSummary& summary) {
     const ConnectionEnd& sender = summary.ends[summary.ends[0].traffic.packets > 0 ? 0 : 1];
     Diagnosis diagnosis{.what = fmt::format("The capture holds only what {} sends.", to_string(sender.address)),
                         .frame = summary.first_frame,
-                        .check = "Mirror both directions; if you do, the peer is silent."};
+                        .check = "Capture both directions."};
+    // Responses show that the peer is alive.
+    if (&sender == summary.ends.data()) diagnosis.check += " If this capture covers both, the peer is silent.";
     if (sender.retransmissions + sender.naks.sequence > 0) {
         diagnosis.what += sender.retransmissions > 0
                               ? fmt::format(" It sent {} again.", counted(sender.retransmissions, "packet"))
@@ -177,6 +181,7 @@ Diagnosis diagnose_incomplete(const ConnectionSummary& summary) {
             delayed != 0 ? fmt::format("; the MRA in frame {} says that the application has yet to answer.", delayed)
                          : ".";
     }
+    if (requester.loss_remains) suspect_mtu_before_tap(diagnosis, summary);
     return diagnosis;
 }
 
@@ -200,13 +205,9 @@ Diagnosis diagnose_congested(const ConnectionSummary& summary) {
         diagnosis.frame = pause->first_frame;
         diagnosis.check = info(Cause::pause).check;
     }
-    for (std::size_t sender = 0; sender < 2; ++sender) {
-        const Traffic& traffic = summary.ends.at(sender).traffic;
-        if (traffic.congestion_notices == 0) continue;
-        const std::size_t slowed = traffic.holds_own_notices ? sender : 1 - sender;
-        diagnosis.frame = traffic.first_notice;
-        diagnosis.counters = {{summary.ends.at(slowed).address, "rp_cnp_handled"},
-                              {summary.ends.at(1 - slowed).address, "np_cnp_sent"}};
+    for (const ConnectionEnd& end : summary.ends) {
+        if (end.traffic.congestion_notices == 0) continue;
+        diagnosis.frame = end.traffic.first_notice;
         diagnosis.check = "Look for many senders to one port, and at the switches' ECN thresholds.";
     }
     return diagnosis;
@@ -226,6 +227,13 @@ std::string describe_set_up(const ConnectionSummary& summary, const CmProgress& 
 std::string describe_health(const ConnectionSummary& summary) {
     const auto& [one, other] = summary.ends;
     if (summary.cm && one.traffic.packets + other.traffic.packets == 0) return describe_set_up(summary, *summary.cm);
+    if (const std::uint64_t missing = one.missing + other.missing; missing > 0 && summary.service == Service::uc) {
+        return fmt::format(
+            "The capture lacks {}. UC has no answers, so either the network lost packets and the receiver dropped "
+            "their "
+            "messages, or the capture missed them.",
+            counted(missing, "PSN"));
+    }
     std::string text = "Nothing is wrong on the wire; this service has no answers that would show a loss.";
     if (const auto& overdue = one.overdue ? one.overdue : other.overdue) {
         text = fmt::format(
@@ -236,7 +244,8 @@ std::string describe_health(const ConnectionSummary& summary) {
         text = fmt::format("No loss, refusal or retry; {} had no answer yet when the capture ended.",
                            counted(waiting, "packet"));
     } else if (summary.is_reliable()) {
-        text = "Everything sent was acknowledged; nothing is wrong on the wire.";
+        text = summary.cm && summary.cm->was_slow ? "Everything sent was acknowledged."
+                                                  : "Everything sent was acknowledged; nothing is wrong on the wire.";
     }
     if (const std::uint64_t overtaken = one.overtaken + other.overtaken; overtaken > 0)
         text +=
@@ -261,9 +270,10 @@ Diagnosis diagnose_verdict(const ConnectionSummary& summary) {
     if (summary.cm && summary.cm->was_slow) {
         diagnosis.frame = summary.cm->accepted;
         diagnosis.what += fmt::format(
-            " But the REP in frame {} took a whole CM timeout: a first one was lost before the capture point, or the "
-            "application was slow to accept.",
+            " Set-up was slow: the REP in frame {} took a whole CM timeout, so a first one was lost before the capture "
+            "point, or the application was slow to accept.",
             diagnosis.frame);
+        diagnosis.check = info(Cause::cm_timeout).check;
     }
     return diagnosis;
 }
@@ -272,7 +282,7 @@ Diagnosis diagnose_verdict(const ConnectionSummary& summary) {
 
 Diagnosis diagnose(const ConnectionSummary& summary) {
     Diagnosis diagnosis = diagnose_verdict(summary);
-    diagnosis.what += describe_congestion(summary);
+    add_congestion(diagnosis, summary);
     return diagnosis;
 }
 

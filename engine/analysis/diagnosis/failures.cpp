@@ -22,6 +22,12 @@ std::string name_of(const Request& request) {
                        opcode.position == Position::only ? "" : " packet", request.frame, request.psn.value());
 }
 
+std::string advise_on_mtu(std::uint32_t payload) {
+    constexpr std::uint32_t most_headers = 96;
+    return fmt::format("Raise the MTU of every port on the path to {} or more, or lower the QPs' path MTU.",
+                       payload + most_headers);
+}
+
 void explain_invalid_request(Diagnosis& diagnosis, const ConnectionSummary& summary, const Ending& ending) {
     const Request& request = ending.request;
     const OpcodeInfo& opcode = info(request.opcode);
@@ -62,9 +68,13 @@ void explain_invalid_request(Diagnosis& diagnosis, const ConnectionSummary& summ
 
 void explain_access_error(Diagnosis& diagnosis, const Ending& ending) {
     const Request& request = ending.request;
-    diagnosis.check =
-        "Check that the R_Key comes from the responder's device and protection domain, and the region's range and "
-        "rights.";
+    if (info(request.opcode).operation == Operation::send) {
+        const bool invalidates = info(request.opcode).has<Ieth>();
+        diagnosis.what += invalidates ? " The responder could not invalidate the key that it names, or use its receive."
+                                      : " A SEND names no remote memory, so the responder could not use its receive.";
+        diagnosis.check = fmt::format("Check {}the L_Key and access flags of the responder's receives.",
+                                      invalidates ? "that key, and " : "");
+    }
     if (!request.has_key() || request.is_cut) return;
     diagnosis.what += fmt::format(" It names R_Key {:#x} and address {:#x}.", raw(request.key), request.address);
     if (ending.key_worked == true) {
@@ -96,16 +106,22 @@ void explain_silence(Diagnosis& diagnosis, const ConnectionSummary& summary, con
     } else if (is_large && was_heard) {
         diagnosis.what +=
             " Only smaller packets got through: the path MTU is probably larger than the network carries.";
-        diagnosis.check = fmt::format(
-            "Raise the MTU of every port on the path to {} or more, or lower the QPs' path MTU.", size + 96);
+        diagnosis.check = advise_on_mtu(size);
     } else if (ending.largest_answered) {
         diagnosis.what +=
             " Earlier requests were answered, so the link or the path has died, or the responder's QP was destroyed or "
             "is in error.";
         diagnosis.check = "Check the link, and whether the responder's process still runs.";
+    } else if (summary.has_one_direction() && ending.follows_others) {
+        diagnosis.what += fmt::format(
+            " It did not go back to its earlier requests, so those were answered. Since then the link or the path has "
+            "died, or the responder's QP was destroyed or is in error{}.",
+            is_large ? "; or the path MTU is larger than the network carries" : "");
+        diagnosis.check = "Check the link, and whether the responder's process still runs. Capture both directions.";
     } else {
         diagnosis.what += fmt::format(
-            " No request was answered: the responder's QP is not ready, or has another QPN, PSN or GID; {}the network "
+            " No request is seen to be answered: the responder's QP is not ready, or has another QPN, PSN or GID; "
+            "{}the network "
             "does not deliver the packets; or the answers do not pass the capture point.",
             is_large ? "the path MTU is larger than the network carries; " : "");
         diagnosis.check =
@@ -151,6 +167,24 @@ std::string suspect_addressing(const Address& source, bool is_self_addressed) {
                : "";
 }
 
+bool suspect_mtu_before_tap(Diagnosis& diagnosis, const ConnectionSummary& summary) {
+    const ConnectionEnd& requester = summary.ends.at(summary.requester);
+    const ConnectionEnd& responder = summary.ends.at(1 - summary.requester);
+    const Setback* lost_data = requester.setbacks.find(Cause::answer_lost_before_tap);
+    const bool lacks_responses = lost_data != nullptr && lost_data->is_implied_nak && lost_data->count > 1;
+    if (!requester.retries_lack_their_start && !lacks_responses) return false;
+
+    const ConnectionEnd& sender = requester.retries_lack_their_start ? requester : responder;
+    const std::uint32_t full = bytes_in(summary.path_mtu.value_or(PathMtu::mtu4096));
+    if (sender.traffic.has_full_packet || sender.traffic.largest_payload >= full) return false;
+    diagnosis.what += fmt::format(
+        " Every retry lacks the same packets, and none from {} with more than {} of payload reaches the capture point: "
+        "the path MTU is probably larger than the network before it carries.",
+        to_string(sender.address), counted(sender.traffic.largest_payload, "byte"));
+    diagnosis.check = advise_on_mtu(full);
+    return true;
+}
+
 Diagnosis diagnose_rejected(const ConnectionSummary& summary) {
     const CmProgress cm = summary.cm.value_or(CmProgress{});
     std::string why = "a reason that the capture cut off";
@@ -169,6 +203,11 @@ Diagnosis diagnose_rejected(const ConnectionSummary& summary) {
     diagnosis.what =
         fmt::format("{} rejected the attempt{} in frame {} with {}.", to_string(summary.ends.at(cm.rejecter).address),
                     cm.service ? " for " + describe(*cm.service) : "", cm.rejection, why);
+    if (cm.reason == RejectReason::consumer && cm.rejecter != 0 && cm.foreign_gid) {
+        diagnosis.what += fmt::format(" The REQ names the GID {}, but went to {}, which may be the real reason.",
+                                      to_string(cm.foreign_gid->named), to_string(cm.foreign_gid->reached));
+        diagnosis.check += " Check the REQ's path, the GID index and any address translation.";
+    }
     if (cm.reason != RejectReason::stale_connection) return diagnosis;
 
     diagnosis.what += fmt::format(" The target still holds the earlier QP with this number{}.",
@@ -186,16 +225,23 @@ Diagnosis diagnose_refused(const ConnectionSummary& summary) {
     const Naks& naks = responder.naks;
     const CompletionStatus status = status_for(naks.fatal_syndrome);
     Diagnosis diagnosis{
-        .what = fmt::format(
-            "{} answered {} with {} in frame {}.", to_string(responder.address),
-            summary.ending ? "the " + name_of(summary.ending->request) : "a request that is not in the capture",
-            to_string(naks.fatal_syndrome), naks.first_fatal),
+        .what = fmt::format("{} answered {} with {} in frame {}.", to_string(responder.address),
+                            summary.ending ? "the " + name_of(summary.ending->request) : "a request",
+                            to_string(naks.fatal_syndrome), naks.first_fatal),
         .frame = naks.first_fatal,
         .status = status,
         .application = fmt::format("The application sees {}, and the rest of its work is flushed.", describe(status)),
         .check = "See the responder's log and asynchronous events."};
 
+    if (!summary.ending) {
+        diagnosis.what += summary.has_one_direction()
+                              ? " The capture holds only that direction, and so not the request."
+                              : " The capture lacks that request.";
+    }
     if (status == CompletionStatus::remote_access_error) {
+        diagnosis.check =
+            "Check that the R_Key comes from the responder's device and protection domain, and the region's range and "
+            "rights.";
         diagnosis.counters = {{requester.address, "req_remote_access_errors"},
                               {responder.address, "resp_remote_access_errors"}};
         if (summary.ending) explain_access_error(diagnosis, *summary.ending);
@@ -208,6 +254,10 @@ Diagnosis diagnose_refused(const ConnectionSummary& summary) {
         diagnosis.check = "Check the size and L_Key of the responder's receives.";
     } else if (summary.ending) {
         explain_invalid_request(diagnosis, summary, *summary.ending);
+    } else if (status == CompletionStatus::remote_invalid_request) {
+        diagnosis.what +=
+            " The path MTUs may differ, a receive may be too small, or the QP may not allow the operation.";
+        diagnosis.check = "Compare path_mtu of both QPs, then check the responder's buffers and qp_access_flags.";
     }
     if (diagnosis.counters.empty()) {
         const bool is_invalid = status == CompletionStatus::remote_invalid_request;
@@ -246,7 +296,21 @@ Diagnosis diagnose_unanswered(const ConnectionSummary& summary) {
             "answer.",
             show_time(requester.overdue->wait), terms);
     }
-    explain_silence(diagnosis, summary, ending);
+    if (summary.has_one_direction()) {
+        diagnosis.what =
+            fmt::format("The {} was sent {}, and nothing new follows. The capture holds only what {} sends{}.",
+                        name_of(ending.request), times(ending.sends), to_string(requester.address),
+                        ending.sends <= most_retries ? ", so the last try may have succeeded" : "");
+    }
+    if (requester.retries.counted > most_retries &&
+        requester.agreed.retry_count.value_or(most_retries) == most_retries) {
+        diagnosis.status.reset();
+        diagnosis.application = fmt::format(
+            "That is more than 7 retries: under Soft-RoCE, which never gives up, the application waits without a "
+            "completion. Other stacks end with {}.",
+            describe(CompletionStatus::retry_exceeded));
+    }
+    if (!suspect_mtu_before_tap(diagnosis, summary)) explain_silence(diagnosis, summary, ending);
     return diagnosis;
 }
 

@@ -82,6 +82,7 @@ std::span<const Rule* const> all_rules() {
         &rules::udp_source_port,
         &rules::out_of_order,
         &rules::capture_loss,
+        &rules::uc_gap,
         &rules::mirror_copy,
         &rules::stack_behaviour,
     };

@@ -70,7 +70,7 @@ constexpr Rule cm_rejected{
         "reason and what to check. "
         "The common ones are 8, nobody listens; 10, a stale connection; 12, a wrong GID; and 28, the application said "
         "no.",
-    .consequence = "The receiver gives the attempt up; with rdma_cm the application sees RDMA_CM_EVENT_REJECTED.",
+    .consequence = "The attempt is over; with rdma_cm the application that is turned down sees RDMA_CM_EVENT_REJECTED.",
     .describe = describe_rejection,
     .seen_is_a_code = true};
 
@@ -84,10 +84,12 @@ constexpr Rule cm_reject_reason{
         "The capture shows only the address that the REQ went to. If the host has the other GID too, 28 may be right.",
     .consequence = "Initiators retry with another path only on the exact reason.",
     .describe = [](const Finding& f) {
+        const ForeignGid gid = f.gid.value_or(ForeignGid{});
         return fmt::format(
-            "The {} path of frame {} names another GID than the REQ went to, yet the reason is {}; expected {}.",
-            f.expected == raw(RejectReason::invalid_gid) ? "primary" : "alternate", f.related, f.seen.value_or(0),
-            describe(static_cast<RejectReason>(f.expected.value_or(0))));
+            "The {} path of the REQ in frame {} names the GID {}, but the REQ went to {}. The reason is {}; expected "
+            "{}.",
+            gid.is_alternate ? "alternate" : "primary", f.related, to_string(gid.named), to_string(gid.reached),
+            f.seen.value_or(0), describe(static_cast<RejectReason>(f.expected.value_or(0))));
     }};
 
 constexpr Rule cm_resent{.id = "cm-resent",
@@ -140,13 +142,14 @@ constexpr Rule cm_path_rejected{
         },
     .seen_is_a_code = true};
 
-std::optional<RejectReason> reason_due_for_gids(const Packet& packet, View<CmReq> req) {
-    const auto sent_to = packet.destination.gid();
-    if (!sent_to) return std::nullopt;
-    if (remote_gid_of(req, CmReq::primary_path) != *sent_to) return RejectReason::invalid_gid;
-    return has_alternate_path(req) && remote_gid_of(req, CmReq::alternate_path) != *sent_to
-               ? std::optional{RejectReason::invalid_alternate_gid}
-               : std::nullopt;
+std::optional<ForeignGid> find_foreign_gid(const Packet& packet, View<CmReq> req) {
+    const auto reached = packet.destination.gid();
+    if (!reached) return std::nullopt;
+    if (const Gid named = remote_gid_of(req, CmReq::primary_path); named != *reached)
+        return ForeignGid{named, *reached};
+    const Gid named = remote_gid_of(req, CmReq::alternate_path);
+    return has_alternate_path(req) && named != *reached ? std::optional{ForeignGid{named, *reached, true}}
+                                                        : std::nullopt;
 }
 
 }  // namespace rdmascope::rules

@@ -21,7 +21,6 @@ std::string_view advice_for(RejectReason reason);
 inline constexpr std::string_view advice_for_sidr =
     "Check that the server runs, and listens on this port and partition.";
 
-/// The reason that a REQ's GIDs call for, if one of them is not the address that the REQ was sent to.
-std::optional<RejectReason> reason_due_for_gids(const Packet& packet, View<CmReq> req);
+std::optional<ForeignGid> find_foreign_gid(const Packet& packet, View<CmReq> req);
 
 }  // namespace rdmascope::rules

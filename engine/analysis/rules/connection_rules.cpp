@@ -71,6 +71,19 @@ constexpr Rule capture_loss{
             "The capture lacks {seen} of this direction's {expected} PSNs, yet the responder acknowledged them.", f);
     }};
 
+constexpr Rule uc_gap{
+    .id = "uc-gap",
+    .severity = Severity::note,
+    .title = "PSNs are missing on UC",
+    .explanation =
+        "UC has no answers, so a loss on the network looks like a loss by the capture. It is reported once for each "
+        "direction of a connection, at the first gap.",
+    .consequence =
+        "Unless only the capture missed them, the receiver silently drops every message that lacks a packet.",
+    .describe = [](const Finding& f) {
+        return fill("The capture lacks {seen} of this direction's {expected} PSNs.", f);
+    }};
+
 constexpr Rule out_of_order{
     .id = "out-of-order",
     .severity = Severity::note,

@@ -10,6 +10,7 @@ extern const Rule service_mismatch;
 extern const Rule udp_source_port;
 extern const Rule mirror_copy;
 extern const Rule capture_loss;
+extern const Rule uc_gap;
 extern const Rule out_of_order;
 extern const Rule self_addressed;
 

@@ -44,7 +44,8 @@ constexpr Rule request_unanswered{
         "neither an answer nor progress. Either it does not arrive, the receiver drops it silently, or the answers do "
         "not come back this way. If an answer is long overdue but no retry follows, that is a note; it is a warning if "
         "several are and no timeout is known.",
-    .consequence = "The sender gives up when its retries run out; for a request, with the status retry exceeded (12).",
+    .consequence =
+        "If its retries run out, a request fails with retry exceeded (status 12), and a CM attempt with a timeout.",
     .describe = [](const Finding& f) {
         return fmt::format("This {} was sent {}; expected an answer.", f.subject,
                            times(static_cast<std::uint64_t>(f.seen.value_or(0))));

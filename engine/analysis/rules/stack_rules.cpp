@@ -8,7 +8,7 @@ namespace {
 struct KnownBehaviour {
     std::string_view what;
     std::string_view stack;
-    std::string_view why_harmless;
+    std::string_view effect;
 };
 
 /// In the order of Quirk.
@@ -43,12 +43,12 @@ constexpr Rule stack_behaviour{
     .describe =
         [](const Finding& f) {
             const KnownBehaviour& behaviour = known.at(static_cast<std::size_t>(f.seen.value_or(0)));
-            return fmt::format("{}, as is known from {}. {}", behaviour.what, behaviour.stack, behaviour.why_harmless);
+            return fmt::format("{}, as is known from {}.", behaviour.what, behaviour.stack);
         },
     .seen_is_a_code = true};
 
 Finding make_note(Quirk quirk, const Moment& at) {
-    return make_finding(stack_behaviour, at, {.seen = raw(quirk)});
+    return make_finding(stack_behaviour, at, {.seen = raw(quirk), .outcome = known.at(raw(quirk)).effect});
 }
 
 }  // namespace rdmascope::rules

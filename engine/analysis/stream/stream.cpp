@@ -142,7 +142,7 @@ void Stream::follow_retry(const Request& request, const Context& context) {
         stuck_ = std::make_shared<Ending>(ending);
     }
     const bool starts_past_agreed = agreed_.first_psn && !has_answered(*agreed_.first_psn) && latest_nak_ != 0 &&
-                                    sequence_.lacks(*agreed_.first_psn);
+                                    sequence_.lacks(*agreed_.first_psn) && info(request.opcode).starts_message();
     if (starts_past_agreed && recovery_.retries().counted == 2 && outstanding_.oldest().psn == psn) {
         report.raise(
             make_finding(rules::first_psn, request,
@@ -329,7 +329,8 @@ void Stream::measure(const Request& request, const Response& response, Reporter&
 }
 
 Ending Stream::ending_on(const Request& request, std::optional<PathMtu> mtu) const {
-    Ending ending{.request = request, .largest_answered = largest_answered_};
+    Ending ending{
+        .request = request, .follows_others = request.psn != sequence_.first(), .largest_answered = largest_answered_};
     if (const Fetch* fetch = fetches_.find(request.psn, mtu)) ending.depth = fetch->depth;
     const bool key_worked = std::ranges::find(working_keys_, request.key) != working_keys_.end();
     if (key_worked || working_keys_.size() < max_working_keys) ending.key_worked = key_worked;
@@ -350,6 +351,15 @@ std::optional<Ending> Stream::unanswered() const {
     Ending ending = *stuck_;
     ending.sends += recovery_.retries().in_silence;
     return ending.sends >= unanswered_sends ? std::optional{ending} : std::nullopt;
+}
+
+bool Stream::retries_lack_their_start() const {
+    if (outstanding_.empty()) return false;
+    const Request& oldest = outstanding_.oldest();
+    const Psn before = oldest.psn - 1;
+    const bool was_sent = answered_ || !info(oldest.opcode).starts_message() ||
+                          (agreed_.first_psn && oldest.psn - *agreed_.first_psn > 0);
+    return oldest.was_resent() && was_sent && !has_answered(before) && sequence_.lacks(before);
 }
 
 std::optional<Ending> Stream::refused() const {

@@ -22,6 +22,7 @@ struct Ending {
     Request request;
     std::uint32_t sends = 0;
     std::uint16_t depth = 0;                        ///< for a READ or atomic: how many were in flight, itself included
+    bool follows_others = false;                    ///< the capture holds earlier PSNs
     std::optional<bool> key_worked;                 ///< nothing if there were too many keys to remember
     std::optional<std::uint32_t> largest_answered;  ///< payload; nothing if no request had an answer
 };
@@ -72,6 +73,9 @@ public:
     std::optional<Ending> unanswered() const;
     std::optional<Ending> refused() const;
     Ending ending_on(const Request& request, std::optional<PathMtu> mtu) const;
+
+    /// Whether the retries keep passing the tap without the PSN that the responder needs first.
+    bool retries_lack_their_start() const;
 
     /// Whether a NAK has asked for a retry that the agreed count does not allow, and none has come.
     bool has_run_out_of_retries() const { return recovery_.missed() && recovery_.retries().are_exhausted(agreed_); }
