@@ -29,7 +29,10 @@ Json list_of(const std::vector<Item>& items, Convert convert) {
 
 Json json_of(const Direction& direction) {
     const auto plain = [](const Sighting* it) { return json_of(it); };
-    const auto lost = [](const Sighting* it) { return with(json_of(it), {{"arrived", arrived_anyway(*it)}}); };
+    const auto lost = [](const Sighting* it) { return with(json_of(it), {{"arrived", false}}); };
+    const auto missed = [](const MissedPacket& it) {
+        return with(json_of(it.sighting), {{"arrived", it.has_arrived}});
+    };
     const auto changed = [](const ChangedPacket& it) {
         return with(json_of(it.before), {{"downstream_frame", it.after->frame}, {"change", to_string(it.what)}});
     };
@@ -45,6 +48,7 @@ Json json_of(const Direction& direction) {
             {"delay", cli::json_of(direction.delay)},
             {"round_trip", or_null(direction.round_trip, seconds_in)},
             {"lost", list_of(direction.lost, lost)},
+            {"missed", list_of(direction.missed, missed)},
             {"changed", list_of(direction.changed, changed)},
             {"marked", list_of(direction.marked, plain)},
             {"delayed", list_of(direction.delayed, delayed)},

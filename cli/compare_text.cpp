@@ -47,7 +47,7 @@ void print_list(const std::vector<Item>& items, std::string_view title, bool all
 void print_direction(const Direction& direction, bool all) {
     const std::size_t up = direction.upstream;
     const std::size_t down = 1 - up;
-    const std::uint64_t sent = direction.matched + direction.lost.size();
+    const std::uint64_t sent = direction.matched + direction.lost.size() + direction.missed.size();
     const bool is_clean = direction.lost.empty() && direction.changed.empty();
     std::string outcome =
         direction.lost.empty()
@@ -61,10 +61,13 @@ void print_direction(const Direction& direction, bool all) {
                label_of(up), label_of(down), direction.is_upstream_assumed ? " (assumed)" : "", counted(sent, "packet"),
                paint(outcome, is_clean ? Colour::green : Colour::red));
 
-    print_list(direction.lost, "lost", all, [&](const Sighting* it) {
-        return name_of(*it, up) +
-               (arrived_anyway(*it) ? fmt::format("; it was acknowledged, so {} only missed it", label_of(down)) : "");
-    });
+    print_list(direction.lost, "lost", all, [&](const Sighting* it) { return name_of(*it, up); });
+    print_list(direction.missed, fmt::format("only in {}, but not needed again", label_of(up)), all,
+               [&](const MissedPacket& it) {
+                   return name_of(*it.sighting, up) +
+                          (it.has_arrived ? fmt::format("; it was answered, so {} missed it", label_of(down))
+                                          : fmt::format("; {} missed it, or its loss did no harm", label_of(down)));
+               });
     print_list(direction.changed, "changed", all, [&](const ChangedPacket& it) {
         return fmt::format("{}; in {} frame {}, {}", name_of(*it.before, up), label_of(down), it.after->frame,
                            describe(it));

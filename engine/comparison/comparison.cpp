@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "engine/comparison/clock_fit.hpp"
-#include "engine/comparison/matching.hpp"
+#include "engine/comparison/fates.hpp"
 
 namespace rdmascope {
 namespace {
@@ -68,6 +68,10 @@ std::size_t find_upstream(const Route& route, const Route* opposite, bool& is_as
     return route.only[1].size() > route.only[0].size() ? 1 : 0;
 }
 
+Time by_other_clock(Time time, std::size_t capture, std::span<const ClockSample> samples) {
+    return capture == 0 ? time + lag_near(samples, time) : time - lag_near(samples, time - samples.front().lag);
+}
+
 std::optional<Change> change_between(const Sighting& before, const Sighting& after, bool is_readdressed) {
     if (is_readdressed) return Change::addresses;
     if (before.source_port != after.source_port) return Change::source_port;
@@ -83,7 +87,7 @@ std::optional<Change> change_between(const Sighting& before, const Sighting& aft
 
 class Comparer {
 public:
-    Comparer(const Sightings& first, const Sightings& second) : captures_{&first, &second} {
+    Comparer(const Sightings& first, const Sightings& second) : captures_{&first, &second}, fates_{first, second} {
         for (const Match& match : match_packets(first, second)) {
             const std::size_t holder = match.in[0] != nullptr ? 0 : 1;
             const HostRoute& hosts = captures_.at(holder)->route_of(*match.in.at(holder));
@@ -153,20 +157,24 @@ private:
         for (std::size_t holder = 0; holder < 2; ++holder) {
             const Sightings& other = *captures_.at(1 - holder);
             const bool is_upstream = holder == direction.upstream;
-            auto& list = is_upstream ? direction.lost : direction.extra;
             for (const Match& match : route.only.at(holder)) {
                 const Sighting& sighting = *match.in.at(holder);
-                const Time rough = holder == 0 ? sighting.time : sighting.time - samples.front().lag;
-                const Time there = sighting.time + lag_near(samples, rough) * (holder == 0 ? 1 : -1);
-                if ((there >= other.start && there <= other.end) ||
-                    (is_upstream && match.has_siblings && !sighting.was_answered)) {
-                    list.push_back(&sighting);
-                } else {
+                const Time there = by_other_clock(sighting.time, holder, samples);
+                const bool was_sent_again = is_upstream && match.has_siblings && !sighting.was_answered;
+                if ((there < other.start || there > other.end) && !was_sent_again) {
                     ++direction.out_of_reach;
+                } else if (!is_upstream) {
+                    direction.extra.push_back(&sighting);
+                } else if (const Fate fate = fates_.judge(match, holder, there); fate == Fate::lost) {
+                    direction.lost.push_back(&sighting);
+                } else {
+                    direction.missed.push_back({&sighting, fate == Fate::arrived});
                 }
             }
-            std::ranges::sort(list, {}, &Sighting::frame);
         }
+        std::ranges::sort(direction.lost, {}, &Sighting::frame);
+        std::ranges::sort(direction.extra, {}, &Sighting::frame);
+        std::ranges::sort(direction.missed, {}, [](const MissedPacket& it) { return it.sighting->frame; });
     }
 
     /// The busiest direction tells. With its opposite, the path's delay cancels out.
@@ -190,6 +198,7 @@ private:
     }
 
     std::array<const Sightings*, 2> captures_;
+    Fates fates_;
     std::map<HostRoute, Route> routes_;
     std::map<HostRoute, HostRoute> translated_;  ///< as the first capture has them, by what the second has
 };

@@ -14,6 +14,12 @@ struct ChangedPacket {
     Change what{};
 };
 
+/// Seen upstream only, but never needed again.
+struct MissedPacket {
+    const Sighting* sighting = nullptr;
+    bool has_arrived = false;  ///< for certain
+};
+
 struct DelayedPacket {
     const Sighting* sighting = nullptr;
     Duration delay{};
@@ -26,6 +32,7 @@ struct Direction {
     bool is_upstream_assumed = false;
     std::uint64_t matched = 0;
     std::vector<const Sighting*> lost;
+    std::vector<MissedPacket> missed;
     std::vector<const Sighting*> extra;  ///< downstream ones, which the upstream capture lacks
     std::vector<const Sighting*> marked;
     std::vector<ChangedPacket> changed;
@@ -54,11 +61,6 @@ struct Comparison {
 
 /// Without a packet in common there are no directions.
 Comparison compare(const Sightings& first, const Sightings& second);
-
-/// Whether a lost packet is known to have reached its receiver, and so was only missed by the capture.
-inline bool arrived_anyway(const Sighting& lost) {
-    return lost.was_answered && info(lost.opcode).is_reliable();
-}
 
 std::string_view to_string(Change change);
 

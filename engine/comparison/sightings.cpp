@@ -31,9 +31,32 @@ void Sightings::packet(const PacketEvent& event) {
     sighting.is_damaged = latest_damaged_ == on.frame || packet.icrc == IcrcStatus::bad;
     sighting.is_copy = event.copy_of != 0;
     sighting.was_answered = answered_early_ == on.frame;
+    sighting.is_resend = event.resends.has_value();
+    sighting.is_mad = packet.is_mad();
+    sighting.is_answer = sighting.is_mad && latest_answer_ == on.frame;
+    sighting.flow = event.owner.flow;
+    if (sighting.flow) facts_of(*sighting.flow).dest_qp = packet.dest_qp;
 }
 
-void Sightings::answered(FrameNumber request, FrameNumber /*answer*/) {
+Sightings::FlowFacts& Sightings::facts_of(FlowId flow) {
+    flows_.resize(std::max<std::size_t>(flows_.size(), raw(flow) + 1));
+    return flows_[raw(flow)];
+}
+
+void Sightings::joined(FlowId flow, ConnectionId connection) {
+    const FlowId first = first_flows_.try_emplace(connection, flow).first->second;
+    if (first == flow || facts_of(first).peer) return;
+    facts_of(first).peer = flow;
+    facts_of(flow).peer = first;
+}
+
+std::optional<Qpn> Sightings::source_qp_of(const Sighting& sighting) const {
+    const auto peer = sighting.flow ? flows_[raw(*sighting.flow)].peer : std::nullopt;
+    return peer ? flows_[raw(*peer)].dest_qp : std::nullopt;
+}
+
+void Sightings::answered(FrameNumber request, FrameNumber answer) {
+    latest_answer_ = answer;
     const auto found = std::ranges::lower_bound(all_, request, {}, &Sighting::frame);
     if (found == all_.end()) {
         answered_early_ = request;

@@ -1,7 +1,7 @@
 """A recording of Linux, and what a second point of capture would have made of it."""
 import pytest
 
-from support import BIT_FLIP, LOST_WRITE, RPING, rdmascope, read_pcap, refusal, report, resealed, tool, write_pcap
+from support import BIT_FLIP, LOST_WRITE, RPING, rdmascope, read_pcap, refusal, report, resealed, roce, tool, write_pcap
 
 CLIENT = bytes([192, 0, 2, 2])
 
@@ -53,8 +53,25 @@ def test_changes_marks_and_delays_are_told_apart(tmp_path):
 def test_what_a_capture_missed_or_was_not_running_for_is_no_loss_on_the_network(tmp_path):
     other = downstream(tmp_path / 'b', lambda number, frame: 22 < number < 46 and number != 43 and frame)
     there = report('compare', LOST_WRITE, other)['directions'][0]
-    assert [(packet['frame'], packet['arrived']) for packet in there['lost']] == [(43, True)]
-    assert there['not_compared'] == 5
+    assert [(packet['frame'], packet['arrived']) for packet in there['missed']] == [(43, True)]
+    assert (there['lost'], there['not_compared']) == ([], 5)
+
+
+def test_any_packet_of_a_healthy_connection_may_be_missed_at_either_tap(tmp_path):
+    records = read_pcap(RPING)
+    nearer = [(time + (50 if frame[26:30] == CLIENT else -50), frame) for time, frame in records]
+    for at in range(len(records)):
+        for one, other in (records, nearer), (nearer, records):
+            done = rdmascope('compare', write_pcap(tmp_path / 'a', sorted(one)),
+                             write_pcap(tmp_path / 'b', sorted(other[:at] + other[at + 1:])))
+            assert done.returncode == 0 and ': 0 lost' in done.stdout, done.stdout
+
+
+def test_an_ack_that_draws_a_retry_was_lost(tmp_path):
+    send, ack = roce(1, 2, 4, 0x11, 70_000, b'ping'), roce(2, 1, 0x11, 0x12, 70_000, bytes([0x1F, 0, 0, 1]))
+    at_sender = write_pcap(tmp_path / 'a', [(0, send), (67_000, send), (67_030, ack)])
+    at_receiver = write_pcap(tmp_path / 'b', [(10, send), (20, ack), (67_010, send), (67_020, ack)])
+    assert frames(report('compare', at_sender, at_receiver)['directions'][0], 'lost') == [2]
 
 
 def test_translated_addresses_are_a_change_and_no_loss(tmp_path):

@@ -320,6 +320,7 @@ private:
 
 TEST(Simulation, CompareNamesExactlyWhatWasDroppedOrMarkedBetweenTwoTaps) {
     std::size_t all_dropped = 0;
+    std::size_t harmless = 0;
     for_each_seed([&](std::uint32_t seed) {
         const History history =
             simulate({.segments = {lossy, Faults{.drop = 0.05, .delay = 0.03}, lossy}, .marking = 0.05}, seed);
@@ -333,6 +334,11 @@ TEST(Simulation, CompareNamesExactlyWhatWasDroppedOrMarkedBetweenTwoTaps) {
         TwoTaps::Names marked;
         for (const Direction& direction : comparison.directions) {
             taps.add(lost, direction.upstream ^ first, direction.lost);
+            for (const MissedPacket& packet : direction.missed) {
+                EXPECT_FALSE(packet.has_arrived);
+                taps.add(lost, direction.upstream ^ first, {&packet.sighting, 1});
+                ++harmless;
+            }
             taps.add(marked, direction.upstream ^ first, direction.marked);
             EXPECT_TRUE(direction.extra.empty() && direction.changed.empty() && !direction.is_upstream_assumed);
             EXPECT_TRUE(!history.uses_ipv4 || std::chrono::abs(direction.round_trip.value_or(0s) - 10us) < 500ns);
@@ -344,6 +350,19 @@ TEST(Simulation, CompareNamesExactlyWhatWasDroppedOrMarkedBetweenTwoTaps) {
         EXPECT_EQ(marked, taps.sent([](const Transmission& it) { return it.is_marked; }));
     });
     EXPECT_GT(all_dropped, 500);
+    EXPECT_LT(harmless, all_dropped / 3);
+}
+
+TEST(Simulation, CompareBlamesNoCleanLinkForWhatItsTapsMiss) {
+    for_each_seed([](std::uint32_t seed) {
+        History history = simulate({}, seed);
+        // A packet's answer is the evidence for it, so only one tap misses any.
+        std::vector<Tapped>& frames = history.taps.at(seed % 2);
+        frames = record(frames, {.drop = 0.1}, {}, seed);
+        const Witness witness{frames, history};
+        const TwoTaps taps{history, 7777s, 100};
+        for (const Direction& direction : compare(taps[0], taps[1]).directions) EXPECT_THAT(direction.lost, IsEmpty());
+    });
 }
 
 }  // namespace
