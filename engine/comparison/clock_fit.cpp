@@ -31,13 +31,17 @@ std::vector<ClockSample> lower_hull(std::span<const ClockSample> samples) {
 
 }  // namespace
 
-Floor::Floor(std::span<const ClockSample> samples) : origin_{samples.front()} {
+double least_lags_slope(std::span<const ClockSample> samples) {
     const std::vector<ClockSample> hull = lower_hull(samples);
     const Time middle = samples.front().time + (samples.back().time - samples.front().time) / 2;
     const auto behind = std::ranges::upper_bound(hull, middle, {}, &ClockSample::time);
-    if (behind != hull.end()) drift_ = std::clamp(slope(*std::prev(behind), *behind), -max_drift, max_drift);
-    for (const ClockSample& corner : hull) {
-        if (corner.lag < at(corner.time)) origin_ = corner;
+    return behind != hull.end() ? slope(*std::prev(behind), *behind) : 0;
+}
+
+Floor::Floor(std::span<const ClockSample> samples, double drift)
+    : origin_{samples.front()}, drift_{std::clamp(drift, -max_drift, max_drift)} {
+    for (const ClockSample& sample : samples) {
+        if (sample.lag < at(sample.time)) origin_ = sample;
     }
 }
 

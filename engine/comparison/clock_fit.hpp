@@ -14,12 +14,15 @@ struct ClockSample {
     Duration lag{};
 };
 
-/// The lag of a packet that nothing delayed: the clocks' offset and drift, plus the path's fixed delay. It is the line
-/// that lies under all samples and closest to them.
+/// The slope of the line that lies under all samples and closest to them: the clocks' drift, plus the steady growth of
+/// a queue. `samples` are in order of time, and not empty.
+double least_lags_slope(std::span<const ClockSample> samples);
+
+/// The lag of a packet that nothing delayed: the clocks' offset and drift, plus the path's fixed delay.
 class Floor {
 public:
-    /// `samples` are in order of time, and not empty.
-    explicit Floor(std::span<const ClockSample> samples);
+    /// `samples` are not empty. A drift that no clock has is cut down.
+    Floor(std::span<const ClockSample> samples, double drift);
 
     Duration at(Time time) const;
     double drift() const { return drift_; }

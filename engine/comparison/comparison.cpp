@@ -8,9 +8,8 @@
 namespace rdmascope {
 namespace {
 
-/// A packet is named as delayed if it took this much longer than the fastest, and this many times longer than most.
+/// A packet is named as delayed if it took this much longer than the fastest.
 constexpr Duration min_notable_delay = std::chrono::microseconds{100};
-constexpr int notable_delay_factor = 10;
 
 /// The packets of one direction, before it is known which capture is upstream.
 struct Route {
@@ -19,6 +18,10 @@ struct Route {
     std::vector<ClockSample> samples;
     std::optional<Floor> floor;
     std::int64_t hops = 0;  ///< positive if hop limits fall from the first capture to the second
+    int sign = 1;           ///< -1 if the second capture is upstream
+    double slope = 0;       ///< of the least delayed packets' lags
+
+    Duration span() const { return samples.empty() ? Duration{} : samples.back().time - samples.front().time; }
 };
 
 void fit_clock(Route& route) {
@@ -32,10 +35,18 @@ void fit_clock(Route& route) {
 }
 
 /// Delays only add, so for packets that reach the second capture first, the floor is that of the negated lags.
-void fit_floor(Route& route, std::size_t upstream) {
+std::vector<ClockSample> delays_of(const Route& route) {
     std::vector<ClockSample> samples = route.samples;
-    for (ClockSample& sample : samples) sample.lag *= upstream == 0 ? 1 : -1;
-    if (!samples.empty()) route.floor.emplace(samples);
+    for (ClockSample& sample : samples) sample.lag *= route.sign;
+    return samples;
+}
+
+/// Of the second capture's clock. Drift tilts both directions' lags alike, while a queue that grows pulls them apart.
+/// So the drift lies between their slopes, and the least that does is taken.
+double drift_of(const Route& route, const Route* opposite) {
+    if (opposite == nullptr || opposite->span() < route.span() / 2) return route.slope;
+    if (route.span() < opposite->span() / 2) return opposite->slope;
+    return std::clamp(0.0, std::min(route.slope, opposite->slope), std::max(route.slope, opposite->slope));
 }
 
 /// By how much a route's lags exceed the opposite one's: the round trip, if the first capture is upstream. Only packets
@@ -115,7 +126,13 @@ public:
             }
             Direction& direction = comparison.directions.emplace_back(Direction{hosts});
             direction.upstream = find_upstream(route, opposite, direction.is_upstream_assumed);
-            fit_floor(route, direction.upstream);
+            route.sign = direction.upstream == 0 ? 1 : -1;
+            if (!route.samples.empty()) route.slope = least_lags_slope(delays_of(route)) * route.sign;
+        }
+        for (Direction& direction : comparison.directions) {
+            Route& route = routes_.at(direction.hosts);
+            const Route* opposite = opposite_of(direction.hosts);
+            if (!route.samples.empty()) route.floor.emplace(delays_of(route), drift_of(route, opposite) * route.sign);
             follow_matches(direction, route);
             follow_rest(direction, route, route.samples.empty() ? opposite->samples : route.samples);
         }
@@ -135,7 +152,6 @@ private:
     void follow_matches(Direction& direction, Route& route) const {
         const std::size_t upstream = direction.upstream;
         std::ranges::sort(route.both, {}, [&](const Match& match) { return match.in.at(upstream)->frame; });
-        std::vector<DelayedPacket> delays;
         for (const Match& match : route.both) {
             const Sighting& before = *match.in.at(upstream);
             const Sighting& after = *match.in.at(1 - upstream);
@@ -143,13 +159,11 @@ private:
             if (const auto change = change_between(before, after, is_readdressed))
                 direction.changed.push_back({&before, &after, *change});
             if (after.is_marked && !before.is_marked) direction.marked.push_back(&before);
-            delays.push_back({&before, after.time - before.time - route.floor->at(match.in[0]->time)});
-            direction.delay.add(delays.back().delay);
+            const Duration delay = after.time - before.time - route.floor->at(match.in[0]->time);
+            direction.delay.add(delay);
+            if (delay >= min_notable_delay) direction.delayed.push_back({&before, delay});
         }
         direction.matched = route.both.size();
-        const Duration notable = std::max(min_notable_delay, direction.delay.percentile(0.5) * notable_delay_factor);
-        std::ranges::copy_if(delays, std::back_inserter(direction.delayed),
-                             [&](const DelayedPacket& it) { return it.delay >= notable; });
     }
 
     /// A packet is missing only if the other capture was running, or if it was sent again.
@@ -189,11 +203,10 @@ private:
                 direction.round_trip = std::max(route.floor->at(middle) + opposite->floor->at(middle), Duration{});
             if (direction.matched <= most_matched) continue;
             most_matched = direction.matched;
-            const int sign = direction.upstream == 0 ? 1 : -1;
             comparison.clock_offset =
-                (route.floor->at(captures_[0]->start) - direction.round_trip.value_or(Duration{}) / 2) * sign;
-            const bool is_long = route.samples.back().time - route.samples.front().time >= std::chrono::seconds{1};
-            comparison.clock_drift = is_long ? std::optional{route.floor->drift() * sign} : std::nullopt;
+                (route.floor->at(captures_[0]->start) - direction.round_trip.value_or(Duration{}) / 2) * route.sign;
+            const bool is_long = route.span() >= std::chrono::seconds{1};
+            comparison.clock_drift = is_long ? std::optional{route.floor->drift() * route.sign} : std::nullopt;
         }
     }
 

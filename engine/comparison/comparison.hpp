@@ -36,7 +36,7 @@ struct Direction {
     std::vector<const Sighting*> extra;  ///< downstream ones, which the upstream capture lacks
     std::vector<const Sighting*> marked;
     std::vector<ChangedPacket> changed;
-    std::vector<DelayedPacket> delayed;  ///< far more than the rest
+    std::vector<DelayedPacket> delayed;  ///< well beyond the fastest
     std::uint64_t out_of_reach = 0;      ///< in one capture, while the other was not running
     Histogram delay;                     ///< beyond that of the fastest packet
 

@@ -74,6 +74,29 @@ def test_an_ack_that_draws_a_retry_was_lost(tmp_path):
     assert frames(report('compare', at_sender, at_receiver)['directions'][0], 'lost') == [2]
 
 
+def queued(tmp_path, queue, drift):
+    """1000 exchanges in 2 s. The requests wait between the taps, and the second tap's clock drifts."""
+    near, far = [], []
+    for index in range(1000):
+        time, wait = index * 2000, queue(index)
+        send = roce(1, 2, 4, 0x11, 70_000 + index, b'ping')
+        ack = roce(2, 1, 0x11, 0x12, 70_000 + index, (0x1F000001 + index).to_bytes(4, 'big'))
+        near += [(time, send), (time + wait + 30, ack)]
+        far += [(round((time + wait + step) * (1 + drift)), frame) for step, frame in ((10, send), (20, ack))]
+    result = report('compare', write_pcap(tmp_path / 'a', near), write_pcap(tmp_path / 'b', far))
+    return result['clock_drift'], [len(direction['delayed']) for direction in result['directions']]
+
+
+def test_a_queue_that_lasts_delays_every_packet_in_it(tmp_path):
+    assert queued(tmp_path, lambda index: 1000 * (100 <= index < 950), 0) == (0, [850, 0])
+
+
+@pytest.mark.parametrize('drift', [0, 200e-6])
+def test_a_queue_that_grows_is_no_drift(tmp_path, drift):
+    assert queued(tmp_path, lambda index: index, drift) == (pytest.approx(drift, abs=2e-6),
+                                                            [pytest.approx(900, abs=3), 0])
+
+
 def test_translated_addresses_are_a_change_and_no_loss(tmp_path):
     def translate(_, frame):
         return resealed(frame.replace(CLIENT, bytes([198, 51, 100, 7]))) if frame[36:38] == b'\x12\xb7' else frame
