@@ -1,9 +1,10 @@
+#include <fmt/core.h>
 #include <unistd.h>
 
 #include "cli/check_hex.hpp"
 #include "cli/input.hpp"
 #include "cli/selection.hpp"
-#include "cli/terminal.hpp"
+#include "engine/analysis/figures.hpp"
 
 namespace rdmascope::cli {
 namespace {
@@ -25,6 +26,7 @@ public:
                            .pauses = analyser_.pauses(),
                            .group_by = group_by};
         result.remarks = analyser_.remarks(result.connections);
+        result.selects_nothing = selection_.misses(result.connections, result.totals.start);
         if (selection_.is_partial()) {
             const auto is_selected = [&](ConnectionId id) {
                 return selection_.admits(result.connections[raw(id)], result.totals.start);
@@ -41,7 +43,7 @@ public:
     }
 
 private:
-    void packet(const PacketEvent& event) override { selection_.packet(event.observed); }
+    void packet(const PacketEvent& event) override { selection_.packet(event.observed, analyser_.totals().start); }
     void suspected(const Finding& finding) override { selection_.suspected(finding); }
 
     void found(const Finding& finding) override {
@@ -85,8 +87,11 @@ Exit check(const CheckArguments& arguments) {
     CheckResult result = checker.result(arguments.group_by);
     result.packets = std::move(packets);
     report->finish(result);
-    if (result.connections.empty() && result.all_connections > 0 && !checker.worst())
-        complain("nothing in the capture matches the selection");
+    if (result.selects_nothing) {
+        throw std::runtime_error{fmt::format("nothing in the capture matches the selection; it holds {} in {}",
+                                             counted(result.all_connections, "connection"),
+                                             show_time(result.totals.end - result.totals.start))};
+    }
 
     if (problem && !problem->ends_mid_record) return Exit::failed;
     return arguments.fail_on && checker.worst() >= arguments.fail_on ? Exit::found : Exit::clean;

@@ -22,6 +22,7 @@ struct PacketDetails {
 struct CheckResult {
     Totals totals;
     std::size_t all_connections = 0;
+    bool selects_nothing = false;
     std::vector<ConnectionSummary> connections;
     std::vector<Transaction> transactions;
     std::vector<Remark> remarks;

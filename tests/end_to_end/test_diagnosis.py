@@ -6,7 +6,7 @@ import struct
 
 import pytest
 
-from support import CAPTURES, LOST_WRITE, RPING, rdmascope, read_pcap, report, roce, tool, write_pcap
+from support import CAPTURES, LOST_WRITE, RPING, rdmascope, read_pcap, refusal, report, roce, tool, write_pcap
 
 LINK_DIES = CAPTURES / 'rxe/fault-link-dies.pcap'
 BAD_HOST = 42
@@ -142,7 +142,7 @@ def test_groups_put_the_bad_link_first(fabric, key, count, worst):
     (['--qpn', '0x128'], 1, 1), (['--qpn', str(0x10128), '--qpn', '256'], 2, 1), (['--connection', '0'], 1, 0),
     (['--rule', 'request-resent'], 100, 100), (['--ignore', 'request-resent'], 10_000, 0),
     (['--from', '0.05'], 100, 100), (['--until', '0.000099'], 100, 0),
-    (['--address', '10.0.0.2', '--qpn', '0x128'], 0, 0)])
+    (['--address', '10.0.0.2', '--rule', 'request-resent'], 0, 0)])
 def test_selection(fabric, options, connections, findings):
     result = report('check', *options, fabric)
     assert (len(result['connections']), len(result['findings'])) == (connections, findings)
@@ -152,7 +152,17 @@ def test_selection_decides_the_exit_status_and_takes_a_findings_own_time():
     assert rdmascope('check', LINK_DIES, '--ignore', 'request-unanswered').returncode == 0
     time = report('check', LOST_WRITE)['findings'][0]['time']
     assert len(report('check', LOST_WRITE, '--from', time, '--until', time)['findings']) == 1
-    assert 'matches the selection' in rdmascope('check', RPING, '--qpn', '5').stderr
+
+
+@pytest.mark.parametrize('options', [
+    ['--qpn', '5'], ['--address', '10.9.9.9'], ['--connection', '1'], ['--from', '1000'],
+    ['--address', '192.0.2.1', '--qpn', '5', '--fail-on', 'never'], ['--from', '0.001', '--until', '1000000000']])
+def test_a_selection_that_matches_nothing_is_refused(options):
+    assert 'matches the selection' in refusal('check', RPING, *options)
+
+
+def test_a_time_that_ends_before_it_begins_is_refused():
+    assert '--from is later than --until' in refusal('check', RPING, '--from', '0.002', '--until', '0.001')
 
 
 def test_csv_holds_the_connection_table_and_quotes_every_text():
