@@ -68,7 +68,7 @@ Owner CmTracker::follow(const Observed& on, const CmMessage& message, bool damag
     // A connection may load one alternate path after another.
     const bool is_another = (message.kind == CmKind::lap || message.kind == CmKind::apr) && last.tid != message.tid;
     const bool is_repeat = last.sends > 0 && last.kind == message.kind && !is_another &&
-                           !(message.kind == CmKind::lap && last.was_answered);
+                           (message.kind != CmKind::lap || !last.was_answered);
     if (is_repeat) {
         count_repeat(sender, on, out);
     } else {

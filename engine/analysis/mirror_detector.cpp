@@ -100,7 +100,7 @@ MirrorDetector::Odds MirrorDetector::weigh(const Observed& on, const Entry& orig
     const Packet& packet = on.packet;
     // A packet passes each hop once, so a second one with that hop limit was sent again.
     const std::uint8_t hop_limit = hop_limit_of(packet);
-    if (hop_limit != original.hop_limit && !(original.was_copied && original.copys_hop_limit == hop_limit))
+    if (hop_limit != original.hop_limit && (!original.was_copied || original.copys_hop_limit != hop_limit))
         return Odds::certain_copy;
     const Duration lag = lag_behind(original, on);
     if (packet.opcode.service == Service::cnp) return lag < max_notice_lag ? Odds::certain_copy : Odds::sent_again;

@@ -74,7 +74,8 @@ def test_a_capture_merged_with_a_late_copy_of_itself_tells_the_same(tmp_path, na
 
 
 @pytest.mark.parametrize('capture', [path for path in sorted(CAPTURES.glob('rxe/*.pcap')) if not any(
-    word in path.name for word in ('ud-', 'uc-', 'mad-', 'sidr', 'one-direction', 'cm-reject'))], ids=lambda path: path.stem)
+    word in path.name for word in ('ud-', 'uc-', 'mad-', 'sidr', 'one-direction', 'cm-reject'))],
+    ids=lambda path: path.stem)
 def test_a_capture_followed_by_itself_tells_the_same_twice(tmp_path, capture):
     alarms, connections = account(capture)
     both_alarms, both = account(repeated(capture, tmp_path / 'twice'))
