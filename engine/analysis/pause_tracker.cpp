@@ -29,7 +29,7 @@ Duration length_at(double speed, std::uint16_t quanta) {
 }  // namespace
 
 void Pauser::pause(const Moment& from, Duration length, Duration doubt) {
-    timeline_.add(from.time, length);
+    stretches_.add(from.time, length);
     if (latest_.from.frame == 0 || from.time > latest_.until) {
         longest_ = longest();
         previous_until_ = latest_.until;
@@ -40,7 +40,7 @@ void Pauser::pause(const Moment& from, Duration length, Duration doubt) {
 }
 
 void Pauser::resume(Time now) {
-    timeline_.cut(now);
+    stretches_.cut(now);
     latest_.until = std::min(latest_.until, now);
     doubt_ = {};
 }

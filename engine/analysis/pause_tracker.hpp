@@ -4,7 +4,7 @@
 #include <map>
 
 #include "engine/analysis/options.hpp"
-#include "engine/analysis/timeline.hpp"
+#include "engine/analysis/stretches.hpp"
 #include "engine/analysis/traffic.hpp"
 #include "engine/wire/pause.hpp"
 
@@ -40,9 +40,9 @@ public:
     void resume(Time now);
 
     /// How long the priority was stopped between two times.
-    Duration paused(Time from, Time until) const { return timeline_.within(from, until); }
+    Duration paused(Time from, Time until) const { return stretches_.within(from, until); }
     bool has_paused_since(Time time) const { return latest_.until > time; }
-    const Timeline& timeline() const { return timeline_; }
+    const Stretches& stretches() const { return stretches_; }
     const Stretch& longest() const { return latest_.length() > longest_.length() ? latest_ : longest_; }
 
     /// Whether this is meant for packets of that traffic on their way to `destination`.
@@ -57,7 +57,7 @@ public:
 private:
     static constexpr std::size_t max_spans = 2048;
 
-    Timeline timeline_{max_spans};
+    Stretches stretches_{max_spans};
     Stretch latest_;
     Stretch longest_;
     Time previous_until_{};

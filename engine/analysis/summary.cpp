@@ -87,7 +87,7 @@ void add_pauses(ConnectionSummary& summary, const Connection& connection, std::s
     if (longest == nullptr) return;
     Duration lost = summary.paused;
     for (const Flow* flow : connection.flows) {
-        if (flow != nullptr) lost -= flow->requests.recovery().waits().shared_with(longest->timeline());
+        if (flow != nullptr) lost -= flow->requests.recovery().waits().shared_with(longest->stretches());
     }
     summary.figures.setbacks.add({Cause::pause, 1, std::max(lost, Duration{}), longest->first_frame});
 }

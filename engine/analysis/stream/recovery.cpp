@@ -48,7 +48,7 @@ void Recovery::on_nak(const Response& nak, const Suspicion& suspicion, Reporter&
 }
 
 void Recovery::on_retry(const Request& request, const Moment& began, const Suspicion& suspicion,
-                        const Agreement& agreed, const Timeline* peers_waits, Reporter& report) {
+                        const Agreement& agreed, const Stretches* peers_waits, Reporter& report) {
     auto incident = std::ranges::find(open_, false, &Incident::was_retried);
     if (incident == open_.end()) {
         const bool is_muddled = !open_.empty() &&

@@ -3,7 +3,7 @@
 
 #include "engine/analysis/stream/exchange.hpp"
 #include "engine/analysis/stream/reporter.hpp"
-#include "engine/analysis/timeline.hpp"
+#include "engine/analysis/stretches.hpp"
 
 namespace rdmascope {
 
@@ -45,7 +45,7 @@ public:
 
     /// The requester has gone back. `request` is the packet that shows it. Time in `peers_waits` is lost already.
     void on_retry(const Request& request, const Moment& began, const Suspicion& suspicion, const Agreement& agreed,
-                  const Timeline* peers_waits, Reporter& report);
+                  const Stretches* peers_waits, Reporter& report);
 
     /// The packet that seemed to begin the retry for a NAK was only its overtaken original, if `request` repeats it.
     bool mistook_original_for_retry(const Request& request, Reporter& report);
@@ -76,7 +76,7 @@ public:
     Setbacks setbacks() const;
 
     /// The times that led up to its retries.
-    const Timeline& waits() const { return waits_; }
+    const Stretches& waits() const { return waits_; }
 
 private:
     struct Incident : Suspicion {
@@ -122,7 +122,7 @@ private:
     static constexpr std::size_t max_waits = 32;
 
     std::vector<Incident> open_;
-    Timeline waits_{max_waits};
+    Stretches waits_{max_waits};
     Setbacks closed_;
     Retries retries_;
     std::optional<Cause> latest_cause_;  ///< of a retry

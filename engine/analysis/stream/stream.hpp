@@ -32,9 +32,9 @@ public:
     /// What the stream needs to know of its flow.
     struct Context {
         Reporter& report;
-        std::optional<PathMtu> mtu;             ///< the responder's
-        bool hears_answers = false;             ///< the capture holds the other direction
-        const Timeline* peers_waits = nullptr;  ///< for its own retries
+        std::optional<PathMtu> mtu;              ///< the responder's
+        bool hears_answers = false;              ///< the capture holds the other direction
+        const Stretches* peers_waits = nullptr;  ///< for its own retries
     };
 
     struct Passage {

@@ -7,10 +7,10 @@
 
 namespace rdmascope {
 
-class Timeline {
+class Stretches {
 public:
     /// Beyond `max_spans`, which is even, neighbours are merged, with their time taken as spread evenly.
-    explicit Timeline(std::size_t max_spans) : max_spans_{max_spans} {}
+    explicit Stretches(std::size_t max_spans) : max_spans_{max_spans} {}
 
     /// Spans come in order. Each cuts the one before it short.
     void add(Time from, Duration length);
@@ -19,7 +19,7 @@ public:
     void cut(Time now);
 
     Duration within(Time from, Time until) const { return before(until) - before(from); }
-    Duration shared_with(const Timeline& other) const;
+    Duration shared_with(const Stretches& other) const;
 
 private:
     struct Span {

@@ -1,4 +1,4 @@
-#include "engine/analysis/timeline.hpp"
+#include "engine/analysis/stretches.hpp"
 
 #include <algorithm>
 
@@ -6,7 +6,7 @@
 
 namespace rdmascope {
 
-void Timeline::add(Time from, Duration length) {
+void Stretches::add(Time from, Duration length) {
     if (!spans_.empty()) from = std::max(from, spans_.back().from);
     cut(from);
     if (spans_.size() == max_spans_) {
@@ -21,14 +21,14 @@ void Timeline::add(Time from, Duration length) {
     spans_.push_back({from, from + length, earlier, length});
 }
 
-void Timeline::cut(Time now) {
+void Stretches::cut(Time now) {
     if (spans_.empty()) return;
     Span& latest = spans_.back();
     latest.until = std::clamp(now, latest.from, latest.until);
     latest.covered = latest.until - latest.from;
 }
 
-Duration Timeline::shared_with(const Timeline& other) const {
+Duration Stretches::shared_with(const Stretches& other) const {
     Duration shared{};
     for (const Span& span : spans_) {
         shared += std::chrono::round<Duration>(other.within(span.from, span.until) *
@@ -37,7 +37,7 @@ Duration Timeline::shared_with(const Timeline& other) const {
     return shared;
 }
 
-Duration Timeline::before(Time time) const {
+Duration Stretches::before(Time time) const {
     const auto behind = std::ranges::upper_bound(spans_, time, {}, &Span::from);
     if (behind == spans_.begin()) return {};
     const Span& span = *std::prev(behind);
