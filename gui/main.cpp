@@ -67,6 +67,14 @@ void export_without_window(const Options& options, const QString& input) {
     }
 }
 
+void do_without_display() {
+    qputenv("QT_QPA_PLATFORM", "offscreen");
+    // Qt warns of each part of a desktop that it misses.
+    qInstallMessageHandler([](QtMsgType type, const QMessageLogContext& /*context*/, const QString& text) {
+        if (type == QtCriticalMsg || type == QtFatalMsg) std::cerr << "rdmascope-gui: " << text.toStdString() << '\n';
+    });
+}
+
 int run(std::span<char*> words) {
     // Before Qt starts, since they decide whether it needs a display.
     QStringList arguments;
@@ -80,7 +88,7 @@ int run(std::span<char*> words) {
     if (files.size() > 1 || (exports && files.empty())) throw std::runtime_error{"name one capture (see --help)"};
     if (!exports && (parser.isSet(options.diagram) || parser.isSet(options.connection)))
         throw std::runtime_error{"--diagram and --connection need --export"};
-    if (exports || only_prints) qputenv("QT_QPA_PLATFORM", "offscreen");
+    if (exports || only_prints) do_without_display();
     if (std::ranges::all_of(std::array{"QT_QPA_PLATFORM", "DISPLAY", "WAYLAND_DISPLAY"}, qEnvironmentVariableIsEmpty))
         throw std::runtime_error{"there is no display; --export works without one"};
 

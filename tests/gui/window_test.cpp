@@ -61,10 +61,8 @@ void write_file(const QString& path, const QByteArray& contents) {
 
 void WindowTest::make_window() {
     window_ = std::make_unique<MainWindow>();
-    for (const QAbstractItemView* view : window_->findChildren<QAbstractItemView*>()) {
-        if (qobject_cast<const QHeaderView*>(view) == nullptr)
-            new QAbstractItemModelTester{view->model(), window_.get()};
-    }
+    for (const char* name : {"connections", "findings", "transactions", "packets", "comparison"})
+        new QAbstractItemModelTester{part<QAbstractItemView>(name)->model(), window_.get()};
     window_->resize(1366, 768);
     window_->show();
     QVERIFY(QTest::qWaitForWindowActive(window_.get()));
@@ -291,8 +289,10 @@ void WindowTest::a_bad_or_cancelled_file_leaves_the_open_one_alone() {
     QTest::qWait(100);
     QVERIFY(window_->selection().document() == document && frame() == 34 && !part("Cancel")->isVisible());
 
+    benchmarks::write_capture(capture.toStdString(), {.packets = 2000});
+    QVERIFY(open(capture));
     write_file(capture, {});
-    window_->selection().select_frame(68);
+    window_->selection().select_frame(1500);
     QVERIFY(value_of(part<QTreeWidget>("fields"), "no bytes").contains("has changed"));
 }
 
