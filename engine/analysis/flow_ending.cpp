@@ -19,6 +19,11 @@ constexpr int overdue_factor = 16;
 constexpr std::uint64_t many_overdue = 3;
 constexpr std::size_t widest_window = 1024;
 
+/// A capture that lacks requests may lack answers too.
+bool has_gaps(const Flow& flow) {
+    return flow.requests.sequence().psns_seen() < flow.requests.sequence().psns_sent();
+}
+
 std::optional<Overdue> find_overdue(const Flow& flow, Time capture_end) {
     const Stream& requests = flow.requests;
     const Retries& retries = requests.recovery().retries();
@@ -41,7 +46,7 @@ std::optional<Overdue> find_overdue(const Flow& flow, Time capture_end) {
                     .wait = until - oldest->time,
                     .requests = static_cast<std::uint64_t>(std::ranges::count_if(outstanding, waits))};
     overdue.ending.sends = 1 + retries.in_silence;
-    if (requests.psns_uncaptured() > 0 || outstanding.size() > widest_window) return overdue;
+    if (has_gaps(flow) || has_gaps(*flow.peer) || outstanding.size() > widest_window) return overdue;
     const bool was_last_try =
         timeout != 0 ? retries.in_silence >= agreed.retry_count.value_or(most_retries) : retries.in_silence > 0;
     if (was_last_try && flow.traffic.last < deadline) {

@@ -54,6 +54,11 @@ TEST(Ending, APeerGoesSilent) {
     EXPECT_THAT(after(100ms, waiting).list(), IsEmpty());
 }
 
+TEST(Ending, ACaptureThatLacksRequestsMayLackAnswersToo) {
+    Recording recording = Recording{}.exchange(2).from_client(send(5)).from_client(send(6)).from_client(send(9));
+    EXPECT_THAT(after(10s, recording).list(), Each(StartsWith("note")));
+}
+
 TEST(Ending, OneMissingAnswerThatDrawsNoRetryIsANote) {
     for (Recording recording : {Recording{}, Recording{}.connect_with(14)}) {
         const Analysis analysis = after(10s, recording.exchange(2).from_client(send(2)));

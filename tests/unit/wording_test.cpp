@@ -18,7 +18,7 @@ Recording& retried(Recording& recording, const Draft& request, int sends) {
 }
 
 TEST(Mtu, IsSuspectedBehindTheDropWhenOnlyTheEndsOfMessagesArrive) {
-    for (Recording recording : {Recording{}, with_jumbo_mtu()}) {
+    for (const Recording& recording : {Recording{}, with_jumbo_mtu()}) {
         for (const std::uint32_t answered : {0U, 2U}) {
             Recording stuck = Recording{recording}.exchange(answered).from_client(send(answered + 2, 100, last));
             stuck.from_server(ack(answered, Syndrome::sequence_error).with(&Headers::msn, answered));
