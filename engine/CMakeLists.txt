@@ -1,5 +1,6 @@
 pkg_check_modules(isal REQUIRED IMPORTED_TARGET libisal)
 pkg_check_modules(pcap REQUIRED IMPORTED_TARGET libpcap)
+find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
 find_library(WIRETAP_LIBRARY wiretap HINTS ${wireshark_LIBRARY_DIRS} REQUIRED)
 find_library(WSUTIL_LIBRARY wsutil HINTS ${wireshark_LIBRARY_DIRS} REQUIRED)
@@ -14,5 +15,5 @@ file(GLOB capture_sources CONFIGURE_DEPENDS capture/*.cpp)
 add_library(rdmascope_capture STATIC ${capture_sources})
 target_include_directories(rdmascope_capture SYSTEM PRIVATE ${wireshark_INCLUDE_DIRS})
 target_link_libraries(rdmascope_capture
-    PUBLIC rdmascope_engine
+    PUBLIC rdmascope_engine Threads::Threads
     PRIVATE ${WIRETAP_LIBRARY} ${WSUTIL_LIBRARY} PkgConfig::glib PkgConfig::pcap ZLIB::ZLIB)

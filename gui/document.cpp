@@ -3,6 +3,7 @@
 #include <QFileInfo>
 
 #include "engine/capture/outcome.hpp"
+#include "engine/capture/read_ahead.hpp"
 #include "engine/timeline/recorder.hpp"
 
 namespace rdmascope::gui {
@@ -18,16 +19,16 @@ std::optional<ConnectionId> Document::worst_connection() const {
 }
 
 DocumentPtr load(const QString& path, const std::function<bool(double)>& goes_on) {
-    constexpr std::uint64_t batches_per_report = 64;
     const std::string name = QFile::encodeName(path).toStdString();
     auto reader = open_capture(name, Reading::with_revisits);
     TimelineRecorder recorder;
     std::uint64_t networked = 0;
-    std::uint64_t batches = 0;
-    for (auto batch = reader->next_batch(); !batch.empty(); batch = reader->next_batch()) {
-        if (goes_on && batches++ % batches_per_report == 0 && !goes_on(reader->progress().value_or(0))) return nullptr;
-        recorder.add(batch);
-        for (const Frame& frame : batch) networked += frame.link != LinkType::other ? 1U : 0U;
+    for (ReadAhead ahead{*reader}; const DecodedBatch* batch = ahead.next();) {
+        if (goes_on && !goes_on(batch->progress.value_or(0))) return nullptr;
+        for (std::size_t at = 0; const Frame& frame : batch->frames) {
+            recorder.add(frame, batch->packets[at++]);
+            networked += frame.link != LinkType::other ? 1U : 0U;
+        }
     }
     Timeline timeline = std::move(recorder).finish();
     if (timeline.totals.rdma_packets == 0)

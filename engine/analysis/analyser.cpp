@@ -17,10 +17,10 @@ void Analyser::add(std::span<const Frame> batch) {
     for (const Frame& frame : batch) add(frame);
 }
 
-void Analyser::add(const Frame& frame) {
+void Analyser::add(const Frame& frame, const std::optional<Packet>& packet) {
     totals_.start = totals_.frames++ == 0 ? frame.time : std::min(totals_.start, frame.time);
     totals_.end = std::max(totals_.end, frame.time);
-    if (const auto packet = decode(frame)) {
+    if (packet) {
         const Observed on{*packet, frame.number, frame.time};
         const auto [same_as, is_copy] = options_.exact_bytes ? MirrorDetector::Judgement{} : mirrors_.judge(on);
         if (is_copy) {

@@ -35,8 +35,11 @@ public:
     Analyser& operator=(const Analyser&) = delete;
 
     /// Frames come in capture order, with rising numbers. Their bytes are not kept.
-    void add(const Frame& frame);
+    void add(const Frame& frame) { add(frame, decode(frame)); }
     void add(std::span<const Frame> batch);
+
+    /// For a caller that has run decode(), such as on another thread.
+    void add(const Frame& frame, const std::optional<Packet>& packet);
 
     /// No frame follows: makes every finding final and gives every flow a connection.
     void finish();

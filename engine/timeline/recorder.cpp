@@ -11,7 +11,8 @@ namespace {
 
 /// A NAK or a reject is bad news in a sound packet.
 bool blames_its_packet(const Finding& finding) {
-    const std::array news{&rules::sequence_nak, &rules::rnr_nak, &rules::fatal_nak, &rules::cm_rejected};
+    const std::array news{&rules::sequence_nak, &rules::rnr_nak, &rules::fatal_nak, &rules::retries_exhausted,
+                          &rules::cm_rejected};
     return finding.place.size > 0 && finding.severity != Severity::note && !finding.cause &&
            std::ranges::find(news, finding.rule) == news.end();
 }
@@ -38,17 +39,15 @@ void note_headers(Record& record, const Packet& packet) {
 
 }  // namespace
 
-void TimelineRecorder::add(std::span<const Frame> batch) {
+void TimelineRecorder::add(const Frame& frame, const std::optional<Packet>& decoded) {
     constexpr std::int64_t last_offset = (std::int64_t{1} << 47) - 1;
-    if (timeline_.records.size() + batch.size() > INT32_MAX) throw std::length_error{"it has over 2^31 frames"};
-    for (const Frame& frame : batch) {
-        Record& record =
-            timeline_.records.emplace_back(Record{.time = frame.time, .file_offset = frame.file_offset & last_offset});
-        analyser_.add(frame);
-        if (record.kind != Record::Kind::other || !decode_pause(frame)) continue;
-        record.kind = Record::Kind::pause;
-        timeline_.pauses.push_back(static_cast<std::uint32_t>(frame.number));
-    }
+    if (frame.number > INT32_MAX) throw std::length_error{"the capture has over 2^31 frames"};
+    Record& record =
+        timeline_.records.emplace_back(Record{.time = frame.time, .file_offset = frame.file_offset & last_offset});
+    analyser_.add(frame, decoded);
+    if (decoded || !decode_pause(frame)) return;
+    record.kind = Record::Kind::pause;
+    timeline_.pauses.push_back(static_cast<std::uint32_t>(frame.number));
 }
 
 void TimelineRecorder::packet(const PacketEvent& event) {

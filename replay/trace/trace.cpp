@@ -18,9 +18,9 @@ constexpr Duration slow_answer = std::chrono::milliseconds{10};
 
 /// These rules are about how a connection fared. The packet that they name is sound.
 bool is_about_the_connection(const Rule* rule) {
-    const std::array sound{&rules::cm_rejected,     &rules::fatal_nak,   &rules::request_unanswered,
-                           &rules::response_opcode, &rules::read_length, &rules::duplicate_differs,
-                           &rules::atomic_repeated};
+    const std::array sound{&rules::cm_rejected,     &rules::fatal_nak,        &rules::request_unanswered,
+                           &rules::response_opcode, &rules::read_length,      &rules::duplicate_differs,
+                           &rules::atomic_repeated, &rules::retries_exhausted};
     return std::ranges::find(sound, rule) != sound.end();
 }
 

@@ -12,7 +12,7 @@ using enum Position;
 struct Browsed {
     static Timeline timeline_of(const Recording& recording) {
         TimelineRecorder recorder;
-        recorder.add(recording.frames());
+        for (const Frame& frame : recording.frames()) recorder.add(frame, decode(frame));
         return std::move(recorder).finish();
     }
 
