@@ -133,6 +133,12 @@ void GraphPicture::draw(QPainter& painter, std::optional<Time> cursor) const {
     painter.setRenderHint(QPainter::Antialiasing);
     painter.setFont(font_);
     draw_axis(painter);
+    if (cursor && *cursor >= span_.from && *cursor <= span_.until) {
+        // Under the data, which it would hide where that is dense.
+        const double x = std::floor(x_of(*cursor));
+        painter.fillRect(QRectF{x - 2, area_.top() + line_, 5, area_.height() - line_}, ink_.selection);
+        painter.fillRect(QRectF{x, area_.top() + line_, 1, area_.height() - line_}, translucent(ink_.text, 110));
+    }
     const double marks = 2 * line_ + 22;
     double top = area_.top();
     const auto next_box = [&](double height) {
@@ -144,10 +150,6 @@ void GraphPicture::draw(QPainter& painter, std::optional<Time> cursor) const {
     draw_in_flight(painter, next_box(18 * share));
     draw_latency(painter, next_box(18 * share));
     draw_goodput(painter, next_box(18 * share));
-    if (!cursor || *cursor < span_.from || *cursor > span_.until) return;
-    painter.setPen(QPen{ink_.text, 1, Qt::DashLine});
-    const double x = std::floor(x_of(*cursor)) + 0.5;
-    painter.drawLine(QLineF{x, area_.top() + 2 * line_ + 4, x, area_.bottom()});
 }
 
 void GraphPicture::draw_axis(QPainter& painter) const {

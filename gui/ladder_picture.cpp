@@ -29,7 +29,7 @@ LadderPicture::LadderPicture(const Dialogue& dialogue, const QFont& font, const 
                                  metrics.horizontalAdvance(QString::number(dialogue.frame(last))));
     times_end_ = frames_end_ + gap + metrics.horizontalAdvance(seconds_into(dialogue.timeline(), dialogue[last].time));
     const double left = times_end_ + 1.5 * gap;
-    lines_ = {left, width_ - std::min(metrics.averageCharWidth() * 26, (width_ - left) * 0.36)};
+    lines_ = {left, width_ - std::min(metrics.averageCharWidth() * 32, (width_ - left) * 0.36)};
 }
 
 int LadderPicture::row_height(const QFont& font) {
@@ -140,12 +140,9 @@ void LadderPicture::draw_packet(QPainter& painter, std::size_t index, const QRec
     if (!fate_of(record).empty()) notes << qt(fate_of(record));
     if (const std::int64_t missing = dialogue_.gap_before(index)) notes << "after a gap of " + QString::number(missing);
     const auto findings = dialogue_.timeline().findings_on(dialogue_.frame(index));
-    if (!findings.empty()) {
-        const QString rule = qt(std::ranges::max_element(findings, {}, &Finding::severity)->rule->id);
-        // Such a rule says it again.
-        if (rule.endsWith("resent") && !notes.empty() && notes.front() == "resent") notes.removeFirst();
-        notes << rule;
-    }
+    // There is room for one thing, and the arrow tells the fate too.
+    if (!findings.empty() && (record.alarm > Alarm::note || notes.empty()))
+        notes = {qt(std::ranges::max_element(findings, {}, &Finding::severity)->rule->id)};
     draw_margin(painter, row, record.alarm, notes.join(", "),
                 record.alarm > Alarm::note ? ink_.of(record.alarm) : colour_of(record));
 }

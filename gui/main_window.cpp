@@ -114,7 +114,7 @@ QWidget* MainWindow::make_workspace() {
     QSplitter* story =
         split("story", Qt::Vertical, ladder_, new Explanation{selection_, Explanation::Subject::frame}, 84);
     return split("rows", Qt::Vertical, split("top", Qt::Horizontal, overview_, diagnosis, 62),
-                 split("bottom", Qt::Horizontal, story, details_, 41), 25);
+                 split("bottom", Qt::Horizontal, story, details_, 41), 27);
 }
 
 QWidget* MainWindow::make_banner() {

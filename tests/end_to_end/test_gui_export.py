@@ -27,7 +27,8 @@ def words_in(svg):
 def test_diagrams_are_drawn(tmp_path):
     ladder = words_in(export(LOST_WRITE, tmp_path / 'ladder.svg'))
     assert (ladder.count('lost'), ladder.count('resent'), ladder.count('sequence-nak')) == (1, 5, 1)
-    assert {'PSN', 'Goodput', 'Packets in flight'} <= {*words_in(export(RPING, tmp_path / 'g.svg', '--diagram', 'graphs'))}
+    graphs = words_in(export(RPING, tmp_path / 'graphs.svg', '--diagram', 'graphs'))
+    assert {'PSN', 'Goodput', 'Packets in flight'} <= set(graphs)
     light, dark = (export(RPING, tmp_path / f'{it}.png', '--palette', it).read_bytes() for it in ('light', 'dark'))
     assert light.startswith(b'\x89PNG') and light != dark
 
@@ -65,8 +66,9 @@ def test_the_capture_is_never_overwritten(tmp_path):
 
 
 @pytest.mark.parametrize('arguments, cause', [
-    ([RPING], 'no display'), (['--export', 'a.png'], 'name one capture'), ([RPING, '--export', 'a.gif'], '.png or .svg'),
-    ([RPING, '--export', 'none/a.png'], 'No such file'), ([CAPTURES / 'index.tsv', '--export', 'a.png'], 'not a capture'),
+    ([RPING], 'no display'), (['--export', 'a.png'], 'name one capture'),
+    ([RPING, '--export', 'a.gif'], '.png or .svg'), ([RPING, '--export', 'none/a.png'], 'No such file'),
+    ([CAPTURES / 'index.tsv', '--export', 'a.png'], 'not a capture'),
     ([RPING, '--export', 'a.png', '--connection', 1], 'no such connection'), (['--colour'], 'Unknown option'),
     ([RPING, '--export', 'a.png', '--diagram', 'pie'], 'ladder or graphs')])
 def test_what_cannot_be_done_is_refused_with_the_reason(arguments, cause, tmp_path, monkeypatch):
