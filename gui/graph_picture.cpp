@@ -153,15 +153,14 @@ void GraphPicture::draw(QPainter& painter, std::optional<Time> cursor) const {
 }
 
 void GraphPicture::draw_axis(QPainter& painter) const {
-    const double first = seconds_in(span_.from - origin_);
-    const double last = seconds_in(span_.until - origin_);
-    const double unit = last >= 1 ? 1 : 1e-3;
-    const double step = round_step((last - first) * 7 * line_ / area_.width());
-    const int decimals = std::max(0, static_cast<int>(std::ceil(-std::log10(step / unit) - 1e-9)));
-    for (auto tick = static_cast<std::int64_t>(std::ceil(first / step)); static_cast<double>(tick) * step <= last;
-         ++tick) {
-        const double seconds = static_cast<double>(tick) * step;
-        const double x = std::floor(area_.left() + area_.width() * (seconds - first) / (last - first));
+    // In whole nanoseconds: far from the origin, a double cannot tell the ends of a short span apart.
+    const Duration step{std::llround(round_step(std::max(1.0, static_cast<double>(span_.length().count()) * 7 * line_ / area_.width())))};
+    const double unit = span_.until - origin_ >= std::chrono::seconds{1} ? 1 : 1e-3;
+    const int decimals = std::max(0, static_cast<int>(std::ceil(-std::log10(seconds_in(step) / unit) - 1e-9)));
+    for (Duration tick = (span_.from - origin_) / step * step; origin_ + tick <= span_.until; tick += step) {
+        if (origin_ + tick < span_.from) continue;
+        const double seconds = seconds_in(tick);
+        const double x = std::floor(x_of(origin_ + tick));
         painter.fillRect(QRectF{x, area_.top() + line_ + 4, 1, area_.height() - line_}, translucent(ink_.grid, 150));
         const QString label = QString::number(seconds / unit, 'f', decimals) + (unit == 1 ? " s" : " ms");
         const double width = painter.fontMetrics().horizontalAdvance(label) + 2;

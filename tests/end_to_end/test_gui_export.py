@@ -5,7 +5,8 @@ import xml.etree.ElementTree as ElementTree
 
 import pytest
 
-from support import (CAPTURES, LOST_WRITE, PROGRAM, PUBLIC, RPING, SHARED, fields, needs_shared, report, run, tool)
+from support import (CAPTURES, LOST_WRITE, PROGRAM, PUBLIC, RPING, SHARED, fields, needs_shared, read_pcap, report, run,
+                     tool, write_pcap)
 
 NO_DISPLAY = {name: value for name, value in os.environ.items() if 'DISPLAY' not in name and not name.startswith('QT_')}
 
@@ -31,6 +32,13 @@ def test_diagrams_are_drawn(tmp_path):
     assert {'PSN', 'Goodput', 'Packets in flight'} <= set(graphs)
     light, dark = (export(RPING, tmp_path / f'{it}.png', '--palette', it).read_bytes() for it in ('light', 'dark'))
     assert light.startswith(b'\x89PNG') and light != dark
+
+
+def test_a_moment_far_from_the_start_of_the_capture_is_drawn(tmp_path):
+    frame = read_pcap(CAPTURES / 'probes/send-valid.pcap')[0][1]
+    capture = write_pcap(tmp_path / 'in.pcap', [(0, bytes(60)), ((2**32 - 1) * 10**6, frame)])
+    words = words_in(export(capture, tmp_path / 'graphs.svg', '--diagram', 'graphs'))
+    assert any(word.startswith('4294967295.000000') for word in words)
 
 
 def test_a_connection_keeps_its_frames_and_times(tmp_path):
