@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(rdmascope VERSION 0.1.0 LANGUAGES CXX)
 
 option(RDMASCOPE_GUI "Build the GUI, which needs Qt 6" ON)
+option(RDMASCOPE_UNITY "Compile each folder as one file: faster from scratch, slower after an edit" ON)
 option(RDMASCOPE_TESTS "Build the tests" OFF)
 option(RDMASCOPE_SANITIZE "Build with ASan, UBSan and checked containers" OFF)
 # A warning that only another compiler knows must not stop a user's build.
@@ -57,3 +58,17 @@ if(RDMASCOPE_TESTS)
     enable_testing()
     add_subdirectory(tests)
 endif()
+
+# Headers take most of the compiler's and the linter's time. In return, file-local names must differ within a folder.
+foreach(target rdmascope_engine rdmascope_capture rdmascope_replay rdmascope_live rdmascope_gui rdmascope rdmascope-agent
+        rdmascope_plugin unit_tests)
+    if(RDMASCOPE_UNITY AND TARGET ${target})
+        set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+        get_target_property(sources ${target} SOURCES)
+        foreach(source ${sources})
+            cmake_path(GET source PARENT_PATH folder)
+            cmake_path(GET folder FILENAME group)
+            set_source_files_properties(${source} TARGET_DIRECTORY ${target} PROPERTIES UNITY_GROUP "${group}")
+        endforeach()
+    endif()
+endforeach()

@@ -31,7 +31,7 @@ double seconds_for(const std::function<void()>& work) {
 }
 
 double best_of_runs(const std::function<void()>& work) {
-    double best = INFINITY;
+    double best = HUGE_VAL;
     for (int run = 0; run < runs; ++run) best = std::min(best, seconds_for(work));
     return best;
 }
@@ -86,7 +86,7 @@ void measure(const QString& path, std::string_view name, const Traffic& traffic,
     write_capture(path.toStdString(), traffic);
     fmt::print("{}\n", name);
     std::optional<gui::MainWindow> window;
-    double load = INFINITY;
+    double load = HUGE_VAL;
     for (int run = 0; run < (against_tshark ? runs : 1); ++run) {
         window.emplace().show();
         load = std::min(load, seconds_for([&] { open(*window, path); }));

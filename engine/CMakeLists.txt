@@ -13,6 +13,7 @@ target_link_libraries(rdmascope_engine PUBLIC fmt::fmt PRIVATE PkgConfig::isal)
 # The engine's only I/O. It leaves libwireshark out, which takes longer to load than most captures.
 file(GLOB capture_sources CONFIGURE_DEPENDS capture/*.cpp)
 add_library(rdmascope_capture STATIC ${capture_sources})
+target_compile_definitions(rdmascope_capture PRIVATE ZLIB_CONST)
 target_include_directories(rdmascope_capture SYSTEM PRIVATE ${wireshark_INCLUDE_DIRS})
 target_link_libraries(rdmascope_capture
     PUBLIC rdmascope_engine Threads::Threads

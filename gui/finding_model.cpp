@@ -33,8 +33,9 @@ QModelIndex FindingModel::index_of(const Finding& finding) const {
 }
 
 QModelIndex FindingModel::index(int row, int column, const QModelIndex& parent) const {
-    return hasIndex(row, column, parent) ? createIndex(row, column, static_cast<quintptr>(parent.row() + 1))
-                                         : QModelIndex{};
+    return hasIndex(row, column, parent)
+               ? createIndex(row, column, static_cast<quintptr>(std::int64_t{parent.row()} + 1))
+               : QModelIndex{};
 }
 
 QModelIndex FindingModel::parent(const QModelIndex& child) const {

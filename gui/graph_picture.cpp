@@ -1,6 +1,7 @@
 #include "gui/graph_picture.hpp"
 
 #include <QPainter>
+#include <ranges>
 
 #include "engine/analysis/figures.hpp"
 
@@ -54,12 +55,12 @@ void draw_glyph(QPainter& painter, Glyph glyph, QPointF top, double bottom, cons
 void draw_legend(QPainter& painter, const QRectF& line, std::initializer_list<std::pair<Glyph, const char*>> entries,
                  const Ink& ink) {
     double right = line.right();
-    for (auto entry = std::rbegin(entries); entry != std::rend(entries); ++entry) {
+    for (const auto& [glyph, name] : std::views::reverse(entries)) {
         painter.setPen(ink.faint);
         painter.drawText(QRectF{line.topLeft(), QPointF{right, line.bottom()}}, Qt::AlignRight | Qt::AlignVCenter,
-                         entry->second);
-        right -= painter.fontMetrics().horizontalAdvance(entry->second) + 10;
-        draw_glyph(painter, entry->first, {right, line.center().y() - 4}, line.center().y() + 4, ink);
+                         name);
+        right -= painter.fontMetrics().horizontalAdvance(name) + 10;
+        draw_glyph(painter, glyph, {right, line.center().y() - 4}, line.center().y() + 4, ink);
         right -= 16;
     }
 }
@@ -154,7 +155,8 @@ void GraphPicture::draw(QPainter& painter, std::optional<Time> cursor) const {
 
 void GraphPicture::draw_axis(QPainter& painter) const {
     // In whole nanoseconds: far from the origin, a double cannot tell the ends of a short span apart.
-    const Duration step{std::llround(round_step(std::max(1.0, static_cast<double>(span_.length().count()) * 7 * line_ / area_.width())))};
+    const Duration step{std::llround(
+        round_step(std::max(1.0, static_cast<double>(span_.length().count()) * 7 * line_ / area_.width())))};
     const double unit = span_.until - origin_ >= std::chrono::seconds{1} ? 1 : 1e-3;
     const int decimals = std::max(0, static_cast<int>(std::ceil(-std::log10(seconds_in(step) / unit) - 1e-9)));
     for (Duration tick = (span_.from - origin_) / step * step; origin_ + tick <= span_.until; tick += step) {

@@ -132,7 +132,7 @@ void LadderPicture::draw_packet(QPainter& painter, std::size_t index, const QRec
     const bool stands_out = record.is_lost || record.is_nak() || record.is_malformed;
     painter.setPen(stands_out || record.is_mad ? colour_of(record) : ink_.text);
     embolden(painter, stands_out);
-    painter.drawText(room, Qt::AlignTop | (record.is_from_initiator ? Qt::AlignLeft : Qt::AlignRight),
+    painter.drawText(room, record.is_from_initiator ? Qt::AlignLeft : Qt::AlignRight,
                      elided(painter, label_of(index), room.width(), Qt::ElideMiddle));
     embolden(painter, false);
 

@@ -6,15 +6,15 @@
 namespace rdmascope::gui {
 namespace {
 
-enum Column : std::uint8_t { number, time, sender, what, psn, size, notes };
-const QStringList headings{"Frame ", "Seconds ", "From", "Packet", "PSN ", "Size ", "Notes"};
+enum PacketColumn : std::uint8_t { number, time, sender, what, psn, size, notes };
+const QStringList packet_headings{"Frame ", "Seconds ", "From", "Packet", "PSN ", "Size ", "Notes"};
 
 constexpr int first_bit_role = Qt::UserRole;
 constexpr int bit_count_role = Qt::UserRole + 1;
 
 Cell cell_of(const Timeline& timeline, FrameNumber frame, int column) {
     const Record& record = timeline[frame];
-    switch (static_cast<Column>(column)) {
+    switch (static_cast<PacketColumn>(column)) {
         case number: return {QString::number(frame)};
         case time: return {seconds_into(timeline, record.time)};
         case sender:
@@ -53,7 +53,7 @@ QTreeWidgetItem* item_for(const ShownField& field, bool offends) {
 PacketView::PacketView(Selection& selection)
     : QSplitter{Qt::Vertical},
       selection_{selection},
-      model_{new TableModel{headings, this}},
+      model_{new TableModel{packet_headings, this}},
       list_{new TableView{"packets", model_}},
       tree_{new QTreeWidget},
       bth_{new BthView{shown_, [this](std::size_t bit) { choose_bit(bit); }}},
@@ -117,7 +117,7 @@ void PacketView::fill_list() {
                       return cell_of(document->timeline, dialogue ? dialogue->frame(row) : row + 1, column);
                   });
     list_->fit_columns();
-    const auto widen = [&](Column column, const QString& text) {
+    const auto widen = [&](PacketColumn column, const QString& text) {
         list_->setColumnWidth(column, std::max(list_->columnWidth(column), fontMetrics().horizontalAdvance(text) + 16));
     };
     widen(number, QString::number(document->timeline.records.size()));

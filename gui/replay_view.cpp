@@ -18,8 +18,8 @@
 namespace rdmascope::gui {
 namespace {
 
-enum Column : std::uint8_t { number, from, recorded, live, note };
-const QStringList headings{"Frame ", "From", "Recorded", "Live", "Note"};
+enum ComparisonColumn : std::uint8_t { recorded_frame, from, recorded, live, note };
+const QStringList comparison_headings{"Frame ", "From", "Recorded", "Live", "Note"};
 
 QString text_of(const Timeline& timeline, const AlignedPair::Half& half) {
     if (half.frame == 0) return "–";
@@ -61,7 +61,7 @@ ReplayView::ReplayView(Selection& selection)
       button_{new QPushButton},
       progress_{new QProgressBar},
       status_{plain_label()},
-      model_{new TableModel{headings, this}},
+      model_{new TableModel{comparison_headings, this}},
       table_{new TableView{"comparison", model_}} {
     setObjectName("replay");
     side_->setObjectName("side");
@@ -207,8 +207,8 @@ void ReplayView::show_comparison(const DocumentPtr& replayed) {
         const AlignedPair& row = rows_.at(at);
         const Timeline& timeline = recorded_->timeline();
         const bool diverges = diverged_at != 0 && row.recorded.frame == diverged_at;
-        switch (static_cast<Column>(column)) {
-            case number: return {row.recorded.frame != 0 ? QString::number(row.recorded.frame) : ""};
+        switch (static_cast<ComparisonColumn>(column)) {
+            case recorded_frame: return {row.recorded.frame != 0 ? QString::number(row.recorded.frame) : ""};
             case from: return {(row.sender == 0) == plays_initiator_ ? "us" : "target"};
             case recorded: return {.text = text_of(timeline, row.recorded), .is_bold = diverges};
             case live: return {.text = text_of(replayed->timeline, row.live), .is_bold = diverges};
@@ -218,7 +218,7 @@ void ReplayView::show_comparison(const DocumentPtr& replayed) {
     });
     table_->fit_columns();
     table_->horizontalHeader()->setStretchLastSection(false);
-    for (const Column column : {recorded, live})
+    for (const ComparisonColumn column : {recorded, live})
         table_->horizontalHeader()->setSectionResizeMode(column, QHeaderView::Stretch);
     table_->setColumnWidth(note, fontMetrics().horizontalAdvance("first divergence") + 56);
     set_status(summary_of(report_));

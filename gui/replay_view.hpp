@@ -30,7 +30,7 @@ private:
     void show_frame();
     void read_messages();
     void on_finished(int status);
-    void show_comparison(const DocumentPtr& live);
+    void show_comparison(const DocumentPtr& replayed);
     void set_status(const QString& text, bool is_running = false);
 
     Selection& selection_;

@@ -5,14 +5,14 @@
 namespace rdmascope {
 namespace {
 
-enum class Block : std::uint32_t { interface = 1, packet = 6, section = 0x0A0D0D0A };
+enum class BlockType : std::uint32_t { interface = 1, packet = 6, section = 0x0A0D0D0A };
 
 void put(ByteVector& out, std::uint64_t value, std::size_t size, ByteOrder order = ByteOrder::little) {
     out.resize(out.size() + size);
     (order == ByteOrder::little ? store_le : store_be)(MutableBytes{out}.last(size), value);
 }
 
-void put_block(ByteVector& out, Block type, ByteVector body) {
+void put_block(ByteVector& out, BlockType type, ByteVector body) {
     body.resize((body.size() + 3) / 4 * 4);
     const std::size_t size = body.size() + 12;
     put(out, raw(type), 4);
@@ -53,11 +53,11 @@ ByteVector erf_header(const StoredFrame& stored) {
 
 ByteVector PcapngEncoder::encode(const StoredFrame& stored) {
     ByteVector out;
-    if (interfaces_.empty()) put_block(out, Block::section, section_header());
+    if (interfaces_.empty()) put_block(out, BlockType::section, section_header());
     const auto interface = static_cast<std::size_t>(std::ranges::find(interfaces_, stored.link) - interfaces_.begin());
     if (interface == interfaces_.size()) {
         interfaces_.push_back(stored.link);
-        put_block(out, Block::interface, interface_for(stored.link));
+        put_block(out, BlockType::interface, interface_for(stored.link));
     }
     const ByteVector prefix = stored.link == LinkType::infiniband ? erf_header(stored) : ByteVector{};
     const auto time = static_cast<std::uint64_t>(stored.time.count());
@@ -67,7 +67,7 @@ ByteVector PcapngEncoder::encode(const StoredFrame& stored) {
         put(body, word, 4);
     append(body, prefix);
     append(body, stored.bytes);
-    put_block(out, Block::packet, std::move(body));
+    put_block(out, BlockType::packet, std::move(body));
     return out;
 }
 

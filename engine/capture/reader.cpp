@@ -9,7 +9,6 @@
 #include <array>
 #include <thread>
 
-#define ZLIB_CONST
 #include <zlib.h>
 
 #include "engine/capture/backends.hpp"

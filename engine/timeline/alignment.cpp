@@ -13,6 +13,28 @@ Key key_of(const Record& record, std::size_t sender, std::optional<std::int64_t>
 /// How far behind the latest match a left-over packet may still take an empty place.
 constexpr std::size_t reach = 4;
 
+/// Each left-over packet has the row that it goes before.
+std::vector<AlignedPair> with_left_over(std::vector<AlignedPair> rows,
+                                        const std::multimap<std::size_t, AlignedPair>& left_over,
+                                        const Timeline& recorded) {
+    std::vector<AlignedPair> all;
+    for (std::size_t row = 0; row <= rows.size(); ++row) {
+        for (auto [extra, end] = left_over.equal_range(row); extra != end; ++extra) {
+            const auto near = std::span{rows}.subspan(row, std::min(reach, rows.size() - row));
+            const auto place = std::ranges::find_if(near, [&](const AlignedPair& it) {
+                return it.live.frame == 0 && it.sender == extra->second.sender && !recorded[it.recorded.frame].is_lost;
+            });
+            if (place != near.end()) {
+                place->live = extra->second.live;
+            } else {
+                all.push_back(extra->second);
+            }
+        }
+        if (row < rows.size()) all.push_back(rows[row]);
+    }
+    return all;
+}
+
 }  // namespace
 
 std::vector<AlignedPair> align(const Dialogue& recorded, const Timeline& live, const Address& initiator) {
@@ -28,7 +50,7 @@ std::vector<AlignedPair> align(const Dialogue& recorded, const Timeline& live, c
         rows.push_back({record.sender(), {recorded.frame(index), psn}});
     }
 
-    std::multimap<std::size_t, AlignedPair> left_over;  // by the row that they go before
+    std::multimap<std::size_t, AlignedPair> left_over;
     std::array<std::optional<Psn>, 2> first_psns;
     std::size_t next_row = 0;
     for (FrameNumber frame = 1; live.has(frame); ++frame) {
@@ -51,23 +73,7 @@ std::vector<AlignedPair> align(const Dialogue& recorded, const Timeline& live, c
         }
     }
 
-    std::vector<AlignedPair> all;
-    for (std::size_t row = 0; row <= rows.size(); ++row) {
-        for (auto [extra, end] = left_over.equal_range(row); extra != end; ++extra) {
-            const auto near = std::span{rows}.subspan(row, std::min(reach, rows.size() - row));
-            const auto place = std::ranges::find_if(near, [&](const AlignedPair& it) {
-                return it.live.frame == 0 && it.sender == extra->second.sender &&
-                       !recorded.timeline()[it.recorded.frame].is_lost;
-            });
-            if (place != near.end()) {
-                place->live = extra->second.live;
-            } else {
-                all.push_back(extra->second);
-            }
-        }
-        if (row < rows.size()) all.push_back(rows[row]);
-    }
-    return all;
+    return with_left_over(std::move(rows), left_over, recorded.timeline());
 }
 
 }  // namespace rdmascope

@@ -8,8 +8,8 @@
 namespace rdmascope {
 
 struct Extent {
-    double low = INFINITY;
-    double high = -INFINITY;
+    double low = HUGE_VAL;
+    double high = -HUGE_VAL;
     double last = 0;
 
     bool is_empty() const { return low > high; }

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <bit>
+#include <ranges>
 
 #include "engine/analysis/figures.hpp"
 
@@ -65,11 +66,11 @@ BitRange offending_bits(const Finding& finding, const Frame& frame) {
     const BitRange bytes = BitRange::of(finding.place);
     for (const Section& section : dissect(frame)) {
         // Of several fields with that value, the reserved one comes last.
-        for (auto field = section.fields.rbegin(); field != section.fields.rend(); ++field) {
-            const FieldInfo layout{field->name, field->bits.first / 8, field->bits.count, field->bits.first % 8};
+        for (const ShownField& field : std::views::reverse(section.fields)) {
+            const FieldInfo layout{field.name, field.bits.first / 8, field.bits.count, field.bits.first % 8};
             if (layout.within(0) == finding.place && layout.bits <= 64 &&
                 finding.seen == static_cast<std::int64_t>(layout.load(frame.bytes)))
-                return field->bits;
+                return field.bits;
         }
     }
     return bytes;

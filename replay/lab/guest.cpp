@@ -83,7 +83,7 @@ bool Guest::boot(const GuestOptions& options, const Image& image) {
         "-append", "console=ttyS0 loglevel=6 printk.devkmsg=on oops=panic panic=-1 mitigations=off cryptomgr.notests net.ifnames=0",
         "-chardev", fmt::format("socket,id=console,fd={}", their_console.get()), "-serial", "chardev:console",
         "-netdev", fmt::format("socket,id=cable,fd={}", their_link.get()),
-        "-device", "virtio-net-pci,netdev=cable,romfile=,mac=" + to_string(options.mac),
+        "-device", "virtio-net-pci,netdev=cable,romfile=,mac=" + rdmascope::to_string(options.mac),
         "-device", "virtio-serial-pci,max_ports=2",
         "-chardev", fmt::format("socket,id=output,fd={}", their_output.get()), "-device", "virtconsole,chardev=output,nr=0",
         "-chardev", fmt::format("socket,id=agent,fd={}{}", agent_end, options.agent_listener ? ",server=on,wait=off" : ""),

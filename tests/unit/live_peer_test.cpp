@@ -11,7 +11,7 @@ namespace {
 
 using namespace replay;
 
-Plan plan_of(const Recording& recording) {
+Plan plan_for_application(const Recording& recording) {
     TraceRecorder recorder{Address{client}, {}};
     Analyser analyser{{}, recorder};
     recording.feed(analyser);
@@ -20,7 +20,7 @@ Plan plan_of(const Recording& recording) {
 }
 
 struct Application {
-    explicit Application(const Recording& recording) : plan{plan_of(recording)} {}
+    explicit Application(const Recording& recording) : plan{plan_for_application(recording)} {}
 
     Lines hear(Duration after = {}) {
         Lines lines;
