@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "cli/edits.hpp"
 #include "engine/analysis/groups.hpp"
 #include "engine/analysis/options.hpp"
 #include "replay/serve/server.hpp"
@@ -66,11 +67,20 @@ struct ReplayArguments {
     std::optional<double> speed;
     std::optional<Duration> timeout;
     std::uint32_t rounds = 1;
+    Edits edits;
     std::string record;
     bool raw = false;
     bool shows_progress = false;
     bool dry_run = false;
     bool all = false;
+};
+
+struct RewriteArguments {
+    std::string input;
+    std::string output;
+    Format format = Format::text;
+    Edits edits;
+    bool lists_fields = false;
 };
 
 struct ServeArguments {
@@ -102,6 +112,7 @@ Exit check(const CheckArguments& arguments);
 Exit explain(const ExplainArguments& arguments);
 Exit compare_captures(const CompareArguments& arguments);
 Exit replay_capture(const ReplayArguments& arguments);
+Exit rewrite(const RewriteArguments& arguments);
 Exit serve(const ServeArguments& arguments);
 Exit run_lab(const LabArguments& arguments);
 

@@ -1,18 +1,36 @@
 #include "cli/input.hpp"
 
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include "cli/terminal.hpp"
 #include "engine/capture/outcome.hpp"
 
 namespace rdmascope::cli {
 
-std::optional<ReadProblem> analyse_file(const std::string& path, Analyser& analyser, bool show_progress) {
+bool is_same_file(const std::string& input, const std::string& output) {
+    struct stat in{};
+    struct stat out{};
+    const bool exist =
+        (input == "-" ? fstat(STDIN_FILENO, &in) : stat(input.c_str(), &in)) == 0 && stat(output.c_str(), &out) == 0;
+    return exist && in.st_dev == out.st_dev && in.st_ino == out.st_ino;
+}
+
+std::optional<ReadProblem> analyse_file(const std::string& path, Analyser& analyser, bool show_progress,
+                                        Mapper* mapper) {
     const auto reader = open_capture(path);
     std::uint64_t networked = 0;
     {
         ProgressBar progress;
         for (auto batch = reader->next_batch(); !batch.empty(); batch = reader->next_batch()) {
-            analyser.add(batch);
-            for (const Frame& frame : batch) networked += frame.link != LinkType::other ? 1U : 0U;
+            for (const Frame& frame : batch) {
+                networked += frame.link != LinkType::other ? 1U : 0U;
+                if (mapper == nullptr) {
+                    analyser.add(frame);
+                } else if (const auto mapped = mapper->apply(frame)) {
+                    analyser.add(*mapped);
+                }
+            }
             if (show_progress && progress.is_due()) progress.draw(reader->progress(), analyser.totals().frames);
         }
     }

@@ -5,11 +5,16 @@
 
 #include "engine/analysis/analyser.hpp"
 #include "engine/capture/reader.hpp"
+#include "engine/editing/mapper.hpp"
 
 namespace rdmascope::cli {
 
 /// Analyses the whole file and finishes the analyser. If reading stopped early, says so on standard error
 /// and returns why. Throws if the file cannot be opened or holds no RDMA.
-std::optional<ReadProblem> analyse_file(const std::string& path, Analyser& analyser, bool show_progress = true);
+std::optional<ReadProblem> analyse_file(const std::string& path, Analyser& analyser, bool show_progress = true,
+                                        Mapper* mapper = nullptr);
+
+/// The input may be "-".
+bool is_same_file(const std::string& input, const std::string& output);
 
 }  // namespace rdmascope::cli

@@ -1,99 +1,10 @@
-#include <fmt/core.h>
-
-#include <CLI/CLI.hpp>
-
 #include "cli/commands.hpp"
+#include "cli/options.hpp"
 #include "cli/terminal.hpp"
-#include "cli/values.hpp"
 #include "engine/wire/conformance.hpp"
 
 namespace rdmascope::cli {
 namespace {
-
-template <typename Value>
-using Choices = std::vector<std::pair<std::string, Value>>;
-
-template <typename Value>
-CLI::Option* add_choice(CLI::App& command, const std::string& name, Value& value,
-                        const Choices<std::type_identity_t<Value>>& choices, const std::string& help) {
-    std::vector<std::string> words;
-    words.reserve(choices.size());
-    for (const auto& choice : choices) words.push_back(choice.first);
-    const auto choose = [&value, choices](const std::string& word) {
-        value = std::ranges::find(choices, word, &std::pair<std::string, Value>::first)->second;
-    };
-    return command.add_option_function<std::string>(name, choose, help)
-        ->check(CLI::IsMember{words}.description(""))
-        ->type_name(CLI::detail::join(words, "|"));
-}
-
-/// `parse` gives nothing for a text that is not `what`.
-template <typename Parse>
-auto parse_or_refuse(const std::string& name, const std::string& text, Parse parse, std::string_view what) {
-    const auto value = parse(text);
-    if (!value) throw CLI::ValidationError{name, fmt::format("'{}' is not {}", text, what)};
-    return *value;
-}
-
-template <typename Value, typename Parse>
-CLI::Option* add_value(CLI::App& command, const std::string& name, std::optional<Value>& value, Parse parse,
-                       std::string_view what, const std::string& help) {
-    return command.add_option_function<std::string>(
-        name, [=, &value](const std::string& text) { value = parse_or_refuse(name, text, parse, what); }, help);
-}
-
-/// The option may be repeated, and takes several values with commas.
-template <typename Value, typename Parse>
-CLI::Option* add_values(CLI::App& command, const std::string& name, std::vector<Value>& values, Parse parse,
-                        std::string_view what, const std::string& help) {
-    const auto take = [=, &values](const std::vector<std::string>& texts) {
-        for (const std::string& text : texts) values.push_back(parse_or_refuse(name, text, parse, what));
-    };
-    return command.add_option_function<std::vector<std::string>>(name, take, help)
-        ->allow_extra_args(false)
-        ->delimiter(',');
-}
-
-/// In decimal or hex. `Value` is an integer or a strong type for one, and may be optional.
-template <typename Value, typename Variable>
-CLI::Option* add_number(CLI::App& command, const std::string& name, Variable& variable, std::uint64_t least,
-                        std::uint64_t most, const std::string& help) {
-    const auto parse = [=](std::string_view text) {
-        return parse_number(text, most) >= least ? parse_number(text, most) : std::nullopt;
-    };
-    const auto take = [=, &variable](const std::string& text) {
-        variable =
-            static_cast<Value>(parse_or_refuse(name, text, parse, fmt::format("a number from {} to {}", least, most)));
-    };
-    return command.add_option_function<std::string>(name, take, help)->type_name("N");
-}
-
-constexpr std::string_view an_address = "an IP address, a GID or lid:N";
-constexpr std::string_view a_time = "a number of seconds";
-constexpr std::string_view a_qpn = "a 24-bit QP number";
-constexpr std::string_view a_mac = "a MAC address such as 02:00:00:00:00:01";
-constexpr std::string_view a_connection = "a connection's number";
-
-CLI::Option* add_address(CLI::App& command, const std::string& name, std::optional<Address>& address,
-                         const std::string& help) {
-    return add_value(command, name, address, parse_address, an_address, help)->type_name("ADDRESS");
-}
-
-template <typename Variable>
-CLI::Option* add_path_mtu(CLI::App& command, Variable& mtu, const std::string& help) {
-    using enum PathMtu;
-    return add_choice(command, "--path-mtu", mtu,
-                      {{"256", mtu256}, {"512", mtu512}, {"1024", mtu1024}, {"2048", mtu2048}, {"4096", mtu4096}},
-                      help);
-}
-
-CLI::Option* add_record(CLI::App& command, std::string& path) {
-    return command.add_option("--record", path, "Write what crossed the link, both ways, as a pcap")->type_name("OUT");
-}
-
-void put_in_group(const std::string& group, std::initializer_list<CLI::Option*> options) {
-    for (CLI::Option* option : options) option->group(group);
-}
 
 CLI::App& add_command(CLI::App& app, const std::string& name, const std::string& help, Format& format,
                       bool has_table = false) {
@@ -184,6 +95,59 @@ CLI::App& add_compare(CLI::App& app, CompareArguments& arguments) {
     return command;
 }
 
+void add_edits(CLI::App& command, Edits& edits) {
+    Mappings& mappings = edits.mappings;
+    const auto add_edit = [&](const std::string& name, const std::string& form, const std::string& help,
+                              std::function<void(const std::string&)> take) {
+        const auto take_each = [name, take = std::move(take)](const std::vector<std::string>& texts) {
+            try {
+                std::ranges::for_each(texts, take);
+            } catch (const std::runtime_error& error) {
+                throw CLI::ValidationError{name, error.what()};
+            }
+        };
+        return command.add_option_function<std::vector<std::string>>(name, take_each, help)
+            ->allow_extra_args(false)
+            ->type_name(form);
+    };
+    const auto add_fault = [&](const std::string& name, Fault::Kind kind, const std::string& form,
+                               const std::string& help) {
+        return add_edit(name, form, help, [&edits, name, kind](const std::string& text) {
+            edits.faults.emplace_back(parse_fault(kind, text)).text = name + ' ' + text;
+        });
+    };
+    put_in_group(
+        "Mappings",
+        {add_edit("--map-address", "OLD=NEW", "In headers and in CM messages",
+                  [&](const std::string& text) { add_address_mapping(mappings, text); }),
+         add_edit("--map-qpn", "[ADDRESS/]OLD=NEW", "Of that host, or of any",
+                  [&](const std::string& text) { mappings.qpns.push_back(parse_number_mapping(text)); }),
+         add_edit("--map-psn", "[ADDRESS/]OLD=NEW", "Move that requester's PSNs, or everybody's, by as much",
+                  [&](const std::string& text) { mappings.psns.push_back(parse_number_mapping(text)); }),
+         command.add_flag("--anonymise,--anonymize", mappings.anonymises,
+                          "Replace IP addresses, GIDs, MACs and GUIDs; leave other traffic out"),
+         command.add_flag("--blank-payloads", mappings.blanks_payloads, "Put zeros in payloads and private data"),
+         command.add_flag("--repair-icrc", mappings.repairs_checksums,
+                          "Put wrong ICRCs, VCRCs and IPv4 checksums right")});
+    using enum Fault::Kind;
+    put_in_group("Faults, for PACKETS such as 27 or 5-9,12 or bth.opcode=17,every:3 or all",
+                 {add_fault("--set", set, "FIELD=VALUE[@PACKETS]", "Set a header field, such as bth.resv6a=0x10"),
+                  add_fault("--drop", drop, "PACKETS", "Leave them out"),
+                  add_fault("--duplicate", duplicate, "PACKETS", "Repeat each"),
+                  add_fault("--delay", delay, "SECONDS[@PACKETS]", "Hold them back, so that others overtake them"),
+                  add_fault("--corrupt", corrupt, "PACKETS", "Flip a bit, which makes the ICRC wrong"),
+                  add_fault("--mark-ecn", mark_congestion, "PACKETS", "Mark them as a congested switch does")});
+}
+
+CLI::App& add_rewrite(CLI::App& app, RewriteArguments& arguments) {
+    CLI::App& command = add_command(app, "rewrite", "Edit a capture and keep it valid", arguments.format);
+    command.add_option("IN", arguments.input, "A capture, or - for standard input")->type_name("");
+    command.add_option("OUT", arguments.output, "A pcap to write; a pcapng if its name says so")->type_name("");
+    command.add_flag("--list-fields", arguments.lists_fields, "List the fields that can be set or chosen by");
+    add_edits(command, arguments.edits);
+    return command;
+}
+
 void add_replay(CLI::App& app, ReplayArguments& arguments) {
     CLI::App& command =
         add_command(app, "replay", "Play one side of a capture against a live endpoint", arguments.format);
@@ -229,6 +193,7 @@ void add_replay(CLI::App& app, ReplayArguments& arguments) {
              ->type_name("SECONDS"),
          command.add_flag("--raw", arguments.raw, "Send our side without waiting for answers, or checking them")
              ->excludes("--agent")});
+    add_edits(command, arguments.edits);
 }
 
 void add_fixed_qps(CLI::App& command, replay::FixedQps& fixed) {
@@ -329,12 +294,14 @@ Exit run(int argc, char** argv) {
     ExplainArguments explain_arguments;
     CompareArguments compare_arguments;
     ReplayArguments replay_arguments;
+    RewriteArguments rewrite_arguments;
     ServeArguments serve_arguments;
     LabArguments lab_arguments;
     const CLI::App& check_command = add_check(app, check_arguments);
     const CLI::App& explain_command = add_explain(app, explain_arguments);
     const CLI::App& compare_command = add_compare(app, compare_arguments);
     add_replay(app, replay_arguments);
+    const CLI::App& rewrite_command = add_rewrite(app, rewrite_arguments);
     const CLI::App& serve_command = add_serve(app, serve_arguments);
     const CLI::App& lab_command = add_lab(app, lab_arguments);
     try {
@@ -346,9 +313,10 @@ Exit run(int argc, char** argv) {
         throw std::runtime_error{fmt::format("{} (see --help)", error.what())};
     }
     if (app.get_subcommands().empty())
-        throw std::runtime_error{"name a command: check, explain, compare, replay, serve or lab (see --help)"};
+        throw std::runtime_error{"name a command: check, explain, compare, replay, rewrite, serve or lab (see --help)"};
     if (check_command.parsed()) return check(check_arguments);
     if (compare_command.parsed()) return compare_captures(compare_arguments);
+    if (rewrite_command.parsed()) return rewrite(rewrite_arguments);
     if (serve_command.parsed()) return serve(serve_arguments);
     if (lab_command.parsed()) return run_lab(lab_arguments);
     return explain_command.parsed() ? explain(explain_arguments) : replay_capture(replay_arguments);

@@ -1,6 +1,4 @@
 #include <fmt/core.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "cli/input.hpp"
 #include "cli/live.hpp"
@@ -9,14 +7,6 @@
 
 namespace rdmascope::cli {
 namespace {
-
-bool is_same_file(const std::string& input, const std::string& output) {
-    struct stat in{};
-    struct stat out{};
-    const bool exist =
-        (input == "-" ? fstat(STDIN_FILENO, &in) : stat(input.c_str(), &in)) == 0 && stat(output.c_str(), &out) == 0;
-    return exist && in.st_dev == out.st_dev && in.st_ino == out.st_ino;
-}
 
 void check_arguments(const ReplayArguments& arguments, const Destination& to) {
     const auto refuse_if = [](bool is_wrong, const std::string& why) {
@@ -54,7 +44,9 @@ replay::Hosts live_hosts(const ReplayArguments& arguments, const replay::Plan& p
 ReplayReport plan_from_file(const ReplayArguments& arguments, const Destination& to) {
     replay::TraceRecorder recorder{arguments.as, arguments.with};
     Analyser analyser{arguments.analysis, recorder};
-    const auto problem = analyse_file(arguments.input, analyser);
+    Mapper mapper{arguments.edits.mappings};
+    const auto problem = analyse_file(arguments.input, analyser, true, &mapper);
+    complain_of_unused(mapper);
     if (problem && !problem->ends_mid_record)
         throw std::runtime_error{"a damaged capture is not replayed; 'rdmascope check' reports on its sound part"};
     replay::Trace trace = std::move(recorder).take(analyser);
@@ -84,7 +76,11 @@ Exit replay_capture(const ReplayArguments& arguments) {
 
     replay::catch_interrupts();
     Recording recording{arguments.record};
-    if (!arguments.dry_run) play(report, to, arguments, recording.tap());
+    if (!arguments.dry_run) {
+        Injector injector{arguments.edits.faults};
+        play(report, to, {arguments, recording.tap(), injector});
+        complain_of_unused(injector);
+    }
     if (arguments.format == Format::json) {
         print_json(report);
     } else {

@@ -20,10 +20,12 @@ constexpr std::uint32_t endpoint_seed = 4791;
 constexpr Duration live_patience = 10s;
 constexpr Duration live_quiet = 300ms;
 
-PlayOptions options_for(const ReplayArguments& arguments, bool is_live) {
+PlayOptions options_for(const ReplayJob& job, bool is_live) {
+    const ReplayArguments& arguments = job.arguments;
     PlayOptions options{.speed = arguments.speed};
     options.patience = arguments.timeout.value_or(is_live ? live_patience : options.patience);
     if (is_live) options.quiet = live_quiet;
+    if (!job.injector.faults().empty()) options.injector = &job.injector;
     if (!arguments.shows_progress) return options;
     options.on_progress = [told = -1](double share) mutable {
         const auto percent = static_cast<int>(share * 100);
@@ -63,7 +65,8 @@ GuestOptions guest_for(const ReplayReport& report, const Needs& needs, const std
     return guest;
 }
 
-void play_in_lab(ReplayReport& report, const std::string& kernel, const ReplayArguments& arguments, const Tap& tap) {
+void play_in_lab(ReplayReport& report, const std::string& kernel, const ReplayJob& job) {
+    const ReplayArguments& arguments = job.arguments;
     const Needs needs = needs_of(report.plan);
     Guest guest{guest_for(report, needs, kernel, arguments.command), complain};
     report.against = on_kernel(arguments, guest.description());
@@ -71,11 +74,11 @@ void play_in_lab(ReplayReport& report, const std::string& kernel, const ReplayAr
     if (report.plan.peer == PeerKind::agent)
         check_device(needs, agent.emplace(guest.take_agent(), guest.token()).begin(report.hosts));
 
-    Station station{guest.link(), report.hosts.ours, report.hosts.peer.address, tap};
+    Station station{guest.link(), report.hosts.ours, report.hosts.peer.address, job.tap};
     // This also tells the guest our MAC address, which its CM would otherwise hold a first answer back for.
     station.find_peer();
     report.result = play_live(report.plan, report.hosts, {station, agent ? &*agent : nullptr, &guest},
-                              options_for(arguments, true), arguments.rounds);
+                              options_for(job, true), arguments.rounds);
     report.trouble = guest.trouble();
     if (guest.runs_a_command()) report.application = {arguments.command, guest.exit_status(), guest.take_output()};
 }
@@ -88,7 +91,8 @@ void check_frames_fit(const Link& link, const Needs& needs, const Hosts& hosts) 
                fmt::format("it makes a frame of {} bytes, and the interface takes {}; raise its MTU", size, *limit));
 }
 
-void play_on_link(ReplayReport& report, const LinkName& name, const ReplayArguments& arguments, const Tap& tap) {
+void play_on_link(ReplayReport& report, const LinkName& name, const ReplayJob& job) {
+    const ReplayArguments& arguments = job.arguments;
     const Needs needs = needs_of(report.plan);
     Hosts& hosts = report.hosts;
     const auto link = open_link(name, hosts.ours.address);
@@ -101,14 +105,14 @@ void play_on_link(ReplayReport& report, const LinkName& name, const ReplayArgume
     }
 
     hosts.ours.mac = link->own_mac().value_or(hosts.ours.mac);
-    Station station{*link, hosts.ours, hosts.peer.address, tap};
+    Station station{*link, hosts.ours, hosts.peer.address, job.tap};
     if (const auto mac = arguments.peer_mac ? arguments.peer_mac : station.find_peer()) {
         hosts.peer.mac = *mac;
     } else {
         report.remarks.add("the peer did not tell its MAC address, so 02:00:00:00:00:01 stands in; --peer-mac sets it");
     }
-    report.result = play_live(report.plan, hosts, {station, agent ? &*agent : nullptr}, options_for(arguments, true),
-                              arguments.rounds);
+    report.result =
+        play_live(report.plan, hosts, {station, agent ? &*agent : nullptr}, options_for(job, true), arguments.rounds);
 }
 
 }  // namespace
@@ -127,18 +131,19 @@ std::string describe(const Destination& to, const ReplayArguments& arguments) {
     return to.link ? "the peer on " + arguments.target : "the built-in endpoint";
 }
 
-void play(ReplayReport& report, const Destination& to, const ReplayArguments& arguments, const Tap& tap) {
+void play(ReplayReport& report, const Destination& to, const ReplayJob& job) {
+    const ReplayArguments& arguments = job.arguments;
     if (to.kernel) {
-        play_in_lab(report, *to.kernel, arguments, tap);
+        play_in_lab(report, *to.kernel, job);
     } else if (to.link) {
-        play_on_link(report, *to.link, arguments, tap);
+        play_on_link(report, *to.link, job);
     } else {
         const auto interruptible = [&](Time time, Bytes frame) {
             throw_if_interrupted();
-            if (tap) tap(time, frame);
+            if (job.tap) job.tap(time, frame);
         };
         report.result = play_against_builtin(report.plan, report.hosts, endpoint_seed, interruptible,
-                                             options_for(arguments, false), arguments.rounds);
+                                             options_for(job, false), arguments.rounds);
     }
 }
 

@@ -16,7 +16,13 @@ Destination parse_destination(const std::string& text);
 /// Such as "'rping -s' on Linux Soft-RoCE".
 std::string describe(const Destination& to, const ReplayArguments& arguments);
 
+struct ReplayJob {
+    const ReplayArguments& arguments;
+    replay::Tap tap;
+    Injector& injector;
+};
+
 /// Fills in the result, and what has been learnt about the peer.
-void play(ReplayReport& report, const Destination& to, const ReplayArguments& arguments, const replay::Tap& tap);
+void play(ReplayReport& report, const Destination& to, const ReplayJob& job);
 
 }  // namespace rdmascope::cli

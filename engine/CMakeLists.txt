@@ -6,7 +6,7 @@ find_library(WIRETAP_LIBRARY wiretap HINTS ${wireshark_LIBRARY_DIRS} REQUIRED)
 find_library(WSUTIL_LIBRARY wsutil HINTS ${wireshark_LIBRARY_DIRS} REQUIRED)
 
 file(GLOB_RECURSE engine_sources CONFIGURE_DEPENDS wire/*.cpp analysis/*.cpp comparison/*.cpp transport/*.cpp management/*.cpp endpoint/*.cpp
-    timeline/*.cpp)
+    editing/*.cpp timeline/*.cpp)
 add_library(rdmascope_engine STATIC ${engine_sources})
 target_link_libraries(rdmascope_engine PUBLIC fmt::fmt PRIVATE PkgConfig::isal)
 

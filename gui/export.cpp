@@ -7,7 +7,7 @@
 #include <QSvgGenerator>
 #include <filesystem>
 
-#include "engine/capture/pcapng.hpp"
+#include "engine/capture/encoder.hpp"
 #include "gui/ladder_picture.hpp"
 
 namespace rdmascope::gui {
@@ -92,12 +92,12 @@ void export_connection(const Document& document, ConnectionId id, const QString&
                        const std::function<bool(std::size_t)>& goes_on) {
     constexpr std::size_t frames_per_report = 4096;
     write_file(document, path, [&](QIODevice& file) {
-        PcapngEncoder encoder;
+        CaptureEncoder encoder{FileFormat::pcapng};
         for (std::size_t done = 0; const FrameNumber frame : document.timeline.frames_of(id)) {
             if (goes_on && done++ % frames_per_report == 0 && !goes_on(done)) return false;
             const auto stored = document.read(frame);
             if (!stored) fail(path, "the capture has changed since it was opened");
-            const ByteVector block = encoder.encode(*stored);
+            const ByteVector block = encoder.encode(stored->view());
             if (file.write(reinterpret_cast<const char*>(block.data()), std::ssize(block)) < 0)
                 fail(path, file.errorString());
         }

@@ -35,6 +35,10 @@ Time time_of(const pcap_pkthdr& header) {
            Duration{header.ts.tv_usec};
 }
 
+std::size_t cut_off_from(const pcap_pkthdr& header) {
+    return header.len - std::min(header.len, header.caplen);
+}
+
 class LibpcapReader final : public CaptureReader {
 public:
     LibpcapReader(pcap_t* file, int fd, Reading reading) : file_{file, pcap_close}, fd_{fd}, reading_{reading} {}
@@ -52,7 +56,7 @@ public:
             pcap_next_ex(file_.get(), &header, &data) != 1)
             return std::nullopt;
         return StoredFrame{time_of(*header), LinkType::infiniband, to_vector({data, header->caplen}),
-                           std::max(header->len, header->caplen)};
+                           cut_off_from(*header)};
     }
 
     std::optional<double> progress() const override {
@@ -76,7 +80,7 @@ private:
                  .time = time_of(*header),
                  .link = LinkType::infiniband,
                  .bytes = buffer,
-                 .snapped = header->caplen < header->len,
+                 .cut_off = cut_off_from(*header),
                  .file_offset = offset};
         return true;
     }

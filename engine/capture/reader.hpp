@@ -27,9 +27,9 @@ struct StoredFrame {
     Time time{};
     LinkType link = LinkType::other;
     ByteVector bytes;
-    std::size_t wire_length = 0;
+    std::size_t cut_off = 0;
 
-    Frame view() const { return {.time = time, .link = link, .bytes = bytes, .snapped = bytes.size() < wire_length}; }
+    Frame view() const { return {.time = time, .link = link, .bytes = bytes, .cut_off = cut_off}; }
 };
 
 enum class Reading : std::uint8_t { once, with_revisits };

@@ -57,9 +57,8 @@ public:
         g_free(details);
         if (!is_there) return std::nullopt;
         const Frame frame = frame_of(record_, ws_buffer_start_ptr(&buffer), 0);
-        const std::size_t wire_length = frame.snapped ? record_.rec_header.packet_header.len : frame.bytes.size();
         wtap_rec_reset(&record_);
-        return StoredFrame{frame.time, frame.link, to_vector(frame.bytes), wire_length};
+        return StoredFrame{frame.time, frame.link, to_vector(frame.bytes), frame.cut_off};
     }
 
     std::optional<double> progress() const override {

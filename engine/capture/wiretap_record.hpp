@@ -48,7 +48,7 @@ inline Frame frame_of(const wtap_rec& record, const Byte* data, FrameNumber numb
     if (frame.link != LinkType::other) {
         const wtap_packet_header& header = record.rec_header.packet_header;
         frame.bytes = {data, header.caplen};
-        frame.snapped = header.caplen < header.len;
+        frame.cut_off = header.len - std::min(header.len, header.caplen);
     }
     return frame;
 }

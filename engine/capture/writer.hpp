@@ -4,33 +4,34 @@
 #include <memory>
 #include <string>
 
-#include "engine/wire/frame.hpp"
-
-struct pcap_dumper;
+#include "engine/capture/encoder.hpp"
 
 namespace rdmascope {
 
-/// Writes Ethernet frames as a pcap with microsecond times. A regular file appears whole, at finish(), or not at all.
+/// A regular file appears whole, at finish(), or not at all.
 /// Throws CaptureError.
 class CaptureWriter {
 public:
-    explicit CaptureWriter(std::string path);
+    explicit CaptureWriter(std::string path, FileFormat format = FileFormat::pcap);
     CaptureWriter(const CaptureWriter&) = delete;
     CaptureWriter& operator=(const CaptureWriter&) = delete;
     ~CaptureWriter();
 
-    void add(Time time, Bytes frame);
+    void add(const Frame& frame);
+    void add(Time time, Bytes ethernet) { add({.time = time, .bytes = ethernet}); }
     void finish();
 
     bool is_empty() const { return is_empty_; }
 
 private:
+    void write(Bytes bytes);
     [[noreturn]] void fail(const std::string& cause) const;
 
     std::string path_;
     std::filesystem::path target_;
     std::filesystem::path draft_;  ///< empty if the target is written in place
-    std::unique_ptr<pcap_dumper, void (*)(pcap_dumper*)> file_;
+    CaptureEncoder encoder_;
+    std::unique_ptr<FILE, int (*)(FILE*)> file_{nullptr, std::fclose};
     bool is_empty_ = true;
 };
 

@@ -67,7 +67,7 @@ BitRange offending_bits(const Finding& finding, const Frame& frame) {
     for (const Section& section : dissect(frame)) {
         // Of several fields with that value, the reserved one comes last.
         for (const ShownField& field : std::views::reverse(section.fields)) {
-            const FieldInfo layout{field.name, field.bits.first / 8, field.bits.count, field.bits.first % 8};
+            const FieldInfo layout = field.layout();
             if (layout.within(0) == finding.place && layout.bits <= 64 &&
                 finding.seen == static_cast<std::int64_t>(layout.load(frame.bytes)))
                 return field.bits;

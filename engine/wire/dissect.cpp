@@ -83,7 +83,7 @@ void add_envelope(Dissector& out, const Packet& packet) {
         out.reword(Ipv4::source, to_string(packet.source));
         out.reword(Ipv4::destination, to_string(packet.destination));
     } else if (packet.framing != Framing::ib_local) {
-        out.add<Grh>(packet.network_at, route, packet.is_roce_v2() ? "IPv6" : Grh::name);
+        out.add<Grh>(packet.network_at, route, packet.is_roce_v2() ? ipv6_name : Grh::name);
     }
     if (!packet.is_roce_v2()) return;
     out.add_bytes("IP options", out.end(), packet.udp_at() - std::min(out.end(), packet.udp_at()));

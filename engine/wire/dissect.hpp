@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "engine/wire/field.hpp"
 #include "engine/wire/frame.hpp"
 
 namespace rdmascope {
@@ -25,12 +26,18 @@ struct ShownField {
     std::string_view name;
     BitRange bits;
     std::string value;
+
+    /// Within the frame.
+    FieldInfo layout() const { return {name, bits.first / 8, bits.count, bits.first % 8}; }
 };
 
 /// A header, or bytes without fields, such as the payload.
 struct Section : ShownField {
     std::vector<ShownField> fields;
 };
+
+/// It has the layout of a GRH.
+inline constexpr std::string_view ipv6_name = "IPv6";
 
 /// In the order of the frame, and as far as the capture holds them.
 std::vector<Section> dissect(const Frame& frame);

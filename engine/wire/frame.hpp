@@ -26,7 +26,7 @@ struct Frame {
     Time time{};
     LinkType link = LinkType::ethernet;
     Bytes bytes;
-    bool snapped = false;  ///< the record admits that it holds less than was on the wire
+    std::size_t cut_off = 0;  ///< how much more, its record admits, was on the wire
     std::int64_t file_offset = 0;
 };
 

@@ -158,7 +158,7 @@ std::optional<Packet> decode(const Frame& frame) {
         read_udp(packet, ends);
     }
 
-    find_end(packet, ends, frame.snapped);
+    find_end(packet, ends, frame.cut_off > 0);
     // Any UDP traffic may happen to come from port 4791. Only a valid ICRC shows that it is RoCE.
     if (packet.faults.ports_swapped && packet.icrc != IcrcStatus::good) return std::nullopt;
     compare_lengths(packet, ends);

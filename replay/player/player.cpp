@@ -47,6 +47,7 @@ Player::Player(const Plan& plan, const Hosts& hosts, Target* target, const PlayO
 
 std::optional<LiveFrame> Player::poll_transmit(Time now) {
     if (auto repeat = poll_repeat(now)) return repeat;
+    if (auto due = poll_injected(now)) return due;
     for (collect_reports(); pending_command_ == nullptr && next_step_ < plan_.steps.size(); collect_reports()) {
         const Step& step = plan_.steps[next_step_];
         if (!std::holds_alternative<Expect>(step.action) && must_wait(step, now)) return std::nullopt;
@@ -99,8 +100,21 @@ std::optional<LiveFrame> Player::perform(const Step& step, Time now) {
         span = {std::min(span.first, transmit->memory->offset), std::max(span.end, transmit->memory->offset + length)};
     }
     latest_traffic_ = now;
+    if (options_.injector == nullptr) {
+        ++result_.sent;
+        return LiveFrame{step.frame, std::move(*frame)};
+    }
+    for (auto& [delay, bytes] : options_.injector->apply({.number = step.frame, .bytes = *frame}))
+        injected_.emplace(now + delay, LiveFrame{step.frame, std::move(bytes)});
+    return poll_injected(now);
+}
+
+std::optional<LiveFrame> Player::poll_injected(Time now) {
+    if (injected_.empty() || injected_.begin()->first > now) return std::nullopt;
     ++result_.sent;
-    return LiveFrame{step.frame, std::move(*frame)};
+    // The peer's time to answer starts now.
+    if (pending_command_ == nullptr) deadline_.reset();
+    return std::move(injected_.extract(injected_.begin()).mapped());
 }
 
 void Player::collect_reports() {
@@ -196,7 +210,7 @@ void Player::finish(Time now) {
         if (awaits_packet(lanes_[settled_lanes_], now)) return;
         deadline_.reset();
     }
-    is_over_ = is_over_ || has_waited(options_.quiet, now);
+    is_over_ = is_over_ || (injected_.empty() && has_waited(options_.quiet, now));
 }
 
 void Player::lose_patience(Time now) {
@@ -206,7 +220,8 @@ void Player::lose_patience(Time now) {
 
 std::optional<Time> Player::next_deadline() const {
     if (is_over_) return std::nullopt;
-    return earliest(earliest(deadline_, step_due_), repeater_.next_deadline());
+    const auto injection = injected_.empty() ? std::nullopt : std::optional{injected_.begin()->first};
+    return earliest(earliest(deadline_, step_due_), earliest(repeater_.next_deadline(), injection));
 }
 
 void Player::on_frame(Time now, Bytes frame) {

@@ -1,6 +1,7 @@
 // Plays a plan once. It has no I/O and no clock: the caller carries frames and tells the time.
 #pragma once
 
+#include "engine/editing/injector.hpp"
 #include "replay/player/expectations.hpp"
 #include "replay/player/repeater.hpp"
 
@@ -14,6 +15,9 @@ struct PlayOptions {
     /// The peer runs on its own clock, and remembers earlier replays.
     bool is_live = false;
     Round round;
+
+    /// Gets each packet of the plan on its way out, under its step's frame. The player does not know what it does.
+    Injector* injector = nullptr;
 
     /// Hears the share of a round's steps that have been taken.
     std::function<void(double)> on_progress;
@@ -60,6 +64,7 @@ private:
     };
 
     std::optional<LiveFrame> poll_repeat(Time now);
+    std::optional<LiveFrame> poll_injected(Time now);
     std::optional<LiveFrame> perform(const Step& step, Time now);
     void on_done(const Step& step, const Done& done);
     std::optional<Divergence> on_arrival(const Arrival& arrival, Time now);
@@ -78,6 +83,7 @@ private:
     Translation translation_;
     Repeater repeater_;
     std::vector<Lane> lanes_;
+    std::multimap<Time, LiveFrame> injected_;
     std::deque<ByteVector> goodbyes_;  ///< DREPs that the trace lacks
     std::map<RegionId, std::map<ChannelId, Span>> busy_memory_;
     std::size_t next_step_ = 0;

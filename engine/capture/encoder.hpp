@@ -1,0 +1,26 @@
+// Frames as the bytes of a capture file. libwiretap writes only records that it has read itself, and libpcap no pcapng.
+#pragma once
+
+#include "engine/wire/frame.hpp"
+
+namespace rdmascope {
+
+enum class FileFormat : std::uint8_t { pcap, pcap_in_nanoseconds, pcapng };
+
+class CaptureEncoder {
+public:
+    explicit CaptureEncoder(FileFormat format) : format_{format} {}
+
+    /// The next bytes of the file. InfiniBand goes in ERF, the only form of it that Wireshark reads.
+    /// Throws for a pcap's second link type.
+    ByteVector encode(const Frame& frame);
+
+    /// What must come before a frame of that link type, and has not yet. A file without frames needs it too.
+    ByteVector announce(LinkType link);
+
+private:
+    FileFormat format_;
+    std::vector<LinkType> links_;
+};
+
+}  // namespace rdmascope
