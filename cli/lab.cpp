@@ -14,6 +14,13 @@ using namespace replay;
 /// The command's last frames and words may still be on their way when it ends.
 constexpr Duration time_to_drain = std::chrono::milliseconds{300};
 
+/// Locally administered, and another for each guest on a link.
+Mac mac_for(const Gid& address) {
+    Mac mac{0x02, 0x01};
+    std::ranges::copy(Bytes{address.bytes}.last(4), MutableBytes{mac}.last(4).begin());
+    return mac;
+}
+
 void keep_running(Guest& guest, Cable& cable, std::optional<Time> end) {
     for (bool has_exited = false; (!end || clock_now() < *end) && !(guest.trouble() && guest.trouble()->is_fatal);) {
         WaitList list;
@@ -44,7 +51,7 @@ Exit run_lab(const LabArguments& arguments) {
 
     catch_interrupts();
     const auto link = open_link(name, ours);
-    options.mac = link->own_mac().value_or(Hosts{}.peer.mac);
+    options.mac = link->own_mac().value_or(mac_for(ours));
     const auto listener = options.job.runs_agent ? std::optional{listen_at(arguments.agent)} : std::nullopt;
     if (listener) options.agent_listener = listener->get();
     Recording recording{arguments.record};

@@ -33,9 +33,8 @@ QModelIndex FindingModel::index_of(const Finding& finding) const {
 }
 
 QModelIndex FindingModel::index(int row, int column, const QModelIndex& parent) const {
-    return hasIndex(row, column, parent)
-               ? createIndex(row, column, static_cast<quintptr>(std::int64_t{parent.row()} + 1))
-               : QModelIndex{};
+    const quintptr id = parent.isValid() ? static_cast<quintptr>(parent.row()) + 1 : 0;
+    return hasIndex(row, column, parent) ? createIndex(row, column, id) : QModelIndex{};
 }
 
 QModelIndex FindingModel::parent(const QModelIndex& child) const {

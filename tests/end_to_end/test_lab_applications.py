@@ -1,7 +1,7 @@
 """Unmodified programs of rdma-core on real Linux rxe, against a replay and against `serve`."""
 import pytest
 
-from live import KERNELS, WHOLE_LAB, server, wire
+from live import KERNELS, WHOLE_LAB, Background, server, wire
 from support import CAPTURES, RPING, rdmascope, report, run
 
 RUNS = 20 if WHOLE_LAB else 1
@@ -33,6 +33,15 @@ def run_in_guest(link, kernel, address, peer, command):
                '--duration', 60)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
+
+
+def test_two_guests_talk_to_each_other(tmp_path):
+    options = '--address', '192.0.2.1', '--run', 'rping -s', '--record', tmp_path / 'live.pcap'
+    with wire('socket') as link, Background(*link.program, 'lab', KERNELS[0], '--on', link.far, *options) as other:
+        other.line_with('ready')
+        run_in_guest(link, KERNELS[-1], '192.0.2.2', '192.0.2.1', 'until rping -c -V -C 2 -a 192.0.2.1; do :; done')
+        assert other.stop() == 0
+    assert report('check', tmp_path / 'live.pcap')['connections'][-1]['verdict'] in ('healthy', 'recovered')
 
 
 # Removing an address leaves its entry in the GID table empty.
