@@ -116,13 +116,15 @@ QColor LadderPicture::colour_of(const Record& record) const {
     return record.opcode().is_response() ? ink_.answer : ink_.request;
 }
 
-QString LadderPicture::label_of(std::size_t index) const {
+/// Where room is short the size goes first, and then the end of the name. The PSN stays whole.
+QString LadderPicture::label_of(std::size_t index, const QFontMetricsF& metrics, double room) const {
     const Record& record = dialogue_[index];
-    QString label = qt(name_of(record)).replace(" with immediate", " (imm)").replace(" with invalidate", " (inv)");
-    if (record.has_bth && record.opcode().is_connected())
-        label += QString::asprintf("  %+lld", static_cast<long long>(dialogue_.psn(index)));
-    if (!size_of(record).empty()) label += QString{"  %1 B"}.arg(record.length);
-    return label;
+    const QString name = qt(name_of(record)).replace(" with immediate", " (imm)").replace(" with invalidate", " (inv)");
+    const bool has_psn = record.has_bth && record.opcode().is_connected();
+    const QString psn = has_psn ? QString::asprintf("  %+lld", static_cast<long long>(dialogue_.psn(index))) : "";
+    QString whole = name + psn + (size_of(record).empty() ? "" : QString{"  %1 B"}.arg(record.length));
+    if (metrics.horizontalAdvance(whole) <= room) return whole;
+    return metrics.elidedText(name, Qt::ElideRight, room - metrics.horizontalAdvance(psn)) + psn;
 }
 
 void LadderPicture::draw_packet(QPainter& painter, std::size_t index, const QRectF& row) const {
@@ -133,7 +135,7 @@ void LadderPicture::draw_packet(QPainter& painter, std::size_t index, const QRec
     painter.setPen(stands_out || record.is_mad ? colour_of(record) : ink_.text);
     embolden(painter, stands_out);
     painter.drawText(room, record.is_from_initiator ? Qt::AlignLeft : Qt::AlignRight,
-                     elided(painter, label_of(index), room.width(), Qt::ElideMiddle));
+                     label_of(index, QFontMetricsF{painter.font()}, room.width()));
     embolden(painter, false);
 
     QStringList notes;

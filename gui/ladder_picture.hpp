@@ -1,6 +1,8 @@
 // Draws a ladder diagram, for the screen or for a file.
 #pragma once
 
+#include <QFontMetricsF>
+
 #include "engine/timeline/ladder.hpp"
 #include "gui/look.hpp"
 
@@ -24,7 +26,7 @@ private:
     void draw_margin(QPainter& painter, const QRectF& row, Alarm alarm, const QString& text,
                      const QColor& colour) const;
     QColor colour_of(const Record& record) const;
-    QString label_of(std::size_t index) const;
+    QString label_of(std::size_t index, const QFontMetricsF& metrics, double room) const;
 
     const Dialogue& dialogue_;
     QFont font_;

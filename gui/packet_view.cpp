@@ -150,6 +150,9 @@ void PacketView::fill_tree() {
     tree_->clear();
     const QIcon sign = icon_for(selection_.document()->timeline[selection_.frame()].alarm);
     QTreeWidgetItem* first_to_see = nullptr;
+    // What the frame is about starts behind this header.
+    const bool is_cm = selection_.document()->timeline[selection_.frame()].is_cm();
+    const std::string_view last_folded = is_cm ? CmIds::name : Bth::name;
     bool is_past_envelope = false;
     for (const Section& section : shown_.sections) {
         const bool offends = shown_.offends(section.bits);
@@ -157,7 +160,7 @@ void PacketView::fill_tree() {
         tree_->addTopLevelItem(header);
         for (const ShownField& field : section.fields) header->addChild(item_for(field, shown_.offends(field.bits)));
         header->setExpanded(offends || is_past_envelope);
-        is_past_envelope |= section.name == Bth::name;
+        is_past_envelope |= section.name == last_folded;
     }
     for (QTreeWidgetItemIterator item{tree_, QTreeWidgetItemIterator::NoChildren}; *item != nullptr; ++item) {
         if (!shown_.offends(bits_of(**item))) continue;

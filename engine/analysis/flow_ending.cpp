@@ -37,8 +37,9 @@ std::optional<Overdue> find_overdue(const Flow& flow, Time capture_end) {
     const Agreement& agreed = requests.agreed();
     const std::uint8_t timeout = agreed.ack_timeout.value_or(0);
     const Duration longest_wait = std::max(requests.latency().most(), oldest->time - oldest->first_sent.time);
-    const Time deadline = oldest->time + (timeout != 0 ? timeout_of(timeout) * timer_tolerance + tap_jitter
-                                                       : std::max(min_overdue, longest_wait * overdue_factor));
+    const Time deadline =
+        oldest->time + (timeout != 0 ? timeout_of(timeout) * timer_tolerance + tap_jitter
+                                     : std::max(min_overdue, multiplied(longest_wait, overdue_factor)));
     const Time until = std::min(capture_end, flow.closed);
     if (until < deadline) return std::nullopt;
 

@@ -94,7 +94,8 @@ bool ends_too_soon(const Conversation& conversation, const Trace& trace, Relativ
     // Nor is it if the sender closed the connection without a retry, or if the capture is known to lose packets.
     if (is_sound(*waiting) && (goodbye != nullptr || trace.loses_packets)) return true;
     const Time end = goodbye != nullptr ? goodbye->packet->time : trace.end;
-    return trace.slowest_answer && end - waiting->packet->time <= *trace.slowest_answer * patience_in_answers;
+    return trace.slowest_answer &&
+           end - waiting->packet->time <= multiplied(*trace.slowest_answer, patience_in_answers);
 }
 
 /// A responder owes an ACK only where one was asked for, and a repeated answer only to a repeated request.

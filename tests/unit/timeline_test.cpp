@@ -52,6 +52,14 @@ TEST(Timeline, MarksWhatWasLostAndResentAcrossThePsnWrap) {
     EXPECT_EQ(browsed.timeline.next_finding(7, false), 0);
 }
 
+TEST(Timeline, TakesDecadesBetweenFrames) {
+    Recording recording;
+    for (std::uint32_t psn = 0; psn < 3; ++psn)
+        recording.from_client(send(psn)).wait(std::chrono::years{30}).from_server(ack(psn, psn + 1));
+    const Browsed browsed{recording.from_client(send(3))};
+    EXPECT_GT(browsed.dialogue.summary().figures.latency.least(), std::chrono::years{29});
+}
+
 TEST(Ladder, FoldsLongRunsAndLosesNoPacket) {
     const Browsed browsed{sends_with_a_loss(1000, 500)};
     Ladder ladder{browsed.dialogue};

@@ -322,7 +322,7 @@ void Stream::measure(const Request& request, const Response& response, Reporter&
     const Duration latency = response.time - request.message_began;
     if (response.frame < request.first_sent.frame || latency < Duration{}) return;
     const Duration wait = response.time - request.time;
-    if (latency_.count() > 0 && wait >= std::max(min_stall, latency_.least() * stall_factor))
+    if (latency_.count() > 0 && wait >= std::max(min_stall, multiplied(latency_.least(), stall_factor)))
         report.stalled(request, response.time);
     latency_.add(latency);
     report.completed(request.frame, response.frame, latency);
