@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <QApplication>
 #include <QDeadlineTimer>
@@ -84,6 +85,7 @@ void print_smoothness(gui::MainWindow& window) {
 
 void measure(const QString& path, std::string_view name, const Traffic& traffic, bool against_tshark) {
     write_capture(path.toStdString(), traffic);
+    sync();  // else writing it back takes one of the cores
     fmt::print("{}\n", name);
     std::optional<gui::MainWindow> window;
     double load = HUGE_VAL;
