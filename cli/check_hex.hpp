@@ -1,7 +1,7 @@
 #pragma once
 
+#include "cli/check.hpp"
 #include "cli/check_report.hpp"
-#include "cli/commands.hpp"
 
 namespace rdmascope::cli {
 

@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "cli/commands.hpp"
+#include "cli/compare.hpp"
 #include "cli/compare_report.hpp"
 #include "cli/input.hpp"
 

@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include "cli/commands.hpp"
+#include "cli/explain.hpp"
 #include "cli/json.hpp"
 #include "cli/terminal.hpp"
 #include "engine/analysis/rules/catalogue.hpp"

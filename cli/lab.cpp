@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "cli/commands.hpp"
+#include "cli/lab.hpp"
 #include "cli/live.hpp"
 #include "cli/terminal.hpp"
 #include "replay/lab/cable.hpp"

@@ -1,7 +1,7 @@
 // Shows a plan, or how its replay went.
 #pragma once
 
-#include "cli/commands.hpp"
+#include "cli/replay.hpp"
 #include "replay/lab/guest.hpp"
 #include "replay/plan/plan.hpp"
 #include "replay/player/result.hpp"

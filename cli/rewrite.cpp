@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
-#include "cli/commands.hpp"
 #include "cli/input.hpp"
 #include "cli/json.hpp"
+#include "cli/rewrite.hpp"
 #include "cli/terminal.hpp"
 #include "engine/analysis/figures.hpp"
 #include "engine/capture/outcome.hpp"

@@ -3,7 +3,7 @@
 
 #include <set>
 
-#include "cli/commands.hpp"
+#include "cli/check.hpp"
 #include "engine/analysis/analyser.hpp"
 
 namespace rdmascope::cli {

@@ -2,9 +2,9 @@
 
 #include <random>
 
-#include "cli/commands.hpp"
 #include "cli/json.hpp"
 #include "cli/live.hpp"
+#include "cli/serve.hpp"
 #include "cli/terminal.hpp"
 #include "engine/analysis/figures.hpp"
 #include "replay/live/station.hpp"

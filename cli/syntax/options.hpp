@@ -5,7 +5,10 @@
 
 #include <CLI/CLI.hpp>
 
+#include "cli/command.hpp"
+#include "cli/edits.hpp"
 #include "cli/values.hpp"
+#include "engine/analysis/options.hpp"
 
 namespace rdmascope::cli {
 
@@ -93,5 +96,13 @@ inline CLI::Option* add_record(CLI::App& command, std::string& path) {
 inline void put_in_group(const std::string& group, std::initializer_list<CLI::Option*> options) {
     for (CLI::Option* option : options) option->group(group);
 }
+
+CLI::App& add_command(CLI::App& app, const std::string& name, const std::string& help);
+/// A command that reports, and so has --format.
+CLI::App& add_command(CLI::App& app, const std::string& name, const std::string& help, Format& format,
+                      bool has_table = false);
+
+void add_analysis_options(CLI::App& command, AnalysisOptions& options);
+void add_edits(CLI::App& command, Edits& edits);
 
 }  // namespace rdmascope::cli

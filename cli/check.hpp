@@ -1,0 +1,40 @@
+// `rdmascope check`, once its arguments are parsed.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/command.hpp"
+#include "engine/analysis/groups.hpp"
+#include "engine/analysis/options.hpp"
+
+namespace rdmascope::cli {
+
+/// What to report. It must meet each kind of criterion, by any of its values.
+struct Criteria {
+    std::vector<Address> addresses;
+    std::vector<Qpn> qpns;
+    std::vector<ConnectionId> connections;
+    std::vector<const Rule*> rules;
+    std::vector<const Rule*> silenced;
+    std::optional<Time> from;  ///< since the first frame, or since the epoch
+    std::optional<Time> until;
+};
+
+struct CheckArguments {
+    std::vector<std::string> inputs;
+    Format format = Format::text;
+    std::optional<Severity> fail_on = Severity::error;
+    AnalysisOptions analysis;
+    Criteria criteria;
+    std::optional<GroupBy> group_by;
+    bool all = false;
+    bool hex = false;
+    std::optional<LinkType> hex_start;
+    bool show_icrc = false;
+};
+
+Exit check(const CheckArguments& arguments);
+
+}  // namespace rdmascope::cli

@@ -1,0 +1,11 @@
+// What all commands share. A command throws, with the cause, if it cannot do its job.
+#pragma once
+
+#include <cstdint>
+
+namespace rdmascope::cli {
+
+enum class Exit : std::uint8_t { clean = 0, found = 1, failed = 2 };
+enum class Format : std::uint8_t { text, json, csv, junit };
+
+}  // namespace rdmascope::cli

@@ -1,0 +1,42 @@
+// `rdmascope replay`, once its arguments are parsed.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/command.hpp"
+#include "cli/edits.hpp"
+#include "engine/analysis/finding.hpp"
+#include "engine/analysis/options.hpp"
+
+namespace rdmascope::cli {
+
+struct ReplayArguments {
+    std::string input;
+    Format format = Format::text;
+    AnalysisOptions analysis;
+    std::optional<Address> as;
+    std::optional<Address> with;
+    std::optional<Address> address;
+    std::optional<Address> peer;
+    std::string target = "builtin";
+    std::string command;
+    std::string agent;
+    std::string token;
+    std::optional<Mac> peer_mac;
+    std::vector<ConnectionId> connections;
+    std::optional<double> speed;
+    std::optional<Duration> timeout;
+    std::uint32_t rounds = 1;
+    Edits edits;
+    std::string record;
+    bool raw = false;
+    bool shows_progress = false;
+    bool dry_run = false;
+    bool all = false;
+};
+
+Exit replay_capture(const ReplayArguments& arguments);
+
+}  // namespace rdmascope::cli

@@ -1,0 +1,26 @@
+// `rdmascope serve`, once its arguments are parsed.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "cli/command.hpp"
+#include "replay/serve/server.hpp"
+
+namespace rdmascope::cli {
+
+struct ServeArguments {
+    std::string link;
+    Format format = Format::text;
+    std::optional<Address> address;
+    std::optional<Address> peer;
+    std::optional<Mac> mac;
+    replay::ServeOptions options;
+    std::optional<Duration> duration;
+    std::string record;
+    bool all = false;
+};
+
+Exit serve(const ServeArguments& arguments);
+
+}  // namespace rdmascope::cli

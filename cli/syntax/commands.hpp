@@ -1,0 +1,24 @@
+// Each command's options.
+#pragma once
+
+#include <CLI/CLI.hpp>
+#include <functional>
+
+#include "cli/command.hpp"
+
+namespace rdmascope::cli {
+
+struct Command {
+    const CLI::App* syntax = nullptr;
+    std::function<Exit()> run;  ///< with the arguments that `syntax` has parsed
+};
+
+Command add_check(CLI::App& app);
+Command add_explain(CLI::App& app);
+Command add_compare(CLI::App& app);
+Command add_replay(CLI::App& app);
+Command add_rewrite(CLI::App& app);
+Command add_serve(CLI::App& app);
+Command add_lab(CLI::App& app);
+
+}  // namespace rdmascope::cli

@@ -1,0 +1,52 @@
+#include <fmt/format.h>
+
+#include "cli/syntax/commands.hpp"
+#include "cli/terminal.hpp"
+#include "engine/wire/types.hpp"
+
+namespace rdmascope::cli {
+namespace {
+
+Exit run(int argc, char** argv) {
+    CLI::App app{"Finds what is wrong in an RDMA capture, and makes it happen again.", "rdmascope"};
+    app.set_version_flag("--version", "rdmascope " RDMASCOPE_VERSION);
+    app.footer(
+        "Exit status: 0 nothing to report; 1 a finding, a packet lost or changed, or a replay that did not match; 2 "
+        "could not do the job.");
+    app.require_subcommand(0, 1);
+    app.get_formatter()->column_width(34);
+
+    const std::array commands{
+        add_check(app),   add_explain(app), add_compare(app), add_replay(app),
+        add_rewrite(app), add_serve(app),   add_lab(app),
+    };
+    try {
+        app.parse(argc, argv);
+    } catch (const CLI::Success& request) {
+        app.exit(request);
+        return Exit::clean;
+    } catch (const CLI::ParseError& error) {
+        throw std::runtime_error{fmt::format("{} (see --help)", error.what())};
+    }
+    std::vector<std::string> names;
+    for (const Command& command : commands) {
+        if (command.syntax->parsed()) return command.run();
+        names.push_back(command.syntax->get_name());
+    }
+    throw std::runtime_error{fmt::format("name a command: {} (see --help)", fmt::join(names, ", "))};
+}
+
+}  // namespace
+}  // namespace rdmascope::cli
+
+int main(int argc, char** argv) {
+    using namespace rdmascope::cli;
+    try {
+        const Exit status = run(argc, argv);
+        finish_output();
+        return rdmascope::raw(status);
+    } catch (const std::exception& error) {
+        complain(error.what());
+        return rdmascope::raw(Exit::failed);
+    }
+}

@@ -1,0 +1,19 @@
+#include "cli/rewrite.hpp"
+
+#include "cli/syntax/commands.hpp"
+#include "cli/syntax/options.hpp"
+
+namespace rdmascope::cli {
+
+Command add_rewrite(CLI::App& app) {
+    const auto kept = std::make_shared<RewriteArguments>();
+    RewriteArguments& arguments = *kept;
+    CLI::App& command = add_command(app, "rewrite", "Edit a capture and keep it valid", arguments.format);
+    command.add_option("IN", arguments.input, "A capture, or - for standard input")->type_name("");
+    command.add_option("OUT", arguments.output, "A pcap to write; a pcapng if its name says so")->type_name("");
+    command.add_flag("--list-fields", arguments.lists_fields, "List the fields that can be set or chosen by");
+    add_edits(command, arguments.edits);
+    return {&command, [kept] { return rewrite(*kept); }};
+}
+
+}  // namespace rdmascope::cli
