@@ -17,9 +17,10 @@ constexpr std::uint32_t send_size = 64;
 
 class Generator {
 public:
-    Generator(const std::string& path, const Traffic& traffic) : writer_{path}, traffic_{traffic} {
+    Generator(const std::string& path, const Traffic& traffic)
+        : writer_{path, path.ends_with(".pcapng") ? FileFormat::pcapng : FileFormat::pcap}, traffic_{traffic} {
         for (std::uint32_t number = 0; number < traffic.connections; ++number)
-            pairs_.push_back({number, Psn{random_()}});
+            pairs_.push_back({number, Psn{traffic.shares_psns ? 0 : random_()}});
     }
 
     void write() {
@@ -67,6 +68,7 @@ private:
     }
 
     void answer(const Pair& pair, Psn psn, Syndrome syndrome) {
+        if (traffic_.is_unanswered) return;
         put(pair, false,
             {.opcode = find_opcode(Service::rc, Operation::acknowledge).value(),
              .psn = psn,
@@ -76,19 +78,22 @@ private:
     }
 
     void put(const Pair& pair, bool is_request, Headers headers, std::size_t size) {
-        constexpr std::uint32_t host_pairs = 16;
         const auto host = [&](bool is_client) {
-            return static_cast<Byte>(pair.number % host_pairs + (is_client ? 101 : 1));
+            return static_cast<Byte>(pair.number % traffic_.host_pairs + (is_client ? 101 : 1));
         };
         const std::array qpns{Qpn{0x100 + pair.number}, Qpn{0x400000 + pair.number}};
         headers.dest_qp = qpns.at(is_request ? 1 : 0);
-        const Envelope envelope{.source_mac = {2, 0, 0, 0, 0, host(is_request)},
-                                .destination_mac = {2, 0, 0, 0, 0, host(!is_request)},
-                                .source = Gid::from(std::array<Byte, 4>{192, 0, 2, host(is_request)}),
-                                .destination = Gid::from(std::array<Byte, 4>{192, 0, 2, host(!is_request)}),
-                                .ip_identification = static_cast<std::uint16_t>(++written_),
-                                .source_port = linux_source_port(qpns[0], qpns[1])};
-        writer_.add(now_ += 1us, build_frame(envelope, build_transport(headers, ByteVector(size, 0x5A))));
+        Envelope envelope{.source_mac = {2, 0, 0, 0, 0, host(is_request)},
+                          .destination_mac = {2, 0, 0, 0, 0, host(!is_request)},
+                          .source = Gid::from(std::array<Byte, 4>{192, 0, 2, host(is_request)}),
+                          .destination = Gid::from(std::array<Byte, 4>{192, 0, 2, host(!is_request)}),
+                          .ip_identification = static_cast<std::uint16_t>(++written_),
+                          .source_port = linux_source_port(qpns[0], qpns[1])};
+        if (traffic_.shares_psns) envelope.source_port = 0xC000;
+        const EnvelopeFaults faults{.icrc = traffic_.has_wrong_icrcs ? static_cast<std::uint32_t>(random_() | 1) : 0};
+        const ByteVector frame = build_frame(envelope, build_transport(headers, ByteVector(size, 0x5A)), faults);
+        const Bytes kept = clip(frame, 0, traffic_.snap_length);
+        writer_.add({.time = now_ += 1us, .bytes = kept, .cut_off = frame.size() - kept.size()});
     }
 
     CaptureWriter writer_;
