@@ -18,11 +18,15 @@ bool is_same_file(const std::string& input, const std::string& output) {
 
 std::optional<ReadProblem> analyse_file(const std::string& path, Analyser& analyser, bool show_progress,
                                         Mapper* mapper) {
-    const auto reader = open_capture(path);
+    return analyse_file(*open_capture(path), display_name(path), analyser, show_progress, mapper);
+}
+
+std::optional<ReadProblem> analyse_file(CaptureReader& reader, const std::string& name, Analyser& analyser,
+                                        bool show_progress, Mapper* mapper) {
     std::uint64_t networked = 0;
     {
         ProgressBar progress;
-        for (auto batch = reader->next_batch(); !batch.empty(); batch = reader->next_batch()) {
+        for (auto batch = reader.next_batch(); !batch.empty(); batch = reader.next_batch()) {
             for (const Frame& frame : batch) {
                 networked += frame.link != LinkType::other ? 1U : 0U;
                 if (mapper == nullptr) {
@@ -31,16 +35,15 @@ std::optional<ReadProblem> analyse_file(const std::string& path, Analyser& analy
                     analyser.add(*mapped);
                 }
             }
-            if (show_progress && progress.is_due()) progress.draw(reader->progress(), analyser.totals().frames);
+            if (show_progress && progress.is_due()) progress.draw(reader.progress(), analyser.totals().frames);
         }
     }
     analyser.finish();
 
-    const std::string name = display_name(path);
     const Totals& totals = analyser.totals();
-    if (const auto problem = describe_problem(name, *reader, totals.frames)) complain(*problem);
-    if (totals.rdma_packets == 0) throw CaptureError{why_no_rdma(name, *reader, totals.frames, networked)};
-    return reader->problem();
+    if (const auto problem = describe_problem(name, reader, totals.frames)) complain(*problem);
+    if (totals.rdma_packets == 0) throw CaptureError{why_no_rdma(name, reader, totals.frames, networked)};
+    return reader.problem();
 }
 
 }  // namespace rdmascope::cli

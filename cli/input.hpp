@@ -14,6 +14,10 @@ namespace rdmascope::cli {
 std::optional<ReadProblem> analyse_file(const std::string& path, Analyser& analyser, bool show_progress = true,
                                         Mapper* mapper = nullptr);
 
+/// The same for a capture that is open. `name` is for messages.
+std::optional<ReadProblem> analyse_file(CaptureReader& reader, const std::string& name, Analyser& analyser,
+                                        bool show_progress = true, Mapper* mapper = nullptr);
+
 /// The input may be "-".
 bool is_same_file(const std::string& input, const std::string& output);
 
