@@ -42,22 +42,29 @@ std::pair<NamedField, std::uint64_t> assignment_in(std::string_view text) {
             needed(number, value, fmt::format("a number that fits the {} bits of {}", field.bits, to_string(field)))};
 }
 
+/// `N`, `N-M` or `N-`
+std::pair<std::uint64_t, std::uint64_t> range_in(std::string_view text) {
+    const auto [first, last] = split_at('-', text);
+    const std::pair range{count_in(first), last == "" ? UINT64_MAX : count_in(last.value_or(first))};
+    if (range.first > range.second) throw std::runtime_error{fmt::format("the range {} ends before it starts", text)};
+    return range;
+}
+
 Choice choice_in(std::string_view text) {
     constexpr std::string_view every = "every:";
+    constexpr std::string_view nth = "nth:";
     Choice choice;
     for (std::optional rest = text; rest && text != "all";) {
         const auto [term, more] = split_at(',', *rest);
         rest = more;
         if (term.starts_with(every)) {
             choice.every = count_in(term.substr(every.size()));
+        } else if (term.starts_with(nth)) {
+            choice.places.push_back(range_in(term.substr(nth.size())));
         } else if (term.find('=') != std::string_view::npos) {
             choice.values.push_back(assignment_in(term));
         } else {
-            const auto [first, last] = split_at('-', term);
-            const auto& range =
-                choice.frames.emplace_back(count_in(first), last == "" ? UINT64_MAX : count_in(last.value_or(first)));
-            if (range.first > range.second)
-                throw std::runtime_error{fmt::format("the range {} ends before it starts", term)};
+            choice.frames.push_back(range_in(term));
         }
     }
     return choice;

@@ -1,4 +1,4 @@
-// The edits that `rewrite` and `replay` take, and how they are written.
+// The edits that `rewrite`, `replay` and `record` take, and how they are written.
 #pragma once
 
 #include "engine/editing/injector.hpp"

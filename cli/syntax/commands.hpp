@@ -20,5 +20,6 @@ Command add_replay(CLI::App& app);
 Command add_rewrite(CLI::App& app);
 Command add_serve(CLI::App& app);
 Command add_lab(CLI::App& app);
+Command add_record_command(CLI::App& app);
 
 }  // namespace rdmascope::cli

@@ -18,7 +18,7 @@ Exit run(int argc, char** argv) {
 
     const std::array commands{
         add_check(app),   add_explain(app), add_compare(app), add_replay(app),
-        add_rewrite(app), add_serve(app),   add_lab(app),
+        add_rewrite(app), add_serve(app),   add_lab(app),     add_record_command(app),
     };
     try {
         app.parse(argc, argv);

@@ -1,6 +1,24 @@
 #include "cli/syntax/options.hpp"
 
 namespace rdmascope::cli {
+namespace {
+
+/// It may be repeated. `take` throws for a text that it cannot read.
+CLI::Option* add_edit(CLI::App& command, const std::string& name, const std::string& form, const std::string& help,
+                      std::function<void(const std::string&)> take) {
+    const auto take_each = [name, take = std::move(take)](const std::vector<std::string>& texts) {
+        try {
+            std::ranges::for_each(texts, take);
+        } catch (const std::runtime_error& error) {
+            throw CLI::ValidationError{name, error.what()};
+        }
+    };
+    return command.add_option_function<std::vector<std::string>>(name, take_each, help)
+        ->allow_extra_args(false)
+        ->type_name(form);
+}
+
+}  // namespace
 
 CLI::App& add_command(CLI::App& app, const std::string& name, const std::string& help) {
     CLI::App& command = *app.add_subcommand(name, help);
@@ -27,40 +45,13 @@ void add_analysis_options(CLI::App& command, AnalysisOptions& options) {
         ->type_name("N");
 }
 
-void add_edits(CLI::App& command, Edits& edits) {
-    Mappings& mappings = edits.mappings;
-    const auto add_edit = [&](const std::string& name, const std::string& form, const std::string& help,
-                              std::function<void(const std::string&)> take) {
-        const auto take_each = [name, take = std::move(take)](const std::vector<std::string>& texts) {
-            try {
-                std::ranges::for_each(texts, take);
-            } catch (const std::runtime_error& error) {
-                throw CLI::ValidationError{name, error.what()};
-            }
-        };
-        return command.add_option_function<std::vector<std::string>>(name, take_each, help)
-            ->allow_extra_args(false)
-            ->type_name(form);
-    };
+void add_faults(CLI::App& command, std::vector<Fault>& faults) {
     const auto add_fault = [&](const std::string& name, Fault::Kind kind, const std::string& form,
                                const std::string& help) {
-        return add_edit(name, form, help, [&edits, name, kind](const std::string& text) {
-            edits.faults.emplace_back(parse_fault(kind, text)).text = name + ' ' + text;
+        return add_edit(command, name, form, help, [&faults, name, kind](const std::string& text) {
+            faults.emplace_back(parse_fault(kind, text)).text = name + ' ' + text;
         });
     };
-    put_in_group(
-        "Mappings",
-        {add_edit("--map-address", "OLD=NEW", "In headers and in CM messages",
-                  [&](const std::string& text) { add_address_mapping(mappings, text); }),
-         add_edit("--map-qpn", "[ADDRESS/]OLD=NEW", "Of that host, or of any",
-                  [&](const std::string& text) { mappings.qpns.push_back(parse_number_mapping(text)); }),
-         add_edit("--map-psn", "[ADDRESS/]OLD=NEW", "Move that requester's PSNs, or everybody's, by as much",
-                  [&](const std::string& text) { mappings.psns.push_back(parse_number_mapping(text)); }),
-         command.add_flag("--anonymise,--anonymize", mappings.anonymises,
-                          "Replace IP addresses, GIDs, MACs and GUIDs; leave other traffic out"),
-         command.add_flag("--blank-payloads", mappings.blanks_payloads, "Put zeros in payloads and private data"),
-         command.add_flag("--repair-icrc", mappings.repairs_checksums,
-                          "Put wrong ICRCs, VCRCs and IPv4 checksums right")});
     using enum Fault::Kind;
     put_in_group("Faults, for PACKETS such as 27 or 5-9,12 or bth.opcode=17,every:3 or all",
                  {add_fault("--set", set, "FIELD=VALUE[@PACKETS]", "Set a header field, such as bth.resv6a=0x10"),
@@ -68,7 +59,26 @@ void add_edits(CLI::App& command, Edits& edits) {
                   add_fault("--duplicate", duplicate, "PACKETS", "Repeat each"),
                   add_fault("--delay", delay, "SECONDS[@PACKETS]", "Hold them back, so that others overtake them"),
                   add_fault("--corrupt", corrupt, "PACKETS", "Flip a bit, which makes the ICRC wrong"),
-                  add_fault("--mark-ecn", mark_congestion, "PACKETS", "Mark them as a congested switch does")});
+                  add_fault("--mark-ecn", mark_congestion, "PACKETS", "Mark them as a congested switch does"),
+                  add_fault("--cut", cut, "PACKETS", "Let the link die at the first of them")});
+}
+
+void add_edits(CLI::App& command, Edits& edits) {
+    Mappings& mappings = edits.mappings;
+    put_in_group(
+        "Mappings",
+        {add_edit(command, "--map-address", "OLD=NEW", "In headers and in CM messages",
+                  [&](const std::string& text) { add_address_mapping(mappings, text); }),
+         add_edit(command, "--map-qpn", "[ADDRESS/]OLD=NEW", "Of that host, or of any",
+                  [&](const std::string& text) { mappings.qpns.push_back(parse_number_mapping(text)); }),
+         add_edit(command, "--map-psn", "[ADDRESS/]OLD=NEW", "Move that requester's PSNs, or everybody's, by as much",
+                  [&](const std::string& text) { mappings.psns.push_back(parse_number_mapping(text)); }),
+         command.add_flag("--anonymise,--anonymize", mappings.anonymises,
+                          "Replace IP addresses, GIDs, MACs and GUIDs; leave other traffic out"),
+         command.add_flag("--blank-payloads", mappings.blanks_payloads, "Put zeros in payloads and private data"),
+         command.add_flag("--repair-icrc", mappings.repairs_checksums,
+                          "Put wrong ICRCs, VCRCs and IPv4 checksums right")});
+    add_faults(command, edits.faults);
 }
 
 }  // namespace rdmascope::cli

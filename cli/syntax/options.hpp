@@ -103,6 +103,7 @@ CLI::App& add_command(CLI::App& app, const std::string& name, const std::string&
                       bool has_table = false);
 
 void add_analysis_options(CLI::App& command, AnalysisOptions& options);
+void add_faults(CLI::App& command, std::vector<Fault>& faults);
 void add_edits(CLI::App& command, Edits& edits);
 
 }  // namespace rdmascope::cli

@@ -7,19 +7,23 @@ namespace {
 
 constexpr Duration duplicate_lag = std::chrono::microseconds{1};
 
-/// It counts the frame towards `every`.
+bool admits(const Choice::Ranges& ranges, std::uint64_t number) {
+    const auto holds_it = [&](const auto& range) { return number >= range.first && number <= range.second; };
+    return ranges.empty() || std::ranges::any_of(ranges, holds_it);
+}
+
+/// It counts the frame towards `every` and `places`.
 bool chooses(Fault& fault, const Frame& frame, std::span<const Section> sections) {
     const Choice& choice = fault.choice;
-    const auto is_within = [&](const auto& range) {
-        return frame.number >= range.first && frame.number <= range.second;
-    };
     const auto holds = [&](const auto& wanted) {
         const auto place = wanted.first.place_in(sections);
         return place && place->load(frame.bytes) == wanted.second;
     };
     const bool can_take_it = fault.kind != Fault::Kind::set || fault.field.place_in(sections);
-    return can_take_it && (choice.frames.empty() || std::ranges::any_of(choice.frames, is_within)) &&
-           std::ranges::all_of(choice.values, holds) && ++fault.candidates % choice.every == 0;
+    if (!can_take_it || !admits(choice.frames, frame.number) || !std::ranges::all_of(choice.values, holds))
+        return false;
+    ++fault.candidates;
+    return fault.candidates % choice.every == 0 && admits(choice.places, fault.candidates);
 }
 
 /// As a switch does: in the IP header if there is one, and else in the BTH.
@@ -45,6 +49,7 @@ void corrupt(MutableBytes frame, const Packet& packet) {
 }  // namespace
 
 std::vector<DelayedFrame> Injector::apply(const Frame& frame) {
+    if (is_cut_) return {};
     DelayedFrame edited{.bytes = to_vector(frame.bytes)};
     const auto packet = faults_.empty() ? std::nullopt : decode(frame);
     if (!packet) return {std::move(edited)};
@@ -65,6 +70,7 @@ std::vector<DelayedFrame> Injector::apply(const Frame& frame) {
             case Fault::Kind::delay: edited.delay = std::max(edited.delay, fault.delay); break;
             case Fault::Kind::duplicate: ++copies; break;
             case Fault::Kind::drop: is_dropped = true; break;
+            case Fault::Kind::cut: is_dropped = is_cut_ = true; break;
         }
     }
     reseal(edited.bytes, *packet, false);

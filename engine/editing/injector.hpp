@@ -7,13 +7,17 @@ namespace rdmascope {
 
 /// RDMA packets that meet every part. With no part, all do.
 struct Choice {
-    std::vector<std::pair<FrameNumber, FrameNumber>> frames;  ///< any of these ranges, ends included
+    /// Ends included. A number must lie in any of them, unless there are none.
+    using Ranges = std::vector<std::pair<std::uint64_t, std::uint64_t>>;
+
+    Ranges frames;
     std::vector<std::pair<NamedField, std::uint64_t>> values;
     std::uint64_t every = 1;  ///< of those that meet the rest
+    Ranges places;            ///< among those that meet the rest, from 1
 };
 
 struct Fault {
-    enum class Kind : std::uint8_t { set, mark_congestion, corrupt, delay, duplicate, drop };
+    enum class Kind : std::uint8_t { set, mark_congestion, corrupt, delay, duplicate, drop, cut };
 
     Kind kind = Kind::drop;
     Choice choice;
@@ -43,6 +47,7 @@ public:
 
 private:
     std::vector<Fault> faults_;
+    bool is_cut_ = false;
 };
 
 }  // namespace rdmascope

@@ -49,23 +49,36 @@ fs::path mark_of_broken_kvm(const Image& image) {
 
 }  // namespace
 
-Guest::Guest(const GuestOptions& options, const Notify& notify) : runs_a_command_{!options.job.command.empty()} {
-    const Image image = prepare_image(options.kernel, options.job, notify);
+Guest::Guest(const GuestOptions& options, const Notify& notify)
+    : Guest{options, prepare_image(options.kernel, options.job, notify)} {
+    await_ready();
+}
+
+Guest::Guest(GuestOptions options, Image image) : options_{std::move(options)}, image_{std::move(image)} {
     std::error_code ignored;
-    uses_kvm_ = access("/dev/kvm", R_OK | W_OK) == 0 && !fs::exists(mark_of_broken_kvm(image), ignored) &&
+    uses_kvm_ = access("/dev/kvm", R_OK | W_OK) == 0 && !fs::exists(mark_of_broken_kvm(image_), ignored) &&
                 std::getenv("RDMASCOPE_NO_KVM") == nullptr;
-    if (boot(options, image)) return;
+    power_on();
+}
+
+void Guest::await_ready() {
+    if (comes_up()) return;
     if (uses_kvm_ && release_.empty()) {
         uses_kvm_ = false;
-        if (boot(options, image)) {
-            const std::ofstream mark{mark_of_broken_kvm(image)};
+        power_on();
+        if (comes_up()) {
+            const std::ofstream mark{mark_of_broken_kvm(image_)};
             return;
         }
     }
     throw std::runtime_error{"the guest did not start. Its console ends:\n" + recent_console()};
 }
 
-bool Guest::boot(const GuestOptions& options, const Image& image) {
+void Guest::start_command() {
+    if (send(agent_.get(), "\n", 1, MSG_NOSIGNAL) != 1) fail_with_errno("cannot start the guest's command");
+}
+
+void Guest::power_on() {
     qemu_.reset();
     recent_.clear();
     trouble_.reset();
@@ -73,29 +86,31 @@ bool Guest::boot(const GuestOptions& options, const Image& image) {
     auto [agent, their_agent] = socket_pair(SOCK_STREAM);
     auto [console, their_console] = socket_pair(SOCK_STREAM);
     auto [output, their_output] = socket_pair(SOCK_STREAM);
-    const int agent_end = options.agent_listener.value_or(their_agent.get());
+    const int agent_end = options_.agent_listener.value_or(their_agent.get());
 
     // clang-format off
     qemu_.emplace(std::vector<std::string>{
         "qemu-system-x86_64", "-nodefaults", "-no-user-config", "-display", "none", "-no-reboot",
-        "-accel", uses_kvm_ ? "kvm" : "tcg", "-cpu", uses_kvm_ ? "host" : "qemu64", "-m", std::to_string(options.memory_mib),
-        "-kernel", image.folder / "kernel", "-initrd", fmt::format("/dev/fd/{}", image.initramfs.get()),
+        "-accel", uses_kvm_ ? "kvm" : "tcg", "-cpu", uses_kvm_ ? "host" : "qemu64", "-m", std::to_string(options_.memory_mib),
+        "-kernel", image_.folder / "kernel", "-initrd", fmt::format("/dev/fd/{}", image_.initramfs.get()),
         "-append", "console=ttyS0 loglevel=6 printk.devkmsg=on oops=panic panic=-1 mitigations=off cryptomgr.notests net.ifnames=0",
         "-chardev", fmt::format("socket,id=console,fd={}", their_console.get()), "-serial", "chardev:console",
         "-netdev", fmt::format("socket,id=cable,fd={}", their_link.get()),
-        "-device", "virtio-net-pci,netdev=cable,romfile=,mac=" + rdmascope::to_string(options.mac),
+        "-device", "virtio-net-pci,netdev=cable,romfile=,mac=" + rdmascope::to_string(options_.mac),
         "-device", "virtio-serial-pci,max_ports=2",
         "-chardev", fmt::format("socket,id=output,fd={}", their_output.get()), "-device", "virtconsole,chardev=output,nr=0",
-        "-chardev", fmt::format("socket,id=agent,fd={}{}", agent_end, options.agent_listener ? ",server=on,wait=off" : ""),
+        "-chardev", fmt::format("socket,id=agent,fd={}{}", agent_end, options_.agent_listener ? ",server=on,wait=off" : ""),
         "-device", "virtserialport,chardev=agent,nr=1"},
-        their_console.get(), std::vector{image.initramfs.get(), their_console.get(), their_link.get(), their_output.get(), agent_end});
+        their_console.get(), std::vector{image_.initramfs.get(), their_console.get(), their_link.get(), their_output.get(), agent_end});
     // clang-format on
     their_console = Descriptor{};
     link_ = link_over(std::move(link));
     agent_ = std::move(agent);
     console_.emplace(std::move(console));
     command_output_.emplace(std::move(output));
+}
 
+bool Guest::comes_up() {
     const Time started = clock_now();
     const auto has_spoken = [&] {
         return std::ranges::any_of(recent_, [](const std::string& line) { return !line.starts_with("qemu"); });
@@ -161,6 +176,7 @@ void Guest::on_console(const std::string& line) {
 void Guest::on_status(std::string_view word, const std::string& rest) {
     if (word == "release") release_ = rest;
     if (word == "token") token_ = rest;
+    if (word == "started") has_started_ = true;
     if (word == "exit") exit_status_ = static_cast<int>(std::strtol(rest.c_str(), nullptr, 10));
     if (word == "failed")
         throw std::runtime_error{fmt::format("in the guest, {}. Its console ends:\n{}", rest, recent_console())};

@@ -32,6 +32,14 @@ public:
     /// Returns once the job is under way. Throws, with the console, if it does not get there.
     Guest(const GuestOptions& options, const Notify& notify);
 
+    /// Returns at once, so that several can boot together. await_ready() must come next.
+    Guest(GuestOptions options, Image image);
+    void await_ready();
+
+    /// For a job that awaits its start. With `awaits_listener`, it has started once it listens, by CM or TCP.
+    void start_command();
+    bool has_started() const { return has_started_; }
+
     /// Such as "Linux 6.1.0-59-amd64 under emulation".
     std::string description() const;
 
@@ -48,19 +56,21 @@ public:
     void hear_out();
 
     const std::optional<Trouble>& trouble() const { return trouble_; }
-    bool runs_a_command() const { return runs_a_command_; }
+    bool runs_a_command() const { return !options_.job.command.empty(); }
     std::optional<int> exit_status() const { return exit_status_; }
 
     /// What the command has written since the last call.
     std::string take_output() { return std::exchange(output_, {}); }
 
 private:
-    bool boot(const GuestOptions& options, const Image& image);
+    void power_on();
+    bool comes_up();
     void on_console(const std::string& line);
     void on_status(std::string_view word, const std::string& rest);
     std::string recent_console() const;
 
-    bool runs_a_command_;
+    GuestOptions options_;
+    Image image_;
     bool uses_kvm_ = false;
     std::unique_ptr<Link> link_;
     Descriptor agent_;
@@ -74,6 +84,7 @@ private:
     std::string token_;
     std::string output_;
     bool is_ready_ = false;
+    bool has_started_ = false;
     std::optional<int> exit_status_;
     std::optional<Trouble> trouble_;
     FrameNumber latest_frame_ = 0;

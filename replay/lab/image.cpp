@@ -50,7 +50,7 @@ Image prepare_image(const std::string& kernel, const Job& job, const Notify& not
     // The quick one goes first, so that a missing program does not show only after a download.
     const std::string archive = fmt::format("/dev/fd/{}", image.initramfs.get());
     run_script({"pack-programs", archive, addresses, std::to_string(job.link_mtu), job.runs_agent ? "yes" : "no",
-                job.awaits_listener ? "yes" : "no", job.command},
+                job.awaits_listener ? "yes" : "no", job.awaits_start ? "yes" : "no", job.command},
                notify, {image.initramfs.get()});
     image.folder = run_script({"prepare-kernel", archive, kernel}, notify, {image.initramfs.get()});
     return image;

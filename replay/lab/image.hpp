@@ -19,6 +19,7 @@ struct Job {
     bool runs_agent = false;
     std::string command;           ///< for its shell; empty for none
     bool awaits_listener = false;  ///< it is ready only once the command listens for CM requests
+    bool awaits_start = false;     ///< it is ready before the command runs, which waits for Guest::start_command()
 };
 
 struct Image {

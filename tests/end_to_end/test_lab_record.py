@@ -1,0 +1,67 @@
+"""`rdmascope record`: two programs on real Linux, and the faults between them."""
+import signal
+
+import pytest
+
+from live import WHOLE_LAB, Background, qemus
+from support import PROGRAM, fields, read_pcap, refusal, report
+
+IDLE = ['--server', 'true', '--client', 'true']
+WRITE_MIDDLE = 7
+
+
+def test_linux_recovers_from_a_fault_that_lies_between_the_two_taps(tmp_path):
+    before, after, guests = tmp_path / 'before.pcap', tmp_path / 'after.pcapng', qemus()
+    result = report('record', before, '--tap', 'before', '--other-tap', after, '--only-rdma',
+                    '--server', 'sleep 1; rping -s -V -S 3000; exit 3',
+                    '--client', 'rping -c -v -V -C 2 -S 3000 -a 192.0.2.1',
+                    '--drop', f'bth.opcode={WRITE_MIDDLE},nth:1', '--mark-ecn', '4-5')
+    assert qemus() == guests and sorted(tmp_path.iterdir()) == [after, before]
+    assert (result['ending'], result['server']['exit_status'], result['client']['exit_status']) == ('finished', 3, 0)
+    assert 'ping data: rdma-ping-1' in result['client']['output'] and 'Linux 6.' in result['server']['kernel']
+    assert {edit['edit'].split()[0]: edit['packets'] for edit in result['edits']} == {'--drop': 1, '--mark-ecn': 2}
+
+    sent, delivered = (fields(path, 'infiniband.bth.opcode', 'ip.dsfield.ecn') for path in (before, after))
+    assert [(it['tap'], it['frames'], it['rdma_packets']) for it in result['captures']] == [
+        ('before', len(sent), len(sent)), ('after', len(sent) - 1, len(delivered))]
+    assert [sum(int(opcode) == WRITE_MIDDLE for opcode, _ in frames) for frames in (sent, delivered)] == [3, 2]
+    assert [sum(ecn == '3' for _, ecn in frames) for frames in (sent, delivered)] == [0, 2]
+    assert [connection['verdict'] for connection in report('check', before)['connections']] == ['recovered']
+
+
+@pytest.mark.parametrize('arguments, cause', [
+    (['--server', 'true'], '--client is required'),
+    (['--server', ' ', '--client', 'true'], '--server needs a command'),
+    (['--server', 'true', '--client', 'no-such-program'], 'client: there is no program no-such-program'),
+    ([*IDLE, '--server-kernel', '/nowhere'], "server: there is no kernel '/nowhere'"),
+    ([*IDLE, '--client-address', '192.0.2.1'], 'both have the address 192.0.2.1'),
+    ([*IDLE, '--client-address', 'lid:1'], "needs a host's IP address"),
+    ([*IDLE, '--other-tap', './out.pcap'], 'a file of its own'),
+    ([*IDLE, '--other-tap', '-'], 'needs a file'),
+    ([*IDLE, '--other-tap', 'nowhere/other.pcap'], 'cannot write nowhere/other.pcap'),
+    ([*IDLE, '--kernel', 'out.pcap'], 'would overwrite an input'),
+    (['--server', 'true', '--client', 'wc <out.pcap'], 'would overwrite an input'),
+    ([*IDLE, '--cut', 'nth:0'], 'start at 1')])
+def test_what_cannot_be_recorded_is_refused_and_touches_no_file(arguments, cause, tmp_path):
+    (tmp_path / 'out.pcap').write_text('older')
+    assert cause in refusal('record', 'out.pcap', *arguments, cwd=tmp_path)
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [('out.pcap', 'older')]
+
+
+if WHOLE_LAB:
+    def test_ctrl_c_keeps_what_has_crossed_and_stops_the_guests(tmp_path):
+        guests, capture = qemus(), tmp_path / 'out.pcap'
+        with Background(PROGRAM, 'record', capture, '--server', 'rping -s',
+                        '--client', 'rping -c -v -a 192.0.2.1') as recording:
+            recording.line_with('client | ping data: rdma-ping-3')
+            assert recording.stop(signal.SIGINT) == 2 and recording.lines[-1] == 'rdmascope: interrupted'
+        assert qemus() == guests and list(tmp_path.iterdir()) == [capture] and len(read_pcap(capture)) > 30
+
+    def test_a_client_that_never_ends_runs_out_of_time(tmp_path):
+        result = report('record', tmp_path / 'out.pcap', '--server', 'true', '--client', 'sleep 999', '--duration', 2)
+        assert (result['ending'], result['client']['exit_status']) == ('out-of-time', None)
+
+    def test_a_panic_ends_the_recording(tmp_path):
+        result = report('record', tmp_path / 'out.pcap', '--server', 'true', '--client', 'echo c >/proc/sysrq-trigger')
+        assert result['ending'] == 'crashed' and result['server']['kernel_report'] is None
+        assert 'sysrq triggered crash' in result['client']['kernel_report']['headline']
