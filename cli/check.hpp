@@ -8,6 +8,7 @@
 #include "cli/command.hpp"
 #include "engine/analysis/groups.hpp"
 #include "engine/analysis/options.hpp"
+#include "engine/capture/live_capture.hpp"
 
 namespace rdmascope::cli {
 
@@ -33,6 +34,13 @@ struct CheckArguments {
     bool hex = false;
     std::optional<LinkType> hex_start;
     bool show_icrc = false;
+
+    LiveOptions live;
+    std::optional<Duration> duration;
+    std::optional<std::uint64_t> count;
+    std::string record;
+
+    bool is_live() const { return !live.interface.empty(); }
 };
 
 Exit check(const CheckArguments& arguments);

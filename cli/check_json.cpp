@@ -68,6 +68,24 @@ Json json_of(const PacketDetails& packet) {
     return json;
 }
 
+Json json_of(const MergedFile& file) {
+    return {{"name", file.name},
+            {"frames", file.frames},
+            {"first_frame", file.frames > 0 ? Json(file.first_frame) : Json(nullptr)},
+            {"last_frame", file.frames > 0 ? Json(file.last_frame) : Json(nullptr)},
+            {"problem", or_null(file.problem, &ReadProblem::cause)}};
+}
+
+Json json_of(const std::optional<Drops>& drops) {
+    return {{"dropped", or_null(drops, &Drops::by_kernel)},
+            {"interface_dropped", or_null(drops, &Drops::by_interface)}};
+}
+
+/// A file's name need not be UTF-8.
+std::string in_one_line(const Json& json) {
+    return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
 /// One element to a line, and never the whole document in memory.
 class JsonReport final : public CheckReport {
 public:
@@ -83,7 +101,8 @@ public:
         print_next_array("remarks", result.remarks);
         print_next_array("pauses", result.pauses);
         if (result.group_by) print_next_array("groups", result.groups);
-        if (!result.packets.empty()) print_next_array("packets", result.packets);
+        if (!result.input.packets.empty()) print_next_array("packets", result.input.packets);
+        if (!result.input.files.empty()) print_next_array("files", result.input.files);
         const Totals& totals = result.totals;
         fmt::print(
             "],\n \"frames\": {}, \"rdma_packets\": {}, \"mirror_copies\": {}, \"cut_packets\": {}, "
@@ -98,7 +117,7 @@ private:
     }
 
     void print_element(const Json& element) {
-        fmt::print("{}\n  {}", std::exchange(array_is_empty_, false) ? "" : ",", element.dump());
+        fmt::print("{}\n  {}", std::exchange(array_is_empty_, false) ? "" : ",", in_one_line(element));
     }
 
     template <typename Range>
@@ -112,7 +131,65 @@ private:
     bool array_is_empty_ = true;
 };
 
+/// An object to a line, each with its `event`.
+class JsonLinesReport final : public CheckReport {
+public:
+    explicit JsonLinesReport(const ConnectionTable& table) : table_{table} {}
+
+    void begin(const std::string& interface) override {
+        print_event("ready", {{"schema", json_schema}, {"interface", interface}});
+    }
+
+    void add(const Finding& finding) override { print_finding("finding", finding); }
+    void add_suspicion(const Finding& finding) override { print_finding("suspicion", finding); }
+    void add_drops(const Drops& drops) override { print_event("drops", json_of(std::optional{drops})); }
+
+    void finish(const CheckResult& result) override {
+        print_events("connection", result.connections);
+        print_events("transaction", result.transactions);
+        print_events("remark", result.remarks);
+        print_events("pause", result.pauses);
+        print_events("group", result.groups);
+        const Totals& totals = result.totals;
+        Json summary{{"frames", totals.frames},
+                     {"rdma_packets", totals.rdma_packets},
+                     {"mirror_copies", totals.mirror_copies},
+                     {"cut_packets", totals.cut_packets},
+                     {"opaque_packets", totals.opaque_packets}};
+        summary.update(json_of(result.input.drops));
+        print_event("summary", summary);
+    }
+
+private:
+    static void print_event(std::string_view event, const Json& details) {
+        Json line{{"event", event}};
+        line.update(details);
+        fmt::print("{}\n", in_one_line(line));
+    }
+
+    template <typename Range>
+    static void print_events(std::string_view event, const Range& elements) {
+        for (const auto& element : elements) print_event(event, json_of(element));
+    }
+
+    void print_finding(std::string_view event, const Finding& finding) const {
+        Json json = json_of(finding);
+        json["serial"] = finding.serial;
+        json["hosts"] = or_null(finding.connection, [&](ConnectionId id) {
+            const auto& [initiator, other] = table_.connections().at(raw(id)).addresses;
+            return Json::array({to_string(initiator), to_string(other)});
+        });
+        print_event(event, json);
+    }
+
+    const ConnectionTable& table_;
+};
+
 }  // namespace
+
+std::unique_ptr<CheckReport> make_json_lines_report(const ConnectionTable& table) {
+    return std::make_unique<JsonLinesReport>(table);
+}
 
 std::unique_ptr<CheckReport> make_json_report() {
     return std::make_unique<JsonReport>();

@@ -5,6 +5,8 @@
 
 #include "engine/analysis/analyser.hpp"
 #include "engine/analysis/groups.hpp"
+#include "engine/capture/live_capture.hpp"
+#include "engine/capture/merged_capture.hpp"
 
 namespace rdmascope::cli {
 
@@ -18,6 +20,15 @@ struct PacketDetails {
     std::vector<ByteRange> masked;               ///< within icrc_input
 };
 
+/// Where the frames came from.
+struct CheckedInput {
+    std::vector<PacketDetails> packets;
+    std::vector<MergedFile> files;  ///< if there were several
+    std::string interface;
+    std::optional<Drops> drops;
+    bool has_failed = false;  ///< the user has been told why
+};
+
 /// What is left to report when the findings are through. It holds only what was selected.
 struct CheckResult {
     Totals totals;
@@ -29,7 +40,7 @@ struct CheckResult {
     std::vector<PauseSummary> pauses;
     std::optional<GroupBy> group_by;
     std::vector<Group> groups;
-    std::vector<PacketDetails> packets;
+    CheckedInput input;
 };
 
 class CheckReport {
@@ -37,6 +48,15 @@ public:
     virtual ~CheckReport() = default;
     virtual void add(const Finding& finding) = 0;
     virtual void finish(const CheckResult& result) = 0;
+
+    // The rest is for a live capture.
+    virtual void begin(const std::string& /*interface*/) {}
+    /// A finding as it stands. add() follows when it is final.
+    virtual void add_suspicion(const Finding& /*finding*/) {}
+    /// The totals, when they have grown.
+    virtual void add_drops(const Drops& /*drops*/) {}
+    /// Prints what it has held back.
+    virtual void flush() {}
 };
 
 /// Folds repeats unless `all` is set.
@@ -44,6 +64,10 @@ std::unique_ptr<CheckReport> make_text_report(bool all);
 
 /// Prints each finding as it comes, so that memory stays flat.
 std::unique_ptr<CheckReport> make_json_report();
+
+// For a live capture. A finding names its hosts, which they look up in `table`.
+std::unique_ptr<CheckReport> make_live_text_report(bool all, const ConnectionTable& table);
+std::unique_ptr<CheckReport> make_json_lines_report(const ConnectionTable& table);
 
 /// The table of connections, or of their groups.
 std::unique_ptr<CheckReport> make_csv_report();

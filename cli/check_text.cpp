@@ -1,3 +1,4 @@
+#include <fmt/chrono.h>
 #include <fmt/format.h>
 
 #include <map>
@@ -14,6 +15,7 @@ namespace {
 constexpr std::size_t listed_frames = 8;
 constexpr std::size_t listed_connections = 4;
 constexpr std::size_t listed_remarks = 5;
+constexpr std::size_t listed_files = 10;
 
 Colour colour_of(Severity severity) {
     return std::array{Colour::cyan, Colour::yellow, Colour::red}.at(raw(severity));
@@ -33,7 +35,39 @@ struct Fold {
     }
 };
 
-void print_fold(const Fold& fold) {
+/// Findings that differ in their cause are not repeats.
+std::int64_t kind_of_repeat(const Finding& finding) {
+    if (finding.icrc) return raw(finding.icrc->cause);
+    if (finding.cause) return raw(*finding.cause);
+    return finding.rule->seen_is_a_code ? finding.seen.value_or(0) : 0;
+}
+
+class Folds {
+public:
+    void add(const Finding& finding) {
+        folds_[{finding.severity, finding.rule->id, finding.subject, kind_of_repeat(finding)}].add(finding);
+    }
+
+    /// Empties it.
+    std::vector<Fold> take() {
+        std::vector<Fold> all;
+        all.reserve(folds_.size());
+        for (auto& entry : std::exchange(folds_, {})) all.push_back(std::move(entry.second));
+        return all;
+    }
+
+private:
+    std::map<std::tuple<Severity, std::string_view, std::string_view, std::int64_t>, Fold> folds_;
+};
+
+Fold fold_of(const Finding& finding) {
+    Fold single;
+    single.add(finding);
+    return single;
+}
+
+/// `more` ends what stands in the brackets.
+void print_fold(const Fold& fold, std::string_view more = {}) {
     const Finding& first = fold.first;
     std::string where = fmt::format("frame {}", first.frame);
     if (fold.count > 1)
@@ -45,8 +79,8 @@ void print_fold(const Fold& fold) {
         where +=
             fmt::format("; connection{} {}", fold.connections.size() > 1 ? "s" : "", fmt::join(fold.connections, ", "));
     }
-    fmt::print("{} {} ({})\n", paint(fmt::format("{}:", to_string(first.severity)), colour_of(first.severity)),
-               paint(first.rule->id, Colour::bold), where);
+    fmt::print("{} {} ({}{})\n", paint(fmt::format("{}:", to_string(first.severity)), colour_of(first.severity)),
+               paint(first.rule->id, Colour::bold), where, more);
     print_paragraph((fold.count > 1 ? fmt::format("Frame {}: ", first.frame) : "") + message_of(first), 4);
 }
 
@@ -91,48 +125,67 @@ void print_remarks(std::span<const Remark> remarks, bool all) {
     }
 }
 
-class TextReport final : public CheckReport {
+void print_files(std::span<const MergedFile> files, bool all) {
+    const std::size_t listed = all ? files.size() : std::min(files.size(), listed_files);
+    for (const MergedFile& file : files.first(listed)) {
+        if (file.frames == 0) continue;
+        const bool is_interleaved = file.last_frame - file.first_frame >= file.frames;
+        fmt::print("{}: {}frames {} to {}\n", file.name, is_interleaved ? fmt::format("{} of the ", file.frames) : "",
+                   file.first_frame, file.last_frame);
+    }
+    if (listed < files.size())
+        fmt::print("... and {}; --all lists them\n", counted(files.size() - listed, "more file"));
+}
+
+std::string describe_drops(const Drops& drops) {
+    return fmt::format("{} dropped by the kernel, {} by the interface", counted(drops.by_kernel, "frame"),
+                       drops.by_interface);
+}
+
+class TextReport : public CheckReport {
 public:
     explicit TextReport(bool all) : all_{all} {}
 
     void add(const Finding& finding) override {
-        ++counts_.at(raw(finding.severity));
+        count(finding);
         if (all_) {
-            Fold single;
-            single.add(finding);
-            print_fold(single);
+            print_fold(fold_of(finding));
         } else {
-            folds_[{finding.severity, finding.rule->id, finding.subject, kind_of(finding)}].add(finding);
+            folds_.add(finding);
         }
     }
 
     void finish(const CheckResult& result) override {
-        std::ranges::for_each(result.packets, print_packet);
-        std::vector<const Fold*> folds;
-        folds.reserve(folds_.size());
-        for (const auto& entry : folds_) folds.push_back(&entry.second);
+        std::ranges::for_each(result.input.packets, print_packet);
+        std::vector<Fold> folds = folds_.take();
         std::ranges::stable_sort(
-            folds, {}, [](const Fold* fold) { return std::pair{-raw(fold->first.severity), fold->first.frame}; });
-        for (const Fold* fold : folds) print_fold(*fold);
+            folds, {}, [](const Fold& fold) { return std::pair{-raw(fold.first.severity), fold.first.frame}; });
+        for (const Fold& fold : folds) print_fold(fold);
         print_remarks(result.remarks, all_);
         if (counts_ != Counts{} || !result.remarks.empty()) fmt::print("\n");
 
         if (result.group_by) {
             print_groups(result.groups, *result.group_by, all_);
-        } else if (result.packets.empty()) {
+        } else if (result.input.packets.empty()) {
             print_connections(result.connections, all_);
         }
+        print_input(result.input);
         print_totals(result);
     }
+
+protected:
+    void count(const Finding& finding) { ++counts_.at(raw(finding.severity)); }
+    bool lists_all() const { return all_; }
 
 private:
     using Counts = std::array<std::uint64_t, 3>;
 
-    /// Findings that differ in their cause are not repeats.
-    static std::int64_t kind_of(const Finding& finding) {
-        if (finding.icrc) return raw(finding.icrc->cause);
-        if (finding.cause) return raw(*finding.cause);
-        return finding.rule->seen_is_a_code ? finding.seen.value_or(0) : 0;
+    void print_input(const CheckedInput& input) const {
+        print_files(input.files, all_);
+        if (input.interface.empty()) return;
+        fmt::print(
+            "{}: {}\n", input.interface,
+            input.drops ? describe_drops(*input.drops) : "an RDMA sniffer does not count the frames that it drops");
     }
 
     void print_totals(const CheckResult& result) const {
@@ -164,10 +217,82 @@ private:
 
     bool all_;
     Counts counts_{};
-    std::map<std::tuple<Severity, std::string_view, std::string_view, std::int64_t>, Fold> folds_;
+    Folds folds_;
+};
+
+/// Prints findings at each flush, with their time and hosts. One that was shown as a suspicion is shown again only if
+/// it has changed.
+class LiveTextReport final : public TextReport {
+public:
+    LiveTextReport(bool all, const ConnectionTable& table) : TextReport{all}, table_{table} {}
+
+    void add(const Finding& finding) override {
+        count(finding);
+        const auto shown = shown_.extract(finding.serial);
+        if (!shown) {
+            hold(finding, Stage::final);
+        } else if (shown.mapped().severity != finding.severity || message_of(shown.mapped()) != message_of(finding)) {
+            hold(finding, Stage::revised);
+        }
+    }
+
+    void add_suspicion(const Finding& finding) override {
+        shown_.emplace(finding.serial, finding);
+        hold(finding, Stage::provisional);
+    }
+
+    void add_drops(const Drops& drops) override {
+        fmt::print("{} {} so far; a filter, a shorter --snap-length or a larger --buffer-size helps\n",
+                   paint("capture:", Colour::yellow), describe_drops(drops));
+    }
+
+    void flush() override {
+        std::vector<std::pair<Fold, Stage>> due;
+        for (auto& [stage, folds] : held_) {
+            for (Fold& fold : folds.take()) due.emplace_back(std::move(fold), stage);
+        }
+        std::ranges::sort(due, {}, [](const auto& entry) { return entry.first.first.serial; });
+        for (const auto& [fold, stage] : due) print(fold, stage);
+    }
+
+    void finish(const CheckResult& result) override {
+        flush();
+        TextReport::finish(result);
+    }
+
+private:
+    enum class Stage : std::uint8_t { final, provisional, revised };
+
+    void hold(const Finding& finding, Stage stage) {
+        if (lists_all()) {
+            print(fold_of(finding), stage);
+        } else {
+            held_[stage].add(finding);
+        }
+    }
+
+    void print(const Fold& fold, Stage stage) const {
+        std::string hosts;
+        if (fold.connections.size() == 1) {
+            const auto& [initiator, other] = table_.connections().at(*fold.connections.begin()).addresses;
+            hosts = fmt::format(", {} <-> {}", to_string(initiator), to_string(other));
+        }
+        const auto seconds = std::chrono::floor<std::chrono::seconds>(fold.first.time);
+        const auto fraction = std::chrono::floor<std::chrono::microseconds>(fold.first.time - seconds);
+        fmt::print("{:%T}.{:06} ", fmt::localtime(seconds.count()), fraction.count());
+        print_fold(fold, hosts + std::array{"", "; provisional", "; revised"}.at(raw(stage)));
+    }
+
+    const ConnectionTable& table_;
+    std::map<Stage, Folds> held_;
+    std::map<std::uint64_t, Finding> shown_;  ///< as suspicions, by serial
 };
 
 }  // namespace
+
+std::unique_ptr<CheckReport> make_live_text_report(bool all, const ConnectionTable& table) {
+    return std::make_unique<LiveTextReport>(all, table);
+}
 
 std::unique_ptr<CheckReport> make_text_report(bool all) {
     return std::make_unique<TextReport>(all);

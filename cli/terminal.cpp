@@ -1,6 +1,7 @@
 #include "cli/terminal.hpp"
 
 #include <fmt/core.h>
+#include <poll.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -59,6 +60,12 @@ void finish_output() {
     if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
         throw std::system_error{errno, std::generic_category(), "cannot write to standard output"};
     }
+}
+
+void throw_if_output_is_closed() {
+    pollfd output{.fd = STDOUT_FILENO};
+    if (poll(&output, 1, 0) > 0)
+        throw std::system_error{EPIPE, std::generic_category(), "cannot write to standard output"};
 }
 
 ProgressBar::ProgressBar() : enabled_{is_capable_terminal(STDERR_FILENO)}, next_draw_{Clock::now() + draw_interval} {}

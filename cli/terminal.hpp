@@ -22,6 +22,9 @@ void complain(std::string_view message) noexcept;
 /// Throws if standard output could not take everything.
 void finish_output();
 
+/// For a command that may have nothing to write for a long time, and so would not notice that its reader has left.
+void throw_if_output_is_closed();
+
 /// Appears on standard error, if that is a terminal, once a job has taken a moment.
 class ProgressBar {
 public:

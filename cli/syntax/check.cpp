@@ -29,14 +29,43 @@ void add_criteria(CLI::App& command, Criteria& criteria) {
              ->type_name("SECONDS")});
 }
 
+CLI::Option* add_live_options(CLI::App& command, CheckArguments& arguments) {
+    LiveOptions& live = arguments.live;
+    CLI::Option* interface = command
+                                 .add_option("-i,--interface", live.interface,
+                                             "Capture on this interface or RDMA device, and report as it goes")
+                                 ->type_name("INTERFACE")
+                                 ->group("Live capture");
+    for (CLI::Option* option :
+         {command.add_option("--filter", live.filter, "Capture only this, in tcpdump's language")->type_name("BPF"),
+          add_value(command, "--duration", arguments.duration, parse_seconds, a_time,
+                    "Stop after this long (default: at Ctrl-C)")
+              ->type_name("SECONDS"),
+          add_number<std::uint64_t>(command, "--count", arguments.count, 1, INT64_MAX, "Stop after this many frames"),
+          add_number<int>(command, "--snap-length", live.snap_length, 64, 262144,
+                          "Keep only this many bytes of a frame, and so check no ICRC"),
+          add_number<int>(command, "--buffer-size", live.buffer_mebibytes, 1, 2047,
+                          "The kernel's buffer for the capture (default: 64)")
+              ->type_name("MIB"),
+          command.add_flag_callback(
+              "--no-promiscuous", [&live] { live.is_promiscuous = false; },
+              "Leave out frames for other hosts, such as a mirror port's"),
+          command.add_option("--record", arguments.record, "Write the frames to a capture file too")->type_name("OUT")})
+        option->needs(interface)->group(interface->get_group());
+    return interface;
+}
+
 }  // namespace
 
 Command add_check(CLI::App& app) {
     const auto kept = std::make_shared<CheckArguments>();
     CheckArguments& arguments = *kept;
     CLI::App& command = add_command(app, "check", "Say what is wrong in a capture", arguments.format, true);
-    command.add_option("FILE", arguments.inputs, "A capture, or - for standard input; with --hex, also the hex itself")
-        ->type_name("");
+    CLI::Option* files =
+        command
+            .add_option("FILE", arguments.inputs,
+                        "Captures, read as one, or - for standard input; with --hex, also the hex itself")
+            ->type_name("");
     add_choice(command, "--fail-on", arguments.fail_on,
                {{"error", Severity::error}, {"warning", Severity::warning}, {"never", std::nullopt}},
                "The least severity that gives exit status 1 (default: error)");
@@ -57,6 +86,7 @@ Command add_check(CLI::App& app) {
         ->needs(hex);
     command.add_flag("--show-icrc", arguments.show_icrc, "With --hex, show the masked bytes that the ICRC covers")
         ->needs(hex);
+    add_live_options(command, arguments)->excludes(files, hex);
     return {&command, [kept] { return check(*kept); }};
 }
 

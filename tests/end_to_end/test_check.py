@@ -71,7 +71,7 @@ def test_colour_is_for_terminals_only():
 
 
 @pytest.mark.parametrize('arguments, cause', [
-    ([], 'name a command'), (['check'], 'one capture file'), (['check', RPING, '--path-mtu', '1500'], '1500'),
+    ([], 'name a command'), (['check'], 'takes capture files'), (['check', RPING, '--path-mtu', '1500'], '1500'),
     (['check', RPING, '--frobnicate'], 'frobnicate'), (['explain', 'no-such-rule'], 'no-such-rule'),
     (['check', RPING, '--ignore', 'no-such-rule'], 'no-such-rule'), (['check', RPING, '--qpn', '0x1000000'], '24-bit'),
     (['check', RPING, '--address', 'localhost'], 'localhost'), (['check', RPING, '--from', '1e3'], 'seconds'),

@@ -1,0 +1,42 @@
+// Analyses one capture, and hands what is selected to the report.
+#pragma once
+
+#include <map>
+
+#include "cli/check_report.hpp"
+#include "cli/selection.hpp"
+
+namespace rdmascope::cli {
+
+class Checker final : private Sink {
+public:
+    explicit Checker(const CheckArguments& arguments);
+
+    Analyser& analyser() { return analyser_; }
+    CheckReport& report() { return *report_; }
+    std::optional<Severity> worst() const { return worst_; }
+
+    /// For a live capture: no frame has come up to `now`, which may end a finding's wait.
+    void pass_silence(Time now);
+
+    /// For a live capture: reports the findings that were raised before this time, and are still not final.
+    void report_suspicions(Time before);
+
+    /// For when the analyser has finished.
+    CheckResult result() const;
+
+private:
+    void packet(const PacketEvent& event) override { selection_.packet(event.observed, analyser_.totals().start); }
+    void suspected(const Finding& finding) override;
+    void found(const Finding& finding) override;
+
+    const CheckArguments& arguments_;
+    Analyser analyser_;
+    Selection selection_;
+    std::unique_ptr<CheckReport> report_;
+    std::optional<Severity> worst_;
+    std::map<std::uint64_t, Finding> suspicions_;  ///< by serial; those not yet reported
+    std::uint64_t silences_ = 0;
+};
+
+}  // namespace rdmascope::cli
