@@ -13,8 +13,3 @@ target_link_libraries(rdmascope_gui PUBLIC rdmascope_capture Qt6::Widgets PRIVAT
 add_executable(rdmascope-gui main.cpp)
 target_link_libraries(rdmascope-gui PRIVATE rdmascope_gui)
 add_dependencies(rdmascope-gui rdmascope) # which does its replays
-
-# The program finds these relative to itself.
-foreach(sample fault-write-packet-lost fault-receiver-not-ready fault-bit-flip fault-link-dies cm-reject-no-listener rping-ipv4)
-    configure_file(../captures/rxe/${sample}.pcap ${PROJECT_BINARY_DIR}/share/rdmascope/samples/${sample}.pcap COPYONLY)
-endforeach()

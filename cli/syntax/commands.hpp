@@ -20,6 +20,8 @@ Command add_replay(CLI::App& app);
 Command add_rewrite(CLI::App& app);
 Command add_serve(CLI::App& app);
 Command add_lab(CLI::App& app);
+Command add_completion(CLI::App& app);
+Command add_manual(CLI::App& app);
 Command add_record_command(CLI::App& app);
 
 }  // namespace rdmascope::cli

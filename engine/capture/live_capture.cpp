@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "engine/capture/descriptor.hpp"
+#include "engine/capture/libpcap_link.hpp"
 
 namespace rdmascope {
 namespace {
@@ -29,19 +30,6 @@ std::string list_interfaces() {
     return fmt::format("libpcap offers {}", fmt::join(names, ", "));
 }
 
-LinkType link_type_of_device(int type) {
-    switch (type) {
-        case DLT_EN10MB: return LinkType::ethernet;
-        case DLT_LINUX_SLL: return LinkType::linux_cooked;
-        case DLT_LINUX_SLL2: return LinkType::linux_cooked2;
-        case DLT_RAW:
-        case DLT_IPV4:
-        case DLT_IPV6: return LinkType::ip;
-        case DLT_INFINIBAND: return LinkType::infiniband;
-        default: return LinkType::other;
-    }
-}
-
 /// libpcap's counters have 32 bits, and fall back when their interface goes.
 void catch_up(std::uint64_t& total, std::uint32_t counter) {
     const std::uint32_t step = counter - static_cast<std::uint32_t>(total);
@@ -59,7 +47,7 @@ LiveCapture::LiveCapture(const LiveOptions& options)
     if (pcap_setnonblock(handle_.get(), 1, error.data()) != 0) fail(error.data());
 
     const int type = pcap_datalink(handle_.get());
-    link_ = link_type_of_device(type);
+    link_ = link_type_of_dlt(type);
     if (link_ == LinkType::other)
         fail(fmt::format("it carries {}, and so no RDMA", pcap_datalink_val_to_description_or_dlt(type)));
     resolution_ = Duration{pcap_get_tstamp_precision(handle_.get()) == PCAP_TSTAMP_PRECISION_NANO ? 1 : 1000};

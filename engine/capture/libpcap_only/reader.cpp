@@ -1,0 +1,144 @@
+// Both backends for a build without Wireshark's libraries: pcap and pcapng of one link type, plain or gzipped.
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <pcap/pcap.h>
+#include <sys/stat.h>
+#include <zlib.h>
+
+#include <array>
+
+#include "engine/capture/backends.hpp"
+#include "engine/capture/libpcap_link.hpp"
+
+namespace rdmascope {
+namespace {
+
+/// Inflates gzip, and passes anything else through. Closing it closes `file`.
+FILE* inflating_stream(Descriptor file) {
+    const auto read = [](void* cookie, char* into, std::size_t size) -> ssize_t {
+        return gzread(static_cast<gzFile>(cookie), into, static_cast<unsigned>(size));
+    };
+    const auto seek = [](void* cookie, off64_t* offset, int from) {
+        *offset = gzseek(static_cast<gzFile>(cookie), *offset, from);
+        return *offset < 0 ? -1 : 0;
+    };
+    const auto close = [](void* cookie) { return gzclose(static_cast<gzFile>(cookie)); };
+    gzFile inflating = gzdopen(file.get(), "rb");
+    if (inflating == nullptr) throw std::bad_alloc{};
+    file.release();
+    FILE* stream = fopencookie(inflating, "rb", {.read = read, .seek = seek, .close = close});
+    if (stream == nullptr) throw std::bad_alloc{};
+    return stream;
+}
+
+/// ibdump writes ERF, and so does `rewrite` for InfiniBand.
+void unwrap_erf(Frame& frame) {
+    constexpr std::size_t header_size = 16;
+    constexpr std::size_t extension_size = 8;
+    constexpr Byte more_follows = 0x80;
+    constexpr Byte ethernet = 2;
+    constexpr Byte infiniband = 21;
+    const Bytes record = std::exchange(frame.bytes, {});
+    if (record.size() < header_size) return;
+
+    const int type = record[8] & ~more_follows;
+    std::size_t at = header_size;
+    for (Byte last = record[8]; (last & more_follows) != 0 && at < record.size(); at += extension_size)
+        last = record[at];
+    const std::size_t sent = load_be(record.subspan(14, 2));
+    const std::uint64_t fraction = load_le(record.first(4)) * std::nano::den + (std::uint64_t{1} << 31);
+    frame.time = std::chrono::seconds{load_le(record.subspan(4, 4))} + Duration{fraction >> 32};
+    frame.link = type == infiniband ? LinkType::infiniband : type == ethernet ? LinkType::ethernet : LinkType::other;
+    frame.bytes = clip(record, at + (type == ethernet ? 2 : 0), sent);
+    frame.cut_off = sent - frame.bytes.size();
+}
+
+class PcapFileReader final : public CaptureReader {
+public:
+    PcapFileReader(pcap_t* file, int fd, Reading reading) : file_{file, pcap_close}, fd_{fd}, reading_{reading} {
+        if (link_type_of_dlt(dlt_) == LinkType::other) note_foreign_link(pcap_datalink_val_to_description_or_dlt(dlt_));
+    }
+
+    std::span<const Frame> next_batch() override {
+        std::size_t count = 0;
+        while (count < batch_size && !at_end_) {
+            const std::int64_t offset = reading_ == Reading::with_revisits ? ftello(stream()) : 0;
+            const int result = read(buffers_[count], frames_[count]);
+            if (result == PCAP_ERROR) stop({feof(stream()) != 0, pcap_geterr(file_.get())});
+            at_end_ = result != 1;
+            if (at_end_) break;
+            frames_[count].number = ++frames_read_;
+            frames_[count++].file_offset = offset;
+        }
+        return std::span{frames_}.first(count);
+    }
+
+    std::optional<StoredFrame> revisit(std::int64_t file_offset) override {
+        Frame frame;
+        if (fseeko(stream(), file_offset, SEEK_SET) != 0 || read(buffers_.front(), frame) != 1) return std::nullopt;
+        return StoredFrame{frame.time, frame.link, to_vector(frame.bytes), frame.cut_off};
+    }
+
+    std::optional<double> progress() const override {
+        struct stat status{};
+        if (fstat(fd_, &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
+        return static_cast<double>(lseek(fd_, 0, SEEK_CUR)) / static_cast<double>(status.st_size);
+    }
+
+private:
+    FILE* stream() const { return pcap_file(file_.get()); }
+
+    /// Returns what pcap_next_ex() does.
+    int read(ByteVector& buffer, Frame& frame) {
+        pcap_pkthdr* header = nullptr;
+        const Byte* data = nullptr;
+        const int result = pcap_next_ex(file_.get(), &header, &data);
+        if (result != 1) return result;
+
+        buffer.assign(data, data + header->caplen);
+        // libpcap takes a pcap's seconds as signed.
+        frame = {.time = std::chrono::seconds{static_cast<std::uint32_t>(header->ts.tv_sec)} +
+                         Duration{std::clamp<std::int64_t>(header->ts.tv_usec, 0, std::nano::den - 1)},
+                 .link = link_type_of_dlt(dlt_),
+                 .bytes = buffer,
+                 .cut_off = header->len - std::min(header->len, header->caplen)};
+        if (dlt_ == DLT_ERF) unwrap_erf(frame);
+        return result;
+    }
+
+    std::unique_ptr<pcap_t, decltype(&pcap_close)> file_;
+    int dlt_ = pcap_datalink(file_.get());
+    int fd_;
+    Reading reading_;
+    std::array<ByteVector, batch_size> buffers_;
+    std::array<Frame, batch_size> frames_;
+    FrameNumber frames_read_ = 0;
+    bool at_end_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<CaptureReader> open_with_libpcap(Descriptor file, const std::string& name, Reading reading) {
+    const int fd = file.get();
+    FILE* stream = inflating_stream(std::move(file));
+    std::array<char, PCAP_ERRBUF_SIZE> error{};
+    pcap_t* capture = pcap_fopen_offline_with_tstamp_precision(stream, PCAP_TSTAMP_PRECISION_NANO, error.data());
+    if (capture == nullptr) {
+        static_cast<void>(fclose(stream));
+        throw CaptureError{
+            fmt::format("cannot read {}: {}. This rdmascope was built without Wireshark's libraries, and reads only "
+                        "pcap and pcapng, "
+                        "plain or gzipped",
+                        name, error.data())};
+    }
+    return std::make_unique<PcapFileReader>(capture, fd, reading);
+}
+
+std::unique_ptr<CaptureReader> open_with_wiretap(const std::string& path, const std::string& name, Reading reading) {
+    Descriptor file{path == "-" ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path.c_str(), O_RDONLY | O_CLOEXEC)};
+    if (!file) throw CaptureError{fmt::format("cannot open {}: {}", name, last_system_error())};
+    return open_with_libpcap(std::move(file), name, reading);
+}
+
+}  // namespace rdmascope
