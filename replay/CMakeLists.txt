@@ -10,6 +10,8 @@ file(GLOB live_sources CONFIGURE_DEPENDS agent/*.cpp lab/*.cpp live/*.cpp)
 add_library(rdmascope_live STATIC ${live_sources})
 target_link_libraries(rdmascope_live PUBLIC rdmascope_replay PRIVATE PkgConfig::pcap nlohmann_json::nlohmann_json)
 
+add_subdirectory(lab/workload)
+
 # The program finds these relative to itself.
 foreach(script pack-programs prepare-kernel start-guest)
     configure_file(lab/${script} ${PROJECT_BINARY_DIR}/libexec/rdmascope/${script} COPYONLY)

@@ -40,7 +40,8 @@ def own(folder, without=()):
     return pytest.mark.parametrize('row', rows)
 
 
-@own('rxe', without={'one-direction-with-resends', 'fault-mad-rmpp-never-acknowledged', 'fault-mtu-mismatch'})
+@own('rxe', without={'one-direction-with-resends', 'fault-mad-rmpp-never-acknowledged', 'fault-mtu-mismatch',
+                     'atomic-write', 'flush'})
 def test_a_trace_of_linux_matches_from_either_side(rxe, row):
     is_ipv6 = 'ipv6' in row['file'] or 'same-tid' in row['file']
     assert rxe.outcomes_from_both_sides(row['path'], hosts=IPV6 if is_ipv6 else IPV4) == MATCHED

@@ -1,13 +1,16 @@
 """`rdmascope record`: two programs on real Linux, and the faults between them."""
+import os
 import signal
+import subprocess
 
 import pytest
 
 from live import WHOLE_LAB, Background, qemus
-from support import PROGRAM, fields, read_pcap, refusal, report
+from support import CAPTURES, OWN, PROGRAM, fields, read_pcap, refusal, report, run
 
 IDLE = ['--server', 'true', '--client', 'true']
 WRITE_MIDDLE = 7
+RECORDED = [row.values[0]['path'].stem for row in OWN if row.id.startswith('rxe/')]
 
 
 def test_linux_recovers_from_a_fault_that_lies_between_the_two_taps(tmp_path):
@@ -48,7 +51,35 @@ def test_what_cannot_be_recorded_is_refused_and_touches_no_file(arguments, cause
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [('out.pcap', 'older')]
 
 
+def test_every_capture_of_two_guests_has_a_recipe():
+    done = run(CAPTURES / 'record', 'no-such-capture')
+    assert done.returncode == 2 and sorted(done.stderr.split('there are: ')[1].split()) == sorted(RECORDED)
+
+
+def test_the_recipes_do_not_replace_the_captures():
+    done = run(CAPTURES / 'record', '--into', CAPTURES / 'rxe', 'rping-ipv4')
+    assert done.returncode == 2 and 'name another folder' in done.stderr
+
+
+def test_a_recording_is_held_to_its_row():
+    def departures(row, capture):
+        done = run(CAPTURES / 'hold-to-index', PROGRAM, f'rxe/{row}.pcap', CAPTURES / f'rxe/{capture}.pcap')
+        return done.returncode, done.stdout
+
+    assert departures('fault-bit-flip', 'fault-bit-flip') == (0, '')
+    assert departures('fault-bit-flip', 'rping-ipv4') == (
+        1, 'the verdict is healthy, not recovered; no finding icrc-mismatch')
+    assert 'error icrc-mismatch at frame 27' in departures('fault-ack-lost', 'fault-bit-flip')[1]
+
+
 if WHOLE_LAB:
+    # FLUSH takes a newer rdma-core than Debian's; see captures/README.md.
+    @pytest.mark.parametrize('name', [it for it in RECORDED if it != 'flush' or 'CMAKE_PREFIX_PATH' in os.environ])
+    def test_a_recipe_makes_its_capture_again(name, tmp_path):
+        done = subprocess.run([CAPTURES / 'record', '--into', tmp_path, name], capture_output=True, text=True,
+                              timeout=600)
+        assert done.returncode == 0 and done.stdout.startswith(f'ok      {name}'), done.stdout + done.stderr
+
     def test_ctrl_c_keeps_what_has_crossed_and_stops_the_guests(tmp_path):
         guests, capture = qemus(), tmp_path / 'out.pcap'
         with Background(PROGRAM, 'record', capture, '--server', 'rping -s',
