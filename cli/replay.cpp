@@ -53,7 +53,8 @@ ReplayReport plan_from_file(const ReplayArguments& arguments, const Destination&
     if (!arguments.connections.empty()) replay::keep_connections(trace, arguments.connections);
 
     ReplayReport report{.as = trace.ours, .with = trace.peer, .against = describe(to, arguments)};
-    report.plan = replay::plan_replay(trace, {arguments.analysis, kind_of_peer(arguments, to)}, report.remarks);
+    report.plan = replay::plan_replay(
+        trace, {arguments.analysis, kind_of_peer(arguments, to), arguments.memory_limit_mib << 20}, report.remarks);
     report.hosts = live_hosts(arguments, report.plan);
     if (report.plan.peer == replay::PeerKind::application && to.kernel &&
         std::ranges::all_of(report.plan.channels, [](const replay::Channel& it) { return it.is_set_up_by_hand(); }))
@@ -67,9 +68,7 @@ bool went_well(const ReplayReport& report) {
     return !report.result || (report.result->outcome == replay::Outcome::matched && !has_failed && !report.trouble);
 }
 
-}  // namespace
-
-Exit replay_capture(const ReplayArguments& arguments) {
+Exit plan_and_play(const ReplayArguments& arguments) {
     const Destination to = parse_destination(arguments.target);
     check_arguments(arguments, to);
     ReplayReport report = plan_from_file(arguments, to);
@@ -88,6 +87,18 @@ Exit replay_capture(const ReplayArguments& arguments) {
     }
     recording.finish();
     return went_well(report) ? Exit::clean : Exit::found;
+}
+
+}  // namespace
+
+Exit replay_capture(const ReplayArguments& arguments) {
+    try {
+        return plan_and_play(arguments);
+    } catch (const std::bad_alloc&) {
+        throw std::runtime_error{
+            "out of memory: a replay holds the two hosts' packets, and the memory that they write; replay a part of "
+            "the capture"};
+    }
 }
 
 }  // namespace rdmascope::cli

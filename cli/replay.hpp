@@ -9,6 +9,7 @@
 #include "cli/edits.hpp"
 #include "engine/analysis/finding.hpp"
 #include "engine/analysis/options.hpp"
+#include "replay/trace/memory_budget.hpp"
 
 namespace rdmascope::cli {
 
@@ -29,6 +30,7 @@ struct ReplayArguments {
     std::optional<double> speed;
     std::optional<Duration> timeout;
     std::uint32_t rounds = 1;
+    std::uint64_t memory_limit_mib = replay::usual_memory_limit >> 20;
     Edits edits;
     std::string record;
     bool raw = false;

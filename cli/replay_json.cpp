@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/compile.h>
 
 #include "cli/json.hpp"
 #include "cli/replay_report.hpp"
@@ -13,17 +13,21 @@ Json list_of(const Items& items, Convert convert) {
     return list;
 }
 
-Json completion_json(const replay::Completed& completed) {
-    const Completion& completion = completed.completion;
-    return {{"frame", completion.id},
-            {"channel", raw(completed.channel)},
-            {"qpn", raw(completion.qpn)},
-            {"queue", completion.is_receive ? "receive" : "send"},
-            {"operation", to_string(completion.operation)},
-            {"status", to_string(completion.status)},
-            {"status_code", raw(completion.status)},
-            {"length", completion.length},
-            {"immediate", or_null(completion.immediate)}};
+/// There is one for each message, and a tree of them would take longer to build than the replay takes to play.
+void print_completions(std::span<const replay::Completed> completions) {
+    std::string text;
+    for (std::string_view comma; const replay::Completed& completed : completions) {
+        const Completion& it = completed.completion;
+        text.clear();
+        fmt::format_to(
+            std::back_inserter(text),
+            FMT_COMPILE(R"({}{{"frame":{},"channel":{},"qpn":{},"queue":"{}","operation":"{}","status":"{}",)"
+                        R"("status_code":{},"length":{},"immediate":{}}})"),
+            std::exchange(comma, ","), it.id, raw(completed.channel), raw(it.qpn), it.is_receive ? "receive" : "send",
+            to_string(it.operation), to_string(it.status), raw(it.status), it.length,
+            it.immediate ? std::to_string(*it.immediate) : "null");
+        fmt::print("{}", text);
+    }
 }
 
 void add_result(Json& json, const replay::Result& result) {
@@ -35,7 +39,6 @@ void add_result(Json& json, const replay::Result& result) {
     json["divergences"] = list_of(result.divergences, [](const replay::Divergence& it) {
         return Json{{"frame", it.frame}, {"expected", it.expected}, {"got", it.got}};
     });
-    json["completions"] = list_of(result.completions, completion_json);
     json["events"] = list_of(result.events, [](const replay::NumberedEvent& it) {
         return Json{{"frame", it.frame}, {"channel", raw(it.event.channel)}, {"event", it.event.text}};
     });
@@ -72,7 +75,15 @@ void print_json(const ReplayReport& report) {
         return Json{
             {"frame", it.frame != 0 ? Json(it.frame) : Json(nullptr)}, {"count", it.count}, {"message", it.text}};
     });
-    fmt::print("{}\n", json.dump(-1, ' ', false, Json::error_handler_t::replace));
+    std::string members = json.dump(-1, ' ', false, Json::error_handler_t::replace);
+    members.pop_back();  // the closing brace
+    fmt::print("{}", members);
+    if (report.result) {
+        fmt::print(R"(,"completions":[)");
+        print_completions(report.result->completions);
+        fmt::print("]");
+    }
+    fmt::print("}}\n");
 }
 
 }  // namespace rdmascope::cli

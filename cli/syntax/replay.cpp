@@ -17,6 +17,10 @@ Command add_replay(CLI::App& app) {
                "Only this connection, by its number in 'check'")
         ->type_name("N");
     add_analysis_options(command, arguments.analysis);
+    add_number<std::uint64_t>(
+        command, "--memory-limit", arguments.memory_limit_mib, 1, std::uint64_t{1} << 32,
+        fmt::format("The most that the peer may have to register (default: {})", arguments.memory_limit_mib))
+        ->type_name("MIB");
     CLI::Option* record = add_record(command, arguments.record);
     command.add_flag("--dry-run", arguments.dry_run, "Show the plan and send nothing")->excludes(record);
     command.add_flag("--all", arguments.all, "In text, list every completion and divergence");

@@ -6,6 +6,7 @@
 #include <net/if_arp.h>
 #include <pcap/pcap.h>
 #include <sys/ioctl.h>
+#include <sys/socket.h>
 
 #include "replay/live/link.hpp"
 #include "replay/live/waiting.hpp"
@@ -15,6 +16,7 @@ namespace {
 
 constexpr int largest_frame = 9216;
 constexpr int buffer_size = 32 << 20;
+constexpr std::size_t most_at_once = 64;
 
 class InterfaceLink final : public Link {
 public:
@@ -46,6 +48,19 @@ public:
         if (errno == EAGAIN || errno == ENOBUFS) return Sending::full;
         if (errno == EMSGSIZE) fail(fmt::format("a frame of {} bytes needs a larger MTU", frame.size()));
         fail(pcap_geterr(pcap_.get()));
+    }
+
+    /// libpcap takes a system call for each. Its descriptor is a packet socket that is bound to the interface.
+    std::size_t send_some(std::span<const ByteVector> frames) override {
+        std::array<iovec, most_at_once> parts{};
+        std::array<mmsghdr, most_at_once> messages{};
+        const std::size_t count = std::min(frames.size(), most_at_once);
+        for (std::size_t at = 0; at < count; ++at) {
+            parts[at] = {const_cast<Byte*>(frames[at].data()), frames[at].size()};
+            messages[at].msg_hdr = {.msg_iov = &parts[at], .msg_iovlen = 1};
+        }
+        return static_cast<std::size_t>(
+            std::max(sendmmsg(descriptor(), messages.data(), static_cast<unsigned>(count), 0), 0));
     }
 
     std::optional<Bytes> receive() override {

@@ -54,6 +54,18 @@ Link::Sending Station::send(Bytes frame) {
     }
 }
 
+Link::Sending Station::send_all(std::span<const ByteVector> frames) {
+    while (!frames.empty()) {
+        // A tap is to see the time of each.
+        const std::size_t sent = tap_ ? 0 : link_.send_some(frames);
+        if (sent == 0) {
+            if (const Link::Sending result = send(frames.front()); result != Link::Sending::sent) return result;
+        }
+        frames = frames.subspan(std::max<std::size_t>(sent, 1));
+    }
+    return Link::Sending::sent;
+}
+
 std::optional<ByteVector> Station::receive() {
     if (inbox_.empty()) read_link();
     while (const auto answer = take_oldest(answers_)) send(*answer);

@@ -20,6 +20,9 @@ public:
     /// Waits for room, for a few seconds at most, and keeps reading meanwhile: the peer may be waiting likewise.
     Link::Sending send(Bytes frame);
 
+    /// Likewise, in fewer system calls. It stops at the first that is not sent.
+    Link::Sending send_all(std::span<const ByteVector> frames);
+
     std::optional<ByteVector> receive();
 
     /// Whether receive() has a frame although the descriptor is not readable.

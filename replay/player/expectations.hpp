@@ -3,6 +3,7 @@
 
 #include <set>
 
+#include "replay/plan/psn_table.hpp"
 #include "replay/player/result.hpp"
 #include "replay/player/translation.hpp"
 
@@ -61,7 +62,7 @@ private:
     RelativePsn acknowledged_before_ = 0;
     RelativePsn sent_end_ = 0;
     std::uint64_t responses_sent_ = 0;
-    std::map<RelativePsn, FrameNumber> request_frames_;
+    PsnTable<FrameNumber> request_frames_;
     FrameNumber latest_frame_ = 0;
     std::set<Key> reported_;
 };

@@ -70,7 +70,8 @@ std::optional<ByteVector> Translation::to_live(ChannelId channel, const Transmit
     Live& live = channels_.at(raw(channel));
     const Body& body = transmit.body;
     const OpcodeInfo& opcode = body.opcode();
-    ByteVector transport = to_vector(body.bytes());
+    transport_.assign(body.bytes().begin(), body.bytes().end());
+    const MutableBytes transport{transport_};
     if (transmit.to_peer_qp) Editor<Bth>{transport}.set(Bth::dest_qp, live.peer_qp);
     if (live.pkey && body.has_bth()) Editor<Bth>{transport}.set(Bth::pkey, live.translate(body.headers().pkey));
     if (transmit.psn) {
@@ -83,7 +84,7 @@ std::optional<ByteVector> Translation::to_live(ChannelId channel, const Transmit
     const auto message = body.cm();
     if (!message && !body.mad())
         return seal(transmit, transport, linux_source_port(plan_.channels.at(raw(channel)).our_qp, live.peer_qp));
-    const MutableBytes mad = MutableBytes{transport}.subspan(opcode.payload_offset);
+    const MutableBytes mad = transport.subspan(opcode.payload_offset);
     if (message) {
         readdress_cm(*message, mad);
         if (plan_.peer != PeerKind::unheard && !translate_cm(channel, *message, mad)) return std::nullopt;

@@ -89,10 +89,11 @@ private:
     Hosts hosts_;
     std::uint32_t salt_;
     std::vector<Live> channels_;
-    std::map<Qpn, ChannelId> by_our_qp_;
+    std::unordered_map<Qpn, ChannelId> by_our_qp_;
     std::map<Qpn, ChannelId> by_peer_qp_;
     std::map<CommunicationId, ChannelId> by_peer_id_;  ///< of the peer's requests
-    std::map<RegionId, MemoryRange> regions_;
+    std::unordered_map<RegionId, MemoryRange> regions_;
+    ByteVector transport_;  ///< of the packet being translated; kept for its capacity
     std::uint16_t next_ip_identification_;
 };
 

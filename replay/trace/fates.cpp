@@ -1,5 +1,6 @@
 // A trace shows what was sent. What arrived follows from how the other side reacted.
 
+#include "replay/plan/psn_table.hpp"
 #include "replay/trace/conversation.hpp"
 
 namespace rdmascope::replay {
@@ -33,10 +34,10 @@ RelativePsn answered_end(const Conversation& conversation) {
 
 /// Those that a sequence NAK asks for, and a tail that was sent again and again without an answer.
 void withhold_lost_requests(Conversation& conversation, Remarks& remarks) {
-    std::map<RelativePsn, std::vector<Turn*>> unanswered;
+    std::multimap<RelativePsn, Turn*> unanswered;
     std::optional<RelativePsn> not_ready_at;
     for (Turn& turn : conversation.turns) {
-        if (turn.is(Role::request, ours)) unanswered[turn.psn].push_back(&turn);
+        if (turn.is(Role::request, ours)) unanswered.emplace_hint(unanswered.end(), turn.psn, &turn);
         if (!turn.is(Role::response, peers)) continue;
         if (turn.is_answer(Answer::sequence_nak) && not_ready_at == turn.psn) {
             turn.is_optional = true;
@@ -46,19 +47,18 @@ void withhold_lost_requests(Conversation& conversation, Remarks& remarks) {
             continue;
         }
         if (turn.is_answer(Answer::sequence_nak)) {
-            for (Turn* request : unanswered[turn.psn]) withhold(*request, remarks);
+            for (auto [copy, end] = unanswered.equal_range(turn.psn); copy != end; ++copy)
+                withhold(*copy->second, remarks);
         }
         not_ready_at = turn.is_answer(Answer::rnr_nak) ? std::optional{turn.psn} : std::nullopt;
         const bool ends_connection = turn.is_answer(Answer::fatal_nak);
         unanswered.erase(unanswered.begin(), ends_connection ? unanswered.end() : unanswered.upper_bound(turn.psn));
     }
     const auto tail = unanswered.lower_bound(answered_end(conversation));
-    if (tail == unanswered.end() || tail->second.size() < 2 || not_ready_at) return;
+    if (tail == unanswered.end() || unanswered.count(tail->first) < 2 || not_ready_at) return;
     const bool peer_was_heard =
         std::ranges::any_of(conversation.turns, [](const Turn& turn) { return !turn.packet->is_ours; });
-    for (auto entry = tail; peer_was_heard && entry != unanswered.end(); ++entry) {
-        for (Turn* request : entry->second) withhold(*request, remarks);
-    }
+    for (auto entry = tail; peer_was_heard && entry != unanswered.end(); ++entry) withhold(*entry->second, remarks);
 }
 
 /// Follows the peer's expected PSN, to find the copy of each request that it acts on. Returns where it ends.
@@ -101,16 +101,17 @@ bool ends_too_soon(const Conversation& conversation, const Trace& trace, Relativ
 /// A responder owes an ACK only where one was asked for, and a repeated answer only to a repeated request.
 void choose_responses_to_await(Conversation& conversation) {
     std::set<RelativePsn> asked;
-    std::map<RelativePsn, int> sends;
+    PsnTable<int> sends;
     std::map<std::pair<RelativePsn, Answer>, int> answers;
     for (Turn& turn : conversation.turns) {
         if (turn.is(Role::request, ours) && !turn.is_withheld) {
             ++sends[turn.psn];
-            if (turn.body().headers().ack_request) asked.insert(turn.psn);
+            if (turn.body().headers().ack_request) asked.insert(asked.end(), turn.psn);
         }
         if (!turn.is(Role::response, peers)) continue;
         if (turn.opcode().operation == Operation::acknowledge && turn.is_answer(Answer::ack)) {
-            const auto later = asked.upper_bound(turn.psn);
+            const auto later =
+                !asked.empty() && *asked.rbegin() <= turn.psn ? asked.end() : asked.upper_bound(turn.psn);
             turn.is_withheld = later == asked.begin();
             if (!turn.is_withheld) turn.psn = *std::prev(later);
             continue;
@@ -166,16 +167,16 @@ void decide_peers_sequence(Conversation& conversation, Remarks& remarks) {
     std::multimap<RelativePsn, Turn*> acknowledgements;
     RelativePsn previous = -1;
     bool has_answered = true;  // since the last resend that we wait for
-    std::set<RelativePsn> seen;
+    PsnTable<std::monostate> seen;
     for (std::size_t i = 0; i < conversation.turns.size(); ++i) {
         Turn& turn = conversation.turns[i];
         if (turn.is(Role::response, ours)) {
             has_answered = true;
-            if (turn.is_answer(Answer::ack)) acknowledgements.emplace(turn.psn, &turn);
+            if (turn.is_answer(Answer::ack)) acknowledgements.emplace_hint(acknowledgements.end(), turn.psn, &turn);
         }
         if (!turn.is(Role::request, peers)) continue;
         const bool starts_again = turn.psn <= std::exchange(previous, turn.psn) && answered_later[i] >= turn.psn;
-        turn.is_withheld = !seen.insert(turn.psn).second && !(starts_again && std::exchange(has_answered, false));
+        turn.is_withheld = !seen.try_emplace(turn.psn).second && !(starts_again && std::exchange(has_answered, false));
         if (!starts_again) continue;
 
         const bool any_later_serves = response_to(turn.opcode().operation) == Operation::acknowledge;
@@ -188,13 +189,13 @@ void decide_peers_sequence(Conversation& conversation, Remarks& remarks) {
 
 /// A resend counts if it comes after the first response of ours that followed the copy before it.
 void tie_resends_to_responses(Conversation& conversation) {
-    std::map<RelativePsn, std::uint64_t> responses_before;
+    PsnTable<std::uint64_t> responses_before;
     std::uint64_t responses = 0;
     for (Turn& turn : conversation.turns) {
         if (turn.is(Role::response, ours) && !turn.is_withheld) ++responses;
         if (!turn.is(Role::request, peers)) continue;
-        const auto [entry, is_first] = responses_before.try_emplace(turn.psn, responses);
-        if (!is_first) turn.after_responses = std::min(responses, std::exchange(entry->second, responses) + 1);
+        const auto [before, is_first] = responses_before.try_emplace(turn.psn, responses);
+        if (!is_first) turn.after_responses = std::min(responses, std::exchange(before, responses) + 1);
     }
 }
 

@@ -209,13 +209,32 @@ void insert(Conversation& conversation, const std::multimap<RelativePsn, Turn>& 
     conversation.turns = std::move(turns);
 }
 
+bool skips_a_psn(const Conversation& conversation, bool of_ours) {
+    RelativePsn next = 0;
+    for (const Turn& turn : conversation.turns) {
+        if (!turn.is(Role::request, of_ours)) continue;
+        if (turn.psn > next) return true;
+        next = std::max(next, conversation.end_of(turn));
+    }
+    return false;
+}
+
+bool peer_fetches(const Conversation& conversation) {
+    return std::ranges::any_of(conversation.turns, [](const Turn& turn) {
+        return turn.is(Role::request, peers) && response_to(turn.opcode().operation) != Operation::acknowledge;
+    });
+}
+
 }  // namespace
 
 void fill_gaps(Conversation& conversation, const Trace& trace, std::size_t& allowance, Remarks& remarks) {
     if (conversation.channel.service == Service::ud) return;
-    for (const bool of_ours : {ours, peers})
-        insert(conversation, Filler{conversation, of_ours, allowance}.make_requests(trace.loses_packets), remarks);
-    insert(conversation, Filler{conversation, peers, allowance}.make_responses(), remarks);
+    for (const bool of_ours : {ours, peers}) {
+        if (skips_a_psn(conversation, of_ours))
+            insert(conversation, Filler{conversation, of_ours, allowance}.make_requests(trace.loses_packets), remarks);
+    }
+    if (peer_fetches(conversation))
+        insert(conversation, Filler{conversation, peers, allowance}.make_responses(), remarks);
 }
 
 }  // namespace rdmascope::replay

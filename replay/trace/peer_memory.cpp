@@ -43,11 +43,13 @@ ByteVector as_stored(std::uint64_t value) {
 
 }  // namespace
 
-PeerMemory::PeerMemory(std::span<const Cue> cues, bool pins) : pins_{pins} {
-    for (const auto& [conversation, turn] : cues) {
-        const bool tells = turn->opcode().operation != Operation::acknowledge || denies_access(turn->body());
-        if (turn->is(Role::response, peers) && tells)
-            answers_.try_emplace({conversation->id, turn->psn}, &turn->body());
+PeerMemory::PeerMemory(std::span<const Cue> cues, std::size_t channels, bool pins, MemoryBudget& budget)
+    : pins_{pins}, budget_{budget}, channels_(channels) {
+    for (const Cue& cue : cues) {
+        const Turn& turn = *cue.turn;
+        if (turn.is(Role::response, peers) &&
+            (turn.opcode().operation != Operation::acknowledge || denies_access(turn.body())))
+            requests_of(cue).answers.try_emplace(turn.psn, &turn.body());
     }
     for (const Cue& cue : cues) {
         if (cue.turn->is(Role::request, ours)) survey(cue);
@@ -55,17 +57,18 @@ PeerMemory::PeerMemory(std::span<const Cue> cues, bool pins) : pins_{pins} {
 }
 
 void PeerMemory::survey(const Cue& cue) {
-    const Request request{cue.conversation->id, cue.turn->psn};
-    if (names_memory(cue.turn->opcode()) && !accesses_.contains(request)) {
-        if (const auto region = region_for(cue)) accesses_[request] = *region;
+    Requests& requests = requests_of(cue);
+    const RelativePsn psn = cue.turn->psn;
+    if (names_memory(cue.turn->opcode()) && requests.accesses.find(psn) == nullptr) {
+        if (const auto region = region_for(cue)) requests.accesses[psn] = *region;
     }
-    if (!cue.turn->opcode().has<Ieth>() || invalidations_.contains(request)) return;
+    if (!cue.turn->opcode().has<Ieth>() || requests.invalidations.find(psn) != nullptr) return;
     const MemoryKey key = cue.turn->body().headers().invalidate;
     const auto valid = valid_keys_.extract(key);
     const RegionId region =
         valid ? valid.mapped().begin()->second : RegionId{static_cast<std::uint32_t>(areas_.size())};
     if (!valid) areas_.push_back({.end = 1, .access = Access::remote_write});
-    invalidations_[request] = region;
+    requests.invalidations[psn] = region;
     areas_[raw(region)].invalidated_on = cue.conversation->id;
 }
 
@@ -90,8 +93,9 @@ std::optional<RegionId> PeerMemory::region_for(const Cue& cue) {
     const OpcodeInfo& opcode = cue.turn->opcode();
     const MemoryRange range{headers.address, headers.key, opcode.is_atomic() ? atomic_size : headers.length};
     const std::uint64_t end = range.address + range.length;
-    const auto answer = answers_.find({cue.conversation->id, cue.turn->psn});
-    const bool was_denied = answer != answers_.end() && denies_access(*answer->second);
+    const auto& answers = requests_of(cue).answers;
+    const auto answer = answers.find(cue.turn->psn);
+    const bool was_denied = answer != answers.end() && denies_access(*answer->second);
     // No key is checked for an empty READ or WRITE.
     const bool is_empty = range.length == 0 && opcode.operation != Operation::flush;
     if (was_denied || is_empty || end < range.address) return std::nullopt;
@@ -103,18 +107,19 @@ std::optional<RegionId> PeerMemory::region_for(const Cue& cue) {
     area.access = area.access | access_for(opcode.operation);
     if (area.end - area.first > largest_region)
         refuse(cue.turn->frame(), "its R_Key spans more memory than one region can");
+    budget_.take(pins_ ? area.pages.add(area.first, area.end) : area.pages.add(range.address, end), cue.turn->frame());
     return region;
 }
 
 std::vector<Command> PeerMemory::prepare(const Cue& cue) {
     std::vector<Command> commands;
-    for (const auto* uses : {&accesses_, &invalidations_}) {
-        const auto use = uses->find({cue.conversation->id, cue.turn->psn});
-        if (use == uses->end() || areas_[raw(use->second)].model) continue;
-        Area& area = areas_[raw(use->second)];
+    for (const auto* uses : {&requests_of(cue).accesses, &requests_of(cue).invalidations}) {
+        const RegionId* region = uses->find(cue.turn->psn);
+        if (region == nullptr || areas_[raw(*region)].model) continue;
+        Area& area = areas_[raw(*region)];
         const std::uint64_t length = std::max<std::uint64_t>(area.end - area.first, 1);
         area.model.emplace(area.first, length, area.access);
-        commands.emplace_back(RegisterRegion{use->second, length, area.access | Access::local_write,
+        commands.emplace_back(RegisterRegion{*region, length, area.access | Access::local_write,
                                              static_cast<std::uint32_t>(area.first % Region::page_size),
                                              area.invalidated_on});
     }
@@ -127,26 +132,23 @@ void PeerMemory::follow(const Cue& cue, std::vector<Command>& commands) {
     const auto& [conversation, turn] = cue;
     const OpcodeInfo& opcode = turn->opcode();
     const Headers& headers = turn->body().headers();
-    if (opcode.starts_message()) open_writes_.erase(conversation->id);
-    if (const auto access = accesses_.find({conversation->id, turn->psn}); access != accesses_.end()) {
-        open_writes_[conversation->id] = {access->second, headers.address};
-    }
-    const auto open = open_writes_.find(conversation->id);
-    if (open == open_writes_.end()) return;
-    Place& place = open->second;
-    Area& area = areas_[raw(place.region)];
-    Region& model = area.model.value();
-    if (opcode.is_atomic()) area.writes[conversation->id].add(cue, place.offset, atomic_size);
+    Requests& requests = requests_of(cue);
+    if (opcode.starts_message()) requests.open.reset();
+    if (const RegionId* region = requests.accesses.find(turn->psn)) requests.open = {{*region, headers.address}};
+    if (!requests.open) return;
+    Place& place = requests.open->place;
+    Region& model = areas_[raw(place.region)].model.value();
+    if (opcode.is_atomic()) note_write(cue, *requests.open, atomic_size);
 
     if (opcode.operation == Operation::write || opcode.operation == Operation::atomic_write) {
         model.write(place.offset, turn->body().payload());
-        area.writes[conversation->id].add(cue, place.offset, turn->body().payload().size());
+        note_write(cue, *requests.open, turn->body().payload().size());
         place.offset += turn->body().payload().size();
         return;
     }
-    const auto end = answers_.lower_bound({conversation->id, conversation->end_of(*turn)});
-    for (auto answer = answers_.lower_bound({conversation->id, turn->psn}); answer != end; ++answer) {
-        const auto skipped = static_cast<std::uint64_t>(answer->first.second - turn->psn) * bytes_in(conversation->mtu);
+    const auto end = requests.answers.lower_bound(conversation->end_of(*turn));
+    for (auto answer = requests.answers.lower_bound(turn->psn); answer != end; ++answer) {
+        const auto skipped = static_cast<std::uint64_t>(answer->first - turn->psn) * bytes_in(conversation->mtu);
         if (opcode.is_atomic()) {
             preload(place, as_stored(answer->second->headers().original), commands);
         } else if (opcode.operation == Operation::read) {
@@ -156,6 +158,11 @@ void PeerMemory::follow(const Cue& cue, std::vector<Command>& commands) {
     }
     if (opcode.is_atomic())
         model.write(place.offset, as_stored(atomic_result(headers, load_le(model.read(place.offset, atomic_size)))));
+}
+
+void PeerMemory::note_write(const Cue& cue, OpenAccess& access, std::uint64_t length) {
+    if (access.writes == nullptr) access.writes = &areas_[raw(access.place.region)].writes[cue.conversation->id];
+    access.writes->add(cue, access.place.offset, length);
 }
 
 void PeerMemory::preload(Place place, Bytes data, std::vector<Command>& commands) {
@@ -204,12 +211,12 @@ std::vector<std::pair<Cue, Inspect>> PeerMemory::inspections() const {
 }
 
 void PeerMemory::translate(const Cue& cue, Transmit& transmit) const {
-    const Request request{cue.conversation->id, cue.turn->psn};
-    if (const auto access = accesses_.find(request); access != accesses_.end() && names_memory(cue.turn->opcode())) {
-        transmit.memory = {access->second, cue.turn->body().headers().address - areas_[raw(access->second)].first};
-    }
-    if (const auto key = invalidations_.find(request); key != invalidations_.end() && cue.turn->opcode().has<Ieth>())
-        transmit.invalidates = key->second;
+    const Requests& requests = channels_[raw(cue.conversation->id)];
+    const Turn& turn = *cue.turn;
+    if (const RegionId* region = names_memory(turn.opcode()) ? requests.accesses.find(turn.psn) : nullptr)
+        transmit.memory = {*region, turn.body().headers().address - areas_[raw(*region)].first};
+    if (const RegionId* region = turn.opcode().has<Ieth>() ? requests.invalidations.find(turn.psn) : nullptr)
+        transmit.invalidates = *region;
 }
 
 }  // namespace rdmascope::replay

@@ -1,7 +1,9 @@
 // The memory that the recorded peer must have registered, and what it must have held.
 #pragma once
 
+#include "replay/plan/psn_table.hpp"
 #include "replay/trace/conversation.hpp"
+#include "replay/trace/memory_budget.hpp"
 
 namespace rdmascope::replay {
 
@@ -15,8 +17,8 @@ class PeerMemory {
 public:
     /// A region covers all that its key was used for. A request that drew an access NAK keeps its recorded key,
     /// which the live peer never issued. A device that `pins` its regions gets one for each cluster of a key's
-    /// accesses.
-    PeerMemory(std::span<const Cue> cues, bool pins);
+    /// accesses. The budget pays for those whole, and otherwise for the pages that requests name.
+    PeerMemory(std::span<const Cue> cues, std::size_t channels, bool pins, MemoryBudget& budget);
 
     /// These two are for each request of ours, in the order of the cues.
     /// This gives what must be done first: register its region, and put there what the peer will answer with.
@@ -27,8 +29,6 @@ public:
     std::vector<std::pair<Cue, Inspect>> inspections() const;
 
 private:
-    using Request = std::pair<ChannelId, RelativePsn>;
-
     /// What one channel has written to a region.
     struct Writes {
         Cue latest;
@@ -47,7 +47,25 @@ private:
         std::optional<Region> model;  ///< what the live region holds, once it is registered
         std::optional<ChannelId> invalidated_on;
         std::map<ChannelId, Writes> writes;
+        TouchedPages pages;
     };
+
+    /// Where the next packet of a message goes, by recorded address.
+    struct OpenAccess {
+        Place place;
+        Writes* writes = nullptr;  ///< null until it has written
+    };
+
+    /// Our requests on one channel.
+    struct Requests {
+        PsnTable<RegionId> accesses;
+        PsnTable<RegionId> invalidations;
+        std::map<RelativePsn, const Body*> answers;  ///< that carry data, or deny access
+        std::optional<OpenAccess> open;
+    };
+
+    Requests& requests_of(const Cue& cue) { return channels_[raw(cue.conversation->id)]; }
+    void note_write(const Cue& cue, OpenAccess& access, std::uint64_t length);
 
     void survey(const Cue& cue);
     std::optional<RegionId> region_for(const Cue& cue);
@@ -56,12 +74,10 @@ private:
     void preload(Place place, Bytes data, std::vector<Command>& commands);
 
     bool pins_;
-    std::vector<Area> areas_;
+    MemoryBudget& budget_;
+    std::deque<Area> areas_;
     std::map<MemoryKey, std::map<std::uint64_t, RegionId>> valid_keys_;  ///< each area by an address in it
-    std::map<Request, RegionId> accesses_;
-    std::map<Request, RegionId> invalidations_;
-    std::map<Request, const Body*> answers_;  ///< that carry data, or deny access
-    std::map<ChannelId, Place> open_writes_;  ///< by recorded address
+    std::vector<Requests> channels_;
 };
 
 }  // namespace rdmascope::replay

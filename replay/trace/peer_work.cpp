@@ -10,7 +10,7 @@ std::map<RelativePsn, const Turn*> best_copies(const Conversation& conversation)
     std::map<RelativePsn, const Turn*> copies;
     for (const Turn& turn : conversation.turns) {
         if (!turn.is(Role::request, peers)) continue;
-        const Turn*& best = copies[turn.psn];
+        const Turn*& best = copies.try_emplace(copies.end(), turn.psn)->second;
         if (best == nullptr || (best->packet->faults.any() && !turn.packet->faults.any())) best = &turn;
     }
     return copies;
@@ -60,7 +60,8 @@ std::uint64_t largest_send(const Conversation& conversation) {
     for (const Turn& turn : conversation.turns) {
         if (!turn.is(Role::request, ours) || turn.opcode().operation != Operation::send) continue;
         largest = std::max<std::uint64_t>(largest, turn.body().payload().size());
-        if (turn.is_taken || !packets.contains(turn.psn)) packets[turn.psn] = &turn;
+        const Turn*& copy = packets.try_emplace(packets.end(), turn.psn, &turn)->second;
+        if (turn.is_taken) copy = &turn;
     }
     for (std::uint64_t carried = 0; const auto& [psn, turn] : packets) {
         carried = (turn->opcode().starts_message() ? 0 : carried) + turn->body().payload().size();
@@ -106,7 +107,7 @@ std::map<FrameNumber, std::uint64_t> peer_receives(const Conversation& conversat
     for (const Turn& turn : conversation.turns) {
         if (!turn.is_taken) continue;
         if (turn.opcode().takes_receive()) {
-            sizes[current = turn.frame()] = 0;
+            sizes.try_emplace(sizes.end(), current = turn.frame());
             carried = 0;
         }
         if (turn.opcode().operation != Operation::send) continue;

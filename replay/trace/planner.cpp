@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "replay/plan/huge_pages.hpp"
 #include "replay/trace/addressing.hpp"
 #include "replay/trace/step_writer.hpp"
 
@@ -20,6 +21,7 @@ constexpr std::size_t max_made_up_bytes = std::size_t{256} << 20;
 
 void plan_raw(Plan& plan, const Trace& trace, Remarks& remarks) {
     plan.channels.emplace_back();
+    reserve_in_huge_pages(plan.steps, trace.packets.size());
     for (const TracePacket& packet : trace.packets) {
         if (!packet.is_ours) continue;
         if (packet.is_cut()) remarks.add(zeros_for_cut_payload, packet.frame);
@@ -53,12 +55,12 @@ void allocate_first(Plan& plan) {
     });
 }
 
-void plan_exchange(Plan& plan, const Trace& trace, const AnalysisOptions& options, Remarks& remarks) {
+void plan_exchange(Plan& plan, const Trace& trace, const PlanOptions& options, Remarks& remarks) {
     std::vector<Conversation> conversations = split_into_conversations(trace, plan.peer, remarks);
     std::size_t allowance = max_made_up_bytes;
     for (Conversation& conversation : conversations) {
-        choose_path_mtu(conversation, options.path_mtu);
-        if (plan.peer == PeerKind::agent && !options.path_mtu) explain_nak_by_path_mtu(conversation, remarks);
+        choose_path_mtu(conversation, options.analysis.path_mtu);
+        if (plan.peer == PeerKind::agent && !options.analysis.path_mtu) explain_nak_by_path_mtu(conversation, remarks);
         number_packets(conversation, remarks);
         fill_gaps(conversation, trace, allowance, remarks);
         put_in_causal_order(conversation);
@@ -82,7 +84,7 @@ Plan plan_replay(const Trace& trace, const PlanOptions& options, Remarks& remark
     if (plan.peer == PeerKind::unheard) {
         plan_raw(plan, trace, remarks);
     } else {
-        plan_exchange(plan, trace, options.analysis, remarks);
+        plan_exchange(plan, trace, options, remarks);
     }
     if (trace.other_packets > 0)
         remarks.add("left out: packets between other hosts, which --as and --with choose", 0, trace.other_packets);

@@ -74,6 +74,7 @@ void number_sequence(Conversation& conversation, bool of_ours, Remarks& remarks)
 
 void hold_early_responses(Conversation& conversation, bool of_ours) {
     std::vector<Turn> ordered;
+    ordered.reserve(conversation.turns.size());
     std::multimap<RelativePsn, Turn> held;
     RelativePsn requested = 0;
     const auto release_before = [&](RelativePsn end) {

@@ -47,6 +47,7 @@ std::map<ConnectionId, Qpn> qps_of_sidr_exchanges(const Trace& trace) {
     std::map<Qpn, ConnectionId> exchanges;
     std::multimap<Qpn, ConnectionId> told;  // by our QP, until the peer sends to it
     for (const TracePacket& packet : trace.packets) {
+        if (packet.body.opcode().service != Service::ud) continue;
         const auto message = packet.body.cm();
         const auto qpn = message ? message->get(CmSidrRep::qpn) : std::nullopt;
         const Headers& headers = packet.body.headers();
@@ -57,8 +58,8 @@ std::map<ConnectionId, Qpn> qps_of_sidr_exchanges(const Trace& trace) {
                 exchanges.try_emplace(*qpn, *packet.owner.connection);
             }
         } else if (const auto asked = told.lower_bound(headers.dest_qp);
-                   !packet.is_ours && packet.body.opcode().service == Service::ud && asked != told.end() &&
-                   asked->first == headers.dest_qp && exchanges.try_emplace(headers.source_qp, asked->second).second) {
+                   !packet.is_ours && asked != told.end() && asked->first == headers.dest_qp &&
+                   exchanges.try_emplace(headers.source_qp, asked->second).second) {
             told.erase(asked);
         }
     }
@@ -139,19 +140,20 @@ void drop_transaction_without_request(Conversation& conversation, const MadTrans
 
 void note_recorded_qps(Conversation& conversation) {
     Channel& channel = conversation.channel;
-    for (const Turn& turn : conversation.turns) {
-        const Headers& headers = turn.body().headers();
-        if (!turn.is_data()) continue;
-        if (turn.packet->is_ours) channel.peer_qp = headers.dest_qp;
-        if (turn.packet->is_ours || channel.service != Service::ud) continue;
-        channel.peer_qp = headers.source_qp;
-        channel.our_qp = headers.dest_qp;
-        return;
-    }
+    const std::vector<Turn>& turns = conversation.turns;
+    const auto is_our_data = [](const Turn& turn) { return turn.is_data() && turn.packet->is_ours; };
+    const auto is_peers_data = [](const Turn& turn) { return turn.is_data() && !turn.packet->is_ours; };
+    if (const auto last = std::find_if(turns.rbegin(), turns.rend(), is_our_data); last != turns.rend())
+        channel.peer_qp = last->body().headers().dest_qp;
+    const auto datagram = channel.service == Service::ud ? std::ranges::find_if(turns, is_peers_data) : turns.end();
+    if (datagram == turns.end()) return;
+    channel.peer_qp = datagram->body().headers().source_qp;
+    channel.our_qp = datagram->body().headers().dest_qp;
 }
 
 /// The analyser takes a quick repeat for a mirror copy. If each drew an answer of its own, it was none.
 void restore_answered_copies(Conversation& conversation) {
+    if (std::ranges::none_of(conversation.turns, [](const Turn& turn) { return turn.packet->copies > 0; })) return;
     std::map<std::uint32_t, std::int64_t> spare_answers;
     for (const Turn& turn : conversation.turns) {
         const std::uint32_t psn = turn.body().headers().psn.value();
@@ -196,7 +198,8 @@ void choose_our_qps(std::vector<Conversation>& conversations, const Address& our
 std::vector<Conversation> split_into_conversations(const Trace& trace, PeerKind peer, Remarks& remarks) {
     const std::map<ConnectionId, Qpn> sidr_qps = qps_of_sidr_exchanges(trace);
     std::vector<Conversation> conversations;
-    std::map<Key, std::size_t> index;
+    std::vector<std::optional<std::size_t>> by_connection(trace.connections.size());
+    std::map<Key, std::optional<std::size_t>> by_other_key;
     for (const TracePacket& packet : trace.packets) {
         const ConnectionSummary* summary =
             packet.owner.connection ? &trace.connections.at(raw(*packet.owner.connection)) : nullptr;
@@ -205,14 +208,16 @@ std::vector<Conversation> split_into_conversations(const Trace& trace, PeerKind 
             continue;
         }
         const Key key = key_of(packet, sidr_qps);
-        const auto [entry, is_new] = index.try_emplace(key, conversations.size());
-        if (is_new) {
+        const auto* connection = std::get_if<ConnectionId>(&key);
+        auto& index = connection != nullptr ? by_connection[raw(*connection)] : by_other_key[key];
+        if (!index) {
+            index = conversations.size();
             conversations.push_back(
                 {.channel = {summary != nullptr ? summary->service : Service::rc}, .summary = summary});
             if (const auto* transaction = std::get_if<MadTransaction>(&key))
                 conversations.back().channel = {.service = Service::ud, .transaction = *transaction};
         }
-        Conversation& conversation = conversations[entry->second];
+        Conversation& conversation = conversations[*index];
         const Role role = role_of(packet, conversation.channel.service);
         if (role == Role::stray && !packet.is_ours) refuse_malformed(packet.frame);
         if (role != Role::cm && packet.is_cut()) remarks.add(zeros_for_cut_payload, packet.frame);

@@ -3,6 +3,7 @@
 #include <unordered_set>
 
 #include "engine/wire/checksums.hpp"
+#include "replay/plan/huge_pages.hpp"
 #include "replay/trace/addressing.hpp"
 #include "replay/trace/peer_keys.hpp"
 #include "replay/trace/peer_mads.hpp"
@@ -14,14 +15,18 @@ namespace {
 
 /// Interleaves the conversations as the trace does, as far as the order within each allows.
 std::vector<Cue> merge(const std::vector<Conversation>& conversations) {
-    std::multimap<FrameNumber, Cue> by_position;
+    std::vector<std::pair<FrameNumber, Cue>> by_position;
+    std::size_t turns = 0;
+    for (const Conversation& conversation : conversations) turns += conversation.turns.size();
+    reserve_in_huge_pages(by_position, turns);
     for (const Conversation& conversation : conversations) {
         FrameNumber position = 0;
         for (const Turn& turn : conversation.turns)
-            by_position.emplace(position = std::max(position, turn.frame()), Cue{&conversation, &turn});
+            by_position.emplace_back(position = std::max(position, turn.frame()), Cue{&conversation, &turn});
     }
+    std::ranges::stable_sort(by_position, {}, &std::pair<FrameNumber, Cue>::first);
     std::vector<Cue> cues;
-    cues.reserve(by_position.size());
+    reserve_in_huge_pages(cues, turns);
     for (const auto& entry : by_position) cues.push_back(entry.second);
     return cues;
 }
@@ -52,7 +57,8 @@ protected:
     virtual void complete(const Cue& cue, Transmit& step) = 0;
     virtual void complete(const Cue& cue, Expect& step) = 0;
 
-    void add_step(const Cue& cue, decltype(Step::action) action) {
+    template <typename Action>
+    void add_step(const Cue& cue, Action action) {
         plan_.steps.push_back({cue.turn->frame(), cue.conversation->id, std::move(action), cue.turn->packet->time});
     }
 
@@ -74,9 +80,13 @@ private:
 /// The peer's QPs, memory and work are inferred, and become commands.
 class TargetSteps final : public StepWriter {
 public:
-    TargetSteps(Plan& plan, const Trace& trace, std::span<const Cue> cues, const AnalysisOptions& options,
-                Remarks& remarks)
-        : StepWriter{plan, trace}, memory_{cues, plan.peer == PeerKind::agent}, options_{options}, remarks_{remarks} {}
+    TargetSteps(Plan& plan, const Trace& trace, std::span<const Cue> cues, const PlanOptions& options, Remarks& remarks)
+        : StepWriter{plan, trace},
+          budget_{options.memory_limit},
+          memory_{cues, plan.channels.size(), plan.peer == PeerKind::agent, budget_},
+          options_{options.analysis},
+          remarks_{remarks},
+          work_(plan.channels.size()) {}
 
     void inspect_memory() {
         for (auto& [cue, inspection] : memory_.inspections()) add_step(cue, std::move(inspection));
@@ -103,9 +113,12 @@ private:
             memory_.translate(cue, step);
         }
         // Not earlier, so that the copies that drew an RNR NAK draw one again.
-        const auto receive = turn->is_taken ? work_[conversation->id].receives.extract(turn->frame())
-                                            : decltype(Work::receives)::node_type{};
-        if (receive) add_step(cue, PostReceive{conversation->id, turn->frame(), receive.mapped()});
+        const auto receive = turn->is_taken && turn->opcode().takes_receive()
+                                 ? work_[raw(conversation->id)].receives.extract(turn->frame())
+                                 : decltype(Work::receives)::node_type{};
+        if (!receive) return;
+        make_room_for_buffer(receive.mapped(), turn->frame());
+        add_step(cue, PostReceive{conversation->id, turn->frame(), receive.mapped()});
     }
 
     void complete(const Cue& /*cue*/, Expect& /*step*/) override {}
@@ -121,8 +134,8 @@ private:
             add_step(cue, peer_part_in(conversation, remarks_));
             return;
         }
-        const Work& work = work_[conversation.id] = {peer_sends(conversation, remarks_),
-                                                     peer_receives(conversation, options_.ud_receive_size, remarks_)};
+        const Work& work = work_[raw(conversation.id)] = {
+            peer_sends(conversation, remarks_), peer_receives(conversation, options_.ud_receive_size, remarks_)};
         plan_.channels[raw(conversation.id)].requests_end = work.sends.empty() ? 0 : work.sends.back().end;
         QpConfig config = peer_qp_config(conversation);
         config.send_depth = static_cast<std::uint32_t>(work.sends.size());
@@ -137,21 +150,32 @@ private:
         const Turn& turn = *cue.turn;
         if (!turn.packet->is_ours) add_pkey(turn.body().headers().pkey);
         const CmKind kind = turn.body().cm().value_or(CmMessage{}).kind;
-        if (!work_[cue.conversation->id].cm_seen.emplace(kind, turn.packet->is_ours).second) return;
+        if (!work_[raw(cue.conversation->id)].cm_seen.emplace(kind, turn.packet->is_ours).second) return;
         for (Command& command : commands_before(*cue.conversation, turn)) add_step(cue, std::move(command));
     }
 
     /// Earlier messages go first, also where the capture missed their first sending.
     void post_sends(const Cue& cue) {
-        for (auto& sends = work_[cue.conversation->id].sends; !sends.empty() && sends.front().psn <= cue.turn->psn;
-             sends.pop_front())
+        for (auto& sends = work_[raw(cue.conversation->id)].sends; !sends.empty() && sends.front().psn <= cue.turn->psn;
+             sends.pop_front()) {
+            make_room_for_buffer(sends.front().command.request.local.length, cue.turn->frame());
             add_step(cue, std::move(sends.front().command));
+        }
     }
 
+    /// Work requests give their buffers back, so only the largest counts.
+    void make_room_for_buffer(std::uint64_t length, FrameNumber frame) {
+        if (length <= largest_buffer_) return;
+        budget_.take(length - largest_buffer_, frame);
+        largest_buffer_ = length;
+    }
+
+    MemoryBudget budget_;
+    std::uint64_t largest_buffer_ = 0;
     PeerMemory memory_;
     const AnalysisOptions& options_;
     Remarks& remarks_;
-    std::map<ChannelId, Work> work_;
+    std::vector<Work> work_;  ///< by channel
 };
 
 /// The peer does its own work, with its own data and keys.
@@ -200,12 +224,14 @@ Transmit transmit_of(const TracePacket& packet, const Trace& trace, const Plan& 
 }
 
 void write_steps(Plan& plan, const Trace& trace, const std::vector<Conversation>& conversations,
-                 const AnalysisOptions& options, Remarks& remarks) {
+                 const PlanOptions& options, Remarks& remarks) {
     for (const Conversation& conversation : conversations) {
         plan.channels.push_back(conversation.channel);
         plan.channels.back().mtu = conversation.mtu;
     }
     const std::vector<Cue> cues = merge(conversations);
+    // A packet seldom takes more than its own step and a command.
+    reserve_in_huge_pages(plan.steps, 2 * cues.size() + 2 * conversations.size());
     if (plan.peer == PeerKind::application) {
         ApplicationSteps{plan, trace, cues, remarks}.write(cues);
         return;

@@ -7,7 +7,7 @@
 namespace rdmascope::replay {
 
 void write_steps(Plan& plan, const Trace& trace, const std::vector<Conversation>& conversations,
-                 const AnalysisOptions& options, Remarks& remarks);
+                 const PlanOptions& options, Remarks& remarks);
 
 /// Our packet as it is, but for the hosts' addresses.
 Transmit transmit_of(const TracePacket& packet, const Trace& trace, const Plan& plan);

@@ -67,9 +67,6 @@ void TraceRecorder::packet(const PacketEvent& event) {
         return;
     }
 
-    ByteVector bytes = to_vector(packet.transport());
-    const std::size_t captured = bytes.size();
-    bytes.resize(packet.transport_length());
     // Checksums count as the capture's doing until a finding says that the receiver saw them too.
     EnvelopeFaults faults = packet.faults;
     faults.icrc = 0;
@@ -79,8 +76,8 @@ void TraceRecorder::packet(const PacketEvent& event) {
         {.frame = event.observed.frame,
          .time = event.observed.time,
          .is_ours = is_ours,
-         .body = Body{std::move(bytes)},
-         .captured = captured,
+         .body = bodies_.keep(packet.transport(), packet.transport_length()),
+         .captured = packet.transport().size(),
          .faults = faults,
          .traffic_class = packet.traffic_class,
          .source_port = packet.is_roce_v2() && !faults.ports_swapped ? packet.source_port : std::uint16_t{0},
@@ -105,8 +102,16 @@ void TraceRecorder::apply(const Finding& finding) {
 }
 
 TracePacket* TraceRecorder::find(FrameNumber frame) {
-    const auto found = std::ranges::lower_bound(trace_.packets, frame, {}, &TracePacket::frame);
-    return found != trace_.packets.end() && found->frame == frame ? &*found : nullptr;
+    auto& packets = trace_.packets;
+    if (packets.empty() || frame < packets.front().frame || frame > packets.back().frame) return nullptr;
+    // No two have one frame, which leaves nothing to search if none was left out.
+    const auto within = [&](FrameNumber distance) {
+        return static_cast<std::ptrdiff_t>(std::min<std::size_t>(distance + 1, packets.size()));
+    };
+    const auto found = std::ranges::lower_bound(packets.end() - within(packets.back().frame - frame),
+                                                packets.begin() + within(frame - packets.front().frame), frame, {},
+                                                &TracePacket::frame);
+    return found->frame == frame ? &*found : nullptr;
 }
 
 Trace TraceRecorder::take(const Analyser& analyser) && {
@@ -125,8 +130,9 @@ Trace TraceRecorder::take(const Analyser& analyser) && {
     trace_.connections = analyser.connections();
     for (const Finding& finding : findings_) apply(finding);
     for (TracePacket& packet : trace_.packets) {
-        const auto joined = packet.owner.flow ? connections_.find(*packet.owner.flow) : connections_.end();
-        if (!packet.owner.connection && joined != connections_.end()) packet.owner.connection = joined->second;
+        if (packet.owner.connection || !packet.owner.flow) continue;
+        const auto joined = connections_.find(*packet.owner.flow);
+        if (joined != connections_.end()) packet.owner.connection = joined->second;
     }
     for (const auto& [request_frame, answer_frame] : answers_) {
         const TracePacket* request = find(request_frame);

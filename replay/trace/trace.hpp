@@ -6,7 +6,7 @@
 #include <set>
 
 #include "engine/analysis/analyser.hpp"
-#include "replay/plan/body.hpp"
+#include "replay/plan/body_store.hpp"
 
 namespace rdmascope::replay {
 
@@ -61,6 +61,7 @@ private:
     std::optional<Address> ours_;
     std::optional<Address> peer_;
     Trace trace_;
+    BodyStore bodies_;
     std::map<FlowId, ConnectionId> connections_;
     std::vector<std::pair<FrameNumber, FrameNumber>> answers_;
     std::vector<Finding> findings_;
