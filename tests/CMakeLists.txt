@@ -7,6 +7,7 @@ add_executable(unit_tests ${unit_sources})
 target_compile_options(unit_tests PRIVATE -O0)
 target_link_libraries(unit_tests PRIVATE rdmascope_capture rdmascope_replay GTest::gmock GTest::gtest rapidcheck)
 add_test(NAME unit COMMAND unit_tests)
+add_subdirectory(fuzz)
 
 if(RDMASCOPE_GUI)
     find_package(Qt6 REQUIRED COMPONENTS Test)

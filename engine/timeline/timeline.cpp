@@ -15,8 +15,8 @@ std::string name_of(const Record& record) {
     if (record.kind == Record::Kind::other) return "not RDMA";
     if (record.kind == Record::Kind::pause) return "pause";
     if (!record.has_bth) return "cut within its BTH";
-    if (record.is_cm()) {
-        const auto kind = static_cast<CmKind>(record.detail);
+    if (const auto kind = static_cast<CmKind>(record.detail);
+        record.is_cm() && kind >= CmKind::req && kind <= CmKind::spr) {
         return fmt::format("CM {}{}", to_string(kind),
                            kind == CmKind::rej ? ", " + describe(static_cast<RejectReason>(record.length)) : "");
     }

@@ -1,0 +1,84 @@
+// libFuzzer's entry points: `fuzzer --target=NAME [--cpu-seconds=N] [libFuzzer's arguments]`.
+
+#include <fmt/core.h>
+
+#include <charconv>
+#include <csignal>
+#include <ctime>
+
+#include "tests/fuzz/mutator.hpp"
+#include "tests/fuzz/targets.hpp"
+
+using namespace rdmascope;
+using namespace rdmascope::fuzz;
+
+namespace {
+
+const Target* chosen = nullptr;
+std::clock_t cpu_seconds = 0;
+
+/// libFuzzer leaves the options with two dashes alone.
+std::string_view value_of(std::string_view option, std::span<char*> arguments) {
+    for (const std::string_view argument : arguments) {
+        if (argument.starts_with(option)) return argument.substr(option.size());
+    }
+    return {};
+}
+
+/// libFuzzer's own limit goes by the wall clock, which says little on a busy machine. It takes SIGUSR1 as a request to
+/// sum up and stop.
+void stop_when_due() {
+    if (cpu_seconds == 0 || std::clock() < cpu_seconds * CLOCKS_PER_SEC) return;
+    cpu_seconds = 0;
+    static_cast<void>(std::raise(SIGUSR1));
+}
+
+std::size_t put(Bytes bytes, Byte* out) {
+    std::ranges::copy(bytes, out);
+    return bytes.size();
+}
+
+}  // namespace
+
+// libFuzzer looks these up by name.
+#pragma GCC visibility push(default)
+extern "C" {
+
+std::size_t LLVMFuzzerMutate(Byte* data, std::size_t size, std::size_t most);
+
+int LLVMFuzzerInitialize(const int* argc, char*** argv) {
+    const std::span arguments{*argv, static_cast<std::size_t>(*argc)};
+    const std::string_view seconds = value_of("--cpu-seconds=", arguments);
+    std::from_chars(seconds.data(), seconds.data() + seconds.size(), cpu_seconds);
+    chosen = find_target(value_of("--target=", arguments));
+    if (chosen != nullptr) return 0;
+    fmt::print(stderr, "--target=NAME takes one of these:\n");
+    for (const Target& target : targets()) fmt::print("{}\n", target.name);
+    std::exit(2);
+}
+
+int LLVMFuzzerTestOneInput(const Byte* data, std::size_t size) {
+    chosen->run({data, size});
+    stop_when_due();
+    return 0;
+}
+
+std::size_t LLVMFuzzerCustomMutator(Byte* data, std::size_t size, std::size_t most, unsigned seed) {
+    if (!chosen->takes_frames) return LLVMFuzzerMutate(data, size, most);
+    std::minstd_rand random{seed};
+    Sample sample = Sample::from({data, size});
+    mutate(sample, random, LLVMFuzzerMutate);
+    return put(sample.to_pcap(most), data);
+}
+
+std::size_t LLVMFuzzerCustomCrossOver(const Byte* one, std::size_t one_size, const Byte* other, std::size_t other_size,
+                                      Byte* out, std::size_t most, unsigned seed) {
+    std::minstd_rand random{seed};
+    if (chosen->takes_frames)
+        return put(cross(Sample::from({one, one_size}), Sample::from({other, other_size}), random).to_pcap(most), out);
+    ByteVector spliced = to_vector({one, random() % (one_size + 1)});
+    append(spliced, clip({other, other_size}, random() % (other_size + 1)));
+    return put(clip(spliced, 0, most), out);
+}
+}
+#pragma GCC visibility pop

@@ -1,0 +1,69 @@
+// The planner, and the player against the built-in endpoint.
+
+#include "replay/agent/needs.hpp"
+#include "replay/player/builtin_link.hpp"
+#include "replay/trace/planner.hpp"
+#include "tests/fuzz/sample.hpp"
+#include "tests/fuzz/targets.hpp"
+
+namespace rdmascope::fuzz {
+namespace {
+
+// A short trace may rightly stand for millions of packets, which would take all of the fuzzer's time.
+constexpr std::int32_t widest_psn_range = 2000;
+constexpr std::size_t most_played_frames = 2000;
+
+std::optional<Address> first_receiver(std::span<const Frame> frames) {
+    for (const Frame& frame : frames) {
+        if (const auto packet = decode(frame)) return packet->destination;
+    }
+    return std::nullopt;
+}
+
+/// The planner would make up every packet in between.
+bool has_distant_psns(const replay::Trace& trace) {
+    std::map<std::pair<std::optional<ConnectionId>, bool>, Psn> firsts;
+    return std::ranges::any_of(trace.packets, [&](const replay::TracePacket& packet) {
+        const OpcodeInfo& opcode = packet.body.opcode();
+        if (!opcode.is_connected()) return false;
+        const Psn psn = packet.body.headers().psn;
+        const Psn first =
+            firsts.try_emplace({packet.owner.connection, packet.is_ours == opcode.is_response()}, psn).first->second;
+        return std::abs(psn - first) > widest_psn_range;
+    });
+}
+
+void play(const replay::Plan& plan) {
+    replay::Hosts hosts;
+    hosts.ours.address = plan.our_address;
+    hosts.peer.address = plan.peer_address;
+    std::size_t frames = 0;
+    replay::play_against_builtin(plan, hosts, 1, [&](Time /*time*/, Bytes /*frame*/) {
+        if (++frames > most_played_frames) throw std::runtime_error{"enough"};
+    });
+}
+
+}  // namespace
+
+void run_replay(Bytes input) {
+    Sample sample = Sample::from(input);
+    const std::vector<Frame> frames = sample.numbered_frames();
+    replay::TraceRecorder recorder{sample.choose(1) != 0 ? first_receiver(frames) : std::nullopt, std::nullopt};
+    const auto peer = static_cast<replay::PeerKind>(sample.choose(2));
+    const AnalysisOptions options = sample.choose_analysis();
+    Analyser analyser{options, recorder};
+    analyser.add(frames);
+    analyser.finish();
+    if (analyser.totals().rdma_packets == 0) return;
+
+    unless_refused([&] {
+        const replay::Trace trace = std::move(recorder).take(analyser);
+        if (has_distant_psns(trace)) return;
+        replay::Remarks remarks;
+        const replay::Plan plan = plan_replay(trace, {options, peer}, remarks);
+        if (peer == replay::PeerKind::builtin) play(plan);
+        if (peer == replay::PeerKind::agent) needs_of(plan);
+    });
+}
+
+}  // namespace rdmascope::fuzz

@@ -1,0 +1,116 @@
+"""seeds.py TARGET FOLDER: writes the inputs that a target starts from. All come from the project's own captures."""
+import struct
+import sys
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / 'end_to_end'))
+from support import CAPTURES, in_vxlan, read_pcap  # noqa: E402
+
+SAMPLES = [read_pcap(path) for path in sorted(CAPTURES.glob('*/*.pcap'))]
+SEND = read_pcap(CAPTURES / 'probes/send-valid.pcap')[0][1]
+PAUSE = bytes.fromhex('0180c2000001 020000000001 8808 0101 0008') + b'\xff' * 16 + bytes(26)
+
+
+def pcap(records, link=1, choices=0, most=16384):
+    data = struct.pack('<I2H4I', 0xA1B2C3D4, 2, 4, choices, 0, 65535, link)
+    for time, frame in records:
+        if len(data) + 16 + len(frame) > most:
+            break
+        data += struct.pack('<4I', *divmod(time, 10**6), len(frame), len(frame)) + frame
+    return data
+
+
+def in_ipv4(protocol, payload):
+    return SEND[:14] + struct.pack('>BBHIBBH', 0x45, 0, 20 + len(payload), 0, 64, protocol, 0) + SEND[26:34] + payload
+
+
+def grh(frame):
+    gids = [bytes(10) + b'\xff\xff' + frame[at:at + 4] for at in (26, 30)]
+    return struct.pack('>IHBB', 6 << 28, len(frame) - 42, 0x1B, 64) + b''.join(gids)
+
+
+def lrh(frame, next_header, size):
+    return struct.pack('>BBHHH', 0, next_header, frame[33], (8 + size) // 4, frame[29])
+
+
+# A link type, and what a RoCEv2/IPv4 frame looks like there. The mutator puts the ICRCs right as it goes.
+SHAPES = [
+    (1, in_vxlan),
+    (1, lambda f: f[:12] + b'\x88\xa8\0\1\x81\0\x60\5' + f[12:]),
+    (1, lambda f: f[:12] + b'\x89\x15' + grh(f) + f[42:]),
+    (1, lambda f: in_ipv4(47, b'\x10\0\x88\xbe' + bytes(4) + b'\x10' + bytes(7) + f)),
+    (1, lambda f: in_ipv4(47, b'\x10\0\x22\xeb' + bytes(4) + b'\x20' + bytes(11) + f)),
+    (1, lambda f: in_ipv4(17, struct.pack('>4H', 1, 6081, len(f) + 16, 0) + b'\0\0\x65\x58' + bytes(4) + f)),
+    (101, lambda f: f[14:]),
+    (113, lambda f: bytes(14) + f[12:]),
+    (276, lambda f: f[12:14] + bytes(18) + f[14:]),
+    (247, lambda f: lrh(f, 2, len(f) - 42) + f[42:] + bytes(2)),
+    (247, lambda f: lrh(f, 3, len(f) - 2) + grh(f) + f[42:] + bytes(2)),
+]
+
+
+def captures():
+    for records in SAMPLES:
+        yield pcap(records)
+        yield pcap(records, choices=1)
+        yield pcap(records[len(records) // 2:])
+    echo = read_pcap(CAPTURES / 'rxe/rdma-client-server.pcap')
+    for link, reshape in SHAPES:
+        yield pcap([(time, reshape(frame)) for time, frame in echo], link)
+    yield pcap(sorted(echo + [(time + 1, PAUSE) for time, _ in echo]))
+
+
+def hex_dumps():
+    rows = [(at, SEND[at:at + 16]) for at in range(0, len(SEND), 16)]
+    texts = [SEND.hex(), SEND[14:].hex(':') + '\n\n' + SEND.hex(' '), f"{len(SEND) * 8}'h{SEND.hex('_', -4)}",
+             'uint8_t p[] = { /* SEND */ ' + ', '.join(map('0x{:02x}'.format, SEND)) + '}; // end',
+             'b"' + ''.join(map('\\x{:02x}'.format, SEND)) + '"',
+             ''.join(f'{at:08x}: {row.hex(" ", -2):<40} {"." * len(row)}\n' for at, row in rows),
+             ''.join(f'{at:08x}  {row.hex(" "):<48}  |{"." * len(row)}|\n' for at, row in rows) + '*\n00000100\n',
+             '10:00:00.000000 IP a > b: UDP\n' + ''.join(f'\t0x{at:04x}:  {row.hex(" ", -2)}\n' for at, row in rows)]
+    return map(str.encode, texts)
+
+
+def cbor(value):
+    def head(major, number):
+        return bytes([major << 5 | number]) if number < 24 else struct.pack('>BI', major << 5 | 26, number)
+    if value is None or isinstance(value, bool):
+        return {False: b'\xf4', True: b'\xf5', None: b'\xf6'}[value]
+    if isinstance(value, int):
+        return head(0, value)
+    if isinstance(value, bytes):
+        return head(2, len(value)) + value
+    if isinstance(value, str):
+        return head(3, len(value)) + value.encode()
+    if isinstance(value, list):
+        return head(4, len(value)) + b''.join(map(cbor, value))
+    return head(5, len(value)) + b''.join(cbor(key) + cbor(part) for key, part in value.items())
+
+
+def agent_messages():
+    gid, region = {'bytes': [1] * 16}, {'address': 4096, 'key': 7, 'length': 64}
+    limits = {'name': 'rxe0', 'mtu': 3, 'qps': 9, 'memory': 4096, 'has_atomics': True, 'has_windows': False}
+    done = {'failure': '', 'qpn': 17, 'send_psn': 1, 'receive_psn': 2, 'pkey': None, 'region': region, 'data': b'ab'}
+    yield cbor([0, {'protocol': 1, 'token': 'ab', 'session': 1, 'device_address': gid, 'player_address': gid}])
+    yield cbor([0, {'session': 1, 'failure': '', 'limits': limits}])
+    for kind in range(16):
+        yield cbor([1, [kind, {'channel': 0, 'region': 1, 'offset': 2, 'length': 3, 'id': 4, 'data': b'ab', 'mad': b'c',
+                               'remote_qp': 5, 'mtu': 3, 'text': 'up', 'request': b'd', 'response': b'e'}]])
+    yield cbor([1, [0, done]])
+
+
+def edits():
+    lines = ['a192.0.2.1=10.0.0.1\nq192.0.2.2/0x11=7\np1000=0xffffff', 'alid:1=lid:2\nafd00::1=::2\nA\nB\nR',
+             'sbth.resv6a=0x10@1-3,every:2\nsipv4.source=10.0.0.9\nsethernet.source=02:00:00:00:00:07',
+             'mall\ncnth:2-\nl0.25@bth.opcode=17\nd1,2\nx4']
+    for at, capture in enumerate(captures()):
+        yield lines[at % len(lines)].encode() + b'\0' + capture[:1200]
+
+
+SEEDS = {'analyser': captures, 'endpoint': captures, 'replay': captures, 'hex-dump': hex_dumps,
+         'agent-messages': agent_messages, 'edits': edits}
+
+if __name__ == '__main__':
+    target, folder = sys.argv[1:]
+    for number, seed in enumerate(SEEDS[target]()):
+        Path(folder, f'seed-{number}').write_bytes(seed)

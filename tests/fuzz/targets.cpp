@@ -1,0 +1,21 @@
+#include "tests/fuzz/targets.hpp"
+
+#include <array>
+
+namespace rdmascope::fuzz {
+
+std::span<const Target> targets() {
+    static constexpr std::array all{
+        Target{"analyser", run_analyser, true},       Target{"endpoint", run_endpoint, true},
+        Target{"replay", run_replay, true},           Target{"hex-dump", run_hex_dump},
+        Target{"agent-messages", run_agent_messages}, Target{"edits", run_edits},
+    };
+    return all;
+}
+
+const Target* find_target(std::string_view name) {
+    const auto found = std::ranges::find(targets(), name, &Target::name);
+    return found != targets().end() ? &*found : nullptr;
+}
+
+}  // namespace rdmascope::fuzz

@@ -1,0 +1,51 @@
+// Each target takes any bytes. A clear refusal is fine; a crash, a hang or any other exception is a bug.
+#pragma once
+
+#include <stdexcept>
+#include <string_view>
+
+#include "engine/wire/bytes.hpp"
+
+namespace rdmascope::fuzz {
+
+struct Target {
+    std::string_view name;  ///< also of its folder in found/
+    void (*run)(Bytes input);
+    bool takes_frames = false;  ///< its input is a Sample
+};
+
+std::span<const Target> targets();
+
+/// Null if there is none of that name.
+const Target* find_target(std::string_view name);
+
+void run_analyser(Bytes input);
+void run_endpoint(Bytes input);
+void run_replay(Bytes input);
+void run_hex_dump(Bytes input);
+void run_agent_messages(Bytes input);
+void run_edits(Bytes input);
+
+inline void require(bool holds, const char* what) {
+    if (!holds) throw std::logic_error{what};
+}
+
+/// The product refuses with one of these exceptions. Returns whether the job was done.
+template <typename Job>
+bool unless_refused(Job job) {
+    try {
+        job();
+        return true;
+    } catch (const std::runtime_error& refusal) {
+        require(*refusal.what() != '\0', "a refusal names no cause");
+    } catch (const std::invalid_argument& refusal) {
+        require(*refusal.what() != '\0', "a refusal names no cause");
+    }
+    return false;
+}
+
+inline std::string_view as_text(Bytes bytes) {
+    return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
+}  // namespace rdmascope::fuzz
