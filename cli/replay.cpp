@@ -40,15 +40,39 @@ replay::Hosts live_hosts(const ReplayArguments& arguments, const replay::Plan& p
     return hosts;
 }
 
+void analyse_input(const ReplayArguments& arguments, Analyser& analyser) {
+    const Mappings& mappings = arguments.edits.mappings;
+    Mapper mapper{mappings};
+    const auto problem = analyse_file(arguments.input, analyser, true, mappings.is_empty() ? nullptr : &mapper);
+    complain_of_unused(mapper);
+    if (problem && !problem->ends_mid_record)
+        throw std::runtime_error{"a damaged capture is not replayed; 'rdmascope check' reports on its sound part"};
+}
+
+/// Reading a large file twice is quicker than filling memory with it. A small one may be looped many times.
+bool is_sent_from_its_file(const ReplayArguments& arguments, const Destination& to) {
+    constexpr std::uintmax_t large = 16 << 20;
+    std::error_code is_no_file;
+    return arguments.raw && to.link && !arguments.dry_run && arguments.connections.empty() && arguments.input != "-" &&
+           std::filesystem::file_size(arguments.input, is_no_file) >= large && !is_no_file;
+}
+
+ReplayReport outline_file(const ReplayArguments& arguments, const Destination& to, replay::Outline& outline) {
+    Analyser analyser{arguments.analysis, outline};
+    analyse_input(arguments, analyser);
+    ReplayReport report{.against = describe(to, arguments)};
+    report.plan = outline.finish(report.remarks);
+    report.as = outline.trace().ours;
+    report.with = outline.trace().peer;
+    report.hosts = live_hosts(arguments, report.plan);
+    return report;
+}
+
 /// The plan holds all that it needs, so the trace ends here.
 ReplayReport plan_from_file(const ReplayArguments& arguments, const Destination& to) {
     replay::TraceRecorder recorder{arguments.as, arguments.with};
     Analyser analyser{arguments.analysis, recorder};
-    Mapper mapper{arguments.edits.mappings};
-    const auto problem = analyse_file(arguments.input, analyser, true, &mapper);
-    complain_of_unused(mapper);
-    if (problem && !problem->ends_mid_record)
-        throw std::runtime_error{"a damaged capture is not replayed; 'rdmascope check' reports on its sound part"};
+    analyse_input(arguments, analyser);
     replay::Trace trace = std::move(recorder).take(analyser);
     if (!arguments.connections.empty()) replay::keep_connections(trace, arguments.connections);
 
@@ -71,13 +95,15 @@ bool went_well(const ReplayReport& report) {
 Exit plan_and_play(const ReplayArguments& arguments) {
     const Destination to = parse_destination(arguments.target);
     check_arguments(arguments, to);
-    ReplayReport report = plan_from_file(arguments, to);
+    std::optional<replay::Outline> outline;
+    if (is_sent_from_its_file(arguments, to)) outline.emplace(arguments.as, arguments.with);
+    ReplayReport report = outline ? outline_file(arguments, to, *outline) : plan_from_file(arguments, to);
 
     replay::catch_interrupts();
     Recording recording{arguments.record};
     if (!arguments.dry_run) {
         Injector injector{arguments.edits.faults};
-        play(report, to, {arguments, recording.tap(), injector});
+        play(report, to, {arguments, recording.tap(), injector, outline ? &*outline : nullptr});
         complain_of_unused(injector);
     }
     if (arguments.format == Format::json) {

@@ -3,8 +3,10 @@
 #include <fmt/core.h>
 
 #include "cli/terminal.hpp"
+#include "engine/capture/reader.hpp"
 #include "replay/agent/needs.hpp"
 #include "replay/live/live_play.hpp"
+#include "replay/live/raw_play.hpp"
 #include "replay/live/sockets.hpp"
 #include "replay/player/builtin_link.hpp"
 
@@ -91,9 +93,35 @@ void check_frames_fit(const Link& link, const Needs& needs, const Hosts& hosts) 
                fmt::format("it makes a frame of {} bytes, and the interface takes {}; raise its MTU", size, *limit));
 }
 
+/// Each round reads the file again.
+RawSteps steps_from_file(const Outline& outline, const ReplayArguments& arguments) {
+    const auto for_each = [&outline, &arguments](const std::function<void(const Step&)>& visit) {
+        std::uint64_t count = 0;
+        const std::function<void(const Step&)> count_and_visit = [&](const Step& step) {
+            ++count;
+            visit(step);
+        };
+        Mapper mapper{arguments.edits.mappings};
+        const auto reader = open_capture(arguments.input);
+        for (auto batch = reader->next_batch(); !batch.empty(); batch = reader->next_batch()) {
+            for (const Frame& frame : batch) {
+                if (const auto mapped = mapper.apply(frame)) outline.with_step_for(*mapped, count_and_visit);
+            }
+        }
+        if (count != outline.steps()) throw std::runtime_error{arguments.input + " has changed during the replay"};
+    };
+    return {outline.steps(), for_each};
+}
+
+RawSteps steps_of(const Plan& plan) {
+    return {plan.steps.size(), [&plan](const auto& visit) { std::ranges::for_each(plan.steps, visit); }};
+}
+
 void play_on_link(ReplayReport& report, const LinkName& name, const ReplayJob& job) {
     const ReplayArguments& arguments = job.arguments;
-    const Needs needs = needs_of(report.plan);
+    const Needs needs = job.outline != nullptr ? Needs{.transport_size = job.outline->largest_transport(),
+                                                       .largest_packet = job.outline->largest_frame()}
+                                               : needs_of(report.plan);
     Hosts& hosts = report.hosts;
     const auto link = open_link(name, hosts.ours.address);
     check_frames_fit(*link, needs, hosts);
@@ -111,8 +139,14 @@ void play_on_link(ReplayReport& report, const LinkName& name, const ReplayJob& j
     } else {
         report.remarks.add("the peer did not tell its MAC address, so 02:00:00:00:00:01 stands in; --peer-mac sets it");
     }
-    report.result =
-        play_live(report.plan, hosts, {station, agent ? &*agent : nullptr}, options_for(job, true), arguments.rounds);
+    const PlayOptions options = options_for(job, true);
+    if (report.is_raw()) {
+        const RawSteps steps =
+            job.outline != nullptr ? steps_from_file(*job.outline, arguments) : steps_of(report.plan);
+        report.result = play_raw(report.plan, steps, hosts, station, options, arguments.rounds);
+    } else {
+        report.result = play_live(report.plan, hosts, {station, agent ? &*agent : nullptr}, options, arguments.rounds);
+    }
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/replay_report.hpp"
+#include "replay/trace/outline.hpp"
 
 namespace rdmascope::cli {
 
@@ -20,6 +21,7 @@ struct ReplayJob {
     const ReplayArguments& arguments;
     replay::Tap tap;
     Injector& injector;
+    const replay::Outline* outline = nullptr;  ///< in place of the plan's steps
 };
 
 /// Fills in the result, and what has been learnt about the peer.

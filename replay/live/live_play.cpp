@@ -9,7 +9,6 @@ using namespace std::chrono_literals;
 
 /// Frames that go out before we look at what has come in.
 constexpr int burst = 16;
-constexpr std::size_t unheard_burst = 64;
 
 /// An application has this long to end after the last packet.
 constexpr Duration time_to_exit = 5s;
@@ -17,9 +16,7 @@ constexpr Duration time_to_exit = 5s;
 class LiveRound {
 public:
     LiveRound(const Plan& plan, const Hosts& hosts, const LivePeer& peer, const PlayOptions& options)
-        : peer_{peer},
-          player_{plan, hosts, peer.agent, options},
-          sends_in_batches_{plan.peer == PeerKind::unheard && peer.guest == nullptr} {}
+        : peer_{peer}, player_{plan, hosts, peer.agent, options} {}
 
     Result play(bool awaits_exit) && {
         try {
@@ -59,36 +56,18 @@ private:
         }
         while (const auto frame = peer_.station.receive()) player_.on_frame(clock_now(), *frame);
         throw_if_interrupted();
-        is_idle_ = !(sends_in_batches_ ? send_a_batch() : send_one_by_one());
+        is_idle_ = false;
+        for (int count = 0; count < burst && !is_idle_; ++count) {
+            const auto next = player_.poll_transmit(clock_now());
+            is_idle_ = !next;
+            if (next) send(*next);
+        }
         return !is_idle_ || player_.next_deadline();
     }
 
-    // These two return whether the player may have more to send at once.
-
-    bool send_one_by_one() {
-        for (int count = 0; count < burst; ++count) {
-            const auto next = player_.poll_transmit(clock_now());
-            if (!next) return false;
-            require_sent(peer_.station.send(next->bytes));
-            if (peer_.guest != nullptr && next->frame != 0) peer_.guest->note_frame(next->frame);
-        }
-        return true;
-    }
-
-    bool send_a_batch() {
-        batch_.clear();
-        for (const Time now = clock_now(); batch_.size() < unheard_burst;) {
-            auto next = player_.poll_transmit(now);
-            if (!next) break;
-            batch_.push_back(std::move(next->bytes));
-        }
-        require_sent(peer_.station.send_all(batch_));
-        return batch_.size() == unheard_burst;
-    }
-
-    static void require_sent(Link::Sending result) {
-        if (result == Link::Sending::nobody_there) throw std::runtime_error{"nobody is at the other end of the link"};
-        if (result == Link::Sending::full) throw std::runtime_error{"the other end of the link takes no more frames"};
+    void send(const LiveFrame& frame) {
+        require_sent(peer_.station.send(frame.bytes));
+        if (peer_.guest != nullptr && frame.frame != 0) peer_.guest->note_frame(frame.frame);
     }
 
     void wait(std::optional<Time> deadline) const {
@@ -101,8 +80,6 @@ private:
 
     const LivePeer& peer_;
     Player player_;
-    bool sends_in_batches_;  ///< no command has to go between two frames, and no crash is to be laid to one
-    std::vector<ByteVector> batch_;
     bool is_idle_ = false;
 };
 

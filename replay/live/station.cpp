@@ -19,6 +19,11 @@ constexpr std::size_t max_backlog = 1 << 14;
 
 }  // namespace
 
+void require_sent(Link::Sending result) {
+    if (result == Link::Sending::nobody_there) throw std::runtime_error{"nobody is at the other end of the link"};
+    if (result == Link::Sending::full) throw std::runtime_error{"the other end of the link takes no more frames"};
+}
+
 Station::Station(Link& link, const Host& ours, std::optional<Gid> peer, Tap tap)
     : link_{link}, ours_{ours}, tap_{std::move(tap)} {
     if (peer) filter_.emplace(ours, *peer);

@@ -9,6 +9,9 @@
 
 namespace rdmascope::replay {
 
+/// Throws, saying why, unless it was.
+void require_sent(Link::Sending result);
+
 class Station {
 public:
     /// With a `peer`, it hears and answers nobody else.
@@ -27,6 +30,7 @@ public:
 
     /// Whether receive() has a frame although the descriptor is not readable.
     bool has_backlog() const { return !inbox_.empty(); }
+    bool is_tapped() const { return tap_ != nullptr; }
     int descriptor() const { return link_.descriptor(); }
 
 private:

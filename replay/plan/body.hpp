@@ -20,6 +20,9 @@ public:
     /// The headers are those of the bytes, and their owner owns both.
     Body(std::shared_ptr<const Headers> headers, Bytes bytes);
 
+    /// Neither it nor a copy may outlive the two.
+    static Body borrowing(const Headers& headers, Bytes bytes) { return {{std::shared_ptr<void>{}, &headers}, bytes}; }
+
     Bytes bytes() const { return {data_, size_}; }
     const Headers& headers() const { return *headers_; }
     const OpcodeInfo& opcode() const { return info(opcode_); }

@@ -175,9 +175,7 @@ bool Player::awaits_packet(Lane& lane, Time now) {
 bool Player::awaits_its_time(const Step& step, Time now) {
     if (!options_.speed || !is_paced(step)) return false;
     if (!start_) start_ = {now, step.time};
-    const auto since_start = std::chrono::duration<double>{step.time - start_->second} / *options_.speed;
-    const Time due = start_->first + std::chrono::duration_cast<Duration>(
-                                         std::min<std::chrono::duration<double>>(since_start, std::chrono::years{1}));
+    const Time due = start_->first + at_speed(step.time - start_->second, *options_.speed);
     if (due > now) step_due_ = due;
     return due > now;
 }

@@ -23,6 +23,13 @@ struct PlayOptions {
     std::function<void(double)> on_progress;
 };
 
+/// How long a recorded stretch lasts at that speed. It is a year at most, so that sums cannot overflow.
+inline Duration at_speed(Duration recorded, double speed) {
+    using Seconds = std::chrono::duration<double>;
+    constexpr Seconds longest = std::chrono::years{1};
+    return std::chrono::duration_cast<Duration>(std::clamp(Seconds{recorded} / speed, -longest, longest));
+}
+
 struct LiveFrame {
     FrameNumber frame = 0;  ///< of its step
     ByteVector bytes;

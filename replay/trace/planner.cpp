@@ -19,18 +19,23 @@ constexpr std::size_t max_made_up_bytes = std::size_t{256} << 20;
                                          to_string(trace.peer), hint_at_other_hosts(trace), reasons)};
 }
 
-void plan_raw(Plan& plan, const Trace& trace, Remarks& remarks) {
-    plan.channels.emplace_back();
-    reserve_in_huge_pages(plan.steps, trace.packets.size());
+void remark_on_other_hosts(const Trace& trace, Remarks& remarks) {
+    if (trace.other_packets > 0)
+        remarks.add("left out: packets between other hosts, which --as and --with choose", 0, trace.other_packets);
+}
+
+Plan plan_raw(const Trace& trace, Remarks& remarks) {
+    std::size_t steps = 0;
     for (const TracePacket& packet : trace.packets) {
-        if (!packet.is_ours) continue;
-        if (packet.is_cut()) remarks.add(zeros_for_cut_payload, packet.frame);
-        Transmit step = transmit_of(packet, trace, plan);
-        if (packet.source_port != 0) step.source_port = packet.source_port;
-        plan.steps.push_back({packet.frame, ChannelId{}, std::move(step), packet.time});
+        steps += packet.is_ours ? 1U : 0U;
+        if (packet.is_ours && packet.is_cut()) remarks.add(zeros_for_cut_payload, packet.frame);
     }
-    if (plan.steps.empty())
-        throw std::runtime_error{fmt::format("{} sends nothing to {}", to_string(trace.ours), to_string(trace.peer))};
+    Plan plan = plan_raw_without_steps(trace, steps, remarks);
+    reserve_in_huge_pages(plan.steps, steps);
+    for (const TracePacket& packet : trace.packets) {
+        if (packet.is_ours) plan.steps.push_back(raw_step_for(packet, trace, plan));
+    }
+    return plan;
 }
 
 void remark_on_the_whole(const Plan& plan, const Trace& trace, const std::vector<Conversation>& conversations,
@@ -79,16 +84,27 @@ void plan_exchange(Plan& plan, const Trace& trace, const PlanOptions& options, R
 }  // namespace
 
 Plan plan_replay(const Trace& trace, const PlanOptions& options, Remarks& remarks) {
+    if (options.peer == PeerKind::unheard) return plan_raw(trace, remarks);
     Plan plan{.peer = options.peer};
     choose_addresses(plan, trace);
-    if (plan.peer == PeerKind::unheard) {
-        plan_raw(plan, trace, remarks);
-    } else {
-        plan_exchange(plan, trace, options, remarks);
-    }
-    if (trace.other_packets > 0)
-        remarks.add("left out: packets between other hosts, which --as and --with choose", 0, trace.other_packets);
+    plan_exchange(plan, trace, options, remarks);
+    remark_on_other_hosts(trace, remarks);
     return plan;
+}
+
+Plan plan_raw_without_steps(const Trace& trace, std::uint64_t steps, Remarks& remarks) {
+    Plan plan{.peer = PeerKind::unheard, .channels = {Channel{}}};
+    choose_addresses(plan, trace);
+    if (steps == 0)
+        throw std::runtime_error{fmt::format("{} sends nothing to {}", to_string(trace.ours), to_string(trace.peer))};
+    remark_on_other_hosts(trace, remarks);
+    return plan;
+}
+
+Step raw_step_for(const TracePacket& packet, const Trace& trace, const Plan& plan) {
+    Transmit transmit = transmit_of(packet, trace, plan);
+    if (packet.source_port != 0) transmit.source_port = packet.source_port;
+    return {packet.frame, ChannelId{}, std::move(transmit), packet.time};
 }
 
 }  // namespace rdmascope::replay

@@ -17,4 +17,8 @@ struct PlanOptions {
 /// Throws, with the frame and the reason, if the trace cannot be replayed.
 Plan plan_replay(const Trace& trace, const PlanOptions& options, Remarks& remarks);
 
+/// The two halves of a raw plan, for a caller that makes each step only as it is sent.
+Plan plan_raw_without_steps(const Trace& trace, std::uint64_t steps, Remarks& remarks);
+Step raw_step_for(const TracePacket& packet, const Trace& trace, const Plan& plan);
+
 }  // namespace rdmascope::replay

@@ -11,8 +11,6 @@
 namespace rdmascope::replay {
 namespace {
 
-constexpr std::size_t suggested_pairs = 8;
-
 /// Assumed of a peer that is alive but has answered nothing yet. Soft-RoCE under emulation takes this long.
 constexpr Duration slow_answer = std::chrono::milliseconds{10};
 
@@ -42,14 +40,34 @@ void keep_connections(Trace& trace, std::span<const ConnectionId> wanted) {
     trace.other_packets = 0;
 }
 
-void TraceRecorder::choose_hosts(const Packet& packet) {
-    if (!ours_ && !peer_) ours_ = packet.source;
-    const auto other_than = [&](const Address& known) -> std::optional<Address> {
-        if (known == packet.source) return packet.destination;
-        return known == packet.destination ? std::optional{packet.source} : std::nullopt;
-    };
-    if (ours_ && !peer_) peer_ = other_than(*ours_);
-    if (peer_ && !ours_) ours_ = other_than(*peer_);
+void TracePacket::note_error(const Rule& rule) {
+    if (!rule.follows_evidence) {
+        is_malformed = true;
+    } else if (&rule == &rules::ipv4_checksum) {
+        faults.ipv4_checksum = 1;
+    } else {
+        faults.icrc = 1;
+    }
+}
+
+TracePacket trace_packet_of(const Observed& observed, Body body) {
+    const Packet& packet = observed.packet;
+    // Checksums count as the capture's doing until a finding says that the receiver saw them too.
+    EnvelopeFaults faults = packet.faults;
+    faults.icrc = 0;
+    faults.vcrc = 0;
+    faults.ipv4_checksum = 0;
+    return {.frame = observed.frame,
+            .time = observed.time,
+            .body = std::move(body),
+            .captured = packet.transport().size(),
+            .faults = faults,
+            .traffic_class = packet.traffic_class,
+            .source_port = packet.is_roce_v2() && !faults.ports_swapped ? packet.source_port : std::uint16_t{0}};
+}
+
+bool is_fault_of_its_packet(const Finding& finding) {
+    return finding.severity == Severity::error && !is_about_the_connection(finding.rule);
 }
 
 void TraceRecorder::packet(const PacketEvent& event) {
@@ -59,46 +77,17 @@ void TraceRecorder::packet(const PacketEvent& event) {
         if (TracePacket* original = find(event.copy_of)) ++original->copies;
         return;
     }
-    choose_hosts(packet);
-    const bool is_ours = packet.source == ours_ && packet.destination == peer_;
-    if (!is_ours && (packet.source != peer_ || packet.destination != ours_)) {
-        ++trace_.other_packets;
-        if (other_hosts_.size() < suggested_pairs) other_hosts_.insert(std::minmax(packet.source, packet.destination));
-        return;
-    }
-
-    // Checksums count as the capture's doing until a finding says that the receiver saw them too.
-    EnvelopeFaults faults = packet.faults;
-    faults.icrc = 0;
-    faults.vcrc = 0;
-    faults.ipv4_checksum = 0;
-    trace_.packets.push_back(
-        {.frame = event.observed.frame,
-         .time = event.observed.time,
-         .is_ours = is_ours,
-         .body = bodies_.keep(packet.transport(), packet.transport_length()),
-         .captured = packet.transport().size(),
-         .faults = faults,
-         .traffic_class = packet.traffic_class,
-         .source_port = packet.is_roce_v2() && !faults.ports_swapped ? packet.source_port : std::uint16_t{0},
-         .owner = event.owner});
+    const HostPair::Sender sender = hosts_.sort(packet);
+    if (sender == HostPair::Sender::stranger) return;
+    TracePacket& kept = trace_.packets.emplace_back(
+        trace_packet_of(event.observed, bodies_.keep(packet.transport(), packet.transport_length())));
+    kept.is_ours = sender == HostPair::Sender::we;
+    kept.owner = event.owner;
 }
 
 void TraceRecorder::found(const Finding& finding) {
     trace_.loses_packets |= finding.rule == &rules::capture_loss;
-    if (finding.severity == Severity::error && !is_about_the_connection(finding.rule)) findings_.push_back(finding);
-}
-
-void TraceRecorder::apply(const Finding& finding) {
-    TracePacket* packet = find(finding.frame);
-    if (packet == nullptr) return;
-    if (!finding.rule->follows_evidence) {
-        packet->is_malformed = true;
-    } else if (finding.rule == &rules::ipv4_checksum) {
-        packet->faults.ipv4_checksum = 1;
-    } else {
-        packet->faults.icrc = 1;
-    }
+    if (is_fault_of_its_packet(finding)) findings_.push_back(finding);
 }
 
 TracePacket* TraceRecorder::find(FrameNumber frame) {
@@ -115,20 +104,12 @@ TracePacket* TraceRecorder::find(FrameNumber frame) {
 }
 
 Trace TraceRecorder::take(const Analyser& analyser) && {
-    if (trace_.packets.empty() || !ours_ || !peer_) {
-        std::vector<std::string> pairs;
-        pairs.reserve(other_hosts_.size());
-        for (const auto& [one, other] : other_hosts_) pairs.push_back(to_string(one) + " and " + to_string(other));
-        const std::string asked = ours_ && peer_
-                                      ? fmt::format("between {} and {}", to_string(*ours_), to_string(*peer_))
-                                      : "from or to " + to_string(ours_.value_or(peer_.value_or(Address{})));
-        throw std::runtime_error{
-            fmt::format("the capture has no RDMA packets {}. It has some between {}", asked, fmt::join(pairs, "; "))};
-    }
-    trace_.ours = *ours_;
-    trace_.peer = *peer_;
+    std::tie(trace_.ours, trace_.peer) = hosts_.addresses();
+    trace_.other_packets = hosts_.strangers_packets();
     trace_.connections = analyser.connections();
-    for (const Finding& finding : findings_) apply(finding);
+    for (const Finding& finding : findings_) {
+        if (TracePacket* packet = find(finding.frame)) packet->note_error(*finding.rule);
+    }
     for (TracePacket& packet : trace_.packets) {
         if (packet.owner.connection || !packet.owner.flow) continue;
         const auto joined = connections_.find(*packet.owner.flow);

@@ -3,10 +3,10 @@
 
 #include <deque>
 #include <map>
-#include <set>
 
 #include "engine/analysis/analyser.hpp"
 #include "replay/plan/body_store.hpp"
+#include "replay/trace/host_pair.hpp"
 
 namespace rdmascope::replay {
 
@@ -24,7 +24,16 @@ struct TracePacket {
     std::uint32_t copies = 0;   ///< frames that look like mirror copies of it
 
     bool is_cut() const { return captured < body.bytes().size(); }
+
+    /// For a finding that is_fault_of_its_packet().
+    void note_error(const Rule& rule);
 };
+
+/// Not yet ours or anybody's.
+TracePacket trace_packet_of(const Observed& observed, Body body);
+
+/// Whether the receiver got the packet with that fault, which a replay must keep.
+bool is_fault_of_its_packet(const Finding& finding);
 
 struct Trace {
     Address ours;
@@ -43,7 +52,7 @@ void keep_connections(Trace& trace, std::span<const ConnectionId> wanted);
 /// Listens to the analyser. The hosts that are not given are those of the first packet that fits.
 class TraceRecorder final : public Sink {
 public:
-    TraceRecorder(std::optional<Address> ours, std::optional<Address> peer) : ours_{ours}, peer_{peer} {}
+    TraceRecorder(std::optional<Address> ours, std::optional<Address> peer) : hosts_{ours, peer} {}
 
     void packet(const PacketEvent& event) override;
     void joined(FlowId flow, ConnectionId connection) override { connections_[flow] = connection; }
@@ -54,18 +63,14 @@ public:
     Trace take(const Analyser& analyser) &&;
 
 private:
-    void choose_hosts(const Packet& packet);
     TracePacket* find(FrameNumber frame);
-    void apply(const Finding& finding);
 
-    std::optional<Address> ours_;
-    std::optional<Address> peer_;
+    HostPair hosts_;
     Trace trace_;
     BodyStore bodies_;
     std::map<FlowId, ConnectionId> connections_;
     std::vector<std::pair<FrameNumber, FrameNumber>> answers_;
     std::vector<Finding> findings_;
-    std::set<std::pair<Address, Address>> other_hosts_;  ///< a few, to suggest
 };
 
 }  // namespace rdmascope::replay

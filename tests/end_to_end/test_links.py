@@ -1,13 +1,15 @@
 """`replay` and `serve` on sockets and veth pairs, and the agent's front door. None of this needs a VM."""
 import json
 import os
+import resource
 import socket
 import struct
 
 import pytest
 
 from live import Background, server, wire
-from support import CAPTURES, PROGRAM, RPING, fields, rdmascope, read_pcap, refusal, report, run
+from support import (BIT_FLIP, CAPTURES, PROGRAM, RPING, fields, rdmascope, read_pcap, refusal, report, roce, run, tool,
+                     write_pcap)
 
 AGENT = PROGRAM.with_name('rdmascope-agent')
 HOSTS = ['--address', '192.0.2.2', '--peer', '192.0.2.1']
@@ -75,6 +77,57 @@ def test_raw_sends_our_side_readdressed_and_sealed(kind, tmp_path):
     assert (result['outcome'], result['sent'], seen['frames']) == (None, 144, 144 + 2)  # and two to find its MAC
     assert not any(it['rule'] == 'icrc-mismatch' for it in seen['findings'])
     assert {end['address'] for it in seen['connections'] for end in it['ends']} == {'fd00::1', 'fd00::2'}
+
+
+RAW = [*HOSTS, '--raw', '--peer-mac', '02:00:00:00:00:01', '--format', 'json']
+
+
+def large_writes(count, start):
+    """Between two hosts of their own, 10.0.0.2 and 10.0.0.1."""
+    write = roce(2, 1, 10, 0x11, 0, struct.pack('>QII', 0, 1, 4096) + bytes(4096))
+    return [(start + number * 10**6, write) for number in range(count)]
+
+
+@pytest.mark.parametrize('options', [[], ['--map-qpn', '0x2e=0x99', '--drop', 'every:9', '--loop', 2]],
+                         ids=['plain', 'edited'])
+def test_a_large_file_is_sent_raw_as_a_pipe_is(options, tmp_path):
+    """The file is read a second time, while the pipe's packets are held in memory."""
+    flipped, wrong = read_pcap(BIT_FLIP), read_pcap(CAPTURES / 'rxe/flush.pcap')
+    records = flipped[:22] + flipped[21:] + [(flipped[-1][0] + 1 + at, frame) for at, (_, frame) in enumerate(wrong)]
+    whole = write_pcap(tmp_path / 'whole.pcap', records + large_writes(30_000, records[-1][0]))
+    tool('editcap', '-s', '1090', whole, large := tmp_path / 'large.pcapng')
+    results = []
+    for source, stdin in (large, None), ('-', large.read_bytes()):
+        with wire('iface') as link:
+            done = run(*link.program, 'replay', source, '--to', link.near, *RAW, *options,
+                       '--record', tmp_path / 'sent.pcap', stdin=stdin)
+        results.append((json.loads(done.stdout), [frame[12:] for _, frame in read_pcap(tmp_path / 'sent.pcap')]))
+    assert results[0] == results[1] and len(results[0][1]) == results[0][0]['sent'] > 30
+    assert [remark['message'].split()[0] for remark in results[0][0]['remarks']] == ['zeros', 'left']
+
+
+def test_a_raw_replay_does_not_hold_a_large_file(tmp_path):
+    large = write_pcap(tmp_path / 'large.pcap', [
+        (number, roce(2, 1, 10, 0x11, number, struct.pack('>QII', 0, 1, 4096) + bytes(4096)))
+        for number in range(30_000)])
+    with wire('iface') as link:
+        def replay_within_100_mib(source, stdin=None):
+            return run(*link.program, 'replay', source, '--to', link.near, *RAW, stdin=stdin,
+                       preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (100 << 20, 100 << 20)))
+
+        assert json.loads(replay_within_100_mib(large).stdout)['sent'] == 30_000
+        counters = json.loads(run(*link.prefix, 'ip', '-json', '-stats', 'link', 'show', 'far').stdout)
+        assert counters[0]['stats64']['rx']['packets'] == 30_000
+        held = replay_within_100_mib('-', large.read_bytes())
+        assert held.returncode == 2 and 'out of memory' in held.stderr
+
+
+def test_at_the_recorded_pace_a_raw_packet_is_overtaken_only_within_its_delay(tmp_path):
+    paced = write_pcap(tmp_path / 'in.pcap', [(psn * 2 * 10**6, roce(2, 1, 4, 0x11, psn)) for psn in range(3)])
+    with wire('iface') as link:
+        run(*link.program, 'replay', paced, '--to', link.near, *RAW, '--speed', 4, '--delay', '0.75@1',
+            '--record', tmp_path / 'sent.pcap')
+    assert fields(tmp_path / 'sent.pcap', 'infiniband.bth.psn') == [['1'], ['0'], ['2']]
 
 
 def test_on_an_interface_another_host_gets_no_answer(tmp_path):

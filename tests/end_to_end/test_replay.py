@@ -1,10 +1,12 @@
 """Recordings of real Linux say what the endpoint must answer, and tshark says what it did answer."""
+import resource
 import shutil
+import struct
 
 import pytest
 
-from support import (CAPTURES, PUBLIC, RPING, SHARED, fields, needs_shared, rdmascope, read_pcap, refusal, report, tool,
-                     write_pcap)
+from support import (CAPTURES, PUBLIC, RPING, SHARED, fields, needs_shared, rdmascope, read_pcap, refusal, report, roce,
+                     tool, write_pcap)
 
 NOT_REPLAYABLE = {'fault-mad-rmpp-never-acknowledged', 'one-direction-with-resends'}
 # Linux answers a SEND that is too large with NAK 0x63, where 0x61 is due.
@@ -174,3 +176,33 @@ def test_the_input_is_never_overwritten(tmp_path):
     ([CAPTURES / 'probes/last-empty.pcap', '--as', '192.0.2.1'], 'frame 2: it is malformed')])
 def test_what_cannot_be_replayed_is_refused_with_the_reason(arguments, cause):
     assert cause in refusal('replay', *arguments)
+
+
+def within_256_mib():
+    resource.setrlimit(resource.RLIMIT_DATA, (256 << 20, 256 << 20))
+
+
+def first_packets_of_writes(path, ranges):
+    return write_pcap(path, [(at, roce(2, 1, 6, 0x11 + at, 0, struct.pack('>QII', address, 7, length) + bytes(1024)))
+                             for at, (address, length) in enumerate(ranges)])
+
+
+@pytest.mark.parametrize('target', ['builtin', 'rxe'])
+def test_a_trace_that_names_too_much_memory_is_refused_before_any_is_taken(target, tmp_path):
+    capture = first_packets_of_writes(tmp_path / 'vast.pcap', [(number << 31, 1 << 31) for number in range(100)])
+    assert 'frame 9: with it the peer needs over 16384 MiB of registered memory; --memory-limit' in refusal(
+        'replay', capture, '--to', target, preexec_fn=within_256_mib)
+    assert report('replay', capture, '--memory-limit', 200 << 10, preexec_fn=within_256_mib)['sent'] == 100
+
+
+def test_memory_counts_once_however_its_ranges_overlap_and_not_at_all_between_them(tmp_path):
+    half = 1 << 19
+    ranges = [(half, half), (3 * half, half), (0, 4 * half), (half + 1, half), (1 << 40, 2 * half)]
+    assert report('replay', first_packets_of_writes(tmp_path / 'fits.pcap', ranges), '--memory-limit', 3)['sent'] == 5
+    over = first_packets_of_writes(tmp_path / 'over.pcap', [*ranges, (4 * half - 2047, 2048)])
+    assert 'frame 6: with it the peer needs over 3 MiB' in refusal('replay', over, '--memory-limit', 3)
+
+
+def test_the_buffer_of_the_peers_own_message_counts_too(tmp_path):
+    capture = first_packets_of_writes(tmp_path / 'long.pcap', [(0, 2 << 20)])
+    assert 'over 1 MiB of registered memory' in refusal('replay', capture, '--as', '10.0.0.1', '--memory-limit', 1)

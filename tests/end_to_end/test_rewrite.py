@@ -147,3 +147,14 @@ def test_neither_the_input_nor_an_earlier_output_is_lost(tmp_path):
     assert 'no RDMA' in refusal('rewrite', no_rdma, capture)
     assert 'not a capture' in refusal('rewrite', CAPTURES / 'index.tsv', capture)
     assert capture.read_bytes() == RPING.read_bytes() and sorted(tmp_path.iterdir()) == [capture, no_rdma]
+
+
+def test_nth_counts_only_the_packets_that_meet_the_rest(rewrite):
+    acknowledgements = [at for at, (opcode,) in enumerate(fields(RPING, 'infiniband.bth.opcode')) if opcode == '17']
+    dropped = [acknowledgements[place - 1] for place in (2, 4, 5)]
+    assert read_pcap(rewrite(RPING, '--drop', 'nth:2,bth.opcode=17,nth:4-5')) == [
+        record for at, record in enumerate(read_pcap(RPING)) if at not in dropped]
+
+
+def test_a_cut_link_carries_no_frame_of_any_kind(rewrite):
+    assert read_pcap(rewrite(LOST_WRITE, '--cut', 'bth.opcode=7,nth:3')) == read_pcap(LOST_WRITE)[:26]
