@@ -51,7 +51,7 @@ struct FieldIds {
 int protocol_subtree = -1;
 int finding_subtree = -1;
 
-/// An expert item has one severity, and weak evidence can make a note of any rule's finding, so each has a second.
+/// An expert item has one severity, and weak evidence can lower that of any rule's finding, so a rule has several.
 struct ExpertItem {
     const Rule* rule = nullptr;
     Severity severity = Severity::note;
@@ -79,18 +79,20 @@ hf_register_info field(int& id, const char* name, const char* filter_name, ftenu
 void add_expert_item(const Rule& rule, Severity severity) {
     std::string name{rule.id};
     std::ranges::replace(name, '-', '_');
+    if (severity != rule.severity) name.append("_").append(to_string(severity));
     expert_items.push_back({.rule = &rule,
                             .severity = severity,
                             .id = std::string{rule.id},
-                            .filter_name = "rdmascope.expert." + name + (severity == rule.severity ? "" : "_note"),
+                            .filter_name = "rdmascope.expert." + name,
                             .title = std::string{rule.title},
                             .explanation = std::string{rule.explanation}});
 }
 
 void register_expert_items(int protocol) {
     for (const Rule* rule : all_rules()) {
-        add_expert_item(*rule, rule->severity);
-        if (rule->severity != Severity::note) add_expert_item(*rule, Severity::note);
+        for (const Severity severity : {Severity::error, Severity::warning, Severity::note}) {
+            if (severity <= rule->severity) add_expert_item(*rule, severity);
+        }
     }
     static std::vector<ei_register_info> registered;
     for (ExpertItem& item : expert_items) {

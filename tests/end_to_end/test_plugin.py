@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from support import (BIT_FLIP, CAPTURES, LOST_WRITE, OWN, PUBLIC, ROOT, RPING, SHARED, as_ordinary_user, fields,
-                     in_vxlan, needs_shared, read_pcap, report, run, tool, write_pcap)
+                     in_vxlan, needs_shared, read_pcap, report, roce, run, tool, write_pcap)
 
 OURS = ['rdmascope.opcode', 'rdmascope.dest_qp', 'rdmascope.psn']
 STOCK = ['infiniband.bth.opcode', 'infiniband.bth.destqp', 'infiniband.bth.psn']
@@ -149,3 +149,27 @@ def test_the_tour_shows_check_the_plugin_and_a_replay():
     assert done.returncode == 0
     for sign in 'error: icrc-mismatch (frame 27', '[error: icrc-mismatch]', 'matched: ':
         assert sign in done.stdout
+
+
+def test_a_finding_may_be_a_warning_though_its_rule_is_an_error(tmp_path):
+    sends = [roce(1, 2, 4, 0x11, psn, b'data') for psn in range(4)]
+    ack = roce(2, 1, 17, 0x22, 0, b'\x1f\0\0\1')
+    capture = write_pcap(tmp_path / 'silent', [(0, sends[0]), (9, ack), (20, sends[1]), (30, sends[2]), (10**8, sends[3])])
+    frames = fields(capture, *FINDING, options=['-2', '-Y', 'rdmascope.expert.request_unanswered_warning'])
+    assert [frame[:2] for frame in frames] == [['request-unanswered', 'warning']]
+
+
+@pytest.mark.parametrize('seed, damage', enumerate([['-E', 0.002], ['-E', 0.02, '-o', 42], ['-E', 0.02, '-s', 70]]))
+def test_a_corrupted_capture_gives_the_findings_of_check(seed, damage, tmp_path):
+    """CORRUPTION_RUNS=N tries N seeds for each kind of damage."""
+    tool('mergecap', '-a', '-F', 'pcap', '-w', tmp_path / 'all', *sorted(CAPTURES.glob('*/*.pcap')))
+    for number in range(int(os.environ.get('CORRUPTION_RUNS', 1))):
+        corrupted = tmp_path / f'seed-{seed + 3 * number}'
+        tool('editcap', '--seed', seed + 3 * number, *damage, tmp_path / 'all', corrupted)
+        frames = fields(corrupted, *FINDING, options=['-2'])
+        assert findings_in(frames) == findings_of_check(corrupted) != [], corrupted
+        # One pass, with the whole tree and the table.
+        done = run(ROOT / 'scripts/tshark', '-n', '-r', corrupted, '-O', 'rdmascope', '-z', 'rdmascope,connections')
+        assert done.returncode == 0 and 'rdmascope' not in done.stderr, corrupted
+        assert 'Malformed Packet: rdmascope' not in done.stdout, corrupted
+        corrupted.unlink()
