@@ -1,6 +1,7 @@
 #include "gui/export.hpp"
 
 #include <QApplication>
+#include <QBuffer>
 #include <QFile>
 #include <QPainter>
 #include <QSaveFile>
@@ -24,6 +25,11 @@ constexpr int tallest_picture = 16'000;
     throw std::runtime_error{("cannot write " + path + ": " + cause).toStdString()};
 }
 
+/// Qt names no cause for a write that a full disk has cut short.
+QString cause_of_failure(const QIODevice& file) {
+    return errno == ENOSPC || errno == EDQUOT || errno == EFBIG ? qt_error_string(errno) : file.errorString();
+}
+
 /// Nothing is written if `fill` says no.
 void write_file(const Document& document, const QString& path, const std::function<bool(QIODevice&)>& fill) {
     std::error_code ignored;
@@ -31,7 +37,7 @@ void write_file(const Document& document, const QString& path, const std::functi
                                     QFile::encodeName(document.path).toStdString(), ignored))
         fail(path, "that would overwrite the capture");
     QSaveFile file{path};
-    if (!file.open(QIODevice::WriteOnly) || (fill(file) && !file.commit())) fail(path, file.errorString());
+    if (!file.open(QIODevice::WriteOnly) || (fill(file) && !file.commit())) fail(path, cause_of_failure(file));
 }
 
 void write_picture(const Document& document, const QString& path, QSize size,
@@ -47,18 +53,21 @@ void write_picture(const Document& document, const QString& path, QSize size,
         image.setDevicePixelRatio(png_scale);
         draw_on(image);
         write_file(document, path, [&](QIODevice& file) {
-            if (!image.save(&file, "PNG")) fail(path, file.errorString());
+            if (!image.save(&file, "PNG")) fail(path, cause_of_failure(file));
             return true;
         });
     } else if (path.endsWith(".svg", Qt::CaseInsensitive)) {
         write_file(document, path, [&](QIODevice& file) {
+            // The generator does not tell if a write fails.
+            QBuffer text;
             QSvgGenerator svg;
-            svg.setOutputDevice(&file);
+            svg.setOutputDevice(&text);
             svg.setResolution(QImage{1, 1, QImage::Format_RGB32}.logicalDpiX());  // which text was measured at
             svg.setSize(size);
             svg.setViewBox(QRect{{}, size});
             svg.setTitle("rdmascope");
             draw_on(svg);
+            if (file.write(text.data()) != text.size()) fail(path, cause_of_failure(file));
             return true;
         });
     } else {
@@ -98,8 +107,8 @@ void export_connection(const Document& document, ConnectionId id, const QString&
             const auto stored = document.read(frame);
             if (!stored) fail(path, "the capture has changed since it was opened");
             const ByteVector block = encoder.encode(stored->view());
-            if (file.write(reinterpret_cast<const char*>(block.data()), std::ssize(block)) < 0)
-                fail(path, file.errorString());
+            if (file.write(reinterpret_cast<const char*>(block.data()), std::ssize(block)) != std::ssize(block))
+                fail(path, cause_of_failure(file));
         }
         return true;
     });
