@@ -2,6 +2,7 @@
 
 #include "engine/analysis/diagnosis/diagnosis.hpp"
 #include "engine/analysis/groups.hpp"
+#include "engine/analysis/rules/catalogue.hpp"
 #include "engine/timeline/ladder.hpp"
 #include "engine/timeline/recorder.hpp"
 #include "engine/timeline/series.hpp"
@@ -10,6 +11,11 @@
 
 namespace rdmascope::fuzz {
 namespace {
+
+/// No byte of a capture may reach a terminal or JSON as it is.
+bool is_plain_text(std::string_view text) {
+    return !text.empty() && std::ranges::all_of(text, [](char letter) { return letter >= ' ' && letter <= '~'; });
+}
 
 /// Holds the analyser to what Sink promises.
 class Promises final : public Sink {
@@ -34,7 +40,9 @@ void word_findings(const Timeline& timeline, std::span<const Frame> frames) {
         require(timeline.has(finding.frame) && finding.related <= frames.size(), "a finding names no frame");
         require(!finding.connection || raw(*finding.connection) < timeline.connections.size(),
                 "a finding names no connection");
-        require(!message_of(finding).empty(), "a finding has no message");
+        require(finding.severity <= finding.rule->severity && find_rule(finding.rule->id) == finding.rule,
+                "a finding is not as the catalogue says");
+        require(is_plain_text(message_of(finding)), "a finding has no message");
         offending_bits(finding, frames[finding.frame - 1]);
     }
     for (const Record& record : timeline.records) {
@@ -75,7 +83,7 @@ void run_analyser(Bytes input) {
     const Timeline timeline = std::move(recorder).finish();
     word_findings(timeline, frames);
     for (const ConnectionSummary& connection : timeline.connections) {
-        require(!to_string(diagnose(connection)).empty(), "a connection has no diagnosis");
+        require(is_plain_text(to_string(diagnose(connection))), "a connection has no diagnosis");
         draw(timeline, connection.id);
     }
     group(timeline.connections, static_cast<GroupBy>(sample.choose(2)));

@@ -14,6 +14,9 @@ using namespace rdmascope::fuzz;
 
 namespace {
 
+/// Longer texts and messages show a parser nothing new, and are slow.
+constexpr std::size_t most_parser_bytes = 2048;
+
 const Target* chosen = nullptr;
 std::clock_t cpu_seconds = 0;
 
@@ -64,7 +67,10 @@ int LLVMFuzzerTestOneInput(const Byte* data, std::size_t size) {
 }
 
 std::size_t LLVMFuzzerCustomMutator(Byte* data, std::size_t size, std::size_t most, unsigned seed) {
-    if (!chosen->takes_frames) return LLVMFuzzerMutate(data, size, most);
+    if (!chosen->takes_frames) {
+        const std::size_t limit = std::min(most, most_parser_bytes);
+        return LLVMFuzzerMutate(data, std::min(size, limit), limit);
+    }
     std::minstd_rand random{seed};
     Sample sample = Sample::from({data, size});
     mutate(sample, random, LLVMFuzzerMutate);
@@ -78,7 +84,7 @@ std::size_t LLVMFuzzerCustomCrossOver(const Byte* one, std::size_t one_size, con
         return put(cross(Sample::from({one, one_size}), Sample::from({other, other_size}), random).to_pcap(most), out);
     ByteVector spliced = to_vector({one, random() % (one_size + 1)});
     append(spliced, clip({other, other_size}, random() % (other_size + 1)));
-    return put(clip(spliced, 0, most), out);
+    return put(clip(spliced, 0, std::min(most, most_parser_bytes)), out);
 }
 }
 #pragma GCC visibility pop
