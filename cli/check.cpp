@@ -1,5 +1,8 @@
 #include <fmt/core.h>
+#include <sys/stat.h>
 #include <unistd.h>
+
+#include <csignal>
 
 #include "cli/check_hex.hpp"
 #include "cli/check_live.hpp"
@@ -26,9 +29,28 @@ void complain_of_problems(std::span<const MergedFile> files) {
     }
 }
 
+bool is_pipe(const std::string& path) {
+    struct stat status{};
+    return (path == "-" ? fstat(STDIN_FILENO, &status) : stat(path.c_str(), &status)) == 0 && S_ISFIFO(status.st_mode);
+}
+
+/// Ctrl-C is how `tcpdump -w - | rdmascope check -` ends. It reaches both, and the report is still wanted.
+void outlast_first_interrupt() {
+    struct sigaction action{};
+    action.sa_flags = static_cast<int>(SA_RESTART | SA_RESETHAND);
+    action.sa_handler = [](int /*signal*/) {
+        constexpr std::string_view message = "rdmascope: reading to the end of the pipe; another Ctrl-C quits\n";
+        const int before = errno;
+        [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, message.data(), message.size());
+        errno = before;
+    };
+    sigaction(SIGINT, &action, nullptr);
+}
+
 CheckedInput analyse_files(const CheckArguments& arguments, Analyser& analyser) {
     const std::vector<std::string>& paths = arguments.inputs;
     const bool streams_to_terminal = (arguments.all || arguments.format == Format::json) && isatty(STDOUT_FILENO) != 0;
+    if (std::ranges::any_of(paths, is_pipe)) outlast_first_interrupt();
     if (paths.size() == 1)
         return {.has_failed = is_damage(analyse_file(paths.front(), analyser, !streams_to_terminal))};
 

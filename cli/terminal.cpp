@@ -1,13 +1,16 @@
 #include "cli/terminal.hpp"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <system_error>
 
 namespace rdmascope::cli {
@@ -54,6 +57,22 @@ void print_paragraph(std::string_view text, std::size_t indent, std::string_view
 void complain(std::string_view message) noexcept {
     static_cast<void>(std::fflush(stdout));
     static_cast<void>(std::fprintf(stderr, "rdmascope: %.*s\n", static_cast<int>(message.size()), message.data()));
+}
+
+void complain_of_failure(const std::exception& error) noexcept {
+    // {fmt} does not say which file it could not write to.
+    const auto* const failure = dynamic_cast<const std::system_error*>(&error);
+    if (failure == nullptr || std::ferror(stdout) == 0) return complain(error.what());
+    static_cast<void>(std::fprintf(stderr, "rdmascope: cannot write to standard output: %s\n",
+                                   std::strerror(failure->code().value())));
+}
+
+void guard_output() {
+    // Each takes the lowest free number, and cannot be written to.
+    for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+        if (fcntl(fd, F_GETFD) < 0) open("/dev/null", O_RDONLY);
+    }
+    static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
 }
 
 void finish_output() {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <exception>
 #include <optional>
 #include <string>
 
@@ -18,6 +19,13 @@ void print_paragraph(std::string_view text, std::size_t indent, std::string_view
 
 /// Writes a line to standard error, behind the program's name.
 void complain(std::string_view message) noexcept;
+
+/// The same for the exception that ends the program.
+void complain_of_failure(const std::exception& error) noexcept;
+
+/// Makes a closed standard stream, and a file size limit, errors of the write. Else the first file or socket that is
+/// opened would get the report, or a signal would leave half a file behind.
+void guard_output();
 
 /// Throws if standard output could not take everything.
 void finish_output();

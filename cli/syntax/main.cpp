@@ -42,11 +42,12 @@ Exit run(int argc, char** argv) {
 int main(int argc, char** argv) {
     using namespace rdmascope::cli;
     try {
+        guard_output();
         const Exit status = run(argc, argv);
         finish_output();
         return rdmascope::raw(status);
     } catch (const std::exception& error) {
-        complain(error.what());
+        complain_of_failure(error);
         return rdmascope::raw(Exit::failed);
     }
 }
