@@ -1,5 +1,6 @@
 #include "engine/capture/live_capture.hpp"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <pcap/pcap.h>
 
@@ -44,7 +45,12 @@ LiveCapture::LiveCapture(const LiveOptions& options)
     handle_.reset(pcap_create(name_.c_str(), error.data()));
     if (!handle_) fail(error.data());
     activate(options);
-    if (pcap_setnonblock(handle_.get(), 1, error.data()) != 0) fail(error.data());
+    if (is_sniffer_) {
+        // pcap_setnonblock() tries a descriptor that a sniffer does not have.
+        if (fcntl(descriptor(), F_SETFL, O_NONBLOCK) != 0) fail(last_system_error());
+    } else if (pcap_setnonblock(handle_.get(), 1, error.data()) != 0) {
+        fail(error.data());
+    }
 
     const int type = pcap_datalink(handle_.get());
     link_ = link_type_of_dlt(type);
