@@ -3,7 +3,6 @@
 #include <arpa/inet.h>
 #include <fmt/format.h>
 
-#include <bit>
 #include <charconv>
 
 namespace rdmascope {
@@ -19,12 +18,6 @@ std::optional<Address> parse_lid(std::string_view digits) {
 }
 
 }  // namespace
-
-std::uint64_t Address::hash() const {
-    const auto halves = std::bit_cast<std::array<std::uint64_t, 2>>(gid_.bytes);
-    const std::uint64_t mixed = (halves[0] * 0x9E3779B97F4A7C15 ^ halves[1]) + raw(lid_);
-    return (mixed ^ mixed >> 32) * 0xD6E8FEB86659FD93;
-}
 
 std::string to_string(const Mac& mac) {
     return fmt::format("{:02x}", fmt::join(mac, ":"));

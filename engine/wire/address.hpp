@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <compare>
 #include <optional>
 #include <string>
@@ -31,6 +32,12 @@ struct Gid {
     constexpr bool is_link_local() const { return bytes[0] == 0xFE && bytes[1] == 0x80; }
     constexpr bool is_multicast() const { return is_ipv4() ? bytes[12] >> 4 == 0xE : bytes[0] == 0xFF; }
 
+    /// In the host's byte order, for hashing and comparing.
+    constexpr std::array<std::uint64_t, 2> halves() const { return std::bit_cast<std::array<std::uint64_t, 2>>(bytes); }
+
+    constexpr bool operator==(const Gid& other) const {
+        return halves()[0] == other.halves()[0] && halves()[1] == other.halves()[1];
+    }
     auto operator<=>(const Gid&) const = default;
 };
 
@@ -43,7 +50,12 @@ public:
 
     constexpr std::optional<Gid> gid() const { return is_lid_ ? std::nullopt : std::optional{gid_}; }
     constexpr std::optional<Lid> lid() const { return is_lid_ ? std::optional{lid_} : std::nullopt; }
-    std::uint64_t hash() const;
+
+    constexpr std::uint64_t hash() const {
+        const auto [first, second] = gid_.halves();
+        const std::uint64_t mixed = (first * 0x9E3779B97F4A7C15 ^ second) + raw(lid_);
+        return (mixed ^ mixed >> 32) * 0xD6E8FEB86659FD93;
+    }
 
     auto operator<=>(const Address&) const = default;
 

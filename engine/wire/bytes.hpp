@@ -34,18 +34,23 @@ inline void append(ByteVector& to, Bytes bytes) {
     to.insert(to.end(), bytes.begin(), bytes.end());
 }
 
-constexpr std::uint64_t load_be(Bytes bytes) {
+// Unrolled, these loops become one load or store where the size is a constant.
+
+[[gnu::always_inline]] constexpr std::uint64_t load_be(Bytes bytes) {
     std::uint64_t value = 0;
-    for (const Byte byte : bytes) value = value << 8 | byte;
+#pragma GCC unroll 8
+    for (std::size_t i = 0; i < bytes.size(); ++i) value = value << 8 | bytes[i];
     return value;
 }
 
-constexpr void store_be(MutableBytes bytes, std::uint64_t value) {
+[[gnu::always_inline]] constexpr void store_be(MutableBytes bytes, std::uint64_t value) {
+#pragma GCC unroll 8
     for (std::size_t i = bytes.size(); i-- > 0; value >>= 8) bytes[i] = static_cast<Byte>(value);
 }
 
-constexpr std::uint64_t load_le(Bytes bytes) {
+[[gnu::always_inline]] constexpr std::uint64_t load_le(Bytes bytes) {
     std::uint64_t value = 0;
+#pragma GCC unroll 8
     for (std::size_t i = bytes.size(); i-- > 0;) value = value << 8 | bytes[i];
     return value;
 }
