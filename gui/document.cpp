@@ -23,12 +23,10 @@ DocumentPtr load(const QString& path, const std::function<bool(double)>& goes_on
     auto reader = open_capture(name, Reading::with_revisits);
     TimelineRecorder recorder;
     std::uint64_t networked = 0;
-    for (ReadAhead ahead{*reader}; const DecodedBatch* batch = ahead.next();) {
+    for (ReadAhead ahead{*reader, {}}; const ReadAhead::Batch* batch = ahead.next();) {
         if (goes_on && !goes_on(batch->progress.value_or(0))) return nullptr;
-        for (std::size_t at = 0; const Frame& frame : batch->frames) {
-            recorder.add(frame, batch->packets[at++]);
-            networked += frame.link != LinkType::other ? 1U : 0U;
-        }
+        recorder.add(batch->inspected);
+        networked += batch->networked;
     }
     Timeline timeline = std::move(recorder).finish();
     if (timeline.totals.rdma_packets == 0)

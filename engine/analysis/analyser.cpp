@@ -4,20 +4,47 @@
 
 #include "engine/analysis/rules/connection_rules.hpp"
 #include "engine/analysis/rules/envelope_rules.hpp"
-#include "engine/analysis/rules/header_rules.hpp"
 
 namespace rdmascope {
-
-void inspect(const Observed& on, const AnalysisOptions& options, std::vector<Finding>& out) {
-    rules::check_envelope(on, out);
-    rules::check_headers(on, options, out);
-}
 
 void Analyser::add(std::span<const Frame> batch) {
     for (const Frame& frame : batch) add(frame);
 }
 
 void Analyser::add(const Frame& frame, const std::optional<Packet>& packet) {
+    faults_.clear();
+    if (packet) find_faults({*packet, frame.number, frame.time}, options_, faults_);
+    add(frame, packet, faults_);
+}
+
+void Analyser::add(const InspectedFrames& inspected) {
+    std::span<const Finding> faults = inspected.faults();
+    for (std::size_t at = 0; const InspectedFrames::Entry& entry : inspected.entries()) {
+        prefetch_for(inspected, at);
+        add(inspected.frames()[at++], entry.packet, faults.first(entry.fault_count));
+        faults = faults.subspan(entry.fault_count);
+    }
+}
+
+/// Nearly all that a packet needs is in another core's cache, or in none. Each step finds its addresses in what the
+/// step before has fetched.
+void Analyser::prefetch_for(const InspectedFrames& inspected, std::size_t now) const {
+    constexpr std::size_t step = 4;  // packets
+    const auto entries = inspected.entries();
+    if (now + 3 * step >= entries.size()) return;
+    prefetch(entries[now + 3 * step]);
+    prefetch(inspected.frames()[now + 3 * step]);
+    if (const auto& soon = entries[now + 2 * step]; soon.packet) {
+        prefetch(soon.packet->frame.data() + soon.packet->network_at, 2 * cache_line_size);
+        mirrors_.prefetch_for(*soon.packet);
+        table_.index().prefetch_slot(soon.flow_hash);
+    }
+    const std::uint32_t hash = entries[now + step].flow_hash;
+    if (hash == entries[now + step - 1].flow_hash) return;
+    if (const Flow* flow = table_.index().guess(hash)) prefetch(*flow);
+}
+
+void Analyser::add(const Frame& frame, const std::optional<Packet>& packet, std::span<const Finding> faults) {
     totals_.start = totals_.frames++ == 0 ? frame.time : std::min(totals_.start, frame.time);
     totals_.end = std::max(totals_.end, frame.time);
     if (packet) {
@@ -26,7 +53,7 @@ void Analyser::add(const Frame& frame, const std::optional<Packet>& packet) {
         if (is_copy) {
             add_copy(on, same_as);
         } else {
-            add_packet(on, frame.link, same_as != 0);
+            add_packet(on, faults, frame.link, same_as != 0);
         }
     } else if (const auto pause = decode_pause(frame)) {
         pauses_.add(*pause, frame);
@@ -40,13 +67,15 @@ void Analyser::add_copy(const Observed& on, FrameNumber original) {
     sink_.packet({.observed = on, .copy_of = original});
 }
 
-void Analyser::add_packet(const Observed& on, LinkType link, bool may_be_copy) {
+void Analyser::add_packet(const Observed& on, std::span<const Finding> faults, LinkType link, bool may_be_copy) {
     ++totals_.rdma_packets;
     totals_.cut_packets += on.packet.is_cut() ? 1U : 0U;
     totals_.opaque_packets += on.packet.opcode.is_opaque() ? 1U : 0U;
 
     raised_.clear();
-    inspect(on, options_, raised_);
+    if (on.packet.is_cut() && !findings_.is_spent(rules::frame_cut)) rules::note_cut(on, raised_);
+    if (!findings_.is_spent(rules::udp_checksum)) rules::note_udp_checksum(on, raised_);
+    for (const Finding& fault : faults) raised_.push_back(fault);
     const auto as_sent = undo_flipped_bit(on, link);
     PacketEvent event{.observed = {as_sent ? *as_sent : on.packet, on.frame, on.time},
                       .may_be_copy = may_be_copy,

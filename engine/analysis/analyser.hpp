@@ -3,6 +3,7 @@
 
 #include "engine/analysis/cm_tracker.hpp"
 #include "engine/analysis/fabric.hpp"
+#include "engine/analysis/first_stage.hpp"
 #include "engine/analysis/mad_tracker.hpp"
 #include "engine/analysis/mirror_detector.hpp"
 #include "engine/analysis/summary.hpp"
@@ -25,9 +26,6 @@ struct PacketContext {
     std::optional<std::int32_t> relative_psn;  ///< from the first PSN of its sequence
 };
 
-/// The first stage, after decode(): the rules that one packet can trip. It keeps no state.
-void inspect(const Observed& on, const AnalysisOptions& options, std::vector<Finding>& out);
-
 class Analyser {
 public:
     Analyser(const AnalysisOptions& options, Sink& sink) : options_{options}, sink_{sink} {}
@@ -38,12 +36,16 @@ public:
     void add(const Frame& frame) { add(frame, decode(frame)); }
     void add(std::span<const Frame> batch);
 
-    /// For a caller that has run decode(), such as on another thread.
+    /// For a caller that has run decode().
     void add(const Frame& frame, const std::optional<Packet>& packet);
+
+    /// The fastest way. They must have been inspected with options().
+    void add(const InspectedFrames& inspected);
 
     /// No frame follows: makes every finding final and gives every flow a connection.
     void finish();
 
+    const AnalysisOptions& options() const { return options_; }
     const Totals& totals() const { return totals_; }
     std::size_t connection_count() const { return table_.connections().size(); }
     ConnectionSummary connection(ConnectionId id) const;
@@ -58,8 +60,10 @@ public:
     const std::vector<Transaction>& transactions() const { return mads_.transactions(); }
 
 private:
+    void add(const Frame& frame, const std::optional<Packet>& packet, std::span<const Finding> faults);
+    void prefetch_for(const InspectedFrames& inspected, std::size_t now) const;
     void add_copy(const Observed& on, FrameNumber original);
-    void add_packet(const Observed& on, LinkType link, bool may_be_copy);
+    void add_packet(const Observed& on, std::span<const Finding> faults, LinkType link, bool may_be_copy);
     std::optional<Packet> undo_flipped_bit(const Observed& on, LinkType link);
     void follow(PacketEvent& event);
 
@@ -73,6 +77,7 @@ private:
     MadTracker mads_{table_, findings_, sink_};
     PauseTracker pauses_{options_};
     MirrorDetector mirrors_{table_};
+    std::vector<Finding> faults_;
     std::vector<Finding> raised_;
     ByteVector repaired_;
     bool has_noted_dc_ = false;

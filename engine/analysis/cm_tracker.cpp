@@ -108,7 +108,7 @@ CmTracker::End CmTracker::begin(const Observed& on, const CmMessage& message) {
     const bool is_passive = is_from_passive_side(message);
     Connection& connection = is_passive ? table_.add_connection(service, packet.destination, packet.source, on.frame)
                                         : table_.add_connection(service, packet.source, packet.destination, on.frame);
-    connection.cm.emplace();
+    connection.cm = std::make_unique<CmProgress>();
     Attempt& attempt = attempts_.emplace_back(Attempt{.connection = &connection});
     // The capture may hold the request after its answer.
     const CommunicationId requester = message.is_sidr() ? message.local_id : message.remote_id;
@@ -128,7 +128,7 @@ CmTracker::End CmTracker::find_disconnecter(const Observed& on, const CmMessage&
     if (flow == nullptr || !flow->connection) return {};
 
     Connection& connection = table_[*flow->connection];
-    if (!connection.cm) connection.cm.emplace();
+    if (!connection.cm) connection.cm = std::make_unique<CmProgress>();
     Attempt& attempt = attempts_.emplace_back(Attempt{.connection = &connection});
     const std::size_t index = connection.flows[0] == flow ? 0 : 1;
     ends_[{message.remote_id, packet.destination, packet.source}] = {&attempt, 1 - index};

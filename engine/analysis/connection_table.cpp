@@ -13,23 +13,14 @@ std::array<std::optional<Qpn>, 2> Connection::qpns() const {
     return known;
 }
 
-Flow* ConnectionTable::find(const FlowKey& key) {
-    const auto found = by_key_.find(key);
-    return found == by_key_.end() ? nullptr : found->second;
-}
-
 Flow& ConnectionTable::add_flow(const FlowKey& key, Service service) {
     Flow& flow = flows_.emplace_back();
     flow.id = static_cast<FlowId>(flows_.size() - 1);
     flow.key = key;
     flow.service = service;
     if (options_.path_mtu) flow.payload_sizes.state(*options_.path_mtu, 0);
-    by_key_[key] = &flow;
+    index_.put(flow);
     return flow;
-}
-
-void ConnectionTable::retire(const Flow& flow) {
-    if (find(flow.key) == &flow) by_key_.erase(flow.key);
 }
 
 Connection& ConnectionTable::add_connection(Service service, const Address& initiator, const Address& other,

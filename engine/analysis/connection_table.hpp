@@ -2,9 +2,8 @@
 #pragma once
 
 #include <deque>
-#include <unordered_map>
 
-#include "engine/analysis/flow.hpp"
+#include "engine/analysis/flow_index.hpp"
 #include "engine/analysis/options.hpp"
 #include "engine/wire/cm.hpp"
 
@@ -44,7 +43,7 @@ struct Connection {
     std::array<Address, 2> addresses;  ///< the initiator's first
     std::array<Flow*, 2> flows{};      ///< what each of them sends
     FrameNumber first_frame = 0;
-    std::optional<CmProgress> cm;
+    std::unique_ptr<CmProgress> cm;
     std::optional<ConnectionId> continued_as;
 
     std::array<std::optional<Qpn>, 2> qpns() const;
@@ -57,13 +56,13 @@ class ConnectionTable {
 public:
     ConnectionTable(const AnalysisOptions& options, Sink& sink) : options_{options}, sink_{sink} {}
 
-    Flow* find(const FlowKey& key);
+    Flow* find(const FlowKey& key) {
+        Flow* flow = index_.find(key);
+        return flow != nullptr && !flow->is_retired ? flow : nullptr;
+    }
 
     /// It takes over the key from any earlier flow.
     Flow& add_flow(const FlowKey& key, Service service);
-
-    /// Later packets with this flow's key start a new one.
-    void retire(const Flow& flow);
 
     Connection& add_connection(Service service, const Address& initiator, const Address& other, FrameNumber frame);
     void attach(Flow& flow, Connection& connection, std::size_t sender);
@@ -77,20 +76,14 @@ public:
     const Flow& operator[](FlowId id) const { return flows_[raw(id)]; }
     std::deque<Flow>& flows() { return flows_; }
     const std::deque<Connection>& connections() const { return connections_; }
+    const FlowIndex& index() const { return index_; }
 
 private:
-    struct KeyHash {
-        std::size_t operator()(const FlowKey& key) const {
-            return route_hash(key.source, key.destination) + raw(key.dest_qp) +
-                   (std::uint64_t{raw(key.source_qp.value_or(Qpn{}))} << 24);
-        }
-    };
-
     const AnalysisOptions& options_;
     Sink& sink_;
     std::deque<Flow> flows_;
     std::deque<Connection> connections_;
-    std::unordered_map<FlowKey, Flow*, KeyHash> by_key_;
+    FlowIndex index_;
 };
 
 }  // namespace rdmascope

@@ -15,7 +15,8 @@ bool is_typical_of_captures(const Finding& finding) {
 }  // namespace
 
 void FindingQueue::raise(Finding finding, const Owner& owner, std::function<bool()> is_paired_for_sure) {
-    if (finding.rule->once_per_capture && !raised_once_.insert(finding.rule->id).second) return;
+    if (is_spent(*finding.rule)) return;
+    if (finding.rule->once_per_capture) spent_.push_back(finding.rule);
     finding.serial = serial_++;
     finding.connection = owner.flow ? table_[*owner.flow].connection : owner.connection;
     const bool awaits_evidence = finding.rule->follows_evidence && !options_.exact_bytes;

@@ -22,6 +22,9 @@ public:
     /// With `is_paired_for_sure`, the finding waits as long as it may, and is a note unless that holds by then.
     void raise(Finding finding, const Owner& owner, std::function<bool()> is_paired_for_sure = {});
 
+    /// Whether the capture has had the one finding that such a rule gets.
+    bool is_spent(const Rule& rule) const { return std::ranges::find(spent_, &rule) != spent_.end(); }
+
     /// Records the fate of a packet with a wrong checksum. Only `carried_on` can be overruled.
     void settle(FrameNumber frame, Evidence evidence);
 
@@ -55,7 +58,7 @@ private:
     Sink& sink_;
     std::multimap<FrameNumber, Held> held_;
     std::set<Damage> harmless_;
-    std::set<std::string_view> raised_once_;
+    std::vector<const Rule*> spent_;
     std::uint64_t serial_ = 0;
     FrameNumber last_accepted_ = 0;  ///< an answer recorded early settles a frame before its findings are raised
 };

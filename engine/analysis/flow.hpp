@@ -1,6 +1,7 @@
 // What the tracker keeps about one direction of a connection.
 #pragma once
 
+#include "engine/analysis/flow_key.hpp"
 #include "engine/analysis/rules/message_rules.hpp"
 #include "engine/analysis/sink.hpp"
 #include "engine/analysis/stream/stream.hpp"
@@ -8,36 +9,14 @@
 
 namespace rdmascope {
 
-/// The BTH names no source QP, so only a datagram's key has one.
-struct FlowKey {
-    Address source;
-    Address destination;
-    Qpn dest_qp{};
-    std::optional<Qpn> source_qp;
-    bool is_notices = false;  ///< CNPs for a QP that has no flow
-
-    static FlowKey of(const Packet& packet) {
-        const bool is_datagram = packet.opcode.service == Service::ud;
-        return {packet.source, packet.destination, packet.dest_qp,
-                is_datagram ? std::optional{packet.get(Deth::source_qp).value_or(Qpn{})} : std::nullopt};
-    }
-
-    bool operator==(const FlowKey&) const = default;
-};
-
-inline std::uint64_t route_hash(const Address& from, const Address& to) {
-    return from.hash() * 31 + (to.hash() >> 1);
-}
-
-/// The responses that a flow carries, which belong to its peer's sequence.
+/// The responses that a flow carries, which belong to its peer's sequence. Sound ACKs leave no trace here.
 struct ResponseSide {
     rules::MessageCheck messages;
     PsnSequence reads;
     Psn latest_read;
     std::optional<Psn> next_read_psn;  ///< nothing after a resend
     std::optional<Psn> not_ready_at;
-    std::vector<Response> unmatched;  ///< kept until the peer is known
-    std::vector<Response> damaged;    ///< whose checksum findings await their fate
+    std::vector<Response> damaged;  ///< whose checksum findings await their fate
     Naks naks;
 };
 
@@ -69,7 +48,6 @@ struct Overdue {
 struct Flow {
     FlowId id{};
     FlowKey key;
-    Service service = Service::rc;
     Flow* peer = nullptr;
     std::optional<ConnectionId> connection;
     FrameNumber announced_in = 0;  ///< the CM message that set it up, until the connection is closed
@@ -81,14 +59,17 @@ struct Flow {
     FrameNumber peer_pkey_frame = 0;
     std::optional<PKey> peer_pkey;
     std::uint16_t noted_quirks = 0;
+    Service service = Service::rc;
+    bool is_retired = false;  ///< later packets with its key start a new flow
     bool opened_with_response = false;
     bool source_port_changed = false;
 
     rules::PayloadSizeCheck payload_sizes;
     rules::MessageCheck messages;
     Stream requests;
-    ResponseSide responses;
-    std::unique_ptr<Fork> fork;  ///< until an answer settles it
+    Rare<ResponseSide> responses;
+    std::vector<Response> unmatched;  ///< responses, until the peer is known
+    std::unique_ptr<Fork> fork;       ///< until an answer settles it
     std::unique_ptr<Overdue> overdue;
 
     /// The MTU that cuts up the responses to its READs.

@@ -31,7 +31,7 @@ std::optional<Overdue> find_overdue(const Flow& flow, Time capture_end) {
     const auto outstanding = requests.outstanding().all();
     const auto oldest = std::ranges::find_if(outstanding, waits);
     if (oldest == outstanding.end() || flow.peer == nullptr || retries.due.frame != 0 ||
-        flow.responses.naks.fatal + flow.peer->responses.naks.fatal > 0)
+        flow.responses->naks.fatal + flow.peer->responses->naks.fatal > 0)
         return std::nullopt;
 
     const Agreement& agreed = requests.agreed();

@@ -129,7 +129,7 @@ void FlowTracker::retire_peer(const Flow& ended) {
     if (peer->fork && peer->fork->traffic_since.first.time > ended.traffic.last) {
         split(*peer);
     } else {
-        table_.retire(*peer);
+        peer->is_retired = true;
     }
 }
 
@@ -170,7 +170,7 @@ void FlowTracker::follow_request(Flow& flow, PacketEvent& event, bool damaged, s
     if (passage.step == Step::starts_run) settle_responses(flow.peer, flow.requests.resends().run_psn());
     if (passage.step != Step::starts_run && passage.step != Step::continues_run) return;
     event.resends = passage.previous;
-    if (flow.peer != nullptr) flow.peer->responses.next_read_psn.reset();
+    if (flow.peer != nullptr) flow.peer->responses.edit().next_read_psn.reset();
 }
 
 Stream::Passage FlowTracker::feed(Flow& flow, const Request& request) {
@@ -200,9 +200,9 @@ void FlowTracker::follow_response(Flow& flow, const PacketEvent& event, bool dam
     if (!packet.headers_fit()) return;
     Response response = Response::of(on);
     response.may_be_copy = event.may_be_copy;
-    if (damaged) remember(flow.responses.damaged, response);
+    if (damaged) remember(flow.responses.edit().damaged, response);
 
-    const Rule* nak_rule = count_nak(flow.responses, response);
+    const Rule* nak_rule = response.answer() != Answer::ack ? count_nak(flow.responses.edit(), response) : nullptr;
     if (flow.peer == nullptr) seek_requester(flow, response);
     FlowReporter report{flow, outlets_};
     if (response.operation() == Operation::read_response) check_read_response(flow, on, report, out);
@@ -218,7 +218,7 @@ void FlowTracker::follow_response(Flow& flow, const PacketEvent& event, bool dam
 
 /// If this finds the requester, the caller delivers `response`.
 void FlowTracker::seek_requester(Flow& responder, const Response& response) {
-    std::vector<Response>& unmatched = responder.responses.unmatched;
+    std::vector<Response>& unmatched = responder.unmatched;
     unmatched.push_back(response);
     matchmaker_.wait(responder);
     Flow* requester = matchmaker_.find_requester(responder, false);
@@ -247,8 +247,7 @@ void FlowTracker::pair(Flow& one, Flow* other) {
 
 void FlowTracker::deliver_unmatched(Flow& responder) {
     matchmaker_.withdraw(responder);
-    for (const Response& response : std::exchange(responder.responses.unmatched, {}))
-        deliver(*responder.peer, response);
+    for (const Response& response : std::exchange(responder.unmatched, {})) deliver(*responder.peer, response);
 }
 
 void FlowTracker::deliver(Flow& requester, const Response& response) {
@@ -260,12 +259,13 @@ void FlowTracker::deliver(Flow& requester, const Response& response) {
 
 /// The requester has gone back to a PSN or, without one, has carried on.
 void FlowTracker::settle_responses(Flow* responder, std::optional<Psn> resent_from) {
-    if (responder == nullptr) return;
-    for (const Response& response : responder->responses.damaged) {
+    ResponseSide* side = responder != nullptr ? responder->responses.if_edited() : nullptr;
+    if (side == nullptr) return;
+    for (const Response& response : side->damaged) {
         if (!resent_from || response.psn - *resent_from >= 0)
             outlets_.findings.settle(response.frame, resent_from ? Evidence::dropped : Evidence::carried_on);
     }
-    if (resent_from) responder->responses.damaged.clear();
+    if (resent_from) side->damaged.clear();
 }
 
 Flow& FlowTracker::announce(Connection& connection, std::size_t sender, Qpn dest_qp, const Agreement& agreed) {
@@ -292,10 +292,10 @@ Flow& FlowTracker::announce(Connection& connection, std::size_t sender, Qpn dest
 }
 
 void FlowTracker::abandon(const Connection& connection) {
-    for (const Flow* flow : connection.flows) {
+    for (Flow* flow : connection.flows) {
         if (flow == nullptr) continue;
         matchmaker_.withdraw(*flow);
-        table_.retire(*flow);
+        flow->is_retired = true;
     }
 }
 

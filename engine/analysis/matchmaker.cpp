@@ -72,7 +72,7 @@ std::optional<Candidate> assess(Flow& requester, const Flow& responder) {
     const Stream& requests = requester.requests;
     if (!requests.sequence().is_started()) return std::nullopt;
     Candidate candidate{.flow = &requester};
-    for (const Response& response : responder.responses.unmatched) {
+    for (const Response& response : responder.unmatched) {
         const std::uint32_t distance = requests.sequence().distance_to(response.psn);
         const Request* request = requests.outstanding().find(response.psn);
         const bool is_exact = request != nullptr && request->frame < response.frame &&
@@ -93,7 +93,8 @@ std::optional<Candidate> assess(Flow& requester, const Flow& responder) {
 }  // namespace
 
 void Matchmaker::enrol(const Flow& flow) {
-    all_by_first_psn_.emplace(route_of(flow), flow.requests.sequence().first().value(), flow.id);
+    const Entry entry{route_of(flow), flow.requests.sequence().first().value(), flow.id};
+    if (enrolled_.empty() || enrolled_.back() != entry) enrolled_.push_back(entry);
 }
 
 void Matchmaker::offer(const Flow& flow) {
@@ -126,8 +127,8 @@ Flow& Matchmaker::take_longest_waiting(const Flow& responder) {
 }
 
 Flow* Matchmaker::find_requester(const Flow& responder, bool guess) {
-    if (responder.responses.unmatched.empty()) return nullptr;
-    const Psn psn = responder.responses.unmatched.back().psn;
+    if (responder.unmatched.empty()) return nullptr;
+    const Psn psn = responder.unmatched.back().psn;
     std::optional<Candidate> best;
     bool is_tied = false;
     for (const FlowId id : candidates(responder, psn)) {
@@ -163,6 +164,8 @@ bool Matchmaker::is_sure_of(const Flow& requester) {
     if (first.value() < first_distinctive_psn && waiting != waiting_.end() &&
         std::get<0>(*waiting) == route_of(*requester.peer))
         return false;
+    all_by_first_psn_.insert(enrolled_.begin(), enrolled_.end());
+    enrolled_.clear();
     const auto lowest = first.value() - std::min(first.value(), max_psn_distance);
     auto at = all_by_first_psn_.lower_bound({route_of(requester), lowest, oldest_flow});
     const auto end =

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <set>
+#include <unordered_map>
 
 #include "engine/analysis/connection_table.hpp"
 
@@ -54,7 +55,8 @@ private:
 
     ConnectionTable& table_;
     Index by_first_psn_;
-    Index all_by_first_psn_;  ///< paired flows too
+    Index all_by_first_psn_;       ///< paired flows too
+    std::vector<Entry> enrolled_;  ///< not in that yet, since few captures ever need it
     Index by_port_;
     Index waiting_;
     std::unordered_map<FlowId, Entries> offered_;

@@ -1,6 +1,8 @@
 // Tells a frame that the capture holds twice from one that was sent twice.
 #pragma once
 
+#include <unordered_map>
+
 #include "engine/analysis/connection_table.hpp"
 #include "engine/analysis/recent_frames.hpp"
 
@@ -20,6 +22,7 @@ public:
     };
 
     Judgement judge(const Observed& on);
+    void prefetch_for(const Packet& packet) const { recent_.prefetch_for(packet); }
     bool has_seen_copies() const { return has_seen_copies_; }
 
 private:

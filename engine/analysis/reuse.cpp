@@ -51,7 +51,7 @@ void watch_for_reuse(Flow& flow, const Observed& on) {
     if (flow.peer != nullptr && may_open_connection(flow, on)) {
         const Duration pause = on.time - std::max(flow.traffic.last, requests.latest_progress().time);
         const Psn psn = on.packet.psn;
-        const bool was_refused = flow.peer->responses.naks.fatal > 0;
+        const bool was_refused = flow.peer->responses->naks.fatal > 0;
         const bool is_out_of_turn = requests.has_answered(psn) || requests.sequence().is_beyond(psn - 1);
         const bool had_ended = requests.is_all_answered() || pause >= long_pause;
         const bool continues_fork = flow.fork && pause < long_pause && psn - flow.fork->since.back().psn > 0;

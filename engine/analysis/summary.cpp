@@ -10,7 +10,7 @@ namespace {
 void read_flow(ConnectionEnd& end, const Flow& flow) {
     const Stream& requests = flow.requests;
     end.traffic = flow.traffic;
-    end.naks = flow.responses.naks;
+    end.naks = flow.responses->naks;
     end.agreed = requests.agreed();
     end.setbacks = requests.recovery().setbacks();
     end.retries = requests.recovery().retries();
@@ -175,7 +175,7 @@ ConnectionSummary summarise(const Connection& connection, std::span<const Pauser
                               .service = connection.service,
                               .ends = {{{connection.addresses[0], qpns[0]}, {connection.addresses[1], qpns[1]}}},
                               .first_frame = connection.first_frame,
-                              .cm = connection.cm,
+                              .cm = connection.cm ? std::optional{*connection.cm} : std::nullopt,
                               .continued_as = connection.continued_as};
     if (const auto& cm = connection.cm)
         summary.figures = {.packets = cm->packets, .retransmissions = cm->resends.count};

@@ -1,4 +1,4 @@
-// The two libraries behind open_capture().
+// The readers behind open_capture().
 #pragma once
 
 #include "engine/capture/descriptor.hpp"
@@ -7,11 +7,15 @@
 namespace rdmascope {
 
 inline constexpr int infiniband_link_type = 247;
+inline constexpr std::string_view ends_mid_record_cause = "it ends in the middle of a header or record";
 
 /// `path` is a file that can be opened again, or "-". `name` is for messages.
 std::unique_ptr<CaptureReader> open_with_wiretap(const std::string& path, const std::string& name, Reading reading);
 
 /// For pcap and pcapng of link type 247, plain or gzipped.
 std::unique_ptr<CaptureReader> open_with_libpcap(Descriptor file, const std::string& name, Reading reading);
+
+/// Gives what `library` would, and faster if the file is plain pcap or pcapng. Both must be at its start.
+std::unique_ptr<CaptureReader> open_plain(Descriptor file, std::unique_ptr<CaptureReader> library);
 
 }  // namespace rdmascope

@@ -1,57 +1,77 @@
 #include "engine/capture/read_ahead.hpp"
 
+#include <system_error>
+#include <utility>
+
 namespace rdmascope {
 namespace {
 
-// Enough that the threads seldom meet, and little enough to stay in the cache.
-constexpr std::size_t frames_per_batch = 512;
-
-void fill(DecodedBatch& batch, CaptureReader& reader) {
-    batch.frames.clear();
-    batch.packets.clear();
-    batch.bytes.clear();
-    while (batch.frames.size() < frames_per_batch) {
-        const std::span<const Frame> frames = reader.next_batch();
-        if (frames.empty()) break;
-        batch.frames.insert(batch.frames.end(), frames.begin(), frames.end());
-        for (const Frame& frame : frames) append(batch.bytes, frame.bytes);
+template <typename Work>
+std::exception_ptr without_lock(std::unique_lock<std::mutex>& lock, Work work) {
+    std::exception_ptr failure;
+    lock.unlock();
+    try {
+        work();
+    } catch (const std::exception&) {
+        failure = std::current_exception();
     }
-    for (std::size_t at = 0; Frame & frame : batch.frames) {
-        frame.bytes = clip(batch.bytes, at, frame.bytes.size());
-        at += frame.bytes.size();
-        batch.packets.push_back(decode(frame));
-    }
-    batch.progress = reader.progress();
+    lock.lock();
+    return failure;
 }
 
 }  // namespace
 
-void ReadAhead::work(const std::stop_token& stop, CaptureReader& reader) {
-    std::unique_lock lock{mutex_};
-    while (!has_ended_ && changed_.wait(lock, stop, [this] { return filled_ + 1 < handed_out_ + ring_.size(); })) {
-        DecodedBatch& batch = ring_.at(filled_ % ring_.size());
-        lock.unlock();
-        std::exception_ptr failure;
-        try {
-            fill(batch, reader);
-        } catch (const std::exception&) {
-            failure = std::current_exception();
-        }
-        lock.lock();
-        failure_ = failure;
-        has_ended_ = failure || batch.frames.empty();
-        filled_ += has_ended_ ? 0 : 1;
-        changed_.notify_all();
+ReadAhead::ReadAhead(CaptureReader& reader, const AnalysisOptions& options) : reader_{reader}, options_{options} {
+    try {
+        thread_ = std::jthread{[this](const std::stop_token& stop) { work(stop); }};
+    } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): next() then does all the work
     }
 }
 
-const DecodedBatch* ReadAhead::next() {
-    std::unique_lock lock{mutex_};
-    changed_.wait(lock, [this] { return has_ended_ || filled_ > handed_out_; });
-    if (failure_) std::rethrow_exception(failure_);
-    if (filled_ == handed_out_) return nullptr;
+void ReadAhead::prepare(std::unique_lock<std::mutex>& lock) {
+    Slot& slot = ring_.at(claimed_++ % slot_count);
+    is_reading_ = true;
+    slot.failure = without_lock(lock, [&] {
+        reader_.read_block(slot.block);
+        slot.batch.progress = reader_.progress();
+    });
+    is_reading_ = false;
+    has_ended_ = slot.failure || slot.block.frames.empty();
     changed_.notify_all();
-    return &ring_.at(handed_out_++ % ring_.size());
+
+    const auto inspect_block = [&, &frames = slot.block.frames] {
+        slot.batch.inspected.inspect(frames, options_);
+        slot.batch.networked =
+            frames.size() - static_cast<std::size_t>(std::ranges::count(frames, LinkType::other, &Frame::link));
+    };
+    if (!slot.failure) slot.failure = without_lock(lock, inspect_block);
+    slot.is_ready = true;
+    changed_.notify_all();
+}
+
+void ReadAhead::work(const std::stop_token& stop) {
+    std::unique_lock lock{mutex_};
+    while (changed_.wait(lock, stop, [this] { return can_prepare(); }) && !stop.stop_requested()) prepare(lock);
+}
+
+const ReadAhead::Batch* ReadAhead::next() {
+    std::unique_lock lock{mutex_};
+    if (std::exchange(is_lent_, false)) {
+        ring_.at(released_++ % slot_count).is_ready = false;
+        // Waking the other thread costs this one a system call, so that gets several blocks to do.
+        if (free_slots() >= slot_count / 2) changed_.notify_all();
+    }
+    Slot& slot = ring_.at(released_ % slot_count);
+    while (!slot.is_ready) {
+        if (can_prepare()) {
+            prepare(lock);
+        } else {
+            changed_.wait(lock);
+        }
+    }
+    if (slot.failure) std::rethrow_exception(slot.failure);
+    is_lent_ = !slot.block.frames.empty();
+    return is_lent_ ? &slot.batch : nullptr;
 }
 
 }  // namespace rdmascope

@@ -58,12 +58,12 @@ std::optional<std::uint64_t> declared_link_type(Bytes start) {
     if (is_pcap(load_be(start.first(4)))) return load_be(start.subspan(22, 2));
     if (load_be(start.first(4)) != 0x0A0D0D0A) return 0;
 
-    const auto load = load_le(start.subspan(8, 4)) == 0x1A2B3C4D ? load_le : load_be;
+    const ByteOrder order = load_le(start.subspan(8, 4)) == 0x1A2B3C4D ? ByteOrder::little : ByteOrder::big;
     constexpr std::size_t least_block_size = 12;
     constexpr std::uint64_t interface_block = 1;
     for (Bytes block = start; block.size() >= least_block_size;) {
-        if (load(block.first(4)) == interface_block) return load(block.subspan(8, 2));
-        block = clip(block, std::max(least_block_size, load(block.subspan(4, 4))));
+        if (load(order, block.first(4)) == interface_block) return load(order, block.subspan(8, 2));
+        block = clip(block, std::max(least_block_size, load(order, block.subspan(4, 4))));
     }
     return std::nullopt;
 }
@@ -89,6 +89,21 @@ ByteVector peek(int fd, bool is_file, const std::string& name) {
 
 }  // namespace
 
+void CaptureReader::read_block(FrameBlock& block) {
+    block.frames.clear();
+    block.bytes.clear();
+    while (block.bytes.size() + block.frames.size() * sizeof(Frame) < FrameBlock::usual_size) {
+        const std::span<const Frame> batch = next_batch();
+        if (batch.empty()) break;
+        block.frames.insert(block.frames.end(), batch.begin(), batch.end());
+        for (const Frame& frame : batch) append(block.bytes, frame.bytes);
+    }
+    for (std::size_t at = 0; Frame & frame : block.frames) {
+        frame.bytes = clip(block.bytes, at, frame.bytes.size());
+        at += frame.bytes.size();
+    }
+}
+
 std::unique_ptr<CaptureReader> open_capture(const std::string& path, Reading reading) {
     const std::string name = display_name(path);
     // Opening a pipe waits for its writer.
@@ -109,6 +124,8 @@ std::unique_ptr<CaptureReader> open_capture(const std::string& path, Reading rea
         throw CaptureError{name + (S_ISBLK(status.st_mode) ? " is a device, not a capture file" : " is empty")};
     if (link_type_in(start) == std::uint64_t{infiniband_link_type})
         return open_with_libpcap(std::move(input), name, reading);
+    if (is_file && lseek(input.get(), 0, SEEK_CUR) == 0)
+        return open_plain(std::move(input), open_with_wiretap(path, name, reading));
     if (is_file) return open_with_wiretap(path, name, reading);
 
     // libwiretap takes no descriptor, and a named pipe whose writer has left cannot be opened again.

@@ -32,6 +32,15 @@ struct StoredFrame {
     Frame view() const { return {.time = time, .link = link, .bytes = bytes, .cut_off = cut_off}; }
 };
 
+/// Frames, and the bytes that they borrow.
+struct FrameBlock {
+    /// Enough that threads seldom meet, and little enough to stay in a core's cache.
+    static constexpr std::size_t usual_size = std::size_t{256} << 10;
+
+    std::vector<Frame> frames;
+    ByteVector bytes;
+};
+
 enum class Reading : std::uint8_t { once, with_revisits };
 
 class CaptureReader {
@@ -42,6 +51,9 @@ public:
 
     /// The next frames, valid until the next call. Empty at the end, or at a problem.
     virtual std::span<const Frame> next_batch() = 0;
+
+    /// The same for a caller that keeps them beyond the next call.
+    virtual void read_block(FrameBlock& block);
 
     /// For a reader that was opened with revisits, and has reached its end. Nothing if the file has no frame there.
     virtual std::optional<StoredFrame> revisit(std::int64_t file_offset) = 0;

@@ -22,7 +22,7 @@ void initialise_wiretap() {
 std::string describe_error(int error, gchar* details) {
     const std::unique_ptr<gchar, decltype(&g_free)> owned{details, g_free};
     if (error == WTAP_ERR_FILE_UNKNOWN_FORMAT) return "it is not a capture file in any format that Wireshark knows";
-    if (error == WTAP_ERR_SHORT_READ) return "it ends in the middle of a header or record";
+    if (error == WTAP_ERR_SHORT_READ) return std::string{ends_mid_record_cause};
     return details != nullptr ? details : wtap_strerror(error);
 }
 

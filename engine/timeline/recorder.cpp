@@ -39,20 +39,22 @@ void note_headers(Record& record, const Packet& packet) {
 
 }  // namespace
 
-void TimelineRecorder::add(const Frame& frame, const std::optional<Packet>& decoded) {
+void TimelineRecorder::add(const InspectedFrames& inspected) {
     constexpr std::int64_t last_offset = (std::int64_t{1} << 47) - 1;
-    if (frame.number > INT32_MAX) throw std::length_error{"the capture has over 2^31 frames"};
-    Record& record =
-        timeline_.records.emplace_back(Record{.time = frame.time, .file_offset = frame.file_offset & last_offset});
-    analyser_.add(frame, decoded);
-    if (decoded || !decode_pause(frame)) return;
-    record.kind = Record::Kind::pause;
-    timeline_.pauses.push_back(static_cast<std::uint32_t>(frame.number));
+    for (std::size_t index = 0; const Frame& frame : inspected.frames()) {
+        if (frame.number > INT32_MAX) throw std::length_error{"the capture has over 2^31 frames"};
+        Record& record =
+            timeline_.records.emplace_back(Record{.time = frame.time, .file_offset = frame.file_offset & last_offset});
+        if (inspected.entries()[index++].packet || !decode_pause(frame)) continue;
+        record.kind = Record::Kind::pause;
+        timeline_.pauses.push_back(static_cast<std::uint32_t>(frame.number));
+    }
+    analyser_.add(inspected);
 }
 
 void TimelineRecorder::packet(const PacketEvent& event) {
     const Packet& packet = event.observed.packet;
-    Record& record = timeline_.records.back();
+    Record& record = at(event.observed.frame);
     note_headers(record, packet);
     record.kind = event.copy_of != 0 ? Record::Kind::mirror_copy : Record::Kind::packet;
     record.is_resend = event.resends.has_value();

@@ -10,7 +10,7 @@ public:
     explicit TimelineRecorder(const AnalysisOptions& options = {}) : analyser_{options, *this} {}
 
     /// Frames are numbered from 1, without gaps. Throws beyond 2^31 of them.
-    void add(const Frame& frame, const std::optional<Packet>& decoded);
+    void add(const InspectedFrames& inspected);
     Timeline finish() &&;
 
 private:

@@ -12,7 +12,10 @@ using enum Position;
 struct Browsed {
     static Timeline timeline_of(const Recording& recording) {
         TimelineRecorder recorder;
-        for (const Frame& frame : recording.frames()) recorder.add(frame, decode(frame));
+        const std::vector<Frame> frames = recording.frames();
+        InspectedFrames inspected;
+        inspected.inspect(frames, {});
+        recorder.add(inspected);
         return std::move(recorder).finish();
     }
 

@@ -157,15 +157,6 @@ public:
     EnvelopeCheck(const Observed& on, std::vector<Finding>& out)
         : on_{on}, packet_{on.packet}, faults_{on.packet.faults}, out_{out} {}
 
-    void remarks() {
-        if (packet_.is_cut() && !faults_.more_fragments) {
-            add(frame_cut, {.seen = packet_.frame.size(), .expected = packet_.end});
-        }
-        if (packet_.is_roce_v2() && value_of(Udp::checksum, packet_.udp_at()) != 0) {
-            add_field(udp_checksum, Udp::checksum, packet_.udp_at(), 0);
-        }
-    }
-
     void checksums() {
         if (faults_.icrc != 0) {
             const IcrcDiagnosis diagnosis = diagnose_icrc(packet_);
@@ -249,10 +240,24 @@ private:
 
 }  // namespace
 
+void note_cut(const Observed& on, std::vector<Finding>& out) {
+    const Packet& packet = on.packet;
+    if (packet.is_cut() && !packet.faults.more_fragments)
+        out.push_back(make_finding(frame_cut, on, {.seen = packet.frame.size(), .expected = packet.end}));
+}
+
+void note_udp_checksum(const Observed& on, std::vector<Finding>& out) {
+    const Packet& packet = on.packet;
+    if (!packet.is_roce_v2()) return;
+    if (const std::uint64_t seen = Udp::checksum.load(packet.frame.subspan(packet.udp_at())); seen != 0) {
+        out.push_back(make_finding(udp_checksum, on,
+                                   {.place = Udp::checksum.within(packet.udp_at()), .seen = seen, .expected = 0}));
+    }
+}
+
 void check_envelope(const Observed& on, std::vector<Finding>& out) {
-    EnvelopeCheck check{on, out};
-    check.remarks();
     if (!on.packet.faults.any()) return;
+    EnvelopeCheck check{on, out};
     check.checksums();
     check.lengths();
     check.network_headers();

@@ -20,6 +20,10 @@ extern const Rule grh_next_header;
 extern const Rule link_version;
 extern const Rule frame_cut;
 
+// Notes on how the packet was captured.
+void note_cut(const Observed& on, std::vector<Finding>& out);
+void note_udp_checksum(const Observed& on, std::vector<Finding>& out);
+
 void check_envelope(const Observed& on, std::vector<Finding>& out);
 
 }  // namespace rdmascope::rules

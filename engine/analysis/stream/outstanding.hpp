@@ -18,6 +18,8 @@ public:
 
     void pop() {
         ++head_;
+        // Most flows are idle at any time, and the next to send gets this memory while it is still in the cache.
+        if (empty()) return clear();
         if (head_ * 2 < requests_.size()) return;
         requests_.erase(requests_.begin(), requests_.begin() + static_cast<std::ptrdiff_t>(head_));
         head_ = 0;
@@ -40,17 +42,21 @@ public:
 
     /// Takes the place of an earlier transmission of the same PSN.
     void add(const Request& request) {
-        const bool is_newest = empty() || request.psn - requests_.back().psn > 0;
-        const std::size_t at = is_newest ? requests_.size() : position_of(request.psn);
-        if (at < requests_.size() && requests_[at].psn == request.psn) {
+        if (empty()) requests_.reserve(first_capacity);
+        if (empty() || request.psn - requests_.back().psn > 0) {
+            requests_.push_back(request);
+        } else if (const std::size_t at = position_of(request.psn);
+                   at < requests_.size() && requests_[at].psn == request.psn) {
             requests_[at] = request;
-            return;
+        } else {
+            requests_.insert(requests_.begin() + static_cast<std::ptrdiff_t>(at), request);
         }
-        requests_.insert(requests_.begin() + static_cast<std::ptrdiff_t>(at), request);
         if (requests_.size() - head_ > limit) pop();
     }
 
 private:
+    static constexpr std::size_t first_capacity = 4;
+
     std::size_t position_of(Psn psn) const {
         const auto live = all();
         const auto found =

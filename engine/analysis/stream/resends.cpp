@@ -12,42 +12,45 @@ Resends::Step Resends::classify(const Request& request, Arrival arrival, FrameNu
     if (arrival == Arrival::late) return Step::overtaken;
 
     // Packets of one run may overtake each other too.
-    const bool run_is_recent = run_.frame != 0 && request.time - run_.time < tap_jitter;
-    const bool run_had_it = previous != 0 ? previous >= run_.frame : request.psn == run_psn_;
+    const bool run_is_recent = history_->run.frame != 0 && request.time - history_->run.time < tap_jitter;
+    const bool run_had_it = previous != 0 ? previous >= history_->run.frame : request.psn == history_->run_psn;
     return run_is_recent && !run_had_it ? Step::continues_run : Step::starts_run;
 }
 
 Resends::Step Resends::add(const Request& request, Arrival arrival, FrameNumber previous,
                            std::optional<Psn> asked_for) {
     const Step step = classify(request, arrival, previous, asked_for);
+    is_catching_up_ = step == Step::starts_run || step == Step::continues_run;
+    if (step != Step::first_time) record(request, arrival, step);
+    if (step != Step::overtaken) straggler_count_ = 0;
+    latest_ = request.psn;
+    return step;
+}
+
+void Resends::record(const Request& request, Arrival arrival, Step step) {
+    History& history = history_.edit();
     const bool follows_stragglers = straggler_count_ > 0 && request.psn - latest_ > 0;
-    if (step == Step::starts_run) {
-        run_ = follows_stragglers ? stragglers_ : request.moment();
-        run_psn_ = follows_stragglers ? straggler_psn_ : request.psn;
-        run_began_in_gap_ = follows_stragglers || arrival == Arrival::late;
-        if (follows_stragglers) {
-            overtaken_ -= straggler_count_;
-            resent_ += straggler_count_;
-        }
-    }
     if (step == Step::overtaken) {
-        if (overtaken_++ == 0) first_overtaken_ = request.moment();
+        if (history.overtaken++ == 0) history.first_overtaken = request.moment();
         if (!follows_stragglers) {
-            stragglers_ = request.moment();
-            straggler_psn_ = request.psn;
+            history.stragglers = request.moment();
+            history.straggler_psn = request.psn;
             straggler_count_ = 0;
         }
         ++straggler_count_;
-    } else {
-        straggler_count_ = 0;
+        return;
     }
-    is_catching_up_ = step == Step::starts_run || step == Step::continues_run;
-    if (is_catching_up_) {
-        ++resent_;
-        latest_resend_ = request.frame;
+    if (step == Step::starts_run) {
+        history.run = follows_stragglers ? history.stragglers : request.moment();
+        history.run_psn = follows_stragglers ? history.straggler_psn : request.psn;
+        history.run_began_in_gap = follows_stragglers || arrival == Arrival::late;
+        if (follows_stragglers) {
+            history.overtaken -= straggler_count_;
+            history.resent += straggler_count_;
+        }
     }
-    latest_ = request.psn;
-    return step;
+    ++history.resent;
+    history.latest_resend = request.frame;
 }
 
 }  // namespace rdmascope

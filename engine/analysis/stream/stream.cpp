@@ -28,7 +28,7 @@ constexpr std::int32_t max_chance_mix_up = 64;
 }  // namespace
 
 void Stream::announce(const Agreement& agreed) {
-    agreed_ = agreed;
+    agreed_.edit() = agreed;
     if (!agreed.first_psn || sequence_.psns_seen() > 0) return;
     sequence_.announce(*agreed.first_psn);
     msn_.expect_start();
@@ -46,16 +46,16 @@ Stream::Passage Stream::on_request(Request request, const Context& context) {
     Arrival arrival = sequence_.add(request.psn, request.is_read() ? request.length : 0, context.mtu);
     if (!is_reliable) return {arrival};
     const bool is_old = arrival == Arrival::late || arrival == Arrival::repeat;
-    const Fetch* fetch = is_old ? fetches_.find(request.psn, context.mtu) : nullptr;
+    const Fetch* fetch = is_old ? fetches_->find(request.psn, context.mtu) : nullptr;
     if (fetch != nullptr) arrival = Arrival::repeat;
 
     const Request* earlier = arrival == Arrival::repeat ? outstanding_.find(request.psn) : nullptr;
     FrameNumber previous = earlier != nullptr ? earlier->frame : 0;
     if (fetch != nullptr) previous = fetch->latest_sent.frame;
     const bool is_behind = resends_.is_behind(request.psn);
-    Step step = resends_.add(request, arrival, previous, recovery_.asked_for());
-    const bool was_mistaken =
-        step == Step::starts_run && arrival == Arrival::repeat && recovery_.mistook_original_for_retry(request, report);
+    Step step = resends_.add(request, arrival, previous, recovery_->asked_for());
+    const bool was_mistaken = step == Step::starts_run && arrival == Arrival::repeat &&
+                              recovery_.edit().mistook_original_for_retry(request, report);
     if (was_mistaken) {
         resends_.retract(1);
         step = Step::continues_run;
@@ -63,12 +63,12 @@ Stream::Passage Stream::on_request(Request request, const Context& context) {
     if (step == Step::starts_run) follow_retry(request, context);
     request.is_resend = step == Step::starts_run || step == Step::continues_run;
     request.was_overtaken = step == Step::overtaken || (step == Step::continues_run && is_behind && !was_mistaken);
-    if (request.is_resend) recovery_.on_resend(request);
+    if (request.is_resend) recovery_.edit().on_resend(request);
 
     if (arrival != Arrival::repeat) {
         follow_new(request, arrival, context);
     } else {
-        fetches_.repeat(request, context.mtu, report);
+        if (Fetches* fetches = fetches_.if_edited()) fetches->repeat(request, context.mtu, report);
         request.was_answered = earlier == nullptr || earlier->was_answered;
         if (earlier != nullptr) {
             request.first_sent = earlier->first_sent;
@@ -78,27 +78,29 @@ Stream::Passage Stream::on_request(Request request, const Context& context) {
         }
     }
     outstanding_.add(request);
-    while (const auto early = early_.take_before(sequence_.next())) take(*early, context);
+    if (EarlyAnswers* early = early_.if_edited()) {
+        while (const auto answer = early->take_before(sequence_.next())) take(*answer, context);
+    }
     return {arrival, step, previous};
 }
 
 void Stream::check_first_psn(const Request& request, Reporter& report) const {
-    if (!agreed_.first_psn || request.damaged) return;
-    const std::int32_t ahead = request.psn - *agreed_.first_psn;
-    const bool is_mixed_up = ahead != 0 && request.psn == agreed_.opposite_first_psn;
+    if (!agreed_->first_psn || request.damaged) return;
+    const std::int32_t ahead = request.psn - *agreed_->first_psn;
+    const bool is_mixed_up = ahead != 0 && request.psn == agreed_->opposite_first_psn;
     if (ahead >= 0 && ahead <= (is_mixed_up ? max_chance_mix_up : max_lost_at_start)) return;
     report.raise(make_finding(rules::first_psn, request,
                               {.seen = request.psn.value(),
-                               .expected = agreed_.first_psn->value(),
+                               .expected = agreed_->first_psn->value(),
                                .subject = is_mixed_up ? " It is the starting PSN of the other direction." : "",
-                               .related = agreed_.frame}));
+                               .related = agreed_->frame}));
 }
 
 void Stream::follow_new(Request& request, Arrival arrival, const Context& context) {
     const OpcodeInfo& opcode = info(request.opcode);
     if (arrival == Arrival::restart) {
         outstanding_.clear();
-        recovery_.forget(context.report);
+        if (Recovery* recovery = recovery_.if_edited()) recovery->forget(context.report);
         fetches_ = {};
         early_ = {};
         answered_.reset();
@@ -107,11 +109,11 @@ void Stream::follow_new(Request& request, Arrival arrival, const Context& contex
         if (opcode.starts_message() || arrival != Arrival::next) message_began_ = request.time;
         request.message_began = message_began_;
         msn_.count(request, arrival == Arrival::next, context.report);
-        recovery_.on_new_request(context.hears_answers);
+        if (Recovery* recovery = recovery_.if_edited()) recovery->on_new_request(context.hears_answers);
         if (is_out_of_credits_ && opcode.takes_receive() && outstanding_.empty())
             context.report.note(rules::Quirk::sends_without_credits, request);
     }
-    if (request.is_fetch()) fetches_.add(request, answered_, context.mtu, agreed_);
+    if (request.is_fetch()) fetches_.edit().add(request, answered_, context.mtu, *agreed_);
 }
 
 void Stream::follow_retry(const Request& request, const Context& context) {
@@ -125,7 +127,7 @@ void Stream::follow_retry(const Request& request, const Context& context) {
     fetched_ = {};
     heard_since_retry_.reset();
 
-    if (!recovery_.asked_for()) {
+    if (!recovery_->asked_for()) {
         Finding finding = make_finding(rules::request_resent, request,
                                        {.place = request.place_of_psn(),
                                         .seen = psn.value(),
@@ -135,18 +137,18 @@ void Stream::follow_retry(const Request& request, const Context& context) {
         if (request.may_be_copy) finding.severity = Severity::note;
         report.raise(finding);
     }
-    recovery_.on_retry(request, resends_.run_began(), suspicion, agreed_, context.peers_waits, report);
-    if (recovery_.retries().in_silence == 1) {
+    recovery_.edit().on_retry(request, resends_.run_began(), suspicion, *agreed_, context.peers_waits, report);
+    if (recovery_->retries().in_silence == 1) {
         Ending ending = ending_on(earlier != nullptr ? *earlier : request, context.mtu);
         ending.sends = earlier != nullptr && !resends_.run_began_in_gap() ? 1 : 0;
-        stuck_ = std::make_shared<Ending>(ending);
+        stuck_.edit() = ending;
     }
-    const bool starts_past_agreed = agreed_.first_psn && !has_answered(*agreed_.first_psn) && latest_nak_ != 0 &&
-                                    sequence_.lacks(*agreed_.first_psn) && info(request.opcode).starts_message();
-    if (starts_past_agreed && recovery_.retries().counted == 2 && outstanding_.oldest().psn == psn) {
+    const bool starts_past_agreed = agreed_->first_psn && !has_answered(*agreed_->first_psn) && latest_nak_ != 0 &&
+                                    sequence_.lacks(*agreed_->first_psn) && info(request.opcode).starts_message();
+    if (starts_past_agreed && recovery_->retries().counted == 2 && outstanding_.oldest().psn == psn) {
         report.raise(
             make_finding(rules::first_psn, request,
-                         {.seen = psn.value(), .expected = agreed_.first_psn->value(), .related = agreed_.frame}));
+                         {.seen = psn.value(), .expected = agreed_->first_psn->value(), .related = agreed_->frame}));
     }
 }
 
@@ -157,7 +159,7 @@ Suspicion Stream::suspect_retry(Psn psn, const Context& context) const {
                         .end = sequence_.next(),
                         .is_made_good = has_answered(psn)};
     const Request* request = outstanding_.find(psn);
-    if (const Fetch* fetch = fetches_.find(psn, context.mtu)) {
+    if (const Fetch* fetch = fetches_->find(psn, context.mtu)) {
         suspicion.sent = fetch->latest_sent;
         suspicion.is_fetch = suspicion.is_in_capture = true;
     } else if (request != nullptr) {
@@ -176,7 +178,7 @@ Suspicion Stream::suspect_retry(Psn psn, const Context& context) const {
         suspicion.cause = Cause::damaged;
     } else if (!context.hears_answers) {
         suspicion.cause = Cause::unknown;
-    } else if (suspicion.is_fetch ? fetched_.is_started() && !fetched_.lacks(psn) : has_answered(psn)) {
+    } else if (suspicion.is_fetch ? fetched_->is_started() && !fetched_->lacks(psn) : has_answered(psn)) {
         suspicion.cause = Cause::answer_lost_after_tap;
     } else if (suspicion.is_fetch && heard_since_retry_ && *heard_since_retry_ - psn >= 0) {
         suspicion.cause = Cause::answer_lost_before_tap;
@@ -186,7 +188,7 @@ Suspicion Stream::suspect_retry(Psn psn, const Context& context) const {
         suspicion.cause =
             info(outstanding_.all().back().opcode).ends_message() ? Cause::timeout : Cause::lost_before_tap;
     }
-    suspicion.follows_fetch = fetches_.find(psn - 1, context.mtu) != nullptr;
+    suspicion.follows_fetch = fetches_->find(psn - 1, context.mtu) != nullptr;
     suspicion.is_implied_nak = suspicion.is_fetch && has_heard_beyond(psn);
     if (suspicion.sent.frame == 0) suspicion.sent = resends_.run_began();
     return suspicion;
@@ -223,11 +225,11 @@ Suspicion Stream::suspect_nak(const Response& nak) const {
 
 void Stream::on_response(const Response& response, const Context& context) {
     if (response.answer() == Answer::reserved) return;
-    if (response.operation() != Operation::acknowledge) fetched_.add(response.psn, 0, std::nullopt);
+    if (response.operation() != Operation::acknowledge) fetched_.edit().add(response.psn, 0, std::nullopt);
     sequence_.settle(context.mtu);
     // A READ that was sent before the MTU was known may have been given too few PSNs.
     if (response.operation() == Operation::read_response && sequence_.arrival_of(response.psn) == Arrival::late &&
-        fetches_.find(response.psn, context.mtu) != nullptr)
+        fetches_->find(response.psn, context.mtu) != nullptr)
         sequence_.add(response.psn, 0, context.mtu);
     const bool is_early =
         response.answer() == Answer::ack && (!sequence_.is_started() || sequence_.is_beyond(response.psn));
@@ -235,9 +237,9 @@ void Stream::on_response(const Response& response, const Context& context) {
         take(response, context);
         return;
     }
-    recovery_.on_early_answer();
-    early_.add(response);
-    if (const auto oldest = early_.take_surplus()) take(*oldest, context);
+    if (Recovery* recovery = recovery_.if_edited()) recovery->on_early_answer();
+    early_.edit().add(response);
+    if (const auto oldest = early_.edit().take_surplus()) take(*oldest, context);
 }
 
 void Stream::take(const Response& response, const Context& context) {
@@ -246,7 +248,7 @@ void Stream::take(const Response& response, const Context& context) {
     const bool is_progress = !has_answered(through);
     if (is_progress || response.answer() != Answer::ack) check_against_request(response, context);
     if (response.operation() != Operation::acknowledge) {
-        if (const Fetch* completed = fetches_.on_response(response, context.mtu, agreed_, report))
+        if (const Fetch* completed = fetches_.edit().on_response(response, context.mtu, *agreed_, report))
             measure(completed->request, response, report);
     }
 
@@ -264,7 +266,8 @@ void Stream::take(const Response& response, const Context& context) {
         if (response.msn) answered_msn_ = response.msn;
     }
     if (response.msn && response.answer() == Answer::ack) is_out_of_credits_ = grants_no_credits(response.syndrome);
-    recovery_.on_response(response, is_progress, round_trip_.least(), report);
+    if (Recovery* recovery = recovery_.if_edited())
+        recovery->on_response(response, is_progress, round_trip_.least(), report);
     if (response.answer() != Answer::ack) follow_nak(response, context);
 }
 
@@ -280,7 +283,7 @@ void Stream::check_against_request(const Response& response, const Context& cont
                                                               .subject = to_string(info(request->opcode).operation),
                                                               .related = request->frame}));
     }
-    if (!early_.empty()) early_.weigh(*request, response, context.report);
+    if (!early_->empty()) early_.edit().weigh(*request, response, context.report);
     // After a resend, the MSN may count requests that only the first run showed.
     if (!request->was_resent() && !has_answered(response.psn))
         msn_.check(*request, response, latest_recovery() != 0 || request->follows_copies, context.report);
@@ -289,12 +292,11 @@ void Stream::check_against_request(const Response& response, const Context& cont
 void Stream::follow_nak(const Response& nak, const Context& context) {
     Reporter& report = context.report;
     latest_nak_ = std::max(latest_nak_, nak.frame);
-    if (nak.answer() != Answer::fatal_nak) recovery_.on_nak(nak, suspect_nak(nak), report);
+    if (nak.answer() != Answer::fatal_nak) recovery_.edit().on_nak(nak, suspect_nak(nak), report);
 
     const Request* request = outstanding_.find(nak.psn);
     if (request == nullptr) return;
-    if (nak.answer() == Answer::fatal_nak && !refused_)
-        refused_ = std::make_shared<Ending>(ending_on(*request, context.mtu));
+    if (nak.answer() == Answer::fatal_nak && !*refused_) refused_.edit() = ending_on(*request, context.mtu);
     if (request->frame > nak.frame) return;
     // Any NAK but a sequence error shows that the packet passed the responder's CRC check.
     const bool arrived = nak.answer() != Answer::sequence_nak;
@@ -331,14 +333,14 @@ void Stream::measure(const Request& request, const Response& response, Reporter&
 Ending Stream::ending_on(const Request& request, std::optional<PathMtu> mtu) const {
     Ending ending{
         .request = request, .follows_others = request.psn != sequence_.first(), .largest_answered = largest_answered_};
-    if (const Fetch* fetch = fetches_.find(request.psn, mtu)) ending.depth = fetch->depth;
+    if (const Fetch* fetch = fetches_->find(request.psn, mtu)) ending.depth = fetch->depth;
     const bool key_worked = std::ranges::find(working_keys_, request.key) != working_keys_.end();
     if (key_worked || working_keys_.size() < max_working_keys) ending.key_worked = key_worked;
     return ending;
 }
 
 bool Stream::has_resumed_read_at(Psn psn, std::optional<PathMtu> mtu) const {
-    const Fetch* fetch = resends_.resent() > 0 ? fetches_.find(psn, mtu) : nullptr;
+    const Fetch* fetch = resends_.resent() > 0 ? fetches_->find(psn, mtu) : nullptr;
     return fetch != nullptr && fetch->was_resent() && psn != fetch->request.psn && psn == fetch->latest_psn;
 }
 
@@ -347,9 +349,9 @@ std::uint64_t Stream::psns_uncaptured() const {
 }
 
 std::optional<Ending> Stream::unanswered() const {
-    if (!stuck_) return std::nullopt;
-    Ending ending = *stuck_;
-    ending.sends += recovery_.retries().in_silence;
+    if (!*stuck_) return std::nullopt;
+    Ending ending = stuck_->value();
+    ending.sends += recovery_->retries().in_silence;
     return ending.sends >= unanswered_sends ? std::optional{ending} : std::nullopt;
 }
 
@@ -358,12 +360,12 @@ bool Stream::retries_lack_their_start() const {
     const Request& oldest = outstanding_.oldest();
     const Psn before = oldest.psn - 1;
     const bool was_sent = answered_ || !info(oldest.opcode).starts_message() ||
-                          (agreed_.first_psn && oldest.psn - *agreed_.first_psn > 0);
+                          (agreed_->first_psn && oldest.psn - *agreed_->first_psn > 0);
     return oldest.was_resent() && was_sent && !has_answered(before) && sequence_.lacks(before);
 }
 
 std::optional<Ending> Stream::refused() const {
-    return refused_ ? std::optional{*refused_} : std::nullopt;
+    return *refused_;
 }
 
 void Stream::dismiss_doubtful_retries() {
@@ -373,9 +375,11 @@ void Stream::dismiss_doubtful_retries() {
 }
 
 void Stream::finish(const Context& context) {
-    for (const Response& response : early_.finish(sequence_.next(), context.report)) take(response, context);
+    if (EarlyAnswers* early = early_.if_edited()) {
+        for (const Response& response : early->finish(sequence_.next(), context.report)) take(response, context);
+    }
     msn_.finish(context.report);
-    recovery_.finish(context.report);
+    if (Recovery* recovery = recovery_.if_edited()) recovery->finish(context.report);
 }
 
 }  // namespace rdmascope

@@ -1,9 +1,8 @@
 // One requester's PSN sequence on a connected QP: the requests of a flow, and the responses of its peer.
 #pragma once
 
-#include <memory>
-
 #include "engine/analysis/histogram.hpp"
+#include "engine/analysis/rare.hpp"
 #include "engine/analysis/stream/early_answers.hpp"
 #include "engine/analysis/stream/fetches.hpp"
 #include "engine/analysis/stream/msn_check.hpp"
@@ -53,7 +52,7 @@ public:
     void finish(const Context& context);
 
     /// A packet that is taken for a mirror copy could also be a resend.
-    void allow_for_unseen_retry(Time time) { recovery_.allow_for_unseen_retry(time); }
+    void allow_for_unseen_retry(Time time) { recovery_.edit().allow_for_unseen_retry(time); }
 
     /// The capture has turned out to hold mirror copies, which explain retries that nothing else bears out.
     void dismiss_doubtful_retries();
@@ -78,13 +77,13 @@ public:
     bool retries_lack_their_start() const;
 
     /// Whether a NAK has asked for a retry that the agreed count does not allow, and none has come.
-    bool has_run_out_of_retries() const { return recovery_.missed() && recovery_.retries().are_exhausted(agreed_); }
+    bool has_run_out_of_retries() const { return recovery_->missed() && recovery_->retries().are_exhausted(*agreed_); }
 
-    const Agreement& agreed() const { return agreed_; }
+    const Agreement& agreed() const { return *agreed_; }
     const PsnSequence& sequence() const { return sequence_; }
     const Outstanding& outstanding() const { return outstanding_; }
     const Resends& resends() const { return resends_; }
-    const Recovery& recovery() const { return recovery_; }
+    const Recovery& recovery() const { return *recovery_; }
     const Moment& latest_response() const { return latest_response_; }
     const Moment& latest_progress() const { return latest_progress_; }
     std::optional<std::uint32_t> answered_msn() const { return answered_msn_; }
@@ -104,14 +103,14 @@ private:
     void measure(const Request& request, const Response& response, Reporter& report);
     Suspicion suspect_retry(Psn psn, const Context& context) const;
 
-    Agreement agreed_;
+    Rare<Agreement> agreed_;
     PsnSequence sequence_;
-    PsnSequence fetched_;  ///< the responses with data since the latest retry
+    Rare<PsnSequence> fetched_;  ///< the responses with data since the latest retry
     Outstanding outstanding_;
     Resends resends_;
-    Recovery recovery_;
-    Fetches fetches_;
-    EarlyAnswers early_;
+    Rare<Recovery> recovery_;
+    Rare<Fetches> fetches_;
+    Rare<EarlyAnswers> early_;
     MsnCheck msn_;
     Histogram latency_;
     RoundTrip round_trip_;
@@ -126,8 +125,8 @@ private:
     std::optional<std::uint32_t> answered_msn_;
     std::optional<std::uint32_t> largest_answered_;
     std::vector<MemoryKey> working_keys_;
-    std::shared_ptr<const Ending> stuck_;
-    std::shared_ptr<const Ending> refused_;
+    Rare<std::optional<Ending>> stuck_;
+    Rare<std::optional<Ending>> refused_;
     bool is_out_of_credits_ = false;
     bool has_retried_for_sure_ = false;
 };

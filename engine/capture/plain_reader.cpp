@@ -1,0 +1,135 @@
+// Reads a plain file in large blocks, and leaves the frames where they land. That costs little more than mapping the
+// file, and one that shrinks meanwhile, or a disk that fails, is a short read and not SIGBUS.
+
+#include "engine/capture/backends.hpp"
+
+#include <sys/stat.h>
+
+#include "engine/capture/plain_records.hpp"
+
+namespace rdmascope {
+namespace {
+
+bool is_same_record(const Frame& one, const Frame& other) {
+    return one.time == other.time && one.link == other.link && one.cut_off == other.cut_off &&
+           std::ranges::equal(one.bytes, other.bytes);
+}
+
+/// The library has the last word. It must agree about the first frames, since several old variants of pcap have the
+/// same file header. From the first unusual record on it takes over, so damage is always judged and worded by it.
+class PlainReader final : public CaptureReader {
+public:
+    PlainReader(Descriptor file, std::unique_ptr<CaptureReader> library)
+        : file_{std::move(file)},
+          library_{std::move(library)},
+          from_library_{library_->next_batch()},
+          state_{from_library_.size() == batch_size ? State::plain : State::left_to_library} {}
+
+    std::span<const Frame> next_batch() override {
+        if (waiting_.empty()) {
+            read_plain(own_block_);
+            waiting_ = own_block_.frames;
+        }
+        if (waiting_.empty() && state_ == State::left_to_library) return next_from_library();
+        const auto batch = waiting_.first(std::min(batch_size, waiting_.size()));
+        waiting_ = waiting_.subspan(batch.size());
+        return batch;
+    }
+
+    void read_block(FrameBlock& block) override {
+        if (waiting_.empty()) read_plain(block);
+        if (!waiting_.empty() || block.frames.empty()) CaptureReader::read_block(block);
+    }
+
+    std::optional<StoredFrame> revisit(std::int64_t file_offset) override { return library_->revisit(file_offset); }
+
+    std::optional<double> progress() const override {
+        struct stat status{};
+        if (state_ == State::left_to_library || fstat(file_.get(), &status) != 0) return library_->progress();
+        return offset_ < status.st_size ? static_cast<double>(offset_) / static_cast<double>(status.st_size) : 1;
+    }
+
+private:
+    enum class State : std::uint8_t { plain, ended, left_to_library };
+    using Kind = PlainRecords::Parsed::Kind;
+
+    /// It gives no frames only once the state has changed.
+    void read_plain(FrameBlock& block) {
+        block.frames.clear();
+        while (state_ == State::plain && block.frames.empty()) {
+            block.bytes.resize(FrameBlock::usual_size);
+            const ssize_t size = pread(file_.get(), block.bytes.data(), block.bytes.size(), offset_);
+            if (size > 0) {
+                parse(Bytes{block.bytes}.first(static_cast<std::size_t>(size)), block.frames);
+            } else {
+                state_ = size == 0 ? State::ended : State::left_to_library;
+            }
+        }
+    }
+
+    /// A record that does not parse starts the next block, since this one may have cut it off.
+    void parse(Bytes block, std::vector<Frame>& frames) {
+        for (Bytes rest = block; !rest.empty();) {
+            Frame& frame = frames.emplace_back();
+            auto [kind, size] = records_.parse(rest, frame);
+            if (kind == Kind::frame && !is_confirmed(frame)) kind = Kind::unusual;
+            if (kind == Kind::frame) {
+                frame.number = ++frames_read_;
+                frame.file_offset = offset_;
+            } else {
+                frames.pop_back();
+                if (kind != Kind::metadata && rest.size() < block.size()) return;
+                if (kind != Kind::metadata) return stop_at(kind == Kind::incomplete && is_end_of_file(block));
+            }
+            rest = rest.subspan(size);
+            offset_ += static_cast<off_t>(size);
+        }
+    }
+
+    bool is_confirmed(const Frame& frame) const {
+        return frames_read_ >= from_library_.size() || is_same_record(frame, from_library_[frames_read_]);
+    }
+
+    bool is_end_of_file(Bytes block) const {
+        Byte next = 0;
+        return block.size() < FrameBlock::usual_size &&
+               pread(file_.get(), &next, 1, offset_ + static_cast<off_t>(block.size())) == 0;
+    }
+
+    /// A capture that was cut short is too common to read twice.
+    void stop_at(bool ends_mid_record) {
+        state_ = ends_mid_record ? State::ended : State::left_to_library;
+        if (ends_mid_record) stop({true, std::string{ends_mid_record_cause}});
+    }
+
+    /// The library cannot seek to a record and go on from there, so it reads past those that have been handed out.
+    std::span<const Frame> next_from_library() {
+        std::span<const Frame> batch = std::exchange(from_library_, {});
+        while (batch.empty() || batch.back().number <= frames_read_) {
+            batch = library_->next_batch();
+            if (batch.empty()) break;
+        }
+        while (!batch.empty() && batch.front().number <= frames_read_) batch = batch.subspan(1);
+        note_foreign_link(library_->foreign_link());
+        if (const auto& problem = library_->problem()) stop(*problem);
+        return batch;
+    }
+
+    Descriptor file_;
+    std::unique_ptr<CaptureReader> library_;
+    std::span<const Frame> from_library_;  ///< its first batch
+    State state_;
+    PlainRecords records_;
+    off_t offset_ = 0;
+    FrameNumber frames_read_ = 0;
+    FrameBlock own_block_;
+    std::span<const Frame> waiting_;  ///< in that
+};
+
+}  // namespace
+
+std::unique_ptr<CaptureReader> open_plain(Descriptor file, std::unique_ptr<CaptureReader> library) {
+    return std::make_unique<PlainReader>(std::move(file), std::move(library));
+}
+
+}  // namespace rdmascope
