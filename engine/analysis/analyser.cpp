@@ -151,14 +151,14 @@ PacketContext Analyser::context_of(const Packet& packet, FlowId id) const {
     return context;
 }
 
-std::vector<Remark> Analyser::remarks(std::span<const ConnectionSummary> connections) const {
+std::vector<Remark> Analyser::remarks() const {
     std::vector<ConnectionStall> stalls;
     for (const Stall& stall : flows_.stalls()) {
         if (const auto id = table_[stall.flow].connection) stalls.push_back({*id, stall.from, stall.until});
     }
-    std::vector<Remark> all = remark_on_stalls(connections, std::move(stalls));
-    std::ranges::move(remark_on_pauses(connections, pauses_, totals_.start, totals_.end), std::back_inserter(all));
-    std::ranges::move(remark_on_ports(connections), std::back_inserter(all));
+    std::vector<Remark> all = remark_on_stalls(table_, std::move(stalls));
+    std::ranges::move(remark_on_pauses(table_, pauses_, totals_.start, totals_.end), std::back_inserter(all));
+    std::ranges::move(remark_on_ports(table_), std::back_inserter(all));
     return all;
 }
 

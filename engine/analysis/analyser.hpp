@@ -6,7 +6,7 @@
 #include "engine/analysis/first_stage.hpp"
 #include "engine/analysis/mad_tracker.hpp"
 #include "engine/analysis/mirror_detector.hpp"
-#include "engine/analysis/summary.hpp"
+#include "engine/analysis/summaries.hpp"
 
 namespace rdmascope {
 
@@ -50,10 +50,11 @@ public:
     std::size_t connection_count() const { return table_.connections().size(); }
     ConnectionSummary connection(ConnectionId id) const;
     std::vector<ConnectionSummary> connections() const;
+    Summaries summaries() const { return {table_, pauses_.pausers()}; }
     PacketContext context_of(const Packet& packet, FlowId id) const;
 
-    /// `connections` are all of them, by id.
-    std::vector<Remark> remarks(std::span<const ConnectionSummary> connections) const;
+    std::vector<Remark> remarks() const;
+    std::vector<Remark> remarks(std::span<const ConnectionSummary> /*connections*/) const { return remarks(); }
 
     std::vector<PauseSummary> pauses() const { return pauses_.summarise(totals_.start, totals_.end); }
     const ConnectionTable& table() const { return table_; }

@@ -13,6 +13,22 @@ std::array<std::optional<Qpn>, 2> Connection::qpns() const {
     return known;
 }
 
+Connection::Life Connection::life() const {
+    Life life{first_frame, cm ? cm->first.time : Time::max(), cm ? cm->last : Time::min()};
+    for (const Flow* flow : flows) {
+        if (flow == nullptr || flow->traffic.packets == 0) continue;
+        life.first_frame = std::min(life.first_frame, flow->traffic.first.frame);
+        life.first_time = std::min(life.first_time, flow->traffic.first.time);
+        life.last_time = std::max(life.last_time, flow->traffic.last);
+    }
+    return life.first_time <= life.last_time ? life : Life{life.first_frame};
+}
+
+const Traffic& Connection::traffic_from(std::size_t sender) const {
+    static const Traffic none;
+    return flows.at(sender) != nullptr ? flows.at(sender)->traffic : none;
+}
+
 Flow& ConnectionTable::add_flow(const FlowKey& key, Service service) {
     Flow& flow = flows_.emplace_back();
     flow.id = static_cast<FlowId>(flows_.size() - 1);

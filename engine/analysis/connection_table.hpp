@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "engine/analysis/flow_index.hpp"
+#include "engine/analysis/huge_pages.hpp"
 #include "engine/analysis/options.hpp"
 #include "engine/wire/cm.hpp"
 
@@ -46,7 +47,18 @@ struct Connection {
     std::unique_ptr<CmProgress> cm;
     std::optional<ConnectionId> continued_as;
 
+    struct Life {
+        FrameNumber first_frame = 0;
+        Time first_time{};
+        Time last_time{};
+    };
+
     std::array<std::optional<Qpn>, 2> qpns() const;
+    Life life() const;
+    bool is_reliable() const { return service == Service::rc || service == Service::xrc; }
+
+    /// Empty if that end sends nothing.
+    const Traffic& traffic_from(std::size_t sender) const;
 };
 
 /// A flow without CM gets its connection as late as it can: when its peer is found, when a finding about
@@ -74,15 +86,17 @@ public:
     Flow& operator[](FlowId id) { return flows_[raw(id)]; }
     Connection& operator[](ConnectionId id) { return connections_[raw(id)]; }
     const Flow& operator[](FlowId id) const { return flows_[raw(id)]; }
-    std::deque<Flow>& flows() { return flows_; }
-    const std::deque<Connection>& connections() const { return connections_; }
+    const Connection& operator[](ConnectionId id) const { return connections_[raw(id)]; }
+    std::pmr::deque<Flow>& flows() { return flows_; }
+    const std::pmr::deque<Connection>& connections() const { return connections_; }
     const FlowIndex& index() const { return index_; }
 
 private:
     const AnalysisOptions& options_;
     Sink& sink_;
-    std::deque<Flow> flows_;
-    std::deque<Connection> connections_;
+    std::pmr::monotonic_buffer_resource memory_{huge_page_resource()};
+    std::pmr::deque<Flow> flows_{&memory_};
+    std::pmr::deque<Connection> connections_{&memory_};
     FlowIndex index_;
 };
 

@@ -2,7 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <map>
 #include <set>
+#include <unordered_map>
 
 #include "engine/analysis/figures.hpp"
 
@@ -34,17 +36,17 @@ struct Reactions {
 };
 
 Reactions reactions_to(std::span<const Pauser> pausers, std::size_t index,
-                       std::span<const ConnectionSummary> connections, Time capture_end) {
+                       const ConnectionTable& table, Time capture_end) {
     const Pauser& pauser = pausers[index];
     const bool storm_outlasts = pauser.longest().length() >= min_storm && pauser.longest().until >= capture_end;
     Reactions reactions;
-    for (const ConnectionSummary& connection : connections) {
+    for (const Connection& connection : table.connections()) {
         bool waited = false;
         bool went_on = false;
         bool fell_silent = false;
         for (std::size_t sender = 0; sender < 2; ++sender) {
-            const Traffic& traffic = connection.ends.at(sender).traffic;
-            if (!pauser.applies_to(traffic, connection.ends.at(1 - sender).address)) continue;
+            const Traffic& traffic = connection.traffic_from(sender);
+            if (!pauser.applies_to(traffic, connection.addresses.at(1 - sender))) continue;
             fell_silent |= storm_outlasts && std::chrono::abs(traffic.last - pauser.longest().from.time) < min_storm;
             const auto effect = std::ranges::find(traffic.pauses, index, &PauseEffect::pauser);
             if (effect == traffic.pauses.end()) continue;
@@ -87,14 +89,11 @@ std::string describe_storm(const Pauser& pauser, Time capture_end) {
 }
 
 /// What all of them have in common, as a sentence.
-std::string common_ground(std::span<const ConnectionSummary> connections, std::span<const ConnectionId> ids) {
+std::string common_ground(const ConnectionTable& table, std::span<const ConnectionId> ids) {
     std::vector<std::string> hosts;
-    for (const ConnectionEnd& candidate : connections[raw(ids.front())].ends) {
-        const auto has_host = [&](ConnectionId id) {
-            const auto& ends = connections[raw(id)].ends;
-            return ends[0].address == candidate.address || ends[1].address == candidate.address;
-        };
-        if (std::ranges::all_of(ids, has_host)) hosts.push_back(to_string(candidate.address));
+    for (const Address& candidate : table[ids.front()].addresses) {
+        const auto has_host = [&](ConnectionId id) { return std::ranges::count(table[id].addresses, candidate) > 0; };
+        if (std::ranges::all_of(ids, has_host)) hosts.push_back(to_string(candidate));
     }
     if (hosts.empty()) return "They have no host in common: look for a link that flapped, a switch or a pause storm.";
     if (hosts.size() == 1) return fmt::format("All have {} at one end: look at that host and its link.", hosts[0]);
@@ -104,11 +103,12 @@ std::string common_ground(std::span<const ConnectionSummary> connections, std::s
 /// Tells how many connections were open at a time.
 class Census {
 public:
-    explicit Census(std::span<const ConnectionSummary> connections) {
-        for (const ConnectionSummary& connection : connections) {
+    explicit Census(const ConnectionTable& table) {
+        for (const Connection& connection : table.connections()) {
             if (!connection.is_reliable()) continue;
-            starts_.push_back(connection.first_time);
-            ends_.push_back(connection.last_time);
+            const Connection::Life life = connection.life();
+            starts_.push_back(life.first_time);
+            ends_.push_back(life.last_time);
         }
         std::ranges::sort(starts_);
         std::ranges::sort(ends_);
@@ -124,13 +124,34 @@ private:
     std::vector<Time> ends_;
 };
 
+/// A sender and its receiver.
+using Route = std::pair<Address, Address>;
+
+struct PortUse {
+    std::uint16_t port = 0;
+    ConnectionId connection{};
+};
+
+std::map<Route, std::vector<PortUse>> port_uses_by_route(const ConnectionTable& table) {
+    using Hash = decltype([](const Route& route) noexcept { return route_hash(route.first, route.second); });
+    std::unordered_map<Route, std::vector<PortUse>, Hash> uses;
+    for (const Connection& connection : table.connections()) {
+        for (std::size_t sender = 0; sender < 2 && connection.service != Service::ud; ++sender) {
+            const Route route{connection.addresses.at(sender), connection.addresses.at(1 - sender)};
+            if (const auto port = connection.traffic_from(sender).source_port)
+                uses[route].push_back({*port, connection.id});
+        }
+    }
+    return {std::move_iterator{uses.begin()}, std::move_iterator{uses.end()}};
+}
+
 }  // namespace
 
-std::vector<Remark> remark_on_pauses(std::span<const ConnectionSummary> connections, const PauseTracker& pauses,
+std::vector<Remark> remark_on_pauses(const ConnectionTable& table, const PauseTracker& pauses,
                                      Time from, Time until) {
     std::vector<Remark> remarks;
     for (const Pauser& pauser : pauses.pausers()) {
-        const Reactions reactions = reactions_to(pauses.pausers(), remarks.size(), connections, until);
+        const Reactions reactions = reactions_to(pauses.pausers(), remarks.size(), table, until);
         Remark& remark = remarks.emplace_back(Remark{"pause", pauser.first_frame, reactions.concerned});
         std::string who = pauser.mac ? to_string(*pauser.mac) : "A port";
         if (pauser.host) who += fmt::format(", the port that {} sends from,", to_string(*pauser.host));
@@ -145,12 +166,12 @@ std::vector<Remark> remark_on_pauses(std::span<const ConnectionSummary> connecti
     return remarks;
 }
 
-std::vector<Remark> remark_on_stalls(std::span<const ConnectionSummary> connections,
+std::vector<Remark> remark_on_stalls(const ConnectionTable& table,
                                      std::vector<ConnectionStall> stalls) {
     if (stalls.size() < many_connections) return {};
     const auto began = [](const ConnectionStall& stall) { return stall.from.time; };
     std::ranges::stable_sort(stalls, {}, began);
-    const Census census{connections};
+    const Census census{table};
     const auto spread_from = [&](auto first) {
         return std::ranges::upper_bound(
             first, stalls.end(), began(*first) + std::max(stall_spread, (first->until - began(*first)) / 2), {}, began);
@@ -173,7 +194,7 @@ std::vector<Remark> remark_on_stalls(std::span<const ConnectionSummary> connecti
             remark.message =
                 fmt::format("{} of {} open connections stalled together from frame {} on, for up to {}. {}", ids.size(),
                             std::max(open, ids.size()), remark.frame, show_time(longest),
-                            common_ground(connections, remark.connections));
+                            common_ground(table, remark.connections));
         }
         first = ids.empty() ? std::next(first) : last;
     }
@@ -182,33 +203,27 @@ std::vector<Remark> remark_on_stalls(std::span<const ConnectionSummary> connecti
     return remarks;
 }
 
-std::vector<Remark> remark_on_ports(std::span<const ConnectionSummary> connections) {
-    // By sender and receiver, then by port.
-    std::map<std::pair<Address, Address>, std::map<std::uint16_t, std::vector<ConnectionId>>> routes;
-    for (const ConnectionSummary& connection : connections) {
-        for (std::size_t sender = 0; sender < 2 && connection.service != Service::ud; ++sender) {
-            const ConnectionEnd& end = connection.ends.at(sender);
-            if (end.traffic.source_port)
-                routes[{end.address, connection.ends.at(1 - sender).address}][*end.traffic.source_port].push_back(
-                    connection.id);
-        }
-    }
+std::vector<Remark> remark_on_ports(const ConnectionTable& table) {
     std::vector<Remark> remarks;
-    std::set<std::pair<Address, Address>> told;
-    for (const auto& [route, ports] : routes) {
-        const auto& [port, ids] =
-            *std::ranges::max_element(ports, {}, [](const auto& entry) { return entry.second.size(); });
-        std::size_t all = 0;
-        for (const auto& entry : ports) all += entry.second.size();
-        if (ids.size() < many_connections || ids.size() * 2 <= all ||
+    std::set<Route> told;
+    for (const auto& [route, uses] : port_uses_by_route(table)) {
+        // A port that most of them use is the median too.
+        std::vector<PortUse> by_port = uses;
+        const auto median = by_port.begin() + std::ssize(by_port) / 2;
+        std::ranges::nth_element(by_port, median, {}, &PortUse::port);
+        std::vector<ConnectionId> ids;
+        for (const PortUse& use : uses) {
+            if (use.port == median->port) ids.push_back(use.connection);
+        }
+        if (ids.size() < many_connections || ids.size() * 2 <= uses.size() ||
             !told.insert(std::minmax(route.first, route.second)).second)
             continue;
         remarks.push_back(
-            {"source-port", connections[raw(ids.front())].first_frame, ids,
+            {"source-port", table[ids.front()].life().first_frame, ids,
              fmt::format(
                  "{} of the {} connections between {} and {} share UDP source port {}, so they all take one ECMP or "
                  "bond path. To spread them, give each QP its own flow label.",
-                 ids.size(), all, to_string(route.first), to_string(route.second), port)});
+                 ids.size(), uses.size(), to_string(route.first), to_string(route.second), median->port)});
     }
     return remarks;
 }

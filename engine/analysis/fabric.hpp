@@ -1,7 +1,8 @@
 // What shows only across connections.
 #pragma once
 
-#include "engine/analysis/summary.hpp"
+#include "engine/analysis/connection_table.hpp"
+#include "engine/analysis/pause_tracker.hpp"
 
 namespace rdmascope {
 
@@ -19,14 +20,14 @@ struct ConnectionStall {
 };
 
 /// One for each port and priority that pauses. `from` and `until` are the capture's ends.
-std::vector<Remark> remark_on_pauses(std::span<const ConnectionSummary> connections, const PauseTracker& pauses,
+std::vector<Remark> remark_on_pauses(const ConnectionTable& table, const PauseTracker& pauses,
                                      Time from, Time until);
 
-/// One for each time that many connections stall together. `connections` holds them all, by id.
-std::vector<Remark> remark_on_stalls(std::span<const ConnectionSummary> connections,
+/// One for each time that many connections stall together.
+std::vector<Remark> remark_on_stalls(const ConnectionTable& table,
                                      std::vector<ConnectionStall> stalls);
 
 /// One for each pair of hosts whose QPs all take one path.
-std::vector<Remark> remark_on_ports(std::span<const ConnectionSummary> connections);
+std::vector<Remark> remark_on_ports(const ConnectionTable& table);
 
 }  // namespace rdmascope

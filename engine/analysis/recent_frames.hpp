@@ -12,7 +12,7 @@ class RecentFrames {
 public:
     struct Entry : Moment {
         std::uint8_t hop_limit = 0;
-        std::uint8_t copys_hop_limit = 0;  ///< of its latest copy
+        std::uint8_t copys_hop_limit = 0;  ///< of its latest copy, if it was copied
         bool was_copied = false;
     };
 
@@ -33,7 +33,11 @@ public:
         const std::size_t at = bucket_of(on.packet);
         const std::size_t oldest = additions_[at]++ % ways;
         buckets_[at].fingerprints[oldest] = on.packet.fingerprint;
-        buckets_[at].entries[oldest] = {{on.frame, on.time}, hop_limit};
+        Entry& entry = buckets_[at].entries[oldest];
+        entry.frame = on.frame;
+        entry.time = on.time;
+        entry.hop_limit = hop_limit;
+        entry.was_copied = false;
     }
 
     void prefetch_for(const Packet& packet) const { prefetch(buckets_[bucket_of(packet)]); }

@@ -57,18 +57,6 @@ std::optional<double> goodput_of(const ConnectionSummary& summary, const Connect
     return last > first ? std::optional{static_cast<double>(bytes) * 8 / seconds_in(last - first)} : std::nullopt;
 }
 
-void add_times(ConnectionSummary& summary) {
-    summary.first_time = summary.cm ? summary.cm->first.time : Time::max();
-    summary.last_time = summary.cm ? summary.cm->last : Time::min();
-    for (const ConnectionEnd& end : summary.ends) {
-        if (end.traffic.packets == 0) continue;
-        summary.first_frame = std::min(summary.first_frame, end.traffic.first.frame);
-        summary.first_time = std::min(summary.first_time, end.traffic.first.time);
-        summary.last_time = std::max(summary.last_time, end.traffic.last);
-    }
-    if (summary.first_time > summary.last_time) summary.first_time = summary.last_time = {};
-}
-
 /// Pauses of the two directions or of several ports overlap, so the longest stands for all. Time that a retry has lost
 /// already is not lost again.
 void add_pauses(ConnectionSummary& summary, const Connection& connection, std::span<const Pauser> pausers) {
@@ -171,10 +159,13 @@ bool ConnectionSummary::has_one_direction() const {
 
 ConnectionSummary summarise(const Connection& connection, std::span<const Pauser> pausers) {
     const auto qpns = connection.qpns();
+    const Connection::Life life = connection.life();
     ConnectionSummary summary{.id = connection.id,
                               .service = connection.service,
                               .ends = {{{connection.addresses[0], qpns[0]}, {connection.addresses[1], qpns[1]}}},
-                              .first_frame = connection.first_frame,
+                              .first_frame = life.first_frame,
+                              .first_time = life.first_time,
+                              .last_time = life.last_time,
                               .cm = connection.cm ? std::optional{*connection.cm} : std::nullopt,
                               .continued_as = connection.continued_as};
     if (const auto& cm = connection.cm)
@@ -192,7 +183,6 @@ ConnectionSummary summarise(const Connection& connection, std::span<const Pauser
         summary.figures.add(figures_of(summary.ends.at(sender), *flow));
     }
     if (psns_sent > 0) summary.coverage = static_cast<double>(psns_seen) / static_cast<double>(psns_sent);
-    add_times(summary);
     add_pauses(summary, connection, pausers);
     add_cm_resends(summary);
     summary.verdict = judge(summary, connection);
@@ -200,11 +190,13 @@ ConnectionSummary summarise(const Connection& connection, std::span<const Pauser
     return summary;
 }
 
+Rank rank_of(const ConnectionSummary& connection) {
+    const Figures& figures = connection.figures;
+    return {connection.verdict, -figures.setbacks.time_lost(), -figures.resent_share(), connection.id};
+}
+
 bool is_worse(const ConnectionSummary& one, const ConnectionSummary& other) {
-    const auto rank = [](const ConnectionSummary& it) {
-        return std::tuple{it.verdict, -it.figures.setbacks.time_lost(), -it.figures.resent_share(), it.id};
-    };
-    return rank(one) < rank(other);
+    return rank_of(one) < rank_of(other);
 }
 
 std::string_view to_string(Verdict verdict) {

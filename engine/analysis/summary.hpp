@@ -96,6 +96,8 @@ struct ConnectionSummary {
 ConnectionSummary summarise(const Connection& connection, std::span<const Pauser> pausers);
 
 /// For sorting, the worst first: by verdict, then by the time lost.
+using Rank = std::tuple<Verdict, Duration, double, ConnectionId>;
+Rank rank_of(const ConnectionSummary& connection);
 bool is_worse(const ConnectionSummary& one, const ConnectionSummary& other);
 
 std::string_view to_string(Verdict verdict);

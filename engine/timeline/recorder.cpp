@@ -141,7 +141,7 @@ Timeline TimelineRecorder::finish() && {
     timeline_.totals = analyser_.totals();
     timeline_.connections = analyser_.connections();
     timeline_.transactions = analyser_.transactions();
-    timeline_.remarks = analyser_.remarks(timeline_.connections);
+    timeline_.remarks = analyser_.remarks();
     resolve_flows();
     index_connections();
     index_findings();

@@ -46,10 +46,10 @@ class Address {
 public:
     constexpr Address() = default;
     explicit constexpr Address(const Gid& gid) : gid_{gid} {}
-    explicit constexpr Address(Lid lid) : lid_{lid}, is_lid_{true} {}
+    explicit constexpr Address(Lid lid) : lid_{lid}, kind_{Kind::lid} {}
 
-    constexpr std::optional<Gid> gid() const { return is_lid_ ? std::nullopt : std::optional{gid_}; }
-    constexpr std::optional<Lid> lid() const { return is_lid_ ? std::optional{lid_} : std::nullopt; }
+    constexpr std::optional<Gid> gid() const { return kind_ == Kind::lid ? std::nullopt : std::optional{gid_}; }
+    constexpr std::optional<Lid> lid() const { return kind_ == Kind::lid ? std::optional{lid_} : std::nullopt; }
 
     constexpr std::uint64_t hash() const {
         const auto [first, second] = gid_.halves();
@@ -60,9 +60,12 @@ public:
     auto operator<=>(const Address&) const = default;
 
 private:
+    /// So wide that it leaves no padding, which would make every copy an odd size.
+    enum class Kind : std::uint16_t { gid, lid };
+
     Gid gid_;
     Lid lid_{};
-    bool is_lid_ = false;
+    Kind kind_ = Kind::gid;
 };
 
 std::string to_string(const Mac& mac);

@@ -30,6 +30,7 @@ std::uint16_t vcrc_of(Bytes packet) {
 
 std::uint16_t internet_checksum_of(Bytes bytes, std::size_t skipped) {
     std::uint64_t sum = 0;
+#pragma GCC unroll 10
     for (std::size_t at = 0; at + 2 <= bytes.size(); at += 2) {
         if (at != skipped) sum += load_be(bytes.subspan(at, 2));
     }
@@ -38,7 +39,9 @@ std::uint16_t internet_checksum_of(Bytes bytes, std::size_t skipped) {
 }
 
 std::uint16_t ipv4_checksum_of(Bytes header) {
-    return internet_checksum_of(header, Ipv4::checksum.offset);
+    // A constant size leaves no loop.
+    return header.size() == Ipv4::size ? internet_checksum_of(header.first<Ipv4::size>(), Ipv4::checksum.offset)
+                                       : internet_checksum_of(header, Ipv4::checksum.offset);
 }
 
 // NOLINTNEXTLINE(*-member-init): this runs for every packet, and writes all that bytes() shows

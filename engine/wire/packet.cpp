@@ -134,16 +134,12 @@ void read_bth(Packet& packet, View<Bth> bth) {
     packet.ack_request = bth[Bth::ack_request];
 }
 
-}  // namespace
-
-std::optional<Packet> decode(const Frame& frame) {
-    const auto found = unwrap(frame.link, frame.bytes);
-    if (!found) return std::nullopt;
-
-    Packet packet{found->layout};
-    packet.frame = found->bytes;
-    packet.ethernet_at = found->ethernet_at;
-    packet.priority = found->priority;
+/// False if it is no RDMA after all.
+bool read_packet(Packet& packet, const Unwrapped& found, bool snapped) {
+    static_cast<Layout&>(packet) = found.layout;
+    packet.frame = found.bytes;
+    packet.ethernet_at = found.ethernet_at;
+    packet.priority = found.priority;
     ClaimedEnds ends;
     if (packet.is_infiniband()) read_lrh(packet, ends);
     if (packet.framing == Framing::roce_v2_ipv4) {
@@ -152,18 +148,28 @@ std::optional<Packet> decode(const Frame& frame) {
         read_grh(packet, ends);
     }
     if (packet.is_roce_v2()) {
-        packet.faults.wrong_ethertype = found->wrong_ethertype;
-        packet.faults.more_fragments = found->more_fragments;
-        packet.faults.ports_swapped = found->ports_swapped;
+        packet.faults.wrong_ethertype = found.wrong_ethertype;
+        packet.faults.more_fragments = found.more_fragments;
+        packet.faults.ports_swapped = found.ports_swapped;
         read_udp(packet, ends);
     }
 
-    find_end(packet, ends, frame.cut_off > 0);
+    find_end(packet, ends, snapped);
     // Any UDP traffic may happen to come from port 4791. Only a valid ICRC shows that it is RoCE.
-    if (packet.faults.ports_swapped && packet.icrc != IcrcStatus::good) return std::nullopt;
+    if (packet.faults.ports_swapped && packet.icrc != IcrcStatus::good) return false;
     compare_lengths(packet, ends);
     if (packet.is_infiniband()) check_vcrc(packet);
     if (const auto bth = packet.header<Bth>()) read_bth(packet, *bth);
+    return true;
+}
+
+}  // namespace
+
+// As one function that builds its result in place, it copies no half-written structure, which stalls the processor.
+[[gnu::flatten]] std::optional<Packet> decode(const Frame& frame) {
+    std::optional<Packet> packet;
+    const auto found = unwrap(frame.link, frame.bytes);
+    if (found && !read_packet(packet.emplace(), *found, frame.cut_off > 0)) packet.reset();
     return packet;
 }
 

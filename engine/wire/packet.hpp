@@ -57,14 +57,14 @@ struct Packet : Layout {
 
     /// The BTH or an extension header, if the opcode has it and the capture holds it.
     template <typename Header>
-    std::optional<View<Header>> header() const {
+    [[gnu::always_inline]] std::optional<View<Header>> header() const {
         if (!std::is_same_v<Header, Bth> && !opcode.has<Header>()) return std::nullopt;
         return View<Header>::at(transport(), offset_of<Header>());
     }
 
     /// One field of such a header.
     template <typename Header, typename Value>
-    std::optional<Value> get(const Field<Header, Value>& field) const {
+    [[gnu::always_inline]] std::optional<Value> get(const Field<Header, Value>& field) const {
         const auto view = header<Header>();
         return view ? std::optional{(*view)[field]} : std::nullopt;
     }

@@ -304,7 +304,7 @@ public:
     }
 
 private:
-    void add(const Rule& rule, const Particulars& particulars) { out_.push_back(make_finding(rule, on_, particulars)); }
+    [[gnu::cold, gnu::noinline]] void add(const Rule& rule, const Particulars& particulars) { out_.push_back(make_finding(rule, on_, particulars)); }
 
     template <typename Header, typename Value>
     void expect_zero(const Rule& rule, const Field<Header, Value>& field, std::string_view subject = {}) {
@@ -363,7 +363,7 @@ private:
 
 }  // namespace
 
-void check_headers(const Observed& on, const AnalysisOptions& options, std::vector<Finding>& out) {
+[[gnu::flatten]] void check_headers(const Observed& on, const AnalysisOptions& options, std::vector<Finding>& out) {
     const Packet& packet = on.packet;
     HeaderCheck check{on, out};
     check.length();
