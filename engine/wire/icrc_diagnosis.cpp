@@ -9,12 +9,13 @@ namespace {
 
 using Prefix = IcrcMistakes::Prefix;
 
+constexpr std::uint32_t reflected_crc32_polynomial = 0xEDB88320;
+
 /// Takes the CRC register back over one zero byte. A difference between two CRCs, taken back to the
 /// byte that caused it, is that byte's own difference.
 constexpr std::uint32_t rewind_byte(std::uint32_t difference) {
-    constexpr std::uint32_t reflected_polynomial = 0xEDB88320;
     for (int bit = 0; bit < 8; ++bit) {
-        difference = difference >> 31 != 0 ? (difference ^ reflected_polynomial) << 1 | 1 : difference << 1;
+        difference = difference >> 31 != 0 ? (difference ^ reflected_crc32_polynomial) << 1 | 1 : difference << 1;
     }
     return difference;
 }
@@ -25,8 +26,30 @@ constexpr auto rewind_table = [] {
     return table;
 }();
 
+constexpr std::uint32_t rewind_one(std::uint32_t difference) {
+    return difference << 8 ^ rewind_table[difference >> 24];
+}
+
+/// Modulo the CRC's polynomial. The top bit is x^0.
+constexpr std::uint32_t multiply(std::uint32_t one, std::uint32_t other) {
+    std::uint32_t product = 0;
+    for (; one != 0; one <<= 1) {
+        product ^= other * (one >> 31);
+        other = other >> 1 ^ reflected_crc32_polynomial * (other & 1);
+    }
+    return product;
+}
+
+/// To rewind is to multiply by a negative power of x. These take a difference back over 1, 2, 4... bytes.
+constexpr auto rewind_factors = [] {
+    std::array<std::uint32_t, 64> factors{rewind_one(0x80000000)};
+    for (std::size_t bit = 1; bit < factors.size(); ++bit) factors[bit] = multiply(factors[bit - 1], factors[bit - 1]);
+    return factors;
+}();
+
 std::uint32_t rewind(std::uint32_t difference, std::size_t bytes) {
-    while (bytes-- > 0) difference = difference << 8 ^ rewind_table[difference >> 24];
+    for (; bytes != 0; bytes &= bytes - 1)
+        difference = multiply(difference, rewind_factors[static_cast<std::size_t>(std::countr_zero(bytes))]);
     return difference;
 }
 
@@ -79,7 +102,7 @@ bool find_flipped_bit(const Packet& packet, IcrcDiagnosis& found) {
     }
     const std::size_t first = packet.framing == Framing::ib_local ? packet.lrh_at() : packet.network_at;
     for (std::size_t offset = packet.icrc_at(); offset-- > first;) {
-        difference = rewind(difference, 1);
+        difference = rewind_one(difference);
         if (difference <= 0xFF && std::has_single_bit(difference)) return flipped(offset, difference);
     }
     return false;
@@ -100,56 +123,86 @@ bool find_rewrite(const Packet& packet, const Field<Header, std::uint16_t>& fiel
     return true;
 }
 
-/// The CRC of the headers through the BTH, as a sender with these mistakes computes it.
-std::optional<std::uint32_t> mistaken_headers_crc(const Packet& packet, const IcrcMistakes& mistakes) {
-    constexpr std::size_t prefix_size = IcrcHeaders::prefix_size;
-    ByteVector input = to_vector(IcrcHeaders{packet.frame, packet}.bytes());
-    unsigned bit = 1;
-    IcrcHeaders::for_each_masked_field(packet, [&](const FieldInfo& field, std::size_t at) {
-        const MutableBytes header = MutableBytes{input}.subspan(at);
-        if (mistakes.masked_with_zeros) field.store(header, 0);
-        if ((mistakes.unmasked & bit) != 0)
-            field.store(header, field.load(packet.frame.subspan(packet.network_at + at - prefix_size)));
-        bit <<= 1;
-    });
-    if (mistakes.unmasked >= bit) return std::nullopt;
+/// The CRCs of a packet's headers through the BTH, as senders with mistakes compute them. A CRC is linear, so each
+/// mistake in a masked field changes it by the same amount, whatever the other mistakes.
+class MistakenHeaders {
+public:
+    explicit MistakenHeaders(const Packet& packet) {
+        constexpr std::array<Byte, prefix_size> zeros{};
+        constexpr std::array<Byte, prefix_size> ones{0xFF, 0xFF, 0xFF, 0xFF, 0xFF, 0xFF, 0xFF, 0xFF};
+        const IcrcHeaders headers{packet.frame, packet};
+        const auto add_prefix = [&](Prefix prefix, Bytes bytes) {
+            crcs_.at(raw(prefix)) = crc32_of(clip(headers.bytes(), prefix_size), crc32_of(bytes));
+        };
+        add_prefix(Prefix::right, headers.bytes().first(prefix_size));
+        add_prefix(Prefix::missing, {});
+        add_prefix(Prefix::zeros, zeros);
+        add_prefix(Prefix::ones_for_lrh, ones);
+        if (packet.is_infiniband()) add_prefix(Prefix::unmasked_lrh, packet.frame.subspan(packet.lrh_at(), Lrh::size));
+        if (packet.ethernet_at)
+            add_prefix(Prefix::ethernet_header, packet.frame.first(packet.network_at).subspan(*packet.ethernet_at));
 
-    constexpr std::array<Byte, prefix_size> zeros{};
-    constexpr std::array<Byte, prefix_size> ones{0xFF, 0xFF, 0xFF, 0xFF, 0xFF, 0xFF, 0xFF, 0xFF};
-    const auto behind = [&](Bytes prefix) { return crc32_of(clip(input, prefix_size), crc32_of(prefix)); };
-    switch (mistakes.prefix) {
-        case Prefix::right: return crc32_of(input);
-        case Prefix::missing: return behind({});
-        case Prefix::zeros: return behind(zeros);
-        case Prefix::ones_for_lrh: return behind(ones);
-        case Prefix::unmasked_lrh:
-            if (!packet.is_infiniband()) return std::nullopt;
-            return behind(packet.frame.subspan(packet.lrh_at(), Lrh::size));
-        case Prefix::ethernet_header:
-            if (!packet.ethernet_at) return std::nullopt;
-            return behind(packet.frame.first(packet.network_at).subspan(*packet.ethernet_at));
+        ByteVector input = to_vector(headers.bytes());
+        IcrcHeaders::for_each_masked_field(packet, [&](const FieldInfo& field, std::size_t at) {
+            const auto change_for = [&](std::uint64_t value) {
+                field.store(MutableBytes{input}.subspan(at), value);
+                const std::uint32_t change = crc32_of(input) ^ right_crc();
+                field.store(MutableBytes{input}.subspan(at), field.all_ones());
+                return change;
+            };
+            const std::uint64_t sent = field.load(packet.frame.subspan(packet.network_at + at - prefix_size));
+            fields_.at(field_count_++) = {change_for(sent), change_for(0), at + field.offset < prefix_size};
+        });
     }
-    return std::nullopt;
-}
 
-/// Searches the mistakes in the headers for the CRC `wanted`. Subsets of the masked fields come in rising
-/// order, so a field that holds ones anyway is never blamed.
-bool find_header_mistakes(const Packet& packet, std::uint32_t wanted, IcrcMistakes& mistakes) {
-    for (auto prefix = raw(Prefix::right); prefix <= raw(Prefix::ethernet_header); ++prefix) {
-        mistakes.prefix = Prefix{prefix};
-        mistakes.masked_with_zeros = false;
-        for (mistakes.unmasked = 0; const auto crc = mistaken_headers_crc(packet, mistakes); ++mistakes.unmasked) {
-            if (crc == wanted) return true;
+    std::uint32_t right_crc() const { return crcs_[raw(Prefix::right)].value_or(0); }
+
+    /// Searches for the CRC `wanted`. Subsets of the masked fields come in rising order, so a field that holds ones
+    /// anyway is never blamed.
+    bool find(std::uint32_t wanted, IcrcMistakes& mistakes) const {
+        for (auto prefix = raw(Prefix::right); prefix <= raw(Prefix::ethernet_header); ++prefix) {
+            mistakes.prefix = Prefix{prefix};
+            if (const auto crc = crcs_.at(prefix); crc && find_in_fields(wanted ^ *crc, mistakes)) return true;
         }
-        mistakes.unmasked = 0;
-        mistakes.masked_with_zeros = true;
-        if (mistaken_headers_crc(packet, mistakes) == wanted) return true;
+        return false;
     }
-    return false;
-}
+
+private:
+    static constexpr std::size_t prefix_size = IcrcHeaders::prefix_size;
+    static constexpr std::size_t most_fields = 5;
+
+    /// How the CRC changes.
+    struct MaskedField {
+        std::uint32_t unmasked = 0;
+        std::uint32_t zeroed = 0;
+        bool is_in_prefix = false;
+    };
+
+    bool find_in_fields(std::uint32_t change, IcrcMistakes& mistakes) const {
+        std::array<std::uint32_t, 1 << most_fields> by_subset{};
+        std::uint32_t all_zeroed = 0;
+        std::size_t subsets = 1;
+        for (MaskedField field : std::span{fields_}.first(field_count_)) {
+            if (field.is_in_prefix && mistakes.prefix != Prefix::right) field = {};
+            for (std::size_t without = 0; without < subsets; ++without)
+                by_subset[subsets + without] = by_subset[without] ^ field.unmasked;
+            subsets *= 2;
+            all_zeroed ^= field.zeroed;
+        }
+        const auto subset = static_cast<std::size_t>(std::ranges::find(by_subset, change) - by_subset.begin());
+        mistakes.masked_with_zeros = subset >= subsets;
+        mistakes.unmasked = static_cast<std::uint8_t>(subset < subsets ? subset : 0);
+        return subset < subsets || all_zeroed == change;
+    }
+
+    std::array<std::optional<std::uint32_t>, raw(Prefix::ethernet_header) + 1> crcs_;  ///< with the fields masked
+    std::array<MaskedField, most_fields> fields_;
+    std::size_t field_count_ = 0;
+};
 
 bool find_miscalculation(const Packet& packet, IcrcDiagnosis& found) {
-    const std::uint32_t headers_crc = crc32_of(IcrcHeaders{packet.frame, packet}.bytes());
+    const MistakenHeaders headers{packet};
+    const std::uint32_t headers_crc = headers.right_crc();
     for (unsigned choice = 0; choice < 8; ++choice) {
         IcrcMistakes mistakes{
             .pad_left_out = (choice & 4) != 0, .bytes_swapped = (choice & 1) != 0, .not_inverted = (choice & 2) != 0};
@@ -161,7 +214,7 @@ bool find_miscalculation(const Packet& packet, IcrcDiagnosis& found) {
         std::uint32_t seen = mistakes.bytes_swapped ? in_wire_order(icrc_seen(packet)) : icrc_seen(packet);
         if (mistakes.not_inverted) seen = ~seen;
         const std::uint32_t wanted = headers_crc ^ rewind(seen ^ crc32_of(behind_bth, headers_crc), behind_bth.size());
-        if (find_header_mistakes(packet, wanted, mistakes)) {
+        if (headers.find(wanted, mistakes)) {
             found.cause = IcrcCause::miscalculated;
             found.mistakes = mistakes;
             return true;
