@@ -9,8 +9,8 @@
 
 namespace rdmascope::cli {
 
-/// Analyses the whole file and finishes the analyser. If reading stopped early, says so on standard error
-/// and returns why. Throws if the file cannot be opened or holds no RDMA.
+/// Analyses the whole file and finishes the analyser. If reading stopped early, or the analyser at a limit, says so on
+/// standard error and returns why. Throws if the file cannot be opened or holds no RDMA, or if memory runs out.
 std::optional<ReadProblem> analyse_file(const std::string& path, Analyser& analyser, bool show_progress = true,
                                         Mapper* mapper = nullptr);
 

@@ -2,11 +2,14 @@
 
 #include <utility>
 
+#include "engine/analysis/rules/limit_rules.hpp"
+
 namespace rdmascope::plugin {
 
 const FrameReport* CaptureState::visit(Frame frame, bool is_first_visit) {
     report_.about_earlier_frames.clear();
     const FrameNumber shown_number = frame.number;
+    const auto packet = decode(frame);
     if (is_first_visit) {
         frame.number = std::max<FrameNumber>(shown_number, records_.size());
         records_.resize(frame.number + 1);
@@ -14,12 +17,13 @@ const FrameReport* CaptureState::visit(Frame frame, bool is_first_visit) {
         numbers_[shown_number] = frame.number;
         is_finished_ = false;
         verdicts_.clear();
-        analyser_.add(frame);
+        analyser_.add(frame, packet);
     }
-    const auto packet = decode(frame);
     if (!packet || shown_number >= numbers_.size()) return nullptr;
     report_.packet = *packet;
-    report_.opcode_name = to_string(packet->opcode.code);
+    std::string& name = opcode_names_.at(raw(packet->opcode.code));
+    if (name.empty()) name = to_string(packet->opcode.code);
+    report_.opcode_name = name;
     fill_report(numbers_[shown_number]);
     return &report_;
 }
@@ -50,8 +54,8 @@ void CaptureState::fill_report(FrameNumber number) {
 }
 
 std::optional<ConnectionId> CaptureState::connection_of(const Owner& owner) const {
-    const auto found = owner.flow && !owner.connection ? connections_.find(*owner.flow) : connections_.end();
-    return found != connections_.end() ? found->second : owner.connection;
+    const bool is_by_flow = owner.flow && !owner.connection && raw(*owner.flow) < connections_.size();
+    return is_by_flow ? connections_[raw(*owner.flow)] : owner.connection;
 }
 
 void CaptureState::packet(const PacketEvent& event) {
@@ -65,7 +69,8 @@ void CaptureState::packet(const PacketEvent& event) {
 }
 
 void CaptureState::joined(FlowId flow, ConnectionId connection) {
-    connections_[flow] = connection;
+    if (raw(flow) >= connections_.size()) connections_.resize(raw(flow) + std::size_t{1});
+    connections_[raw(flow)] = connection;
 }
 
 void CaptureState::answered(FrameNumber request, FrameNumber answer) {
@@ -79,6 +84,7 @@ void CaptureState::completed(FrameNumber request, FrameNumber answer, Duration l
 
 void CaptureState::suspected(const Finding& finding) {
     findings_[finding.frame].push_back(finding);
+    if (finding.rule == &rules::limit_reached) limits_reached_.push_back({finding, message_of(finding)});
     if (finding.frame + 1 != records_.size()) report_.about_earlier_frames.push_back({finding, message_of(finding)});
 }
 

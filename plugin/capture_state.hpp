@@ -3,6 +3,7 @@
 
 #include <string>
 #include <unordered_map>
+#include <utility>
 
 #include "engine/analysis/analyser.hpp"
 
@@ -42,6 +43,9 @@ public:
     /// The first visits are over.
     void finish();
 
+    /// Those since the last call. Their frames may hold no RDMA, and so have no report.
+    std::vector<ShownFinding> take_limits_reached() { return std::exchange(limits_reached_, {}); }
+
     const Analyser& analyser() const { return analyser_; }
     std::optional<ConnectionId> connection_of(const Owner& owner) const;
 
@@ -70,8 +74,10 @@ private:
     std::vector<Record> records_{1};    ///< by the analyser's frame number
     std::vector<FrameNumber> numbers_;  ///< the analyser's by Wireshark's; a read filter makes them differ
     std::unordered_map<FrameNumber, std::vector<Finding>> findings_;
-    std::unordered_map<FlowId, ConnectionId> connections_;
+    std::vector<std::optional<ConnectionId>> connections_;  ///< by flow
     std::vector<Verdict> verdicts_;
+    std::vector<ShownFinding> limits_reached_;
+    std::array<std::string, 256> opcode_names_;
     FrameReport report_;
     bool is_finished_ = false;
 };

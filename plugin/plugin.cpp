@@ -28,6 +28,9 @@ template <typename Work>
 void guarded(Work work) noexcept {
     try {
         work();
+    } catch (const std::bad_alloc&) {
+        state.reset();
+        g_warning("rdmascope stops checking this capture: out of memory");
     } catch (const std::exception& error) {
         state.reset();
         g_warning("rdmascope stops checking this capture: %s", error.what());
@@ -52,7 +55,11 @@ int dissect(tvbuff_t* tvb, packet_info* pinfo, proto_tree* tree, void* /*data*/)
     frame.bytes = clip(frame.bytes, 0, size);
 
     const FrameReport* report = nullptr;
-    guarded([&] { report = state->visit(frame, !PINFO_FD_VISITED(pinfo)); });
+    guarded([&] {
+        report = state->visit(frame, !PINFO_FD_VISITED(pinfo));
+        for (const ShownFinding& limit : state->take_limits_reached())
+            g_warning("rdmascope, frame %u: %s", pinfo->num, limit.message.c_str());
+    });
     if (report == nullptr) return 0;
 
     if (preferences.info_column != FALSE && pinfo->cinfo != nullptr) append_to_info_column(*report, pinfo);

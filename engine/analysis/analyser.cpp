@@ -4,6 +4,7 @@
 
 #include "engine/analysis/rules/connection_rules.hpp"
 #include "engine/analysis/rules/envelope_rules.hpp"
+#include "engine/analysis/rules/limit_rules.hpp"
 
 namespace rdmascope {
 
@@ -13,7 +14,7 @@ void Analyser::add(std::span<const Frame> batch) {
 
 void Analyser::add(const Frame& frame, const std::optional<Packet>& packet) {
     faults_.clear();
-    if (packet) find_faults({*packet, frame.number, frame.time}, options_, faults_);
+    find_faults(frame, packet, options_, faults_);
     add(frame, packet, faults_);
 }
 
@@ -49,16 +50,25 @@ void Analyser::add(const Frame& frame, const std::optional<Packet>& packet, std:
     totals_.end = std::max(totals_.end, frame.time);
     if (packet) {
         const Observed on{*packet, frame.number, frame.time};
-        const auto [same_as, is_copy] = options_.exact_bytes ? MirrorDetector::Judgement{} : mirrors_.judge(on);
+        const auto [same_as, is_copy] =
+            options_.exact_bytes || overflow_ ? MirrorDetector::Judgement{} : mirrors_.judge(on);
         if (is_copy) {
             add_copy(on, same_as);
         } else {
             add_packet(on, faults, frame.link, same_as != 0);
         }
-    } else if (const auto pause = decode_pause(frame)) {
-        pauses_.add(*pause, frame);
+    } else {
+        add_other(frame, faults);
     }
     findings_.release_due(frame.number, frame.time);
+}
+
+void Analyser::add_other(const Frame& frame, std::span<const Finding> faults) {
+    totals_.too_deep_frames += faults.size();
+    for (const Finding& fault : faults) findings_.raise(fault, {});
+    if (const auto pause = decode_pause(frame); pause && !pauses_.add(*pause, frame))
+        findings_.raise(rules::make_note(rules::Limit::pausers, PauseTracker::max_pausers, {frame.number, frame.time}),
+                        {});
 }
 
 void Analyser::add_copy(const Observed& on, FrameNumber original) {
@@ -80,7 +90,12 @@ void Analyser::add_packet(const Observed& on, std::span<const Finding> faults, L
     PacketEvent event{.observed = {as_sent ? *as_sent : on.packet, on.frame, on.time},
                       .may_be_copy = may_be_copy,
                       .follows_copies = totals_.mirror_copies > 0};
-    follow(event);
+    if (!overflow_) {
+        follow(event);
+        check_limits(on);
+    }
+    for (const Finding& finding : raised_)
+        findings_.raise(finding, finding.rule->once_per_capture ? Owner{} : event.owner);
     sink_.packet(event);
 }
 
@@ -100,7 +115,7 @@ std::optional<Packet> Analyser::undo_flipped_bit(const Observed& on, LinkType li
     return as_sent;
 }
 
-/// The second stage. It raises the first stage's findings too, now that they have an owner.
+/// The second stage. It finds the packet's owner, and adds to its findings.
 void Analyser::follow(PacketEvent& event) {
     const Observed& on = event.observed;
     const Packet& packet = on.packet;
@@ -117,11 +132,23 @@ void Analyser::follow(PacketEvent& event) {
     } else if (packet.opcode.service == Service::rd && !std::exchange(has_noted_dc_, true)) {
         raised_.push_back(rules::make_note(rules::Quirk::dc_transport, {on.frame, on.time}));
     }
-    for (const Finding& finding : raised_) findings_.raise(finding, finding.rule->once_per_capture ? Owner{} : owner);
+}
+
+/// To drop old connections would report their next packets as those of new ones. So the analysis ends here, as if the
+/// capture did.
+void Analyser::check_limits(const Observed& on) {
+    const AnalysisLimits& limits = options_.limits;
+    if (table_.flow_count() > 2 * limits.connections || connection_count() > limits.connections ||
+        (on.packet.is_mad() && cm_.attempt_count() > limits.connections)) {
+        overflow_ = rules::make_note(rules::Limit::connections, limits.connections, {on.frame, on.time});
+    } else if (transactions().size() > limits.mad_transactions) {
+        overflow_ = rules::make_note(rules::Limit::mad_transactions, limits.mad_transactions, {on.frame, on.time});
+    }
+    if (overflow_) raised_.push_back(*overflow_);
 }
 
 void Analyser::finish() {
-    flows_.finish(totals_.end, mirrors_.has_seen_copies());
+    flows_.finish(overflow_ ? overflow_->time : totals_.end, mirrors_.has_seen_copies());
     cm_.finish();
     mads_.finish();
     findings_.release_all();

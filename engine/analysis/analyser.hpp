@@ -15,9 +15,10 @@ struct Totals {
     std::uint64_t rdma_packets = 0;  ///< without mirror copies
     std::uint64_t mirror_copies = 0;
     std::uint64_t cut_packets = 0;
-    std::uint64_t opaque_packets = 0;  ///< RD and vendor opcodes, which get framing and ICRC checks only
-    Time start{};                      ///< of the earliest frame
-    Time end{};                        ///< of the latest
+    std::uint64_t opaque_packets = 0;   ///< RD and vendor opcodes, which get framing and ICRC checks only
+    std::uint64_t too_deep_frames = 0;  ///< whose headers were not read to their end
+    Time start{};                       ///< of the earliest frame
+    Time end{};                         ///< of the latest
 };
 
 /// What a packet's connection says about it.
@@ -46,6 +47,9 @@ public:
     void finish();
 
     const AnalysisOptions& options() const { return options_; }
+    /// The finding that says so, once the capture has outgrown a limit and its connections are no longer followed.
+    const std::optional<Finding>& overflow() const { return overflow_; }
+
     const Totals& totals() const { return totals_; }
     std::size_t connection_count() const { return table_.connections().size(); }
     ConnectionSummary connection(ConnectionId id) const;
@@ -66,14 +70,16 @@ private:
     void add_copy(const Observed& on, FrameNumber original);
     void add_packet(const Observed& on, std::span<const Finding> faults, LinkType link, bool may_be_copy);
     std::optional<Packet> undo_flipped_bit(const Observed& on, LinkType link);
+    void add_other(const Frame& frame, std::span<const Finding> faults);
     void follow(PacketEvent& event);
+    void check_limits(const Observed& on);
 
     AnalysisOptions options_;
     Sink& sink_;
     Totals totals_;
     ConnectionTable table_{options_, sink_};
     FindingQueue findings_{options_, table_, sink_};
-    FlowTracker flows_{table_, findings_, sink_};
+    FlowTracker flows_{options_.limits, table_, findings_, sink_};
     CmTracker cm_{table_, flows_, findings_, sink_};
     MadTracker mads_{table_, findings_, sink_};
     PauseTracker pauses_{options_};
@@ -81,6 +87,7 @@ private:
     std::vector<Finding> faults_;
     std::vector<Finding> raised_;
     ByteVector repaired_;
+    std::optional<Finding> overflow_;
     bool has_noted_dc_ = false;
 };
 

@@ -15,6 +15,8 @@ public:
     Owner follow(const Observed& on, const CmMessage& message, bool damaged, std::vector<Finding>& out);
     void finish();
 
+    std::size_t attempt_count() const { return attempts_.size(); }
+
 private:
     /// The last message that one end sent.
     struct Sent {

@@ -89,6 +89,7 @@ public:
     const Connection& operator[](ConnectionId id) const { return connections_[raw(id)]; }
     std::pmr::deque<Flow>& flows() { return flows_; }
     const std::pmr::deque<Connection>& connections() const { return connections_; }
+    std::size_t flow_count() const { return flows_.size(); }
     const FlowIndex& index() const { return index_; }
 
 private:

@@ -35,8 +35,8 @@ struct Reactions {
     std::size_t fell_silent = 0;  ///< in a storm that outlasts the capture
 };
 
-Reactions reactions_to(std::span<const Pauser> pausers, std::size_t index,
-                       const ConnectionTable& table, Time capture_end) {
+Reactions reactions_to(std::span<const Pauser> pausers, std::size_t index, const ConnectionTable& table,
+                       Time capture_end) {
     const Pauser& pauser = pausers[index];
     const bool storm_outlasts = pauser.longest().length() >= min_storm && pauser.longest().until >= capture_end;
     Reactions reactions;
@@ -147,8 +147,7 @@ std::map<Route, std::vector<PortUse>> port_uses_by_route(const ConnectionTable& 
 
 }  // namespace
 
-std::vector<Remark> remark_on_pauses(const ConnectionTable& table, const PauseTracker& pauses,
-                                     Time from, Time until) {
+std::vector<Remark> remark_on_pauses(const ConnectionTable& table, const PauseTracker& pauses, Time from, Time until) {
     std::vector<Remark> remarks;
     for (const Pauser& pauser : pauses.pausers()) {
         const Reactions reactions = reactions_to(pauses.pausers(), remarks.size(), table, until);
@@ -166,8 +165,7 @@ std::vector<Remark> remark_on_pauses(const ConnectionTable& table, const PauseTr
     return remarks;
 }
 
-std::vector<Remark> remark_on_stalls(const ConnectionTable& table,
-                                     std::vector<ConnectionStall> stalls) {
+std::vector<Remark> remark_on_stalls(const ConnectionTable& table, std::vector<ConnectionStall> stalls) {
     if (stalls.size() < many_connections) return {};
     const auto began = [](const ConnectionStall& stall) { return stall.from.time; };
     std::ranges::stable_sort(stalls, {}, began);
@@ -191,10 +189,9 @@ std::vector<Remark> remark_on_stalls(const ConnectionTable& table,
         }
         if (ids.size() >= needed) {
             Remark& remark = remarks.emplace_back(Remark{"stall", first->from.frame, {ids.begin(), ids.end()}});
-            remark.message =
-                fmt::format("{} of {} open connections stalled together from frame {} on, for up to {}. {}", ids.size(),
-                            std::max(open, ids.size()), remark.frame, show_time(longest),
-                            common_ground(table, remark.connections));
+            remark.message = fmt::format(
+                "{} of {} open connections stalled together from frame {} on, for up to {}. {}", ids.size(),
+                std::max(open, ids.size()), remark.frame, show_time(longest), common_ground(table, remark.connections));
         }
         first = ids.empty() ? std::next(first) : last;
     }

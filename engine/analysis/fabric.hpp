@@ -20,12 +20,10 @@ struct ConnectionStall {
 };
 
 /// One for each port and priority that pauses. `from` and `until` are the capture's ends.
-std::vector<Remark> remark_on_pauses(const ConnectionTable& table, const PauseTracker& pauses,
-                                     Time from, Time until);
+std::vector<Remark> remark_on_pauses(const ConnectionTable& table, const PauseTracker& pauses, Time from, Time until);
 
 /// One for each time that many connections stall together.
-std::vector<Remark> remark_on_stalls(const ConnectionTable& table,
-                                     std::vector<ConnectionStall> stalls);
+std::vector<Remark> remark_on_stalls(const ConnectionTable& table, std::vector<ConnectionStall> stalls);
 
 /// One for each pair of hosts whose QPs all take one path.
 std::vector<Remark> remark_on_ports(const ConnectionTable& table);

@@ -41,8 +41,8 @@ struct Rule {
     bool follows_evidence = false;            ///< a note if the capture path is to blame
     bool has_cause = false;                   ///< it waits for what later packets show about that
     bool compares_with_earlier = false;       ///< a note if those turn out to be of an earlier connection on the QPN
-    bool once_per_capture = false;
-    bool seen_is_a_code = false;  ///< findings with different codes are not repeats of each other
+    bool once_per_capture = false;            ///< for each subject
+    bool seen_is_a_code = false;              ///< findings with different codes are not repeats of each other
 };
 
 /// Holds numbers and static text only. Its sentences are made when somebody shows it.

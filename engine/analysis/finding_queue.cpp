@@ -15,8 +15,8 @@ bool is_typical_of_captures(const Finding& finding) {
 }  // namespace
 
 void FindingQueue::raise(Finding finding, const Owner& owner, std::function<bool()> is_paired_for_sure) {
-    if (is_spent(*finding.rule)) return;
-    if (finding.rule->once_per_capture) spent_.push_back(finding.rule);
+    if (is_spent(*finding.rule, finding.subject)) return;
+    if (finding.rule->once_per_capture) spent_.emplace_back(finding.rule, finding.subject);
     finding.serial = serial_++;
     finding.connection = owner.flow ? table_[*owner.flow].connection : owner.connection;
     const bool awaits_evidence = finding.rule->follows_evidence && !options_.exact_bytes;

@@ -23,7 +23,9 @@ public:
     void raise(Finding finding, const Owner& owner, std::function<bool()> is_paired_for_sure = {});
 
     /// Whether the capture has had the one finding that such a rule gets.
-    bool is_spent(const Rule& rule) const { return std::ranges::find(spent_, &rule) != spent_.end(); }
+    bool is_spent(const Rule& rule, std::string_view subject = {}) const {
+        return std::ranges::find(spent_, Topic{&rule, subject}) != spent_.end();
+    }
 
     /// Records the fate of a packet with a wrong checksum. Only `carried_on` can be overruled.
     void settle(FrameNumber frame, Evidence evidence);
@@ -50,6 +52,8 @@ private:
     /// A kind of damage that a capture path may do to every packet.
     using Damage = std::pair<std::string_view, IcrcCause>;
 
+    using Topic = std::pair<const Rule*, std::string_view>;
+
     void release_oldest();
     void weigh(Finding& finding) const;
 
@@ -58,7 +62,7 @@ private:
     Sink& sink_;
     std::multimap<FrameNumber, Held> held_;
     std::set<Damage> harmless_;
-    std::vector<const Rule*> spent_;
+    std::vector<Topic> spent_;
     std::uint64_t serial_ = 0;
     FrameNumber last_accepted_ = 0;  ///< an answer recorded early settles a frame before its findings are raised
 };

@@ -3,6 +3,7 @@
 
 #include "engine/analysis/finding_queue.hpp"
 #include "engine/analysis/matchmaker.hpp"
+#include "engine/analysis/rules/limit_rules.hpp"
 
 namespace rdmascope {
 
@@ -64,6 +65,8 @@ public:
             stalls.back().until = std::max(stalls.back().until, until);
         } else if (stalls.size() < max_stalls) {
             stalls.push_back({flow_.id, from, until});
+        } else {
+            to_.findings.raise(rules::make_note(rules::Limit::stalls, max_stalls, from), {});
         }
     }
 

@@ -15,6 +15,7 @@ using Arrival = PsnSequence::Arrival;
 using Step = Resends::Step;
 
 constexpr std::size_t max_remembered_responses = 64;
+constexpr std::size_t short_queue = 8;
 
 void remember(std::vector<Response>& responses, const Response& response) {
     if (responses.size() == max_remembered_responses) responses.erase(responses.begin());
@@ -137,6 +138,7 @@ void FlowTracker::retire_peer(const Flow& ended) {
 void FlowTracker::split(Flow& flow) {
     const std::unique_ptr<Fork> fork = std::move(flow.fork);
     const Moment began = fork->traffic_since.first;
+    pending_ += fork->requests.outstanding().size() - flow.requests.outstanding().size();
     flow.requests = std::move(fork->requests);
     flow.traffic = fork->traffic;
     if (flow.first_gap.frame >= began.frame) flow.first_gap = {};
@@ -176,8 +178,7 @@ void FlowTracker::follow_request(Flow& flow, PacketEvent& event, bool damaged, s
 Stream::Passage FlowTracker::feed(Flow& flow, const Request& request) {
     const bool is_first = flow.requests.sequence().psns_seen() == 0;
     const bool had_start = flow.requests.sequence().is_started();
-    FlowReporter report{flow, outlets_};
-    const Stream::Passage passage = flow.requests.on_request(request, report.context());
+    const Stream::Passage passage = add_request(flow, request);
     if (passage.arrival == Arrival::restart) {
         flow.payload_sizes.forget_inference();
         matchmaker_.withdraw(flow);
@@ -190,6 +191,25 @@ Stream::Passage FlowTracker::feed(Flow& flow, const Request& request) {
     if (passage.arrival != Arrival::repeat || flow.service == Service::uc) {
         flow.traffic.messages += info(request.opcode).ends_message() ? 1U : 0U;
         flow.traffic.bytes += request.is_fetch() ? 0 : request.length;
+    }
+    return passage;
+}
+
+/// Once all flows together hold too many requests, only the short queues may grow.
+Stream::Passage FlowTracker::add_request(Flow& flow, const Request& request) {
+    const std::size_t before = flow.requests.outstanding().size();
+    const bool is_crowded = pending_ >= limits_.pending_requests;
+    FlowReporter report{flow, outlets_};
+    Stream::Context context = report.context();
+    if (is_crowded) context.room = std::max(before, short_queue);
+
+    const Stream::Passage passage = flow.requests.on_request(request, context);
+    pending_ += flow.requests.outstanding().size() - before;
+    if (passage.displaces_oldest) {
+        outlets_.findings.raise(is_crowded
+                                    ? make_note(rules::Limit::all_pending_requests, limits_.pending_requests, request)
+                                    : make_note(rules::Limit::pending_requests, Outstanding::limit, request),
+                                {});
     }
     return passage;
 }
@@ -254,7 +274,9 @@ void FlowTracker::deliver(Flow& requester, const Response& response) {
     if (response.answer() == Answer::reserved) return;
     requester.payload_sizes.acknowledged(response.last_acknowledged());
     FlowReporter report{requester, outlets_};
+    pending_ -= requester.requests.outstanding().size();
     requester.requests.on_response(response, report.context());
+    pending_ += requester.requests.outstanding().size();
 }
 
 /// The requester has gone back to a PSN or, without one, has carried on.

@@ -7,8 +7,8 @@ namespace rdmascope {
 
 class FlowTracker {
 public:
-    FlowTracker(ConnectionTable& table, FindingQueue& findings, Sink& sink)
-        : table_{table}, matchmaker_{table}, outlets_{findings, sink, matchmaker_, stalls_} {}
+    FlowTracker(const AnalysisLimits& limits, ConnectionTable& table, FindingQueue& findings, Sink& sink)
+        : limits_{limits}, table_{table}, matchmaker_{table}, outlets_{findings, sink, matchmaker_, stalls_} {}
 
     /// Fills in the event's owner and what it resends. `damaged` says that a checksum finding awaits the packet's
     /// fate. `out` holds the first stage's findings, and gets more.
@@ -36,6 +36,7 @@ private:
     void split(Flow& flow);
     void follow_request(Flow& flow, PacketEvent& event, bool damaged, std::vector<Finding>& out);
     Stream::Passage feed(Flow& flow, const Request& request);
+    Stream::Passage add_request(Flow& flow, const Request& request);
     void follow_response(Flow& flow, const PacketEvent& event, bool damaged, std::vector<Finding>& out);
     void seek_requester(Flow& responder, const Response& response);
     void pair(Flow& one, Flow* other);
@@ -43,10 +44,12 @@ private:
     void deliver(Flow& requester, const Response& response);
     void settle_responses(Flow* responder, std::optional<Psn> resent_from);
 
+    const AnalysisLimits& limits_;
     ConnectionTable& table_;
     Matchmaker matchmaker_;
     std::vector<Stall> stalls_;
     FlowReporter::Outlets outlets_;
+    std::size_t pending_ = 0;  ///< the outstanding requests of all flows
 };
 
 }  // namespace rdmascope

@@ -35,23 +35,22 @@ std::uint64_t Group::troubled() const {
     return connections - verdicts[raw(Verdict::healthy)] - verdicts[raw(Verdict::one_sided)];
 }
 
-std::vector<Group> group(std::span<const ConnectionSummary> connections, GroupBy key) {
-    std::vector<Group> groups;
-    std::unordered_map<std::string, std::size_t> index;
-    for (const ConnectionSummary& connection : connections) {
-        for (const std::string& name : names_for(connection, key)) {
-            const auto [entry, is_new] = index.try_emplace(name, groups.size());
-            Group& found = is_new ? groups.emplace_back(Group{name}) : groups[entry->second];
-            ++found.connections;
-            ++found.verdicts.at(raw(connection.verdict));
-            found.figures.add(connection.figures);
-        }
+void Grouping::add(const ConnectionSummary& connection) {
+    for (const std::string& name : names_for(connection, key_)) {
+        const auto [entry, is_new] = index_.try_emplace(name, groups_.size());
+        Group& found = is_new ? groups_.emplace_back(Group{name}) : groups_[entry->second];
+        ++found.connections;
+        ++found.verdicts.at(raw(connection.verdict));
+        found.figures.add(connection.figures);
     }
-    std::ranges::stable_sort(groups, std::greater{}, [](const Group& it) {
+}
+
+std::vector<Group> Grouping::worst_first() && {
+    std::ranges::stable_sort(groups_, std::greater{}, [](const Group& it) {
         return std::tuple{trouble_in(it), it.figures.resent_share(), it.figures.setbacks.time_lost(),
                           it.figures.packets};
     });
-    return groups;
+    return std::move(groups_);
 }
 
 std::string_view to_string(GroupBy key) {

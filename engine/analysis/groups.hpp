@@ -1,6 +1,8 @@
 // Adds connections up by what they share, so that one bad link stands out.
 #pragma once
 
+#include <unordered_map>
+
 #include "engine/analysis/summary.hpp"
 
 namespace rdmascope {
@@ -17,8 +19,26 @@ struct Group {
     std::uint64_t troubled() const;
 };
 
-/// The worst first. A connection whose ends differ in the key counts in both groups.
-std::vector<Group> group(std::span<const ConnectionSummary> connections, GroupBy key);
+/// A connection whose ends differ in the key counts in both groups.
+class Grouping {
+public:
+    explicit Grouping(GroupBy key) : key_{key} {}
+
+    void add(const ConnectionSummary& connection);
+    std::vector<Group> worst_first() &&;
+
+private:
+    GroupBy key_;
+    std::vector<Group> groups_;
+    std::unordered_map<std::string, std::size_t> index_;
+};
+
+template <typename Connections>
+std::vector<Group> group(const Connections& connections, GroupBy key) {
+    Grouping grouping{key};
+    for (const ConnectionSummary& connection : connections) grouping.add(connection);
+    return std::move(grouping).worst_first();
+}
 
 std::string_view to_string(GroupBy key);
 

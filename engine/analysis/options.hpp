@@ -6,12 +6,20 @@
 
 namespace rdmascope {
 
+/// The bounds on what a whole capture can make the analyser keep.
+struct AnalysisLimits {
+    std::size_t connections = 1'000'000;
+    std::size_t mad_transactions = 4'000'000;
+    std::size_t pending_requests = 2'000'000;  ///< packets
+};
+
 /// What the user knows and a capture does not show.
 struct AnalysisOptions {
     std::optional<PathMtu> path_mtu;               ///< outranks what CM agreed and what the packets suggest
     std::optional<std::uint32_t> ud_receive_size;  ///< of each posted buffer, the 40-byte slot included
     std::optional<double> link_speed;              ///< in bits a second; pause frames count in bit times
     bool exact_bytes = false;                      ///< the frames are as sent, so no capture path can be to blame
+    AnalysisLimits limits;
 };
 
 }  // namespace rdmascope

@@ -7,7 +7,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::size_t max_pausers = 1024;
 constexpr std::array usual_speeds{100e9, 50e9, 40e9, 25e9, 10e9};
 
 /// How long a sender takes to stop, and to start again.
@@ -70,12 +69,17 @@ bool Pauser::applies_to(const Traffic& traffic, const Address& destination) cons
     return !priority || priority == traffic.priority || priority == usual_priority(*traffic.dscp);
 }
 
-void PauseTracker::add(const Pause& pause, const Frame& frame) {
+bool PauseTracker::add(const Pause& pause, const Frame& frame) {
+    bool has_room = true;
     for (std::uint8_t index = 0; index < priorities; ++index) {
         const auto quanta = pause.quanta.at(index);
         const std::pair key{pause.sender, pause.is_per_priority ? std::optional{index} : std::nullopt};
         const bool is_known = latest_.contains(key);
-        if (!quanta || (!is_known && (*quanta == 0 || pausers_.size() == max_pausers))) continue;
+        if (!quanta || (!is_known && *quanta == 0)) continue;
+        if (!is_known && pausers_.size() == max_pausers) {
+            has_room = false;
+            continue;
+        }
 
         Latest& latest = latest_.try_emplace(key, Latest{pausers_.size()}).first->second;
         if (!is_known) {
@@ -100,6 +104,7 @@ void PauseTracker::add(const Pause& pause, const Frame& frame) {
         }
         latest = {latest.index, frame.time, *quanta};
     }
+    return has_room;
 }
 
 void PauseTracker::follow(Traffic& traffic, const Address& destination, Time time) const {

@@ -66,9 +66,12 @@ private:
 
 class PauseTracker {
 public:
+    static constexpr std::size_t max_pausers = 1024;
+
     explicit PauseTracker(const AnalysisOptions& options) : options_{options} {}
 
-    void add(const Pause& pause, const Frame& frame);
+    /// False if there is no room for its port or one of its priorities.
+    bool add(const Pause& pause, const Frame& frame);
 
     /// A packet of this traffic has just been counted.
     void follow(Traffic& traffic, const Address& destination, Time time) const;

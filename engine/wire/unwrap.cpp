@@ -3,9 +3,6 @@
 namespace rdmascope {
 namespace {
 
-/// Each tag, tunnel and IP header counts as one.
-constexpr int max_layers = 32;
-
 constexpr std::uint16_t vxlan_port = 4789;
 constexpr std::uint16_t linux_vxlan_port = 8472;
 constexpr std::uint16_t geneve_port = 6081;
@@ -57,11 +54,14 @@ public:
 
     std::optional<Unwrapped> peel(LinkType link) {
         bool more = enter_link(link);
-        for (int layer = 0; more && layer < max_layers; ++layer) more = enter_layer();
+        for (std::size_t layer = 0; more && layer < max_layers; ++layer) more = enter_layer();
+        if (more) too_deep_ = TooDeep::layers;
         return is_rdma_ ? std::optional{found_} : std::nullopt;
     }
 
-    /// For after peel().
+    // These are for after peel().
+    TooDeep too_deep() const { return too_deep_; }
+
     std::optional<MacControl> mac_control() const {
         if (type_ != EtherType::mac_control) return std::nullopt;
         return MacControl{found_.ethernet_at ? clip(found_.bytes, *found_.ethernet_at, Ethernet::size) : Bytes{},
@@ -184,7 +184,10 @@ private:
             } else {
                 at_ += Ipv6Extension::size * (*extension)[Ipv6Extension::extra_units];
             }
-            if (at_ - start > Ipv6::size + max_ip_option_bytes) return std::nullopt;
+            if (at_ - start > Ipv6::size + max_ip_option_bytes) {
+                if (at_ <= found_.bytes.size()) too_deep_ = TooDeep::ip_options;
+                return std::nullopt;
+            }
             next = (*extension)[Ipv6Extension::next_header];
         }
         return IpLayer{Framing::roce_v2_ipv6, start, start + Ipv6::size + (*ip)[Ipv6::payload_length], next};
@@ -235,6 +238,7 @@ private:
     Unwrapped found_;
     std::size_t at_ = 0;
     EtherType type_{};
+    TooDeep too_deep_ = TooDeep::no;
     bool is_rdma_ = false;
 };
 
@@ -248,6 +252,11 @@ std::string_view to_string(Framing framing) {
 
 std::optional<Unwrapped> unwrap(LinkType link, Bytes frame) {
     return Peeler{frame}.peel(link);
+}
+
+TooDeep is_too_deep(LinkType link, Bytes frame) {
+    Peeler peeler{frame};
+    return peeler.peel(link) ? TooDeep::no : peeler.too_deep();
 }
 
 std::optional<MacControl> unwrap_mac_control(LinkType link, Bytes frame) {

@@ -38,7 +38,15 @@ struct Unwrapped {
 /// The most IPv4 options or IPv6 extension headers that a packet may have and still be found.
 inline constexpr std::size_t max_ip_option_bytes = 128;
 
+/// Each link header, tag, tunnel and IP header counts as one.
+inline constexpr std::size_t max_layers = 32;
+
 std::optional<Unwrapped> unwrap(LinkType link, Bytes frame);
+
+/// Why unwrap() gave up on a frame before it could tell whether that holds RDMA.
+enum class TooDeep : std::uint8_t { no, layers, ip_options };
+
+TooDeep is_too_deep(LinkType link, Bytes frame);
 
 /// A MAC control frame, such as a pause.
 struct MacControl {

@@ -4,6 +4,7 @@
 #include "engine/analysis/rules/connection_rules.hpp"
 #include "engine/analysis/rules/envelope_rules.hpp"
 #include "engine/analysis/rules/header_rules.hpp"
+#include "engine/analysis/rules/limit_rules.hpp"
 #include "engine/analysis/rules/mad_rules.hpp"
 #include "engine/analysis/rules/message_rules.hpp"
 #include "engine/analysis/rules/recovery_rules.hpp"
@@ -85,6 +86,7 @@ std::span<const Rule* const> all_rules() {
         &rules::uc_gap,
         &rules::mirror_copy,
         &rules::stack_behaviour,
+        &rules::limit_reached,
     };
     return list;
 }

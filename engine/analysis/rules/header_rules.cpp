@@ -304,7 +304,9 @@ public:
     }
 
 private:
-    [[gnu::cold, gnu::noinline]] void add(const Rule& rule, const Particulars& particulars) { out_.push_back(make_finding(rule, on_, particulars)); }
+    [[gnu::cold, gnu::noinline]] void add(const Rule& rule, const Particulars& particulars) {
+        out_.push_back(make_finding(rule, on_, particulars));
+    }
 
     template <typename Header, typename Value>
     void expect_zero(const Rule& rule, const Field<Header, Value>& field, std::string_view subject = {}) {

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "engine/analysis/rules/limit_rules.hpp"
 #include "engine/analysis/rules/wording.hpp"
 
 namespace rdmascope::rules {
@@ -162,7 +163,11 @@ void RmppTransfer::on_data(const Observed& on, View<Rmpp> rmpp, std::vector<Find
     }
     check_length(on, rmpp, out);
     highest_ = std::max(highest_, segment);
-    if (ahead_.size() < most_ahead || segment == in_order_ + 1) ahead_.insert(segment);
+    if (ahead_.size() < most_ahead || segment == in_order_ + 1) {
+        ahead_.insert(segment);
+    } else {
+        out.push_back(make_note(Limit::rmpp_segments_ahead, most_ahead, {on.frame, on.time}));
+    }
     while (ahead_.erase(in_order_ + 1) != 0) ++in_order_;
 }
 

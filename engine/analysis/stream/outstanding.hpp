@@ -10,10 +10,10 @@ namespace rdmascope {
 
 class Outstanding {
 public:
-    /// Beyond this the oldest request is forgotten, and gets no link to its answer.
     static constexpr std::size_t limit = 8192;
 
     bool empty() const { return head_ == requests_.size(); }
+    std::size_t size() const { return requests_.size() - head_; }
     const Request& oldest() const { return requests_[head_]; }
 
     void pop() {
@@ -51,7 +51,6 @@ public:
         } else {
             requests_.insert(requests_.begin() + static_cast<std::ptrdiff_t>(at), request);
         }
-        if (requests_.size() - head_ > limit) pop();
     }
 
 private:

@@ -78,10 +78,12 @@ Stream::Passage Stream::on_request(Request request, const Context& context) {
         }
     }
     outstanding_.add(request);
+    const bool displaces_oldest = outstanding_.size() > context.room;
+    if (displaces_oldest) outstanding_.pop();
     if (EarlyAnswers* early = early_.if_edited()) {
         while (const auto answer = early->take_before(sequence_.next())) take(*answer, context);
     }
-    return {arrival, step, previous};
+    return {arrival, step, previous, displaces_oldest};
 }
 
 void Stream::check_first_psn(const Request& request, Reporter& report) const {

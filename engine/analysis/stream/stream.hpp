@@ -34,12 +34,14 @@ public:
         std::optional<PathMtu> mtu;              ///< the responder's
         bool hears_answers = false;              ///< the capture holds the other direction
         const Stretches* peers_waits = nullptr;  ///< for its own retries
+        std::size_t room = Outstanding::limit;   ///< for requests; beyond it, a new one displaces the oldest
     };
 
     struct Passage {
         PsnSequence::Arrival arrival;
         Resends::Step step = Resends::Step::first_time;
         FrameNumber previous = 0;  ///< the last transmission of a resend, if it is remembered
+        bool displaces_oldest = false;
     };
 
     void announce(const Agreement& agreed);
