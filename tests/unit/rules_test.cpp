@@ -70,6 +70,13 @@ struct Case {
     AnalysisOptions options;
 };
 
+Recording under_tags(int tags) {
+    Recording recording = one(send(0));
+    ByteVector& frame = recording.last_frame();
+    while (tags-- > 0) frame.insert(frame.begin() + 12, {0x81, 0, 0, 5});
+    return recording;
+}
+
 std::vector<Case> envelope_cases() {
     const Draft sound = send(0);
     Recording copied = one(sound);
@@ -77,6 +84,7 @@ std::vector<Case> envelope_cases() {
     return {
         {"error icrc-mismatch@1", one(sound.with({.icrc = 0x1234567})),
          with_frame_edit([](ByteVector& frame) { frame[46] |= 0xC0; })},
+        {"note limit-reached@1", under_tags(31), under_tags(30)},
         {"error vcrc-mismatch@1", one(sound.with({.vcrc = 1}), ib_local), one(sound, ib_local)},
         {"error ipv4-checksum@1", one(sound.with({.ipv4_checksum = 1})), one(sound)},
         {"error length-mismatch@1", one(sound.with({.udp_length = 4})),

@@ -1,0 +1,51 @@
+"""Captures that go beyond the analyser's limits, and a process that runs out of memory."""
+import resource
+
+import pytest
+
+from support import ROOT, RPING, rdmascope, read_pcap, refusal, report, roce, run, write_pcap
+
+MIB = 1 << 20
+SEND_ONLY = 4
+
+
+def memory_cap(size):
+    return lambda: resource.setrlimit(resource.RLIMIT_DATA, (size, size))
+
+
+def tagged(frame, tags):
+    return frame[:12] + b'\x81\0\0\5' * tags + frame[12:]
+
+
+def test_a_frame_that_is_nested_too_deeply_is_reported(tmp_path):
+    records = read_pcap(RPING)
+    time, last = records[-1]
+    deep = (time, tagged(last, 31))
+    capture = write_pcap(tmp_path / 'deep', records + [deep, deep])
+    findings = [f for f in report('check', capture)['findings'] if f['rule'] == 'limit-reached']
+    assert [(f['frame'], f['expected']) for f in findings] == [(len(records) + 1, 32)]
+    assert 'limit of 32 link headers' in run(ROOT / 'scripts/tshark', '-r', capture).stderr
+    assert '1 frame with more than 32 layers' in refusal('check', write_pcap(tmp_path / 'only', [deep]))
+
+
+@pytest.fixture(scope='module')
+def many_qps(tmp_path_factory):
+    records = [(qpn, roce(1, 2, SEND_ONLY, qpn, 0)) for qpn in range(2, 60_002)]
+    return write_pcap(tmp_path_factory.mktemp('limits') / 'many', records)
+
+
+def test_running_out_of_memory_is_said(many_qps):
+    assert 'out of memory at frame' in refusal('check', many_qps, preexec_fn=memory_cap(48 * MIB))
+
+
+def test_a_small_capture_needs_little_memory_and_no_second_thread():
+    """A thread's stack alone is larger than this cap."""
+    def capped():
+        resource.setrlimit(resource.RLIMIT_STACK, (32 * MIB, resource.getrlimit(resource.RLIMIT_STACK)[1]))
+        memory_cap(16 * MIB)()
+    assert report('check', RPING, preexec_fn=capped) == report('check', RPING)
+
+
+def test_many_connections_fit_under_a_memory_cap(many_qps):
+    done = rdmascope('check', many_qps, preexec_fn=memory_cap(256 * MIB))
+    assert '60000 connections' in done.stdout, done.stderr

@@ -1,0 +1,121 @@
+// At each limit of the analyser nothing is lost, and one step beyond it a finding says what is.
+
+#include "engine/analysis/rules/limit_rules.hpp"
+#include "tests/unit/mads.hpp"
+#include "tests/unit/recording.hpp"
+
+namespace rdmascope::test {
+namespace {
+
+/// Such as "12: This goes beyond ...".
+std::vector<std::string> limits_reached(const Recording& recording, const AnalysisLimits& limits = {}) {
+    std::vector<std::string> lines;
+    for (const Finding& finding : recording.analyse({.limits = limits}).findings) {
+        if (finding.rule == &rules::limit_reached)
+            lines.push_back(std::to_string(finding.frame) + ": " + message_of(finding));
+    }
+    return lines;
+}
+
+Pair numbered_pair(std::uint32_t number) {
+    return {Qpn{0x1000 + number}, Qpn{0x2000 + number}, Psn{0x100000 + number * 0x10000}};
+}
+
+TEST(Limits, BeyondTheConnectionsPacketsAreCheckedOnTheirOwn) {
+    const AnalysisLimits limits{.connections = 3};
+    Recording recording;
+    for (std::uint32_t number = 0; number < 3; ++number) recording.exchange(1, numbered_pair(number));
+    EXPECT_THAT(limits_reached(recording, limits), IsEmpty());
+
+    // The answer to the request that breaks the limit comes too late to be followed, and must not be missed.
+    recording.exchange(1, numbered_pair(3))
+        .wait(10s)
+        .from_client(send(0).with({.may_fragment = true}), numbered_pair(4));
+    const Analysis analysis = recording.analyse({.limits = limits});
+    EXPECT_THAT(analysis.list(), ElementsAre("warning limit-reached@7", testing::EndsWith("ip-fragment@9")));
+    EXPECT_THAT(message_of(analysis.findings.at(0)), says("limit of 3 connections", "only checked on its own"));
+    EXPECT_EQ(analysis.connections.size(), 4);
+}
+
+TEST(Limits, MadTransactions) {
+    Recording recording;
+    for (std::uint64_t tid = 0; tid < 2; ++tid) recording.from_client(get_request(tid)).from_server(get_response(tid));
+    EXPECT_THAT(limits_reached(recording, {.mad_transactions = 2}), IsEmpty());
+    EXPECT_THAT(limits_reached(recording.from_client(get_request(2)), {.mad_transactions = 2}),
+                ElementsAre(says("5: ", "limit of 2 MAD transactions")));
+}
+
+TEST(Limits, PendingRequestsOfOneQp) {
+    Recording recording;
+    for (std::uint32_t psn = 0; psn < Outstanding::limit; ++psn) recording.from_client(send(psn, 0));
+    EXPECT_THAT(limits_reached(recording), IsEmpty());
+    recording.from_client(send(Outstanding::limit, 0)).from_client(send(Outstanding::limit + 1, 0));
+    EXPECT_THAT(limits_reached(recording), ElementsAre(says("8193: ", "limit of 8192 packets of one QP")));
+}
+
+TEST(Limits, PendingRequestsOfAllQps) {
+    const AnalysisLimits limits{.pending_requests = 20};
+    Recording recording;
+    recording.exchange(30, numbered_pair(2));
+    for (std::uint32_t psn = 0; psn < 20; ++psn) recording.from_client(send(psn / 2), numbered_pair(psn % 2));
+    // A short queue may still grow.
+    recording.from_client(send(30), numbered_pair(2)).from_server(ack(30, 31U), numbered_pair(2));
+    EXPECT_THAT(limits_reached(recording, limits), IsEmpty());
+
+    recording.from_client(send(10), numbered_pair(0));
+    EXPECT_THAT(limits_reached(recording, limits), ElementsAre(says("83: ", "limit of 20 packets of all QPs")));
+    EXPECT_EQ(recording.analyse({.limits = limits}).connections.at(1).ends[0].awaiting_answer, 10);
+}
+
+TEST(Limits, RmppSegmentsBehindAMissingOne) {
+    Recording recording;
+    recording.from_client(get_request()).from_server(segment(1));
+    for (std::uint32_t number = 3; number < 3 + 4096; ++number) recording.from_server(segment(number));
+    EXPECT_THAT(limits_reached(recording), IsEmpty());
+    EXPECT_THAT(limits_reached(recording.from_server(segment(5000))), ElementsAre(says("limit of 4096 RMPP segments")));
+}
+
+TEST(Limits, Ipv6ExtensionHeaders) {
+    const auto with_options = [](std::size_t size) {
+        Recording recording{Framing::roce_v2_ipv6};
+        ByteVector& frame = recording.from_client(send(0)).last_frame();
+        ByteVector options(size);
+        options[0] = raw(IpProtocol::udp);
+        options[1] = static_cast<Byte>(size / 8 - 1);
+        Editor<Ipv6>{frame, Ethernet::size}.set(Ipv6::next_header, IpProtocol::destination_options);
+        frame.insert(frame.begin() + Ethernet::size + Ipv6::size, options.begin(), options.end());
+        return recording;
+    };
+    EXPECT_THAT(with_options(128).findings(), Contains("error ip-options@1"));
+    EXPECT_THAT(limits_reached(with_options(136)), ElementsAre(says("limit of 128 bytes of IPv6 extension headers")));
+}
+
+TEST(Limits, PortsThatPause) {
+    Recording recording;
+    const auto pause_from = [&](std::size_t port) -> Recording& {
+        store_be(MutableBytes{recording.frame(pfc(0, 1)).last_frame()}.subspan(10, 2), port);
+        return recording;
+    };
+    for (std::size_t port = 0; port < PauseTracker::max_pausers; ++port) pause_from(port);
+    EXPECT_THAT(limits_reached(pause_from(0)), IsEmpty());
+    EXPECT_THAT(limits_reached(pause_from(5000)), ElementsAre(says("limit of 1024 ports and priorities")));
+}
+
+TEST(Summaries, AreThoseOfTheConnectionsThatAreKept) {
+    Recording recording;
+    for (std::uint32_t number = 0; number < 100; ++number) recording.exchange(1 + number % 2, numbered_pair(number));
+    Sink nobody;
+    Analyser analyser{{}, nobody};
+    recording.feed(analyser);
+
+    Summaries summaries = analyser.summaries();
+    summaries.keep_if([](const ConnectionSummary& it) { return it.figures.messages == 2; });
+    ASSERT_EQ(summaries.size(), 50);
+    for (std::uint32_t number = 1; const ConnectionSummary& summary : summaries) {
+        EXPECT_EQ(summary.ends[0].qpn, numbered_pair(number).client_qp);
+        number += 2;
+    }
+}
+
+}  // namespace
+}  // namespace rdmascope::test
