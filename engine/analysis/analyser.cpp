@@ -40,9 +40,12 @@ void Analyser::prefetch_for(const InspectedFrames& inspected, std::size_t now) c
         mirrors_.prefetch_for(*soon.packet);
         table_.index().prefetch_slot(soon.flow_hash);
     }
-    const std::uint32_t hash = entries[now + step].flow_hash;
-    if (hash == entries[now + step - 1].flow_hash) return;
-    if (const Flow* flow = table_.index().guess(hash)) prefetch(*flow);
+    const auto flow_begun_at = [&](std::size_t at) {
+        const std::uint32_t hash = entries[at].flow_hash;
+        return hash != entries[at - 1].flow_hash ? table_.index().guess(hash) : nullptr;
+    };
+    if (const Flow* flow = flow_begun_at(now + step)) prefetch(*flow);
+    if (const Flow* flow = flow_begun_at(now + 1)) flow->requests.prefetch_for_answer();
 }
 
 void Analyser::add(const Frame& frame, const std::optional<Packet>& packet, std::span<const Finding> faults) {

@@ -39,17 +39,25 @@ void note_headers(Record& record, const Packet& packet) {
 
 }  // namespace
 
+void TimelineRecorder::add(const Frame& frame, const std::optional<Packet>& decoded) {
+    add_record(frame, decoded.has_value());
+    analyser_.add(frame, decoded);
+}
+
 void TimelineRecorder::add(const InspectedFrames& inspected) {
-    constexpr std::int64_t last_offset = (std::int64_t{1} << 47) - 1;
-    for (std::size_t index = 0; const Frame& frame : inspected.frames()) {
-        if (frame.number > INT32_MAX) throw std::length_error{"the capture has over 2^31 frames"};
-        Record& record =
-            timeline_.records.emplace_back(Record{.time = frame.time, .file_offset = frame.file_offset & last_offset});
-        if (inspected.entries()[index++].packet || !decode_pause(frame)) continue;
-        record.kind = Record::Kind::pause;
-        timeline_.pauses.push_back(static_cast<std::uint32_t>(frame.number));
-    }
+    for (std::size_t index = 0; const Frame& frame : inspected.frames())
+        add_record(frame, inspected.entries()[index++].packet.has_value());
     analyser_.add(inspected);
+}
+
+void TimelineRecorder::add_record(const Frame& frame, bool is_rdma) {
+    constexpr std::int64_t last_offset = (std::int64_t{1} << 47) - 1;
+    if (frame.number > INT32_MAX) throw std::length_error{"the capture has over 2^31 frames"};
+    Record& record =
+        timeline_.records.emplace_back(Record{.time = frame.time, .file_offset = frame.file_offset & last_offset});
+    if (is_rdma || !decode_pause(frame)) return;
+    record.kind = Record::Kind::pause;
+    timeline_.pauses.push_back(static_cast<std::uint32_t>(frame.number));
 }
 
 void TimelineRecorder::packet(const PacketEvent& event) {

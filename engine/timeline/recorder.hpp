@@ -10,6 +10,7 @@ public:
     explicit TimelineRecorder(const AnalysisOptions& options = {}) : analyser_{options, *this} {}
 
     /// Frames are numbered from 1, without gaps. Throws beyond 2^31 of them.
+    void add(const Frame& frame, const std::optional<Packet>& decoded);
     void add(const InspectedFrames& inspected);
     Timeline finish() &&;
 
@@ -20,6 +21,7 @@ private:
     void found(const Finding& finding) override;
 
     Record& at(FrameNumber frame) { return timeline_.records[frame - 1]; }
+    void add_record(const Frame& frame, bool is_rdma);
     void resolve_flows();
     void index_connections();
     void index_findings();

@@ -20,9 +20,10 @@ struct Gid {
 
     /// From the 16 bytes of a GID or the 4 of an IPv4 address.
     static constexpr Gid from(Bytes field) {
+        if (field.size() == 4)
+            return {{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xFF, 0xFF, field[0], field[1], field[2], field[3]}};
         Gid gid;
-        if (field.size() == 4) gid.bytes[10] = gid.bytes[11] = 0xFF;
-        std::ranges::copy(field, MutableBytes{gid.bytes}.last(field.size()).begin());
+        std::copy_n(field.data(), field.size(), MutableBytes{gid.bytes}.last(field.size()).data());
         return gid;
     }
 

@@ -2,6 +2,8 @@
 
 #include <isa-l/crc.h>
 
+#include <cstring>
+
 namespace rdmascope {
 namespace {
 
@@ -52,7 +54,8 @@ IcrcHeaders::IcrcHeaders(Bytes frame, const Layout& layout)
     } else {
         std::fill_n(bytes_.begin(), prefix_size, Byte{0xFF});
     }
-    std::ranges::copy(frame.subspan(layout.network_at, size_ - prefix_size), bytes_.begin() + prefix_size);
+    const Bytes headers = frame.subspan(layout.network_at, size_ - prefix_size);
+    std::memcpy(&bytes_[prefix_size], headers.data(), headers.size());  // g++ 12 makes a byte loop of ranges::copy
     for_each_masked_field(layout, [this](const FieldInfo& field, std::size_t at) {
         field.store(MutableBytes{bytes_}.subspan(at), field.all_ones());
     });

@@ -29,7 +29,7 @@ void read_lrh(Packet& packet, ClaimedEnds& ends) {
     packet.destination = Address{lrh[Lrh::destination]};
     packet.priority = lrh[Lrh::service_level];
     packet.faults.link_version = lrh[Lrh::link_version];
-    ends.lrh = packet.lrh_at() + std::size_t{4} * lrh[Lrh::packet_words];
+    ends.lrh.emplace(packet.lrh_at() + std::size_t{4} * lrh[Lrh::packet_words]);
 }
 
 void read_ipv4(Packet& packet, ClaimedEnds& ends) {
@@ -38,7 +38,7 @@ void read_ipv4(Packet& packet, ClaimedEnds& ends) {
     packet.source = Address{Gid::from(ip[Ipv4::source])};
     packet.destination = Address{Gid::from(ip[Ipv4::destination])};
     packet.traffic_class = ip[Ipv4::traffic_class];
-    ends.network = packet.network_at + ip[Ipv4::total_length];
+    ends.network.emplace(packet.network_at + ip[Ipv4::total_length]);
 
     EnvelopeFaults& faults = packet.faults;
     if (ip[Ipv4::version] != 4) faults.ip_version = ip[Ipv4::version];
@@ -55,7 +55,7 @@ void read_grh(Packet& packet, ClaimedEnds& ends) {
     packet.source = Address{Gid::from(grh[Grh::source])};
     packet.destination = Address{Gid::from(grh[Grh::destination])};
     packet.traffic_class = grh[Grh::traffic_class];
-    ends.network = packet.network_at + Grh::size + grh[Grh::payload_length];
+    ends.network.emplace(packet.network_at + Grh::size + grh[Grh::payload_length]);
 
     if (grh[Grh::version] != 6) packet.faults.ip_version = grh[Grh::version];
     if (packet.is_roce_v2()) {
@@ -68,7 +68,7 @@ void read_grh(Packet& packet, ClaimedEnds& ends) {
 void read_udp(Packet& packet, ClaimedEnds& ends) {
     const auto udp = view_at<Udp>(packet, packet.udp_at());
     packet.source_port = udp[packet.faults.ports_swapped ? Udp::destination_port : Udp::source_port];
-    ends.udp = packet.udp_at() + udp[Udp::length];
+    ends.udp.emplace(packet.udp_at() + udp[Udp::length]);
     // The IP length of a first fragment speaks of the fragment alone.
     if (packet.faults.more_fragments && ends.network < ends.udp) ends.network = ends.udp;
 }
@@ -136,9 +136,11 @@ void read_bth(Packet& packet, View<Bth> bth) {
 
 /// False if it is no RDMA after all.
 bool read_packet(Packet& packet, const Unwrapped& found, bool snapped) {
-    static_cast<Layout&>(packet) = found.layout;
+    packet.framing = found.layout.framing;
+    packet.network_at = found.layout.network_at;
+    packet.bth_at = found.layout.bth_at;
     packet.frame = found.bytes;
-    packet.ethernet_at = found.ethernet_at;
+    if (found.ethernet_at) packet.ethernet_at.emplace(*found.ethernet_at);
     packet.priority = found.priority;
     ClaimedEnds ends;
     if (packet.is_infiniband()) read_lrh(packet, ends);
@@ -167,9 +169,9 @@ bool read_packet(Packet& packet, const Unwrapped& found, bool snapped) {
 
 // As one function that builds its result in place, it copies no half-written structure, which stalls the processor.
 [[gnu::flatten]] std::optional<Packet> decode(const Frame& frame) {
-    std::optional<Packet> packet;
+    std::optional<Packet> packet{std::in_place};
     const auto found = unwrap(frame.link, frame.bytes);
-    if (found && !read_packet(packet.emplace(), *found, frame.cut_off > 0)) packet.reset();
+    if (!found || !read_packet(*packet, *found, frame.cut_off > 0)) packet.reset();
     return packet;
 }
 

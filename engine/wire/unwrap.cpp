@@ -1,5 +1,7 @@
 #include "engine/wire/unwrap.hpp"
 
+#include <utility>
+
 namespace rdmascope {
 namespace {
 
@@ -50,13 +52,14 @@ struct IpLayer {
 /// Peels one layer at a time. Each step says whether there is another to peel.
 class Peeler {
 public:
-    explicit Peeler(Bytes frame) { found_.bytes = frame; }
+    Peeler(Bytes frame, Unwrapped& found) : found_{found} { found_.bytes = frame; }
 
-    std::optional<Unwrapped> peel(LinkType link) {
+    /// Whether it holds RDMA.
+    bool peel(LinkType link) {
         bool more = enter_link(link);
         for (std::size_t layer = 0; more && layer < max_layers; ++layer) more = enter_layer();
         if (more) too_deep_ = TooDeep::layers;
-        return is_rdma_ ? std::optional{found_} : std::nullopt;
+        return is_rdma_;
     }
 
     // These are for after peel().
@@ -71,9 +74,7 @@ public:
 private:
     template <typename Header>
     std::optional<View<Header>> take() {
-        const auto header = View<Header>::at(found_.bytes, at_);
-        at_ += Header::size;
-        return header;
+        return View<Header>::at(found_.bytes, std::exchange(at_, at_ + Header::size));
     }
 
     template <typename Header>
@@ -111,7 +112,7 @@ private:
 
     bool enter_layer() {
         switch (type_) {
-            case EtherType::bridged_ethernet: found_.ethernet_at = at_; return take_type_from<Ethernet>();
+            case EtherType::bridged_ethernet: found_.ethernet_at.emplace(at_); return take_type_from<Ethernet>();
             case EtherType::vlan:
             case EtherType::service_vlan:
             case EtherType::legacy_service_vlan:
@@ -235,7 +236,7 @@ private:
                type != EtherType::roce_v1;
     }
 
-    Unwrapped found_;
+    Unwrapped& found_;
     std::size_t at_ = 0;
     EtherType type_{};
     TooDeep too_deep_ = TooDeep::no;
@@ -251,16 +252,20 @@ std::string_view to_string(Framing framing) {
 }
 
 std::optional<Unwrapped> unwrap(LinkType link, Bytes frame) {
-    return Peeler{frame}.peel(link);
+    std::optional<Unwrapped> found{std::in_place};
+    if (!Peeler{frame, *found}.peel(link)) found.reset();
+    return found;
 }
 
 TooDeep is_too_deep(LinkType link, Bytes frame) {
-    Peeler peeler{frame};
+    Unwrapped found;
+    Peeler peeler{frame, found};
     return peeler.peel(link) ? TooDeep::no : peeler.too_deep();
 }
 
 std::optional<MacControl> unwrap_mac_control(LinkType link, Bytes frame) {
-    Peeler peeler{frame};
+    Unwrapped found;
+    Peeler peeler{frame, found};
     peeler.peel(link);
     return peeler.mac_control();
 }

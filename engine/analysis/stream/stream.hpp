@@ -91,6 +91,12 @@ public:
     std::optional<std::uint32_t> answered_msn() const { return answered_msn_; }
     const Histogram& latency() const { return latency_; }
 
+    /// What an answer needs, outside this object.
+    void prefetch_for_answer() const {
+        latency_.prefetch();
+        if (!working_keys_.empty()) prefetch(working_keys_.front());
+    }
+
     /// The last NAK, or start of a run of resends.
     FrameNumber latest_recovery() const { return std::max(latest_nak_, latest_retry_); }
 
