@@ -16,6 +16,11 @@ namespace {
 /// A plan asks for room for all its work, and has far less under way at a time.
 constexpr std::uint32_t deepest_queue = 8191;
 
+// Linux 6.2 added these. Older headers of rdma-core lack them.
+constexpr std::uint64_t device_flush = std::uint64_t{1} << 38;
+constexpr std::uint64_t device_atomic_write = std::uint64_t{1} << 40;
+constexpr unsigned access_flush_global = 1U << 8;
+
 std::uint64_t lockable_memory() {
     std::uint64_t available = UINT64_MAX;
     std::ifstream figures{"/proc/meminfo"};
@@ -36,7 +41,9 @@ void modify(ibv_qp* qp, ibv_qp_attr attributes, ibv_qp_state state, int mask) {
 
 void check(int result, std::string_view call) {
     if (result > 0) errno = result;
-    if (result != 0) replay::fail_with_errno(call);
+    if (result == 0) return;
+    if (errno == EOPNOTSUPP) throw Unsupported{fmt::format("the device does not support this use of {}", call)};
+    replay::fail_with_errno(call);
 }
 
 void make_non_blocking(int descriptor) {
@@ -70,16 +77,21 @@ Adapter::Adapter(const Gid& own, const Gid& player) : own_{own}, player_{player}
 
 /// A GID table may have holes.
 bool Adapter::find_address() {
-    if (ibv_query_device(context(), &attributes_) != 0) return false;
+    ibv_device_attr_ex extended{};
+    if (ibv_query_device_ex(context(), nullptr, &extended) != 0) return false;
+    attributes_ = extended.orig_attr;
+    capabilities_ = extended.device_cap_flags_ex;
     for (int port = 1; port <= attributes_.phys_port_cnt; ++port) {
         port_ = static_cast<std::uint8_t>(port);
         if (ibv_query_port(context(), port_, &port_attributes_) != 0 || port_attributes_.state != IBV_PORT_ACTIVE)
             continue;
+        has_gid_hole_ = false;
         for (int index = 0; index < std::min(port_attributes_.gid_tbl_len, UINT8_MAX + 1); ++index) {
             gid_index_ = static_cast<std::uint8_t>(index);
             ibv_gid_entry entry{};
-            if (ibv_query_gid_ex(context(), port_, gid_index_, &entry, 0) != 0) continue;
-            if (entry.gid_type == IBV_GID_TYPE_ROCE_V2 && Gid::from(entry.gid.raw) == own_) return true;
+            const bool is_there = ibv_query_gid_ex(context(), port_, gid_index_, &entry, 0) == 0;
+            has_gid_hole_ |= !is_there;
+            if (is_there && entry.gid_type == IBV_GID_TYPE_ROCE_V2 && Gid::from(entry.gid.raw) == own_) return true;
         }
     }
     return false;
@@ -99,7 +111,10 @@ replay::DeviceLimits Adapter::limits() const {
             .qps = static_cast<std::uint64_t>(attributes_.max_qp),
             .memory = lockable_memory(),
             .has_atomics = attributes_.atomic_cap != IBV_ATOMIC_NONE,
-            .has_windows = (attributes_.device_cap_flags & windows) != 0};
+            .has_windows = (attributes_.device_cap_flags & windows) != 0,
+            .has_flush = (capabilities_ & device_flush) != 0,
+            .has_atomic_write = (capabilities_ & device_atomic_write) != 0,
+            .has_gid_hole = has_gid_hole_};
 }
 
 std::uint8_t Adapter::read_depth(std::uint8_t wanted) const {
@@ -114,23 +129,48 @@ std::pair<PKey, std::uint16_t> Adapter::pkey_for(PKey wanted) const {
     return {PKey{be16toh(pkey)}, static_cast<std::uint16_t>(index)};
 }
 
-QpHandle Adapter::create_qp(const QpConfig& config, ibv_cq* completions) const {
+unsigned Adapter::verbs_flags(Access access) const {
+    const auto flag_if = [&](Access right, unsigned flag) { return includes(access, right) ? flag : 0; };
+    return flag_if(Access::remote_write, IBV_ACCESS_REMOTE_WRITE) |
+           flag_if(Access::remote_read, IBV_ACCESS_REMOTE_READ) |
+           (attributes_.atomic_cap != IBV_ATOMIC_NONE ? flag_if(Access::remote_atomic, IBV_ACCESS_REMOTE_ATOMIC) : 0) |
+           ((capabilities_ & device_flush) != 0 ? flag_if(Access::flush, access_flush_global) : 0);
+}
+
+std::uint64_t Adapter::batch_operations(Service service) const {
+    std::uint64_t operations = IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_SEND_WITH_IMM;
+    if (service != Service::ud) operations |= IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM;
+    if (service != Service::rc) return operations;
+    operations |= IBV_QP_EX_WITH_RDMA_READ | IBV_QP_EX_WITH_SEND_WITH_INV;
+    if (attributes_.atomic_cap != IBV_ATOMIC_NONE)
+        operations |= IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP | IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD;
+    if ((capabilities_ & device_atomic_write) != 0) operations |= IBV_QP_EX_WITH_ATOMIC_WRITE;
+    return operations;
+}
+
+std::pair<QpHandle, ibv_qp_cap> Adapter::create_qp(const replay::CreateQp& command, ibv_cq* completions) const {
+    const QpConfig& config = command.config;
     const auto depth = [&](std::uint32_t wanted) {
-        return std::min({wanted + 1, deepest_queue, static_cast<std::uint32_t>(attributes_.max_qp_wr)});
+        return command.is_exact
+                   ? wanted
+                   : std::min({wanted + 1, deepest_queue, static_cast<std::uint32_t>(attributes_.max_qp_wr)});
     };
     const bool is_datagram = config.service == Service::ud;
     const bool is_reliable = config.service == Service::rc;
     const ibv_qp_type connected = is_reliable ? IBV_QPT_RC : IBV_QPT_UC;
-    ibv_qp_init_attr wanted{.send_cq = completions,
-                            .recv_cq = completions,
-                            .cap = {depth(config.send_depth), depth(config.receive_depth), 1, 1},
-                            .qp_type = is_datagram ? IBV_QPT_UD : connected};
-    QpHandle qp{made(ibv_create_qp(domain(), &wanted), "ibv_create_qp")};
+    ibv_qp_init_attr_ex wanted{.send_cq = completions,
+                               .recv_cq = completions,
+                               .cap = {depth(config.send_depth), depth(config.receive_depth), 1, 1},
+                               .qp_type = is_datagram ? IBV_QPT_UD : connected,
+                               .comp_mask = IBV_QP_INIT_ATTR_PD,
+                               .pd = domain()};
+    if (command.posts_batches) {
+        wanted.comp_mask |= IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
+        wanted.send_ops_flags = batch_operations(config.service);
+    }
+    QpHandle qp{made(ibv_create_qp_ex(context(), &wanted), "ibv_create_qp")};
 
-    // It is the regions that limit access.
-    unsigned access = IBV_ACCESS_REMOTE_WRITE;
-    if (is_reliable) access |= IBV_ACCESS_REMOTE_READ;
-    if (is_reliable && attributes_.atomic_cap != IBV_ATOMIC_NONE) access |= IBV_ACCESS_REMOTE_ATOMIC;
+    const unsigned access = verbs_flags(config.access) & (is_reliable ? ~0U : unsigned{IBV_ACCESS_REMOTE_WRITE});
     modify(qp.get(),
            {.qkey = raw(config.qkey),
             .qp_access_flags = access,
@@ -141,7 +181,7 @@ QpHandle Adapter::create_qp(const QpConfig& config, ibv_cq* completions) const {
         modify(qp.get(), {}, IBV_QPS_RTR, 0);
         modify(qp.get(), {}, IBV_QPS_RTS, IBV_QP_SQ_PSN);
     }
-    return qp;
+    return {std::move(qp), wanted.cap};
 }
 
 void Adapter::connect(ibv_qp* qp, ibv_qp_attr path) const {

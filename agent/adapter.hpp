@@ -20,15 +20,21 @@ using Handle = std::unique_ptr<Object, Destroyer<destroy>>;
 
 using QpHandle = Handle<ibv_qp, ibv_destroy_qp>;
 
-/// Throws for null, with the cause that errno gives.
-template <typename Object>
-Object* made(Object* object, std::string_view call) {
-    if (object == nullptr) replay::fail_with_errno(call);
-    return object;
-}
+/// The device or its library has no such feature.
+class Unsupported : public std::runtime_error {
+public:
+    using std::runtime_error::runtime_error;
+};
 
 /// For the calls that return an error number, or -1 with errno.
 void check(int result, std::string_view call);
+
+/// Throws for null, with the cause that errno gives.
+template <typename Object>
+Object* made(Object* object, std::string_view call) {
+    check(object == nullptr ? -1 : 0, call);
+    return object;
+}
 
 void make_non_blocking(int descriptor);
 
@@ -72,14 +78,18 @@ public:
     /// The P_Key that a QP gets which asks for this one, and its index.
     std::pair<PKey, std::uint16_t> pkey_for(PKey wanted) const;
 
-    /// It can take receives. A UD QP can send, too.
-    QpHandle create_qp(const QpConfig& config, ibv_cq* completions) const;
+    /// It can take receives. A UD QP can send, too. Returns the depths that it got as well.
+    std::pair<QpHandle, ibv_qp_cap> create_qp(const replay::CreateQp& command, ibv_cq* completions) const;
+
+    /// Without the rights that the device does not have.
+    unsigned verbs_flags(Access access) const;
 
     /// Takes an RC or UC QP to RTS.
     void connect(ibv_qp* qp, ibv_qp_attr path) const;
 
 private:
     bool find_address();
+    std::uint64_t batch_operations(Service service) const;
 
     Gid own_;
     Gid player_;
@@ -89,6 +99,8 @@ private:
     ibv_port_attr port_attributes_{};
     std::uint8_t port_ = 0;
     std::uint8_t gid_index_ = 0;
+    bool has_gid_hole_ = false;
+    std::uint64_t capabilities_ = 0;
 };
 
 }  // namespace rdmascope::agent

@@ -33,8 +33,8 @@ std::uint16_t port_of(ServiceId service) {
     return static_cast<std::uint16_t>(raw(service));
 }
 
-Event event_on(ChannelId channel, const CmEvent& event) {
-    return {channel, "CM " + describe(event)};
+Event event_on(ChannelId channel, const CmEvent& event, ByteVector private_data) {
+    return {channel, "CM " + describe(event), std::move(private_data)};
 }
 
 }  // namespace
@@ -91,12 +91,15 @@ void Connections::close(const Connection& connection) const {
 std::optional<Event> Connections::poll() {
     for (rdma_cm_event* borrowed = nullptr; rdma_get_cm_event(events_.get(), &borrowed) == 0;) {
         const rdma_cm_event event = *borrowed;
+        const rdma_conn_param& told = event.param.conn;
+        ByteVector data = to_vector({static_cast<const Byte*>(told.private_data), told.private_data_len});
         rdma_ack_cm_event(borrowed);
         try {
             if (event.event == RDMA_CM_EVENT_CONNECT_REQUEST) {
-                if (auto news = on_request(event)) return news;
+                if (auto news = on_request(event, std::move(data))) return news;
             } else if (const auto known = connections_.find(event.id); known != connections_.end()) {
-                if (const auto news = on_progress(known->second, event)) return event_on(known->second.channel, *news);
+                if (const auto news = on_progress(known->second, event))
+                    return event_on(known->second.channel, *news, std::move(data));
             }
         } catch (const std::runtime_error& error) {
             return Event{connections_.at(event.id).channel, fmt::format("CM failed: {}", error.what())};
@@ -105,7 +108,7 @@ std::optional<Event> Connections::poll() {
     return std::nullopt;
 }
 
-std::optional<Event> Connections::on_request(const rdma_cm_event& event) {
+std::optional<Event> Connections::on_request(const rdma_cm_event& event, ByteVector data) {
     Id id{event.id};
     const bool is_sidr = id->qp_type == IBV_QPT_UD;
     const ServiceId service = service_at(static_cast<PortSpace>(id->ps), be16toh(rdma_get_src_port(id.get())));
@@ -124,7 +127,9 @@ std::optional<Event> Connections::on_request(const rdma_cm_event& event) {
         if (!is_sidr) make_ready(connection, event.param.conn.initiator_depth);
         check(rdma_accept(event.id, &parameters), "rdma_accept");
     }
-    return event_on(answer->channel, {.kind = CmEvent::Kind::requested});
+    // The kernel has taken rdma_cm's header off.
+    data.insert(data.begin(), RdmaCmHeader::size, 0);
+    return event_on(answer->channel, {.kind = CmEvent::Kind::requested}, std::move(data));
 }
 
 std::optional<CmEvent> Connections::on_progress(Connection& connection, const rdma_cm_event& event) {

@@ -33,7 +33,7 @@ private:
     };
 
     Id create_id(ServiceId service) const;
-    std::optional<replay::Event> on_request(const rdma_cm_event& event);
+    std::optional<replay::Event> on_request(const rdma_cm_event& event, ByteVector data);
     std::optional<CmEvent> on_progress(Connection& connection, const rdma_cm_event& event);
     rdma_conn_param parameters_of(const Connection& connection) const;
     void make_ready(const Connection& connection, std::uint8_t peers_resources) const;

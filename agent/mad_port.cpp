@@ -36,11 +36,11 @@ int MadPort::agent_for(Bytes mad) {
 }
 
 void MadPort::ask(const replay::SendMad& command) {
-    send(command.mad);
+    send(command.mad, command.retries);
     asked_[own_half_of_tid(command.mad)] = command.channel;
 }
 
-void MadPort::send(Bytes mad) {
+void MadPort::send(Bytes mad, const MadRetries& retries) {
     const int agent = agent_for(mad);
     ByteVector message(umad_size());
     append(message, mad);
@@ -54,7 +54,6 @@ void MadPort::send(Bytes mad) {
     std::ranges::copy(path.grh.dgid.raw, address.gid);
 
     // To the kernel, a timeout says that a response is awaited.
-    const MadRetries retries;
     const bool is_answered = !has_response_form(header_of(mad)) && header_of(mad)[MadHeader::method] != MadMethod::send;
     const auto timeout =
         std::chrono::duration_cast<std::chrono::milliseconds>(is_answered ? retries.timeout : Duration{});
@@ -77,11 +76,13 @@ std::optional<replay::Event> MadPort::poll() {
         if (has_response_form(header_of(mad)) != has_failed) {
             if (const auto asked = asked_.find(own_half_of_tid(mad)); asked != asked_.end())
                 return replay::Event{asked->second,
-                                     replay::describe_mad_event(has_failed ? timed_out : response, mad.size())};
+                                     replay::describe_mad_event(has_failed ? timed_out : response, mad.size()),
+                                     to_vector(mad)};
         } else if (const replay::AnswerMad* answer = answers_.to_mad(mad)) {
             if (!has_failed && !answer->response.empty()) send(answer->response);
             return replay::Event{answer->channel,
-                                 replay::describe_mad_event(has_failed ? timed_out : request, mad.size())};
+                                 replay::describe_mad_event(has_failed ? timed_out : request, mad.size()),
+                                 to_vector(mad)};
         }
     }
 }

@@ -25,7 +25,7 @@ private:
     using Kind = std::tuple<MadClass, std::uint8_t, std::uint32_t>;
 
     int agent_for(Bytes mad);
-    void send(Bytes mad);
+    void send(Bytes mad, const MadRetries& retries = {});
 
     const Adapter& adapter_;
     const replay::Answers& answers_;

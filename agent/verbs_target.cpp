@@ -3,6 +3,8 @@
 #include <bit>
 #include <random>
 
+#include "agent/posting.hpp"
+
 namespace rdmascope::agent {
 namespace {
 
@@ -13,38 +15,18 @@ constexpr std::uint32_t completion_entries = (1 << 15) - 1;
 /// 268 ms: the player answers at the speed of software.
 constexpr std::uint8_t ack_timeout = 16;
 
-unsigned verbs_flags(Access access) {
-    const auto flag_if = [&](Access right, unsigned flag) { return (access | right) == access ? flag : 0; };
-    return flag_if(Access::remote_write, IBV_ACCESS_REMOTE_WRITE) |
-           flag_if(Access::remote_read, IBV_ACCESS_REMOTE_READ) |
-           flag_if(Access::remote_atomic, IBV_ACCESS_REMOTE_ATOMIC);
-}
+/// No device hands this key out while it has few regions.
+constexpr std::uint32_t bad_key = 0x7BAD00;
 
-ibv_wr_opcode opcode_for(const SendRequest& request) {
-    switch (request.operation) {
-        case Operation::send:
-            if (request.invalidate) return IBV_WR_SEND_WITH_INV;
-            return request.immediate ? IBV_WR_SEND_WITH_IMM : IBV_WR_SEND;
-        case Operation::write: return request.immediate ? IBV_WR_RDMA_WRITE_WITH_IMM : IBV_WR_RDMA_WRITE;
-        case Operation::read: return IBV_WR_RDMA_READ;
-        case Operation::compare_swap: return IBV_WR_ATOMIC_CMP_AND_SWP;
-        case Operation::fetch_add: return IBV_WR_ATOMIC_FETCH_AND_ADD;
-        default: throw std::runtime_error{"the agent cannot post this operation"};
-    }
-}
-
-void post(ibv_qp* qp, ibv_send_wr request) {
-    ibv_send_wr* refused = nullptr;
-    check(ibv_post_send(qp, &request, &refused), "ibv_post_send");
-}
-
-Completion filled_in(Completion completion, const ibv_wc& entry) {
+Completion filled_in(Completion completion, const ibv_wc& entry, bool is_datagram) {
     completion.qpn = Qpn{entry.qp_num};
     completion.status = static_cast<CompletionStatus>(entry.status);
     if (entry.status != IBV_WC_SUCCESS) completion.length = 0;
     if (entry.status != IBV_WC_SUCCESS || !completion.is_receive) return completion;
     completion.operation = entry.opcode == IBV_WC_RECV_RDMA_WITH_IMM ? Operation::write : Operation::send;
     completion.length = entry.byte_len;
+    completion.has_network_header = (entry.wc_flags & IBV_WC_GRH) != 0;
+    if (is_datagram) completion.source_qp = Qpn{entry.src_qp};
     if ((entry.wc_flags & IBV_WC_WITH_IMM) != 0) completion.immediate = be32toh(entry.imm_data);
     if ((entry.wc_flags & IBV_WC_WITH_INV) != 0) completion.invalidated = MemoryKey{entry.invalidated_rkey};
     return completion;
@@ -67,6 +49,8 @@ VerbsTarget::VerbsTarget(const Gid& own, const Gid& player)
 void VerbsTarget::submit(const Command& command) {
     try {
         reports_.emplace_back(std::visit([this](const auto& which) { return run(which); }, command));
+    } catch (const Unsupported& error) {
+        reports_.emplace_back(Done{.failure = error.what(), .is_unsupported = true});
     } catch (const std::exception& error) {
         reports_.emplace_back(Done{.failure = error.what()});
     }
@@ -74,6 +58,10 @@ void VerbsTarget::submit(const Command& command) {
 
 std::optional<Report> VerbsTarget::poll() {
     if (auto report = take_oldest(reports_)) return report;
+    return poll_device();
+}
+
+std::optional<Report> VerbsTarget::poll_device() {
     if (auto report = poll_completion()) return report;
     if (auto event = connections_ ? connections_->poll() : std::nullopt) return event;
     if (auto event = mads_ ? mads_->poll() : std::nullopt) return event;
@@ -97,8 +85,11 @@ std::optional<Report> VerbsTarget::poll_completion() {
         auto work = work_.extract(entry.wr_id);
         if (!work) continue;  // a window's binding, which was flushed
         auto& [channel, outline, buffer] = work.mapped();
+        Completed completed{channel, filled_in(outline, entry, qps_.at(channel)->qp_type == IBV_QPT_UD)};
+        if (creations_.at(channel).is_exact)
+            completed.data = to_vector(clip(buffer.bytes(), 0, completed.completion.length));
         spare_buffers_.emplace(buffer.bytes().size(), std::move(buffer));
-        return Completed{channel, filled_in(outline, entry)};
+        return completed;
     }
     return std::nullopt;
 }
@@ -125,26 +116,48 @@ MadPort& VerbsTarget::mads() {
 }
 
 Done VerbsTarget::run(const CreateQp& command) {
-    const QpHandle& qp = qps_[command.channel] = adapter_.create_qp(command.config, completions_.get());
+    auto [qp, depths] = adapter_.create_qp(command, completions_.get());
+    const Qpn qpn{qp->qp_num};
+    qps_[command.channel] = std::move(qp);
+    creations_[command.channel] = command;
     const PKey pkey = adapter_.pkey_for(command.config.pkey).first;
-    return {.qpn = Qpn{qp->qp_num}, .pkey = pkey != command.config.pkey ? std::optional{pkey} : std::nullopt};
+    return {.qpn = qpn,
+            .pkey = pkey != command.config.pkey ? std::optional{pkey} : std::nullopt,
+            .send_capacity = depths.max_send_wr,
+            .receive_capacity = depths.max_recv_wr};
 }
 
 Done VerbsTarget::run(const ConnectQp& command) {
+    const PathSettings& settings = command.settings;
     std::random_device random;
-    const Done done{.send_psn = Psn{random()}, .receive_psn = Psn{random()}};
+    const Done done{.send_psn = settings.first_psn.value_or(Psn{random()}),
+                    .receive_psn = settings.first_psn.value_or(Psn{random()})};
     adapter_.connect(qps_.at(command.channel).get(), {.path_mtu = static_cast<ibv_mtu>(command.mtu),
                                                       .rq_psn = done.receive_psn.value(),
                                                       .sq_psn = done.send_psn.value(),
                                                       .dest_qp_num = raw(command.remote_qp),
                                                       .ah_attr = adapter_.path_to_player(),
-                                                      .max_rd_atomic = UINT8_MAX,
-                                                      .max_dest_rd_atomic = UINT8_MAX,
-                                                      .min_rnr_timer = QpPath{}.rnr_timer,
-                                                      .timeout = ack_timeout,
-                                                      .retry_cnt = most_retries,
-                                                      .rnr_retry = most_retries});
+                                                      .max_rd_atomic = settings.initiator_depth,
+                                                      .max_dest_rd_atomic = settings.responder_resources,
+                                                      .min_rnr_timer = settings.rnr_timer,
+                                                      .timeout = settings.ack_timeout.value_or(ack_timeout),
+                                                      .retry_cnt = settings.retry_count,
+                                                      .rnr_retry = settings.rnr_retry_count});
     return done;
+}
+
+Done VerbsTarget::run(const QueryQp& command) {
+    ibv_qp_attr attributes{};
+    ibv_qp_init_attr ignored{};
+    check(ibv_query_qp(qps_.at(command.channel).get(), &attributes, IBV_QP_STATE, &ignored), "ibv_query_qp");
+    if (attributes.qp_state == IBV_QPS_ERR || attributes.qp_state == IBV_QPS_SQE) return {.state = QpState::error};
+    return {.state = attributes.qp_state >= IBV_QPS_RTR ? QpState::ready : QpState::created};
+}
+
+/// Completions and events that are there already go ahead of the answer.
+Done VerbsTarget::run(const Sync& /*command*/) {
+    while (auto report = poll_device()) reports_.push_back(std::move(*report));
+    return {};
 }
 
 Done VerbsTarget::run(const Listen& command) {
@@ -169,7 +182,7 @@ Done VerbsTarget::run(const Disconnect& command) {
 
 /// User space can have only a window's key invalidated.
 Done VerbsTarget::run(const RegisterRegion& command) {
-    const unsigned access = verbs_flags(command.access);
+    const unsigned access = adapter_.verbs_flags(command.access);
     const unsigned own_access =
         IBV_ACCESS_LOCAL_WRITE | (command.invalidated_on ? unsigned{IBV_ACCESS_MW_BIND} : access);
     Offer offer{Buffer{adapter_.domain(), command.length, own_access, command.page_offset}};
@@ -180,7 +193,7 @@ Done VerbsTarget::run(const RegisterRegion& command) {
         ibv_send_wr binding{.opcode = IBV_WR_BIND_MW};
         binding.bind_mw = {
             offer.window.get(), raw(range.key), {offer.buffer.region(), range.address, range.length, access}};
-        post(qps_.at(*command.invalidated_on).get(), binding);
+        post_classic(qps_.at(*command.invalidated_on).get(), binding);
     }
     offers_.insert_or_assign(command.region, std::move(offer));
     return {.region = range};
@@ -226,6 +239,7 @@ std::pair<std::uint64_t, ibv_sge> VerbsTarget::add_work(ChannelId channel, const
 Done VerbsTarget::run(const PostReceive& command) {
     auto [id, element] = add_work(
         command.channel, {.id = command.id, .is_receive = true, .length = static_cast<std::uint32_t>(command.length)});
+    if (command.has_bad_key) element.lkey = bad_key;
     // To some devices an element of length 0 is one of 2 GiB.
     ibv_recv_wr request{.wr_id = id, .sg_list = &element, .num_sge = element.length > 0 ? 1 : 0};
     ibv_recv_wr* refused = nullptr;
@@ -236,31 +250,25 @@ Done VerbsTarget::run(const PostReceive& command) {
 Done VerbsTarget::run(const PostSend& command) {
     const SendRequest& wanted = command.request;
     ibv_qp* const qp = qps_.at(command.channel).get();
-    auto [id, element] = add_work(
-        command.channel,
-        {.id = wanted.id, .operation = wanted.operation, .length = static_cast<std::uint32_t>(wanted.local.length)});
-    const MutableBytes message = work_.at(id).buffer.bytes().first(element.length);
-    std::fill(std::ranges::copy(clip(command.data, 0, message.size()), message.begin()).out, message.end(), 0);
-
-    ibv_send_wr request{.wr_id = id,
-                        .sg_list = &element,
-                        .num_sge = element.length > 0 ? 1 : 0,
-                        .opcode = opcode_for(wanted),
-                        .send_flags = IBV_SEND_SIGNALED | (wanted.solicited ? unsigned{IBV_SEND_SOLICITED} : 0)};
-    if (wanted.immediate) request.imm_data = htobe32(*wanted.immediate);
-    if (wanted.invalidate) request.invalidate_rkey = raw(*wanted.invalidate);
-    if (qp->qp_type == IBV_QPT_UD) {
+    if (qp->qp_type == IBV_QPT_UD && !to_player_) {
         ibv_ah_attr path = adapter_.path_to_player();
-        if (!to_player_) to_player_.reset(made(ibv_create_ah(adapter_.domain(), &path), "ibv_create_ah"));
-        request.wr.ud = {to_player_.get(), raw(wanted.remote_qp), raw(wanted.qkey)};
-    } else if (wanted.operation == Operation::compare_swap) {
-        request.wr.atomic = {wanted.remote_address, wanted.compare, wanted.swap_or_add, raw(wanted.remote_key)};
-    } else if (wanted.operation == Operation::fetch_add) {
-        request.wr.atomic = {wanted.remote_address, wanted.swap_or_add, 0, raw(wanted.remote_key)};
-    } else {
-        request.wr.rdma = {wanted.remote_address, raw(wanted.remote_key)};
+        to_player_.reset(made(ibv_create_ah(adapter_.domain(), &path), "ibv_create_ah"));
     }
-    post(qp, request);
+    std::vector<Posting> batch;
+    while (batch.size() < command.copies) {
+        auto [id, element] = add_work(command.channel, {.id = wanted.id,
+                                                        .operation = wanted.operation,
+                                                        .length = static_cast<std::uint32_t>(wanted.local.length)});
+        const MutableBytes message = work_.at(id).buffer.bytes().first(element.length);
+        std::fill(std::ranges::copy(clip(command.data, 0, message.size()), message.begin()).out, message.end(), 0);
+        if (command.has_bad_key) element.lkey = bad_key;
+        batch.push_back({id, element, message, to_player_.get()});
+    }
+    if (creations_.at(command.channel).posts_batches) {
+        post_batch(qp, wanted, batch);
+    } else {
+        for (const Posting& posting : batch) post_classic(qp, wanted, posting);
+    }
     return {};
 }
 

@@ -47,11 +47,14 @@ private:
     replay::Done run(const replay::PostSend& command);
     replay::Done run(const replay::SendMad& command);
     replay::Done run(const replay::AnswerMad& command);
+    replay::Done run(const replay::QueryQp& command);
+    replay::Done run(const replay::Sync& command);
 
     Connections& connections();
     MadPort& mads();
     MutableBytes range_of(replay::RegionId region, std::uint64_t offset, std::uint64_t length) const;
     std::pair<std::uint64_t, ibv_sge> add_work(replay::ChannelId channel, const Completion& outline);
+    std::optional<replay::Report> poll_device();
     std::optional<replay::Report> poll_completion();
     std::optional<replay::Report> poll_device_event() const;
 
@@ -64,6 +67,7 @@ private:
     std::map<std::uint64_t, Work> work_;
     std::map<replay::RegionId, Offer> offers_;
     Qps qps_;
+    std::map<replay::ChannelId, replay::CreateQp> creations_;
     replay::Answers answers_;
     std::optional<Connections> connections_;
     std::optional<MadPort> mads_;

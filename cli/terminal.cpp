@@ -97,7 +97,7 @@ bool ProgressBar::is_due() const {
     return enabled_ && Clock::now() >= next_draw_;
 }
 
-void ProgressBar::draw(std::optional<double> share, std::uint64_t frames) {
+void ProgressBar::draw(std::optional<double> share, std::uint64_t count, std::string_view things) {
     constexpr std::size_t width = 30;
     std::string bar;
     if (share) {
@@ -105,7 +105,7 @@ void ProgressBar::draw(std::optional<double> share, std::uint64_t frames) {
         bar = fmt::format("[{:.<{}}] {:3.0f}%  ", std::string(static_cast<std::size_t>(done * width), '#'), width,
                           done * 100);
     }
-    fmt::print(stderr, "\r{}{} frames\x1b[K", bar, frames);
+    fmt::print(stderr, "\r{}{} {}\x1b[K", bar, count, things);
     drawn_ = true;
     next_draw_ = Clock::now() + draw_interval;
 }

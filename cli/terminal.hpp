@@ -42,7 +42,7 @@ public:
     ~ProgressBar();
 
     bool is_due() const;
-    void draw(std::optional<double> share, std::uint64_t frames);
+    void draw(std::optional<double> share, std::uint64_t count, std::string_view things = "frames");
 
 private:
     bool enabled_;

@@ -22,6 +22,10 @@ constexpr Access operator|(Access one, Access other) {
     return Access{static_cast<std::uint8_t>(raw(one) | raw(other))};
 }
 
+constexpr bool includes(Access rights, Access wanted) {
+    return (rights | wanted) == rights;
+}
+
 /// The right that a request needs.
 constexpr Access access_for(Operation operation) {
     switch (operation) {

@@ -14,6 +14,7 @@ struct QpConfig {
     std::uint32_t receive_depth = 64;
     PKey pkey = default_pkey;
     QKey qkey{};
+    Access access = Access::remote_write | Access::remote_read | Access::remote_atomic | Access::flush;
 };
 
 /// What connects an RC or UC QP.

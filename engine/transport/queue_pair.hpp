@@ -36,6 +36,8 @@ public:
     const QpConfig& config() const { return context_.config; }
     const QpPath& path() const { return context_.path; }
     Psn expected_psn() const { return responder_.expected_psn(); }
+    std::size_t send_capacity() const { return requester_.capacity(); }
+    std::size_t receive_capacity() const { return responder_.capacity(); }
 
 private:
     void flush_if_failed();

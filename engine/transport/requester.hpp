@@ -21,6 +21,8 @@ public:
     void on_timer(Time now);
     std::optional<Time> next_deadline() const { return resume_at_ ? resume_at_ : timeout_at_; }
 
+    std::size_t capacity() const { return queue_.capacity(); }
+
     /// The QP is in error: completes all that is left.
     void flush();
 

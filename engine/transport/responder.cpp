@@ -141,7 +141,9 @@ Disposition Responder::on_duplicate(const Packet& packet) {
 /// For the expected PSN and an opcode that may come now. It changes nothing unless it accepts the packet.
 Disposition Responder::execute(const Packet& packet) {
     const OpcodeInfo& opcode = packet.opcode;
-    if (opcode.operation == Operation::unknown) return Disposition::unsupported_operation;
+    const bool is_enabled =
+        opcode.operation == Operation::send || includes(qp_.config.access, access_for(opcode.operation));
+    if (opcode.operation == Operation::unknown || !is_enabled) return Disposition::unsupported_operation;
     if (response_to(opcode.operation) != Operation::acknowledge) return answer_with_data(packet);
     if (opcode.takes_receive() && receives_.empty()) return Disposition::no_receive;
 

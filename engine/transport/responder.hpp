@@ -21,6 +21,7 @@ public:
     [[nodiscard]] std::optional<Outgoing> poll_transmit() { return replies_.poll_transmit(); }
 
     Psn expected_psn() const { return expected_; }
+    std::size_t capacity() const { return receives_.capacity(); }
 
     /// The QP is in error: completes every receive that is left.
     void flush();

@@ -20,6 +20,14 @@ struct nlohmann::adl_serializer<rdmascope::Psn> {
     static void from_json(const json& in, rdmascope::Psn& psn) { psn = rdmascope::Psn{in.get<std::uint32_t>()}; }
 };
 
+template <>
+struct nlohmann::adl_serializer<rdmascope::Duration> {
+    static void to_json(json& out, rdmascope::Duration duration) { out = duration.count(); }
+    static void from_json(const json& in, rdmascope::Duration& duration) {
+        duration = rdmascope::Duration{in.get<std::int64_t>()};
+    }
+};
+
 template <typename Value>
 struct nlohmann::adl_serializer<std::optional<Value>> {
     static void to_json(json& out, const std::optional<Value>& value) { out = value ? json(*value) : json(nullptr); }
@@ -48,7 +56,8 @@ namespace rdmascope {
 
 FIELDS(Gid, bytes)
 FIELDS(MemoryRange, address, key, length)
-FIELDS(QpConfig, service, send_depth, receive_depth, pkey, qkey)
+FIELDS(QpConfig, service, send_depth, receive_depth, pkey, qkey, access)
+FIELDS(MadRetries, timeout, count)
 FIELDS(ListenOptions, tolerates_alternate_path)
 FIELDS(ConnectOptions, responder_resources, initiator_depth, rnr_retry_count, private_data, mtu, retry_count,
        ack_timeout)
@@ -59,8 +68,11 @@ FIELDS(Completion, id, qpn, status, is_receive, operation, length, immediate, in
 
 namespace replay {
 
-FIELDS(CreateQp, channel, config)
-FIELDS(ConnectQp, channel, remote_qp, mtu)
+FIELDS(CreateQp, channel, config, is_exact, posts_batches)
+FIELDS(PathSettings, first_psn, ack_timeout, retry_count, rnr_retry_count, rnr_timer, initiator_depth,
+       responder_resources)
+FIELDS(ConnectQp, channel, remote_qp, mtu, settings)
+FIELDS(QueryQp, channel)
 FIELDS(Listen, service, enabled, options)
 FIELDS(Connect, channel, service, options)
 FIELDS(AnswerRequest, channel, service, remote_qp, options, reject)
@@ -68,16 +80,20 @@ FIELDS(Disconnect, channel)
 FIELDS(RegisterRegion, region, length, access, page_offset, invalidated_on)
 FIELDS(WriteMemory, region, offset, data)
 FIELDS(ReadMemory, region, offset, length)
-FIELDS(PostReceive, channel, id, length)
-FIELDS(PostSend, channel, request, data)
-FIELDS(SendMad, channel, mad)
+FIELDS(PostReceive, channel, id, length, has_bad_key)
+FIELDS(PostSend, channel, request, data, has_bad_key, copies)
+FIELDS(SendMad, channel, mad, retries)
 FIELDS(AnswerMad, channel, request, response)
-FIELDS(Done, failure, qpn, send_psn, receive_psn, pkey, region, data)
-FIELDS(Completed, channel, completion)
-FIELDS(Event, channel, text)
+FIELDS(Done, failure, qpn, send_psn, receive_psn, pkey, region, data, send_capacity, receive_capacity, state,
+       is_unsupported)
+FIELDS(Completed, channel, completion, data)
+FIELDS(Event, channel, text, data)
 FIELDS(Hello, protocol, token, session, device_address, player_address)
-FIELDS(DeviceLimits, name, mtu, qps, memory, has_atomics, has_windows)
+FIELDS(DeviceLimits, name, mtu, qps, memory, has_atomics, has_windows, has_flush, has_atomic_write, has_gid_hole)
 FIELDS(Welcome, session, failure, limits)
+
+static void to_json(json& /*out*/, const Sync& /*sync*/) {}
+static void from_json(const json& /*in*/, Sync& /*sync*/) {}
 
 namespace {
 

@@ -1,12 +1,12 @@
 // What a replay and an agent say to each other.
 #pragma once
 
-#include "replay/target/commands.hpp"
+#include "replay/target/target.hpp"
 
 namespace rdmascope::replay {
 
 /// Both ends must have the same.
-inline constexpr std::uint32_t agent_protocol = 1;
+inline constexpr std::uint32_t agent_protocol = 2;
 
 /// Begins a session, and ends any before it.
 struct Hello {
@@ -15,15 +15,6 @@ struct Hello {
     std::uint32_t session = 0;
     Gid device_address;
     Gid player_address;
-};
-
-struct DeviceLimits {
-    std::string name;
-    PathMtu mtu = PathMtu::mtu1024;
-    std::uint64_t qps = 0;
-    std::uint64_t memory = 0;  ///< that can be registered, in bytes
-    bool has_atomics = false;
-    bool has_windows = false;
 };
 
 struct Welcome {

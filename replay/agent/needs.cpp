@@ -17,6 +17,7 @@ void add_packet(Needs& needs, const Step& step, const Body& body) {
         needs.largest_packet = step.frame;
     }
     if (needs.atomics == 0 && body.opcode().is_atomic()) needs.atomics = step.frame;
+    if (needs.atomic_write == 0 && body.opcode().operation == Operation::atomic_write) needs.atomic_write = step.frame;
 }
 
 /// Returns the size of its buffer.
@@ -25,8 +26,7 @@ std::uint64_t add_command(Needs& needs, const Step& step, const Command& command
     if (const auto* region = std::get_if<RegisterRegion>(&command)) {
         needs.memory += region->length;
         if (needs.windows == 0 && region->invalidated_on) needs.windows = step.frame;
-        if ((region->access | Access::flush) == region->access)
-            refuse(step.frame, "the agent cannot offer memory to a FLUSH");
+        if (needs.flush == 0 && includes(region->access, Access::flush)) needs.flush = step.frame;
     } else if (const auto* send = std::get_if<PostSend>(&command)) {
         const Operation operation = send->request.operation;
         if (operation == Operation::flush || operation == Operation::atomic_write)
@@ -79,6 +79,9 @@ void check_device(const Needs& needs, const DeviceLimits& limits) {
         refuse_all(fmt::format("{} MiB of registered memory", (needs.memory >> 20) + 1),
                    fmt::format("{} MiB, going by 'ulimit -l' and free memory", limits.memory >> 20));
     if (needs.atomics != 0 && !limits.has_atomics) refuse(needs.atomics, limits.name + " has no atomics");
+    if (needs.flush != 0 && !limits.has_flush) refuse(needs.flush, limits.name + " has no FLUSH");
+    if (needs.atomic_write != 0 && !limits.has_atomic_write)
+        refuse(needs.atomic_write, limits.name + " has no ATOMIC WRITE");
     if (needs.windows != 0 && !limits.has_windows)
         refuse(needs.windows,
                "a SEND invalidates its key, which takes a memory window, and " + limits.name + " has none");

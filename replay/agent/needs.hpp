@@ -15,6 +15,8 @@ struct Needs {
     FrameNumber largest_packet = 0;
     FrameNumber atomics = 0;
     FrameNumber windows = 0;
+    FrameNumber flush = 0;
+    FrameNumber atomic_write = 0;
     bool calls_first = false;  ///< we open with a CM request, so the peer must be listening
 };
 

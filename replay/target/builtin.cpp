@@ -17,8 +17,8 @@ Port port_for(const Host& host, std::vector<PKey> pkeys) {
     return {.mac = host.mac, .guid = load_be(host.mac), .gids = GidTable{entries}, .pkeys = std::move(pkeys)};
 }
 
-BuiltinTarget::BuiltinTarget(const Hosts& hosts, std::vector<PKey> pkeys, std::uint32_t seed)
-    : device_{port_for(hosts.peer, std::move(pkeys)), seed},
+BuiltinTarget::BuiltinTarget(const Hosts& hosts, Port port, std::uint32_t seed)
+    : device_{std::move(port), seed},
       route_{device_.port().gids.find(hosts.peer.address, GidType::roce_v2).value_or(0), hosts.ours.address,
              hosts.ours.mac},
       completions_{device_.create_completion_queue(completion_entries)} {}
@@ -34,9 +34,15 @@ std::optional<Report> BuiltinTarget::poll() {
     if (completions_.empty()) return std::nullopt;
     Completion completion = completions_.pop();
     const Work& work = work_.at(completion.id);
-    device_.memory().invalidate(work.buffer);
+    const Region* region =
+        exact_qps_.contains(work.channel) ? device_.memory().find(work.buffer, Access::none) : nullptr;
     completion.id = work.id;
-    return Completed{work.channel, completion};
+    Completed completed{work.channel, completion};
+    if (region != nullptr)
+        completed.data =
+            region->read(work.buffer.address, std::min<std::uint64_t>(completion.length, work.buffer.length));
+    device_.memory().invalidate(work.buffer.key);
+    return completed;
 }
 
 void BuiltinTarget::on_event(const CmEvent& event) {
@@ -52,7 +58,7 @@ void BuiltinTarget::on_event(const CmEvent& event) {
         }
     }
     if (const auto channel = channels_.find(event.id); channel != channels_.end())
-        reports_.emplace_back(Event{channel->second, "CM " + describe(event)});
+        reports_.emplace_back(Event{channel->second, "CM " + describe(event), event.private_data});
 }
 
 void BuiltinTarget::on_event(const MadEvent& event) {
@@ -67,24 +73,35 @@ void BuiltinTarget::on_event(const MadEvent& event) {
     const auto begun = transactions_.find(header_of(event.mad)[MadHeader::tid]);
     if (is_ours ? begun == transactions_.end() : answer == nullptr) return;
     reports_.emplace_back(
-        Event{is_ours ? begun->second : answer->channel, describe_mad_event(event.kind, event.mad.size())});
+        Event{is_ours ? begun->second : answer->channel, describe_mad_event(event.kind, event.mad.size()), event.mad});
 }
 
 Done BuiltinTarget::run(const CreateQp& command) {
     QueuePair& qp = device_.create_qp(command.config, completions_, completions_);
     qps_[command.channel] = &qp;
-    return {.qpn = qp.qpn()};
+    if (command.is_exact) exact_qps_.insert(command.channel);
+    return {.qpn = qp.qpn(),
+            .send_capacity = static_cast<std::uint32_t>(qp.send_capacity()),
+            .receive_capacity = static_cast<std::uint32_t>(qp.receive_capacity())};
+}
+
+Done BuiltinTarget::run(const QueryQp& command) {
+    return {.state = qps_.at(command.channel)->state()};
 }
 
 Done BuiltinTarget::run(const ConnectQp& command) {
-    constexpr std::uint8_t deepest = 255;
+    const PathSettings& settings = command.settings;
     const QpPath path{.route = route_,
                       .remote_qp = command.remote_qp,
-                      .receive_psn = device_.choose_psn(),
-                      .send_psn = device_.choose_psn(),
+                      .receive_psn = settings.first_psn.value_or(device_.choose_psn()),
+                      .send_psn = settings.first_psn.value_or(device_.choose_psn()),
                       .mtu = command.mtu,
-                      .initiator_depth = deepest,
-                      .responder_resources = deepest};
+                      .ack_timeout = settings.ack_timeout.value_or(QpPath{}.ack_timeout),
+                      .retry_count = settings.retry_count,
+                      .rnr_retry_count = settings.rnr_retry_count,
+                      .rnr_timer = settings.rnr_timer,
+                      .initiator_depth = settings.initiator_depth,
+                      .responder_resources = settings.responder_resources};
     qps_.at(command.channel)->connect(path);
     return {.send_psn = path.send_psn, .receive_psn = path.receive_psn};
 }
@@ -145,7 +162,7 @@ Done BuiltinTarget::run(const ReadMemory& command) {
 
 Done BuiltinTarget::run(const SendMad& command) {
     transactions_[header_of(command.mad)[MadHeader::tid]] = command.channel;
-    device_.mads().send({route_}, command.mad);
+    device_.mads().send({route_}, command.mad, command.retries);
     return {};
 }
 
@@ -156,24 +173,28 @@ Done BuiltinTarget::run(const AnswerMad& command) {
 }
 
 Done BuiltinTarget::run(const PostReceive& command) {
-    return done_if(
-        qps_.at(command.channel)->post_receive(std::array{add_work(command.channel, command.id, command.length)}));
+    const ReceiveRequest request = add_work(command.channel, command.id, command.length);
+    if (command.has_bad_key) device_.memory().invalidate(request.buffer.key);
+    return done_if(qps_.at(command.channel)->post_receive(std::array{request}));
 }
 
 Done BuiltinTarget::run(const PostSend& command) {
-    SendRequest request = command.request;
-    const auto [id, buffer] = add_work(command.channel, request.id, request.local.length);
-    request.id = id;
-    request.local = buffer;
-    request.route = route_;
-    device_.memory().find(buffer, Access::none)->write(buffer.address, clip(command.data, 0, buffer.length));
-    return done_if(device_.post_send(*qps_.at(command.channel), std::array{request}));
+    std::vector batch(command.copies, command.request);
+    for (SendRequest& request : batch) {
+        const auto [id, buffer] = add_work(command.channel, request.id, request.local.length);
+        request.id = id;
+        request.local = buffer;
+        request.route = route_;
+        device_.memory().find(buffer, Access::none)->write(buffer.address, clip(command.data, 0, buffer.length));
+        if (command.has_bad_key) device_.memory().invalidate(buffer.key);
+    }
+    return done_if(device_.post_send(*qps_.at(command.channel), batch));
 }
 
 /// Gives a work request its own buffer, which lasts until it completes.
 ReceiveRequest BuiltinTarget::add_work(ChannelId channel, std::uint64_t id, std::uint64_t length) {
     const MemoryRange buffer = device_.memory().register_region(length, Access::local_write);
-    work_.push_back({channel, id, buffer.key});
+    work_.push_back({channel, id, buffer});
     return {work_.size() - 1, buffer};
 }
 

@@ -12,7 +12,9 @@ Port port_for(const Host& host, std::vector<PKey> pkeys);
 
 class BuiltinTarget final : public Target {
 public:
-    BuiltinTarget(const Hosts& hosts, std::vector<PKey> pkeys, std::uint32_t seed);
+    BuiltinTarget(const Hosts& hosts, Port port, std::uint32_t seed);
+    BuiltinTarget(const Hosts& hosts, std::vector<PKey> pkeys, std::uint32_t seed)
+        : BuiltinTarget{hosts, port_for(hosts.peer, std::move(pkeys)), seed} {}
 
     void submit(const Command& command) override;
     std::optional<Report> poll() override;
@@ -24,7 +26,7 @@ private:
     struct Work {
         ChannelId channel{};
         std::uint64_t id = 0;
-        MemoryKey buffer{};
+        MemoryRange buffer;
     };
 
     Done run(const CreateQp& command);
@@ -40,6 +42,8 @@ private:
     Done run(const PostSend& command);
     Done run(const SendMad& command);
     Done run(const AnswerMad& command);
+    Done run(const QueryQp& command);
+    static Done run(const Sync& /*command*/) { return {}; }
 
     void on_event(const CmEvent& event);
     void on_event(const MadEvent& event);
@@ -51,6 +55,7 @@ private:
     CompletionQueue& completions_;
     std::deque<Report> reports_;
     std::map<ChannelId, QueuePair*> qps_;
+    std::set<ChannelId> exact_qps_;
     std::map<ChannelId, CommunicationId> connections_;
     std::map<CommunicationId, ChannelId> channels_;
     std::map<TransactionId, ChannelId> transactions_;  ///< that it has begun

@@ -6,6 +6,7 @@
 #include <variant>
 
 #include "engine/management/connection_manager.hpp"
+#include "engine/management/mad_layer.hpp"
 
 namespace rdmascope::replay {
 
@@ -16,6 +17,19 @@ enum class RegionId : std::uint32_t {};
 struct CreateQp {
     ChannelId channel{};
     QpConfig config;
+    bool is_exact = false;       ///< its queues get no room to spare, and its completions bring their buffer's bytes
+    bool posts_batches = false;  ///< through ibv_wr_start() and its kin
+};
+
+/// What a connection without CM gets in place of the target's own choice.
+struct PathSettings {
+    std::optional<Psn> first_psn;  ///< of both directions
+    std::optional<std::uint8_t> ack_timeout;
+    std::uint8_t retry_count = most_retries;
+    std::uint8_t rnr_retry_count = most_retries;
+    std::uint8_t rnr_timer = QpPath{}.rnr_timer;
+    std::uint8_t initiator_depth = UINT8_MAX;
+    std::uint8_t responder_resources = UINT8_MAX;
 };
 
 /// Connects a QP without CM. The target chooses the PSNs of both directions.
@@ -23,7 +37,15 @@ struct ConnectQp {
     ChannelId channel{};
     Qpn remote_qp{};
     PathMtu mtu = PathMtu::mtu1024;
+    PathSettings settings;
 };
+
+struct QueryQp {
+    ChannelId channel{};
+};
+
+/// Does nothing. Its answer shows that the target has caught up.
+struct Sync {};
 
 struct Listen {
     ServiceId service{};
@@ -75,6 +97,7 @@ struct PostReceive {
     ChannelId channel{};
     std::uint64_t id = 0;
     std::uint64_t length = 0;
+    bool has_bad_key = false;
 };
 
 /// The target finds a buffer of `request.local.length` bytes, and the route.
@@ -82,12 +105,15 @@ struct PostSend {
     ChannelId channel{};
     SendRequest request;
     ByteVector data;  ///< zeros follow it
+    bool has_bad_key = false;
+    std::uint32_t copies = 1;  ///< posted as one batch
 };
 
 /// A whole request. The target may change the upper half of its TID.
 struct SendMad {
     ChannelId channel{};
     ByteVector mad;
+    MadRetries retries;
 };
 
 /// What the application will do when a request with that class and TID reaches it.
@@ -98,7 +124,7 @@ struct AnswerMad {
 };
 
 using Command = std::variant<CreateQp, ConnectQp, Listen, Connect, AnswerRequest, Disconnect, RegisterRegion,
-                             WriteMemory, ReadMemory, PostReceive, PostSend, SendMad, AnswerMad>;
+                             WriteMemory, ReadMemory, PostReceive, PostSend, SendMad, AnswerMad, QueryQp, Sync>;
 
 /// Each command has one, in order. It holds what the target chose.
 struct Done {
@@ -109,17 +135,23 @@ struct Done {
     std::optional<PKey> pkey;  ///< that the QP has, if its port lacks the one that was asked for
     MemoryRange region;
     ByteVector data;
+    std::uint32_t send_capacity = 0;
+    std::uint32_t receive_capacity = 0;
+    QpState state = QpState::created;
+    bool is_unsupported = false;  ///< it failed because the device has no such feature
 };
 
 struct Completed {
     ChannelId channel{};
     Completion completion;
+    ByteVector data;
 };
 
 /// Of CM, of a QP or of a MAD transaction.
 struct Event {
     ChannelId channel{};
     std::string text;
+    ByteVector data;  ///< private data, or the whole MAD
 };
 
 using Report = std::variant<Done, Completed, Event>;

@@ -16,6 +16,18 @@ struct Hosts {
     Host peer{.mac = {0x02, 0, 0, 0, 0, 0x01}};
 };
 
+struct DeviceLimits {
+    std::string name;
+    PathMtu mtu = PathMtu::mtu1024;
+    std::uint64_t qps = 0;
+    std::uint64_t memory = 0;  ///< that can be registered, in bytes
+    bool has_atomics = false;
+    bool has_windows = false;
+    bool has_flush = false;
+    bool has_atomic_write = false;
+    bool has_gid_hole = false;  ///< an empty entry lies before its address
+};
+
 /// Neither call waits: a report may come any time after its command.
 class Target {
 public:

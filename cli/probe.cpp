@@ -1,0 +1,136 @@
+#include "cli/probe.hpp"
+
+#include <fmt/core.h>
+
+#include "cli/input.hpp"
+#include "cli/probe_suite.hpp"
+#include "cli/probe_target.hpp"
+#include "cli/terminal.hpp"
+#include "cli/text_file.hpp"
+#include "engine/capture/writer.hpp"
+
+namespace rdmascope::cli {
+namespace {
+
+std::string keep_capture(const std::filesystem::path& folder, const probes::Probe& probe,
+                         const std::vector<StoredFrame>& frames) {
+    std::error_code error;
+    create_directories(folder, error);
+    if (error) throw std::runtime_error{fmt::format("cannot make {}: {}", folder.string(), error.message())};
+    std::string name = probe.name;
+    std::ranges::replace(name, '/', '.');
+    const std::string path = folder / (name + ".pcap");
+    CaptureWriter writer{path};
+    for (const StoredFrame& frame : frames) writer.add(frame.view());
+    writer.finish();
+    return path;
+}
+
+class Prober {
+public:
+    explicit Prober(const ProbeArguments& arguments) : arguments_{arguments} {
+        report_.probes = load_probes(arguments.inputs, arguments.only);
+        if (!arguments.known.empty()) known_ = load_deviations(arguments.known);
+        probes::RunOptions options;
+        options.patience = arguments.timeout.value_or(options.patience);
+        options.quiet = arguments.quiet.value_or(options.quiet);
+        for (const std::string& name : {arguments.target, arguments.other}) {
+            if (name.empty() || arguments.lists) continue;
+            targets_.push_back(std::make_unique<ProbeTarget>(name, arguments.device, options));
+            report_.targets.push_back({name, name});
+        }
+        if (std::ranges::none_of(targets_, &ProbeTarget::is_device)) refuse_device_options(arguments.device);
+    }
+
+    /// One target after the other, so that a guest has the processors to itself.
+    void run() {
+        ProgressBar progress;
+        for (std::size_t index = 0, done = 0; index < targets_.size(); targets_[index++].reset()) {
+            for (const probes::Probe& probe : report_.probes) {
+                run_one(index, probe);
+                if (++done; progress.is_due())
+                    progress.draw(
+                        static_cast<double>(done) / static_cast<double>(targets_.size() * report_.probes.size()), done,
+                        "probes");
+            }
+        }
+    }
+
+    const ProbeReport& report() const { return report_; }
+
+private:
+    void run_one(std::size_t index, const probes::Probe& probe) {
+        TargetRuns& target = report_.targets[index];
+        std::vector<StoredFrame> frames;
+        ProbeRun& run = target.runs.emplace_back(targets_[index]->run(probe, frames));
+        target.description = targets_[index]->description();
+        if (const auto* known = find_deviation(known_, target.description, probe, run.result)) run.known = *known;
+        if (!run.has_failed() && (!arguments_.keeps_all || frames.empty())) return;
+        std::filesystem::path folder = arguments_.captures;
+        if (targets_.size() > 1) folder /= index == 0 ? "to" : "vs";
+        run.capture = keep_capture(folder, probe, frames);
+    }
+
+    const ProbeArguments& arguments_;
+    std::vector<probes::Deviation> known_;
+    std::vector<std::unique_ptr<ProbeTarget>> targets_;
+    ProbeReport report_;
+};
+
+std::string deviations_in(const ProbeReport& report) {
+    std::string text = fmt::format("{}\n", probes::deviations_header);
+    for (const TargetRuns& target : report.targets) {
+        // One target's file is to serve its next build too.
+        text += fmt::format("\n{}{}\n", report.targets.size() == 1 ? "# " : "",
+                            probes::as_target_line(target.description.substr(0, target.description.find(" under "))));
+        for (std::size_t index = 0; index < target.runs.size(); ++index) {
+            const ProbeRun& run = target.runs[index];
+            if (!run.has_failed()) continue;
+            text += as_deviation(report.probes[index], run.result);
+            text += run.known && !run.known->why.empty() ? fmt::format(" why=\"{}\"\n", run.known->why) : "\n";
+        }
+    }
+    return text;
+}
+
+void check_outputs(const ProbeArguments& arguments, const ProbeReport& report) {
+    if (arguments.save_known.empty()) return;
+    const auto is_output = [&](const std::string& input) { return is_same_file(input, arguments.save_known); };
+    if (is_output(arguments.known) || std::ranges::any_of(report.probes, is_output, &probes::Probe::file))
+        throw std::runtime_error{fmt::format("--save-known {} would overwrite an input", arguments.save_known)};
+    check_writable(arguments.save_known);
+}
+
+void print_report(const ProbeArguments& arguments, const ProbeReport& report) {
+    if (arguments.format == Format::json) {
+        print_json(report);
+    } else if (arguments.lists) {
+        print_probes(report.probes);
+    } else if (arguments.format == Format::junit) {
+        print_junit(report);
+    } else {
+        print_text(report, arguments.all);
+    }
+}
+
+}  // namespace
+
+Exit probe(const ProbeArguments& arguments) {
+    Prober prober{arguments};
+    const ProbeReport& report = prober.report();
+    check_outputs(arguments, report);
+    replay::catch_interrupts();
+    try {
+        prober.run();
+    } catch (const std::exception&) {
+        if (!report.targets.front().runs.empty()) print_report(arguments, report);
+        throw;
+    }
+    print_report(arguments, report);
+    if (!arguments.save_known.empty()) write_text_file(arguments.save_known, deviations_in(report));
+    return std::ranges::any_of(report.targets, [](const TargetRuns& it) { return it.count(&ProbeRun::is_news) > 0; })
+               ? Exit::found
+               : Exit::clean;
+}
+
+}  // namespace rdmascope::cli

@@ -1,0 +1,18 @@
+// Runs a probe against a real device, in real time.
+#pragma once
+
+#include "replay/probes/runner.hpp"
+#include "replay/rig/rig.hpp"
+
+namespace rdmascope::probes {
+
+struct LiveResult {
+    Result result;
+    std::optional<replay::Trouble> trouble;
+};
+
+/// A guest that crashes, warns or stops answering fails the probe. Any other failure of the rig throws.
+LiveResult run_live(const Probe& probe, replay::Rig& rig, const replay::Hosts& hosts, const replay::Tap& tap,
+                    const RunOptions& options);
+
+}  // namespace rdmascope::probes
