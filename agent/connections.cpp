@@ -102,6 +102,7 @@ std::optional<Event> Connections::poll() {
                     return event_on(known->second.channel, *news, std::move(data));
             }
         } catch (const std::runtime_error& error) {
+            if (event.event == RDMA_CM_EVENT_CONNECT_REQUEST) rdma_reject(event.id, nullptr, 0);
             return Event{connections_.at(event.id).channel, fmt::format("CM failed: {}", error.what())};
         }
     }

@@ -69,6 +69,9 @@ private:
         std::filesystem::path folder = arguments_.captures;
         if (targets_.size() > 1) folder /= index == 0 ? "to" : "vs";
         run.capture = keep_capture(folder, probe, frames);
+        if (!run.trouble) return;
+        run.console = std::filesystem::path{run.capture}.replace_extension(".console.txt");
+        write_text_file(run.console, run.trouble->console);
     }
 
     const ProbeArguments& arguments_;
@@ -113,12 +116,8 @@ void print_report(const ProbeArguments& arguments, const ProbeReport& report) {
     }
 }
 
-}  // namespace
-
-Exit probe(const ProbeArguments& arguments) {
-    Prober prober{arguments};
+Exit run_and_report(Prober& prober, const ProbeArguments& arguments) {
     const ProbeReport& report = prober.report();
-    check_outputs(arguments, report);
     replay::catch_interrupts();
     try {
         prober.run();
@@ -128,9 +127,28 @@ Exit probe(const ProbeArguments& arguments) {
     }
     print_report(arguments, report);
     if (!arguments.save_known.empty()) write_text_file(arguments.save_known, deviations_in(report));
-    return std::ranges::any_of(report.targets, [](const TargetRuns& it) { return it.count(&ProbeRun::is_news) > 0; })
-               ? Exit::found
-               : Exit::clean;
+    const auto any_has = [&](auto what) {
+        return std::ranges::any_of(report.targets, [&](const TargetRuns& it) { return it.count(what) > 0; });
+    };
+    if (any_has(&ProbeRun::is_news)) return Exit::found;
+    return arguments.bisects && any_has(probes::Outcome::not_applicable) ? Exit::skip_commit : Exit::clean;
+}
+
+}  // namespace
+
+Exit probe(const ProbeArguments& arguments) {
+    std::optional<Prober> prober;
+    try {
+        check_outputs(arguments, prober.emplace(arguments).report());
+        return run_and_report(*prober, arguments);
+    } catch (const std::exception& error) {
+        if (!arguments.bisects) throw;
+        complain(error.what());
+        // A mistake of the user's would be the same at every commit.
+        const bool is_the_kernels = prober && dynamic_cast<const replay::Interrupted*>(&error) == nullptr &&
+                                    dynamic_cast<const probes::ScriptError*>(&error) == nullptr;
+        return is_the_kernels ? Exit::skip_commit : Exit::stop_bisecting;
+    }
 }
 
 }  // namespace rdmascope::cli

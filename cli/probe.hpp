@@ -20,6 +20,7 @@ struct ProbeArguments {
     std::optional<Duration> quiet;
     bool keeps_all = false;
     bool lists = false;
+    bool bisects = false;
     bool all = false;
 };
 

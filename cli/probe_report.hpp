@@ -10,6 +10,7 @@ struct ProbeRun {
     probes::Result result;
     Duration time{};
     std::string capture;  ///< empty if none was kept
+    std::string console;  ///< the file that holds what a kernel in trouble said
     std::optional<replay::Trouble> trouble;
     std::optional<probes::Deviation> known;
 

@@ -1,5 +1,7 @@
 #include "cli/probe_target.hpp"
 
+#include <fmt/core.h>
+
 #include <random>
 
 #include "cli/replay_targets.hpp"
@@ -40,15 +42,22 @@ ProbeTarget::ProbeTarget(const std::string& name, const DeviceArguments& device,
     if (to.link) options_.serial = std::random_device{}();
 }
 
-ProbeRun ProbeTarget::run(const probes::Probe& probe, std::vector<StoredFrame>& frames) {
-    const auto hosts = std::ranges::find_if(pairs_, [&](const replay::Hosts& it) {
-        return !probe.over || (probe.over == IpVersion::v4) == it.ours.address.is_ipv4();
-    });
-    if (hosts == pairs_.end())
-        return {{.outcome = probes::Outcome::not_applicable,
-                 .got = probe.over == IpVersion::v4 ? "--address and --peer name no IPv4 pair"
-                                                    : "--address and --peer name no IPv6 pair"}};
+std::optional<replay::Hosts> ProbeTarget::hosts_for(const probes::Probe& probe) const {
+    for (const IpVersion version : probe.over) {
+        for (const replay::Hosts& hosts : pairs_) {
+            if (hosts.ours.address.is_ipv4() == (version == IpVersion::v4)) return hosts;
+        }
+    }
+    return std::nullopt;
+}
 
+ProbeRun ProbeTarget::run(const probes::Probe& probe, std::vector<StoredFrame>& frames) {
+    const auto hosts = hosts_for(probe);
+    if (!hosts) {
+        return {{.outcome = probes::Outcome::not_applicable,
+                 .got = fmt::format("--address and --peer name no IPv{} pair",
+                                    probe.over.front() == IpVersion::v4 ? 4 : 6)}};
+    }
     const replay::Tap tap = [&](Time time, Bytes frame) {
         replay::throw_if_interrupted();
         frames.push_back({time, LinkType::ethernet, to_vector(frame)});

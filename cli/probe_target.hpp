@@ -20,6 +20,8 @@ public:
     bool is_device() const { return is_device_; }
 
 private:
+    std::optional<replay::Hosts> hosts_for(const probes::Probe& probe) const;
+
     std::string name_;
     std::vector<replay::Hosts> pairs_;
     probes::RunOptions options_;

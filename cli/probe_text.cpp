@@ -1,6 +1,5 @@
 #include <fmt/format.h>
 
-#include "cli/live.hpp"
 #include "cli/probe_report.hpp"
 #include "cli/table.hpp"
 #include "engine/analysis/figures.hpp"
@@ -41,7 +40,7 @@ void print_failure(const ProbeReport& report, std::size_t index) {
         print_paragraph(run.result.got, detail_indent, "got");
         if (run.known && !run.known->why.empty()) print_paragraph(run.known->why, detail_indent, "known");
         if (!run.capture.empty()) print_paragraph(run.capture, detail_indent, "capture");
-        if (run.trouble) print_trouble(*run.trouble);
+        if (!run.console.empty()) print_paragraph(run.console, detail_indent, "console");
     }
     fmt::print("\n");
 }

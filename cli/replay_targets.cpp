@@ -52,25 +52,10 @@ std::uint32_t link_mtu_for(const Plan& plan, const Needs& needs, const Hosts& ho
     return needs.mtu > PathMtu::mtu1024 || must_be_small ? bytes_in(needs.mtu) + headers : usual;
 }
 
-GuestOptions guest_for(const ReplayReport& report, const Needs& needs, const std::string& kernel,
-                       const std::string& command) {
-    GuestOptions guest{.kernel = kernel,
-                       .job = {.addresses = {report.hosts.peer.address},
-                               .link_mtu = link_mtu_for(report.plan, needs, report.hosts),
-                               .runs_agent = report.plan.peer == PeerKind::agent,
-                               .command = command,
-                               .awaits_listener = !command.empty() && needs.calls_first},
-                       .mac = report.hosts.peer.mac};
-    // Beyond half of this machine's memory, the agent's limit refuses the plan.
-    const auto installed = static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
-    guest.memory_mib += std::min(needs.memory + needs.memory / 8 + (needs.qps << 17), installed / 2) >> 20;
-    return guest;
-}
-
 void play_in_lab(ReplayReport& report, const std::string& kernel, const ReplayJob& job) {
     const ReplayArguments& arguments = job.arguments;
     const Needs needs = needs_of(report.plan);
-    Guest guest{guest_for(report, needs, kernel, arguments.command), complain};
+    Guest guest{guest_for(report.plan, report.hosts, kernel, arguments.command), complain};
     report.against = on_kernel(arguments, guest.description());
     std::optional<RemoteTarget> agent;
     if (report.plan.peer == PeerKind::agent)
@@ -150,6 +135,21 @@ void play_on_link(ReplayReport& report, const LinkName& name, const ReplayJob& j
 }
 
 }  // namespace
+
+GuestOptions guest_for(const Plan& plan, const Hosts& hosts, const std::string& kernel, const std::string& command) {
+    const Needs needs = needs_of(plan);
+    GuestOptions guest{.kernel = kernel,
+                       .job = {.addresses = {hosts.peer.address},
+                               .link_mtu = link_mtu_for(plan, needs, hosts),
+                               .runs_agent = plan.peer == PeerKind::agent,
+                               .command = command,
+                               .awaits_listener = !command.empty() && needs.calls_first},
+                       .mac = hosts.peer.mac};
+    // Beyond half of this machine's memory, the agent's limit refuses the plan.
+    const auto installed = static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+    guest.memory_mib += std::min(needs.memory + needs.memory / 8 + (needs.qps << 17), installed / 2) >> 20;
+    return guest;
+}
 
 Destination parse_destination(const std::string& text) {
     constexpr std::string_view lab = "rxe:";

@@ -17,6 +17,10 @@ Destination parse_destination(const std::string& text);
 /// Such as "'rping -s' on Linux Soft-RoCE".
 std::string describe(const Destination& to, const ReplayArguments& arguments);
 
+/// A guest with the link, the memory and the programs that the plan needs.
+replay::GuestOptions guest_for(const replay::Plan& plan, const replay::Hosts& hosts, const std::string& kernel,
+                               const std::string& command);
+
 struct ReplayJob {
     const ReplayArguments& arguments;
     replay::Tap tap;

@@ -2,7 +2,7 @@ find_package(nlohmann_json REQUIRED)
 pkg_check_modules(pcap REQUIRED IMPORTED_TARGET libpcap)
 
 # Like the engine, this has no I/O and no clock.
-file(GLOB replay_sources CONFIGURE_DEPENDS plan/*.cpp player/*.cpp probes/*.cpp serve/*.cpp target/*.cpp trace/*.cpp)
+file(GLOB replay_sources CONFIGURE_DEPENDS plan/*.cpp player/*.cpp probes/*.cpp serve/*.cpp shrink/*.cpp target/*.cpp trace/*.cpp)
 add_library(rdmascope_replay STATIC ${replay_sources})
 target_link_libraries(rdmascope_replay PUBLIC rdmascope_engine)
 

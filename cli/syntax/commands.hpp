@@ -18,6 +18,7 @@ Command add_explain(CLI::App& app);
 Command add_compare(CLI::App& app);
 Command add_replay(CLI::App& app);
 Command add_probe(CLI::App& app);
+Command add_shrink(CLI::App& app);
 Command add_rewrite(CLI::App& app);
 Command add_serve(CLI::App& app);
 Command add_lab(CLI::App& app);

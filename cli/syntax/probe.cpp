@@ -29,6 +29,10 @@ Command add_probe(CLI::App& app) {
         .add_option("--captures", arguments.captures, "Where each failure leaves a capture (default: probe-captures)")
         ->type_name("FOLDER");
     command.add_flag("--keep-all", arguments.keeps_all, "Keep the captures of the probes that pass, too");
+    command
+        .add_flag("--bisect", arguments.bisects,
+                  "Exit as 'git bisect run' wants: 125 for a kernel that cannot be tested")
+        ->excludes(lists);
     put_in_group("Target",
                  {command
                       .add_option("--to", arguments.target,

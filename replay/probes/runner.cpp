@@ -170,9 +170,7 @@ std::uint64_t Interpreter::count_in(Arguments& arguments) {
 }
 
 void rehearse(const Probe& probe) {
-    for (const IpVersion version : {IpVersion::v4, IpVersion::v6}) {
-        if (probe.over.value_or(version) == version) Interpreter{probe, nullptr, example_hosts(version), {}}.run();
-    }
+    for (const IpVersion version : probe.over) Interpreter{probe, nullptr, example_hosts(version), {}}.run();
 }
 
 Result run_probe(const Probe& probe, Bench& bench, const RunOptions& options) {

@@ -162,7 +162,9 @@ private:
             } else if (verb == "basis") {
                 probe.basis = static_cast<Basis>(one_of(words_of(line, 1, 1).front(), basis_words()));
             } else if (verb == "over") {
-                probe.over = static_cast<IpVersion>(one_of(words_of(line, 1, 1).front(), {"ipv4", "ipv6"}));
+                probe.over.clear();
+                for (const std::string& word : words_of(line, 1, SIZE_MAX))
+                    probe.over.push_back(static_cast<IpVersion>(one_of(word, {"ipv4", "ipv6"})));
             } else if (verb == "needs") {
                 for (const std::string& word : words_of(line, 1, SIZE_MAX))
                     probe.needs.push_back(static_cast<Feature>(one_of(word, feature_words())));

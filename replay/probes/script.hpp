@@ -48,7 +48,7 @@ struct Probe {
     std::size_t line = 0;
     std::string rule;
     Basis basis = Basis::unconfirmed;
-    std::optional<IpVersion> over;
+    std::vector<IpVersion> over{IpVersion::v4, IpVersion::v6};  ///< it runs over the first that the target has
     std::vector<Feature> needs;
     std::vector<Statement> statements;
 };

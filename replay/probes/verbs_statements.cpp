@@ -65,8 +65,9 @@ PostSend send_in(Operation operation, const Qp& qp, Arguments& arguments) {
 
 std::string describe_completion(const Completion& completion) {
     const std::string_view kind = completion.is_receive ? "recv" : operation_words.of(completion.operation);
-    if (completion.status != CompletionStatus::success)
-        return fmt::format("{} status={}", kind, status_words.of(completion.status));
+    const std::string_view status = status_words.of(completion.status);
+    if (status == "unknown") return fmt::format("{} status={}", kind, raw(completion.status));
+    if (completion.status != CompletionStatus::success) return fmt::format("{} status={}", kind, status);
     return fmt::format("{} status=success len={}", kind, completion.length);
 }
 
@@ -85,15 +86,18 @@ std::optional<std::string> check_completion(const Argument& check, const Complet
     return value ? fmt::format("{}={}", check.key, *value) : "no " + check.key;
 }
 
-std::vector<CompletionStatus> statuses_in(Arguments& arguments) {
-    std::vector<CompletionStatus> statuses;
-    for (const std::string& word : split(arguments.text("status").value_or("success"), '|')) {
-        if (word != "error") statuses.push_back(status_words.read(word));
-        for (const auto& [name, status] : status_words.table) {
-            if (word == "error" && status != CompletionStatus::success) statuses.push_back(status);
+/// Words or numbers, with | between them. `error` is any status but success.
+bool is_among(const std::string& statuses, CompletionStatus status, const Scope& scope) {
+    bool fits = false;
+    for (const std::string& word : split(statuses, '|')) {
+        if (word == "error") {
+            fits |= status != CompletionStatus::success;
+        } else {
+            fits |= word.find_first_of("0123456789") == 0 ? scope.number(word) == raw(status)
+                                                          : status_words.read(word) == status;
         }
     }
-    return statuses;
+    return fits;
 }
 
 }  // namespace
@@ -224,9 +228,10 @@ void Interpreter::complete(Arguments& arguments) {
     const Qp& qp = created_qp_in(arguments);
     const std::uint64_t count = count_in(arguments);
     const Duration patience = patience_in(arguments);
-    const std::vector<CompletionStatus> statuses = statuses_in(arguments);
+    const std::string statuses = arguments.text("status").value_or("success");
     const std::vector<Argument> checks = arguments.rest();
     if (session_.is_rehearsal()) {
+        is_among(statuses, {}, scope_);
         for (const Argument& check : checks) check_completion(check, {}, scope_);
         return;
     }
@@ -243,7 +248,7 @@ void Interpreter::complete(Arguments& arguments) {
         const std::string so_far = met > 0 ? fmt::format("{} of them, and then ", met) : "";
         if (!session_.await(has_come, patience)) throw Mismatch{so_far + "no completion"};
         const std::string got = so_far + describe_completion(next->completion);
-        if (std::ranges::find(statuses, next->completion.status) == statuses.end() ||
+        if (!is_among(statuses, next->completion.status, scope_) ||
             (!is_receive && next->completion.operation != operation))
             throw Mismatch{got};
         for (const Argument& check : checks) {

@@ -75,7 +75,7 @@ void Interpreter::expect(Arguments& arguments) {
         const std::string so_far = met > 0 ? fmt::format("{} of them, and then ", met) : "";
         if (!session_.await(has_come, patience)) {
             const auto other =
-                std::ranges::find_if(packets, [&](const Received& it) { return !is_harmless(it, nullptr); });
+                std::ranges::find_if(packets, [&](const Received& it) { return !is_harmless(it, &pattern); });
             throw Mismatch{so_far + (other != packets.end() ? describe_packet(*other) : "nothing")};
         }
         const bool is_misaddressed = owner_of(next->body) == nullptr && !next->body.cm() && !next->body.mad();

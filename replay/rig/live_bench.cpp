@@ -1,6 +1,7 @@
 #include "replay/rig/live_bench.hpp"
 
 #include "engine/wire/network_headers.hpp"
+#include "replay/shrink/symptom.hpp"
 
 namespace rdmascope::probes {
 namespace {
@@ -20,8 +21,7 @@ public:
     void send(Bytes frame) override {
         if (rig_.is_on_interface() && !is_between_the_hosts(frame))
             throw NotApplicable{"on an interface, nothing is sent from or to a third address"};
-        if (peer_.station.send(frame) != Link::Sending::sent)
-            throw std::runtime_error{"the other end of the link takes no frames"};
+        require_sent(peer_.station.send(frame));
     }
 
     void wait(Time deadline) override {
@@ -64,7 +64,8 @@ LiveResult run_live(const Probe& probe, Rig& rig, const Hosts& hosts, const Tap&
     }
     live.trouble = rig.end();
     if (live.trouble)
-        live.result = {Outcome::fail, probe.line, "a kernel that does not complain", live.trouble->headline};
+        live.result = {Outcome::fail, probe.line, "a kernel that does not complain",
+                       steady_headline(live.trouble->headline)};
     return live;
 }
 

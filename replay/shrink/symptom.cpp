@@ -1,0 +1,66 @@
+#include "replay/shrink/symptom.hpp"
+
+#include <fmt/core.h>
+
+#include "engine/wire/packet.hpp"
+#include "replay/plan/body.hpp"
+
+namespace rdmascope::replay {
+namespace {
+
+/// Drops each `mark` that a run of `letters` follows, together with those.
+std::string without(std::string text, std::string_view mark, std::string_view letters) {
+    for (std::size_t at = 0; (at = text.find(mark, at)) != std::string::npos;) {
+        const std::size_t end = std::min(text.find_first_not_of(letters, at + mark.size()), text.size());
+        if (end == at + mark.size()) {
+            at = end;
+        } else {
+            text.erase(at, end - at);
+        }
+    }
+    return text;
+}
+
+std::string without_psn(const std::string& text) {
+    return without(text, ", PSN ", "+-0123456789");
+}
+
+}  // namespace
+
+std::string steady_headline(std::string headline) {
+    for (const std::string_view mark : {" CPU: ", " PID: ", "+0x", "/0x", " 0x", " address: ", " addr "})
+        headline = without(std::move(headline), mark, "0123456789abcdef");
+    return without(std::move(headline), ":", "0123456789");
+}
+
+std::string_view to_string(Symptom::Kind kind) {
+    return std::array{"crash", "divergence", "refusal"}.at(raw(kind));
+}
+
+void Symptoms::on_frame(Bytes frame) {
+    const auto packet = decode(LinkType::ethernet, frame);
+    if (!packet || packet->source != Address{peer_} || firsts_.contains(Symptom::Kind::refusal)) return;
+    const Body body{to_vector(packet->transport())};
+    const auto message = body.cm();
+    const bool refuses = message ? message->kind == CmKind::rej || message->get(CmSidrRep::status).value_or(0) != 0
+                                 : body.opcode().is_response() && body.answer() == Answer::fatal_nak;
+    if (refuses) firsts_.emplace(Symptom::Kind::refusal, describe(body, std::nullopt));
+}
+
+void Symptoms::on_result(const Result& result) {
+    if (result.divergences.empty()) return;
+    const Divergence& first = result.divergences.front();
+    firsts_.emplace(Symptom::Kind::divergence,
+                    fmt::format("expected {}, got {}", without_psn(first.expected), without_psn(first.got)));
+}
+
+void Symptoms::on_kernel_trouble(std::string_view headline) {
+    firsts_.emplace(Symptom::Kind::crash, steady_headline(std::string{headline}));
+}
+
+std::optional<Symptom> Symptoms::first(std::optional<Symptom::Kind> kind) const {
+    const auto found = kind ? firsts_.find(*kind) : firsts_.begin();
+    return found != firsts_.end() ? std::optional{Symptom{found->first, found->second}} : std::nullopt;
+}
+
+}  // namespace rdmascope::replay

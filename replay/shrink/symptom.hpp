@@ -1,0 +1,41 @@
+// What a target did wrong, in words that stay the same as the trace around it shrinks.
+#pragma once
+
+#include "replay/player/result.hpp"
+
+namespace rdmascope::replay {
+
+struct Symptom {
+    /// From the gravest down.
+    enum class Kind : std::uint8_t { crash, divergence, refusal };
+
+    Kind kind = Kind::divergence;
+    std::string text;
+
+    bool operator==(const Symptom&) const = default;
+};
+
+std::string_view to_string(Symptom::Kind kind);
+
+/// A kernel's complaint without the processors, processes, lines and addresses, which change with a boot or a build.
+std::string steady_headline(std::string headline);
+
+/// Watches one replay.
+class Symptoms {
+public:
+    explicit Symptoms(const Gid& peer) : peer_{peer} {}
+
+    /// For every frame on the link.
+    void on_frame(Bytes frame);
+    void on_result(const Result& result);
+    void on_kernel_trouble(std::string_view headline);
+
+    /// The first of that kind, or without one of the gravest kind.
+    std::optional<Symptom> first(std::optional<Symptom::Kind> kind) const;
+
+private:
+    Gid peer_;
+    std::map<Symptom::Kind, std::string> firsts_;
+};
+
+}  // namespace rdmascope::replay
