@@ -17,7 +17,8 @@ static_assert(std::is_trivially_destructible_v<Headers>);
 Body BodyStore::keep(Bytes captured, std::size_t size) {
     if (room_.size() < size + sizeof(Headers)) start_block(size + sizeof(Headers));
     const MutableBytes bytes = room_.first(size);
-    std::fill(std::ranges::copy(captured, bytes.begin()).out, bytes.end(), Byte{});
+    // Between spans, the std::ranges::copy of g++ 12 goes byte by byte.
+    std::fill(std::copy(captured.begin(), captured.end(), bytes.begin()), bytes.end(), Byte{});
     const Headers* headers = new (room_.last(sizeof(Headers)).data()) Headers{read_headers(bytes)};
     room_ = room_.subspan(size, room_.size() - size - sizeof(Headers));
     return Body{{block_, headers}, bytes};

@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "engine/analysis/prefetch.hpp"
 #include "replay/plan/body.hpp"
 
 namespace rdmascope::replay {
@@ -30,6 +31,11 @@ public:
     }
 
     Value& operator[](RelativePsn psn) { return try_emplace(psn).first; }
+
+    /// Starts to load the newest entry, and the room behind it.
+    void fetch_ahead() const {
+        if (!in_order_.empty()) prefetch(&in_order_.back(), 2 * cache_line_size);
+    }
 
 private:
     struct Entry {

@@ -38,7 +38,7 @@ void Expectations::add(std::size_t index, const Step& step) {
         if (key.first == Kind::data)
             planned_end_ = std::max(planned_end_, expect->psn + (expect->body.opcode().ends_message() ? 1 : 2));
         peer_acknowledges_segments_ |= is_rmpp_ack(expect->body);
-        entries_.push_back({index, &step, expect});
+        entries_.push_back({index, &step, expect, key.first == Kind::ack ? std::optional{expect->psn} : std::nullopt});
     } else if (const auto* transmit = std::get_if<Transmit>(&step.action)) {
         if (transmit->psn && !transmit->body.opcode().is_response()) {
             if (*transmit->psn < planned_end_) asked_again_.insert(*transmit->psn);
@@ -129,15 +129,15 @@ Divergence Expectations::unexpected(const Arrival& arrival) {
 }
 
 bool Expectations::is_met(const Entry& entry) const {
-    const Expect& expect = *entry.expect;
-    return entry.has_come || expect.is_optional ||
-           (expect.psn < acknowledged_before_ && key_of(expect.body, 0).first == Kind::ack);
+    return entry.has_come || (entry.acknowledges && *entry.acknowledges < acknowledged_before_) ||
+           entry.expect->is_optional;
 }
 
 const Step* Expectations::awaited_before(std::size_t index) {
-    while (first_unmet_ < entries_.size() && is_met(entries_[first_unmet_])) ++first_unmet_;
-    return first_unmet_ < entries_.size() && entries_[first_unmet_].index < index ? entries_[first_unmet_].step
-                                                                                  : nullptr;
+    for (; first_unmet_ < entries_.size() && entries_[first_unmet_].index < index; ++first_unmet_) {
+        if (!is_met(entries_[first_unmet_])) return entries_[first_unmet_].step;
+    }
+    return nullptr;
 }
 
 }  // namespace rdmascope::replay

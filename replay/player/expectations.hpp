@@ -29,6 +29,12 @@ public:
     bool will_send_drep() const { return dreps_ahead_ > 0; }
     FrameNumber latest_frame() const { return latest_frame_; }
 
+    /// Starts to load what the channel's next step will look at.
+    void fetch_ahead() const {
+        prefetch(entries_.data() + first_unmet_, 2 * cache_line_size);
+        request_frames_.fetch_ahead();
+    }
+
     /// The first step before `index` whose packet must come and has not.
     const Step* awaited_before(std::size_t index);
 
@@ -40,6 +46,7 @@ private:
         std::size_t index;
         const Step* step;
         const Expect* expect;
+        std::optional<RelativePsn> acknowledges;  ///< for an ACK, which any later one stands in for
         bool has_come = false;
     };
 

@@ -52,6 +52,7 @@ std::optional<LiveFrame> Player::poll_transmit(Time now) {
         const Step& step = plan_.steps[next_step_];
         if (!std::holds_alternative<Expect>(step.action) && must_wait(step, now)) return std::nullopt;
         ++next_step_;
+        fetch_ahead();
         if (options_.on_progress)
             options_.on_progress(static_cast<double>(next_step_) / static_cast<double>(plan_.steps.size()));
         if (lanes_[raw(step.channel)].is_abandoned) continue;
@@ -64,6 +65,16 @@ std::optional<LiveFrame> Player::poll_transmit(Time now) {
             fmt::format("the endpoint does not answer the command for frame {}", pending_command_->frame)};
     }
     return std::nullopt;
+}
+
+/// With many channels, each one's state has left the cache by its next turn.
+void Player::fetch_ahead() const {
+    constexpr std::size_t lead = 4;
+    if (next_step_ + 3 * lead >= plan_.steps.size()) return;
+    const auto lane_at = [&](std::size_t ahead) { return &lanes_[raw(plan_.steps[next_step_ + ahead].channel)]; };
+    prefetch(plan_.steps[next_step_ + 3 * lead]);
+    prefetch(*lane_at(2 * lead));
+    lane_at(lead)->expectations.fetch_ahead();
 }
 
 std::optional<LiveFrame> Player::poll_repeat(Time now) {

@@ -70,6 +70,7 @@ private:
         std::uint64_t end = 0;
     };
 
+    void fetch_ahead() const;
     std::optional<LiveFrame> poll_repeat(Time now);
     std::optional<LiveFrame> poll_injected(Time now);
     std::optional<LiveFrame> perform(const Step& step, Time now);

@@ -39,8 +39,9 @@ void choose_addresses(Plan& plan, const Trace& trace) {
 
 Body with_planned_addresses(const Body& body, const Trace& trace, const Plan& plan) {
     const auto message = body.cm();
-    const auto service = message ? service_asked_in(*message) : std::nullopt;
-    if (!message || !service) return body;
+    if (!message) return body;
+    const auto service = service_asked_in(*message);
+    if (!service) return body;
     ByteVector bytes = to_vector(body.bytes());
     const MutableBytes mad = MutableBytes{bytes}.subspan(body.opcode().payload_offset);
 

@@ -46,12 +46,14 @@ ByteVector as_stored(std::uint64_t value) {
 PeerMemory::PeerMemory(std::span<const Cue> cues, std::size_t channels, bool pins, MemoryBudget& budget)
     : pins_{pins}, budget_{budget}, channels_(channels) {
     for (const Cue& cue : cues) {
+        fetch_ahead_of(cue, cues);
         const Turn& turn = *cue.turn;
         if (turn.is(Role::response, peers) &&
             (turn.opcode().operation != Operation::acknowledge || denies_access(turn.body())))
             requests_of(cue).answers.try_emplace(turn.psn, &turn.body());
     }
     for (const Cue& cue : cues) {
+        fetch_ahead_of(cue, cues);
         if (cue.turn->is(Role::request, ours)) survey(cue);
     }
 }
@@ -118,7 +120,7 @@ std::vector<Command> PeerMemory::prepare(const Cue& cue) {
         if (region == nullptr || areas_[raw(*region)].model) continue;
         Area& area = areas_[raw(*region)];
         const std::uint64_t length = std::max<std::uint64_t>(area.end - area.first, 1);
-        area.model.emplace(area.first, length, area.access);
+        area.model.emplace();
         commands.emplace_back(RegisterRegion{*region, length, area.access | Access::local_write,
                                              static_cast<std::uint32_t>(area.first % Region::page_size),
                                              area.invalidated_on});
@@ -137,7 +139,7 @@ void PeerMemory::follow(const Cue& cue, std::vector<Command>& commands) {
     if (const RegionId* region = requests.accesses.find(turn->psn)) requests.open = {{*region, headers.address}};
     if (!requests.open) return;
     Place& place = requests.open->place;
-    Region& model = areas_[raw(place.region)].model.value();
+    MemoryModel& model = areas_[raw(place.region)].model.value();
     if (opcode.is_atomic()) note_write(cue, *requests.open, atomic_size);
 
     if (opcode.operation == Operation::write || opcode.operation == Operation::atomic_write) {
@@ -157,7 +159,8 @@ void PeerMemory::follow(const Cue& cue, std::vector<Command>& commands) {
         }
     }
     if (opcode.is_atomic())
-        model.write(place.offset, as_stored(atomic_result(headers, load_le(model.read(place.offset, atomic_size)))));
+        model.write_own(place.offset,
+                        as_stored(atomic_result(headers, load_le(model.read(place.offset, atomic_size)))));
 }
 
 void PeerMemory::note_write(const Cue& cue, OpenAccess& access, std::uint64_t length) {
@@ -167,9 +170,9 @@ void PeerMemory::note_write(const Cue& cue, OpenAccess& access, std::uint64_t le
 
 void PeerMemory::preload(Place place, Bytes data, std::vector<Command>& commands) {
     Area& area = areas_[raw(place.region)];
-    Region& model = area.model.value();
+    MemoryModel& model = area.model.value();
     if (std::ranges::equal(model.read(place.offset, data.size()), data)) return;
-    model.write(place.offset, data);
+    model.write_own(place.offset, to_vector(data));
     commands.emplace_back(WriteMemory{place.region, place.offset - area.first, to_vector(data)});
 }
 

@@ -4,6 +4,7 @@
 #include "replay/plan/psn_table.hpp"
 #include "replay/trace/conversation.hpp"
 #include "replay/trace/memory_budget.hpp"
+#include "replay/trace/memory_model.hpp"
 
 namespace rdmascope::replay {
 
@@ -12,6 +13,16 @@ struct Cue {
     const Conversation* conversation = nullptr;
     const Turn* turn = nullptr;
 };
+
+/// Cues hop between conversations, so the processor cannot guess which turn comes next.
+[[gnu::always_inline]] inline void fetch_ahead_of(const Cue& cue, std::span<const Cue> cues) {
+    constexpr std::size_t lead = 8;
+    const auto rest = cues.subspan(static_cast<std::size_t>(&cue - cues.data()));
+    if (rest.size() <= 3 * lead) return;
+    prefetch(*rest[3 * lead].turn);
+    prefetch(*rest[2 * lead].turn->packet);
+    prefetch(rest[lead].turn->body().headers());
+}
 
 class PeerMemory {
 public:
@@ -44,7 +55,7 @@ private:
         std::uint64_t first = 0;
         std::uint64_t end = 0;
         Access access = Access::none;
-        std::optional<Region> model;  ///< what the live region holds, once it is registered
+        std::optional<MemoryModel> model;  ///< what the live region holds, once it is registered
         std::optional<ChannelId> invalidated_on;
         std::map<ChannelId, Writes> writes;
         TouchedPages pages;

@@ -45,10 +45,11 @@ void add_packet(PostSend& send, const Turn& turn) {
 /// The PSN at which the peer refused a SEND in the way that a short receive makes it.
 std::optional<RelativePsn> overflow_psn(const Conversation& conversation) {
     for (const Turn& turn : conversation.turns) {
+        if (!turn.is(Role::response, peers)) continue;
         const Syndrome syndrome = without_reserved_bit(turn.body().headers().syndrome);
         // The specification asks for the first. Linux sends the second.
         const bool fits = syndrome == Syndrome::invalid_request || syndrome == Syndrome::remote_operational_error;
-        if (turn.is(Role::response, peers) && fits) return turn.psn;
+        if (fits) return turn.psn;
     }
     return std::nullopt;
 }
@@ -96,34 +97,34 @@ std::deque<PeerSend> peer_sends(const Conversation& conversation, Remarks& remar
     return sends;
 }
 
-std::map<FrameNumber, std::uint64_t> peer_receives(const Conversation& conversation,
-                                                   std::optional<std::uint32_t> ud_receive_size, Remarks& remarks) {
+PeerReceives peer_receives(const Conversation& conversation, std::optional<std::uint32_t> ud_receive_size,
+                           Remarks& remarks) {
     const bool is_datagram = conversation.channel.service == Service::ud;
     const auto overflow = overflow_psn(conversation);
-    std::map<FrameNumber, std::uint64_t> sizes;
-    std::optional<std::pair<FrameNumber, std::uint64_t>> too_small;
-    FrameNumber current = 0;
+    const std::uint64_t largest = largest_send(conversation);
+    PeerReceives receives{.usual_size = is_datagram ? ud_receive_size.value_or(largest + ud_slot_size) : largest};
+    const Turn* current = nullptr;
     std::uint64_t carried = 0;
     for (const Turn& turn : conversation.turns) {
         if (!turn.is_taken) continue;
         if (turn.opcode().takes_receive()) {
-            sizes.try_emplace(sizes.end(), current = turn.frame());
+            ++receives.count;
+            current = &turn;
             carried = 0;
         }
         if (turn.opcode().operation != Operation::send) continue;
         carried += turn.body().payload().size();
         const bool is_sound = !turn.packet->is_malformed && turn.body().payload().size() <= bytes_in(conversation.mtu);
-        if (turn.psn == overflow && is_sound && current != 0 && carried > 0) too_small = {current, carried - 1};
+        if (turn.psn != overflow || !is_sound || carried == 0) continue;
+        receives.refused = current;
+        receives.refused_size = carried - 1;
     }
-    const std::uint64_t largest = largest_send(conversation);
-    for (auto& [frame, size] : sizes) size = is_datagram ? ud_receive_size.value_or(largest + ud_slot_size) : largest;
-    if (too_small) {
-        sizes[too_small->first] = too_small->second;
+    if (receives.refused != nullptr) {
         remarks.add(
             "the peer refused this SEND, so its receive is made too small; a smaller --path-mtu tests the other cause",
-            too_small->first);
+            receives.refused->frame());
     }
-    return sizes;
+    return receives;
 }
 
 }  // namespace rdmascope::replay

@@ -1,5 +1,6 @@
 // Which packets are replayed, and on which channel.
 
+#include "engine/analysis/prefetch.hpp"
 #include "replay/trace/conversation.hpp"
 
 namespace rdmascope::replay {
@@ -44,6 +45,7 @@ std::optional<std::string_view> why_left_out(const TracePacket& packet, const Co
 
 /// The peer's UD QP that each SIDR exchange is about. A QP takes only its first, and the others stand alone.
 std::map<ConnectionId, Qpn> qps_of_sidr_exchanges(const Trace& trace) {
+    if (std::ranges::none_of(trace.connections, [](const auto& it) { return it.service == Service::ud; })) return {};
     std::map<Qpn, ConnectionId> exchanges;
     std::multimap<Qpn, ConnectionId> told;  // by our QP, until the peer sends to it
     for (const TracePacket& packet : trace.packets) {
@@ -193,6 +195,13 @@ void choose_our_qps(std::vector<Conversation>& conversations, const Address& our
     }
 }
 
+void fetch_ahead_of(std::size_t at, const std::deque<TracePacket>& packets) {
+    constexpr std::size_t lead = 16;
+    if (at + 2 * lead >= packets.size()) return;
+    prefetch(packets[at + 2 * lead]);
+    prefetch(packets[at + lead].body.headers().dest_qp);
+}
+
 }  // namespace
 
 std::vector<Conversation> split_into_conversations(const Trace& trace, PeerKind peer, Remarks& remarks) {
@@ -200,7 +209,8 @@ std::vector<Conversation> split_into_conversations(const Trace& trace, PeerKind 
     std::vector<Conversation> conversations;
     std::vector<std::optional<std::size_t>> by_connection(trace.connections.size());
     std::map<Key, std::optional<std::size_t>> by_other_key;
-    for (const TracePacket& packet : trace.packets) {
+    for (std::size_t at = 0; const TracePacket& packet : trace.packets) {
+        fetch_ahead_of(at++, trace.packets);
         const ConnectionSummary* summary =
             packet.owner.connection ? &trace.connections.at(raw(*packet.owner.connection)) : nullptr;
         if (const auto why = why_left_out(packet, summary)) {

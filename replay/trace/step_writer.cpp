@@ -1,5 +1,6 @@
 #include "replay/trace/step_writer.hpp"
 
+#include <numeric>
 #include <unordered_set>
 
 #include "engine/wire/checksums.hpp"
@@ -13,21 +14,44 @@
 namespace rdmascope::replay {
 namespace {
 
+struct PlacedCue {
+    FrameNumber position = 0;
+    Cue cue;
+};
+
+/// A radix sort, which is stable, and takes two passes for a million frames where comparing takes twenty.
+void sort_by_position(std::vector<PlacedCue>& cues) {
+    constexpr unsigned digit_bits = 11;
+    FrameNumber all_bits = 0;
+    for (const PlacedCue& it : cues) all_bits |= it.position;
+    std::vector<PlacedCue> sorted;
+    reserve_in_huge_pages(sorted, cues.size());
+    sorted.resize(cues.size());
+    for (unsigned shift = 0; shift < std::bit_width(all_bits); shift += digit_bits) {
+        std::array<std::size_t, 1U << digit_bits> next{};
+        const auto digit_of = [&](const PlacedCue& it) { return (it.position >> shift) % next.size(); };
+        for (const PlacedCue& it : cues) ++next[digit_of(it)];
+        std::exclusive_scan(next.begin(), next.end(), next.begin(), std::size_t{0});
+        for (const PlacedCue& it : cues) sorted[next[digit_of(it)]++] = it;
+        cues.swap(sorted);
+    }
+}
+
 /// Interleaves the conversations as the trace does, as far as the order within each allows.
 std::vector<Cue> merge(const std::vector<Conversation>& conversations) {
-    std::vector<std::pair<FrameNumber, Cue>> by_position;
     std::size_t turns = 0;
     for (const Conversation& conversation : conversations) turns += conversation.turns.size();
-    reserve_in_huge_pages(by_position, turns);
+    std::vector<PlacedCue> placed;
+    reserve_in_huge_pages(placed, turns);
     for (const Conversation& conversation : conversations) {
         FrameNumber position = 0;
         for (const Turn& turn : conversation.turns)
-            by_position.emplace_back(position = std::max(position, turn.frame()), Cue{&conversation, &turn});
+            placed.push_back({position = std::max(position, turn.frame()), {&conversation, &turn}});
     }
-    std::ranges::stable_sort(by_position, {}, &std::pair<FrameNumber, Cue>::first);
+    sort_by_position(placed);
     std::vector<Cue> cues;
     reserve_in_huge_pages(cues, turns);
-    for (const auto& entry : by_position) cues.push_back(entry.second);
+    for (const PlacedCue& it : placed) cues.push_back(it.cue);
     return cues;
 }
 
@@ -39,6 +63,7 @@ public:
 
     void write(std::span<const Cue> cues) {
         for (const Cue& cue : cues) {
+            fetch_ahead_of(cue, cues);
             prepare(cue);
             if (cue.turn->is_withheld) continue;
             if (cue.turn->packet->is_ours) {
@@ -95,7 +120,7 @@ public:
 private:
     struct Work {
         std::deque<PeerSend> sends;
-        std::map<FrameNumber, std::uint64_t> receives;
+        PeerReceives receives;
         std::set<std::pair<CmKind, bool>> cm_seen;
     };
 
@@ -113,12 +138,10 @@ private:
             memory_.translate(cue, step);
         }
         // Not earlier, so that the copies that drew an RNR NAK draw one again.
-        const auto receive = turn->is_taken && turn->opcode().takes_receive()
-                                 ? work_[raw(conversation->id)].receives.extract(turn->frame())
-                                 : decltype(Work::receives)::node_type{};
-        if (!receive) return;
-        make_room_for_buffer(receive.mapped(), turn->frame());
-        add_step(cue, PostReceive{conversation->id, turn->frame(), receive.mapped()});
+        if (!turn->is_taken || !turn->opcode().takes_receive()) return;
+        const std::uint64_t size = work_[raw(conversation->id)].receives.size_for(*turn);
+        make_room_for_buffer(size, turn->frame());
+        add_step(cue, PostReceive{conversation->id, turn->frame(), size});
     }
 
     void complete(const Cue& /*cue*/, Expect& /*step*/) override {}
@@ -139,7 +162,7 @@ private:
         plan_.channels[raw(conversation.id)].requests_end = work.sends.empty() ? 0 : work.sends.back().end;
         QpConfig config = peer_qp_config(conversation);
         config.send_depth = static_cast<std::uint32_t>(work.sends.size());
-        config.receive_depth = static_cast<std::uint32_t>(work.receives.size());
+        config.receive_depth = work.receives.count;
         if (conversation.find_cm(CmKind::rej, peers) == nullptr) add_pkey(config.pkey);
         add_step(cue, CreateQp{conversation.id, config});
         if (config.service != Service::ud && conversation.req() == nullptr)

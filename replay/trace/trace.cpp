@@ -83,11 +83,24 @@ void TraceRecorder::packet(const PacketEvent& event) {
         trace_packet_of(event.observed, bodies_.keep(packet.transport(), packet.transport_length())));
     kept.is_ours = sender == HostPair::Sender::we;
     kept.owner = event.owner;
+    time_answers();
 }
 
 void TraceRecorder::found(const Finding& finding) {
     trace_.loses_packets |= finding.rule == &rules::capture_loss;
     if (is_fault_of_its_packet(finding)) findings_.push_back(finding);
+}
+
+/// The analyser tells of an answer before it tells of that packet.
+void TraceRecorder::time_answers() {
+    for (const auto& [request_frame, answer_frame] : answers_) {
+        const TracePacket* request = find(request_frame);
+        const TracePacket* answer = find(answer_frame);
+        if (request == nullptr || answer == nullptr || !request->is_ours || !request->body.opcode().is_reliable())
+            continue;
+        trace_.slowest_answer = std::max(trace_.slowest_answer.value_or(Duration{}), answer->time - request->time);
+    }
+    answers_.clear();
 }
 
 TracePacket* TraceRecorder::find(FrameNumber frame) {
@@ -115,13 +128,7 @@ Trace TraceRecorder::take(const Analyser& analyser) && {
         const auto joined = connections_.find(*packet.owner.flow);
         if (joined != connections_.end()) packet.owner.connection = joined->second;
     }
-    for (const auto& [request_frame, answer_frame] : answers_) {
-        const TracePacket* request = find(request_frame);
-        const TracePacket* answer = find(answer_frame);
-        if (request == nullptr || answer == nullptr || !request->is_ours || !request->body.opcode().is_reliable())
-            continue;
-        trace_.slowest_answer = std::max(trace_.slowest_answer.value_or(Duration{}), answer->time - request->time);
-    }
+    time_answers();
     const bool peer_was_heard = !std::ranges::all_of(trace_.packets, &TracePacket::is_ours);
     if (peer_was_heard && !trace_.slowest_answer) trace_.slowest_answer = slow_answer;
     return std::move(trace_);

@@ -3,6 +3,7 @@
 
 #include <deque>
 #include <map>
+#include <unordered_map>
 
 #include "engine/analysis/analyser.hpp"
 #include "replay/plan/body_store.hpp"
@@ -63,13 +64,14 @@ public:
     Trace take(const Analyser& analyser) &&;
 
 private:
+    void time_answers();
     TracePacket* find(FrameNumber frame);
 
     HostPair hosts_;
     Trace trace_;
     BodyStore bodies_;
-    std::map<FlowId, ConnectionId> connections_;
-    std::vector<std::pair<FrameNumber, FrameNumber>> answers_;
+    std::unordered_map<FlowId, ConnectionId> connections_;
+    std::vector<std::pair<FrameNumber, FrameNumber>> answers_;  ///< not yet timed
     std::vector<Finding> findings_;
 };
 
