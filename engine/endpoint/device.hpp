@@ -1,7 +1,8 @@
 // A soft-RDMA device with one Ethernet port. Frames and time go in; frames, completions and events come out.
 #pragma once
 
-#include <set>
+#include <unordered_map>
+#include <unordered_set>
 
 #include "engine/management/connection_manager.hpp"
 #include "engine/management/mad_layer.hpp"
@@ -57,9 +58,9 @@ private:
     ConnectionManager cm_;
     MadLayer mads_{port_};
     std::deque<CompletionQueue> completion_queues_;
-    std::map<Qpn, QueuePair> qps_;
-    std::deque<QueuePair*> turns_;  ///< QPs that may have something to send
-    std::set<Qpn> awake_;           ///< the same, to look up
+    std::unordered_map<Qpn, QueuePair> qps_;
+    std::deque<QueuePair*> turns_;   ///< QPs that may have something to send
+    std::unordered_set<Qpn> awake_;  ///< the same, to look up
     std::uint32_t next_qpn_;
     Psn next_management_psn_;
     std::uint16_t next_ip_identification_ = 1;

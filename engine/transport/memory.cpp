@@ -3,6 +3,11 @@
 namespace rdmascope {
 namespace {
 
+/// Between spans, the std::ranges::copy of g++ 12 goes byte by byte.
+void copy_bytes(Bytes from, MutableBytes to) {
+    std::copy(from.begin(), from.end(), to.begin());
+}
+
 /// Calls `visit(page, offset_in_page, offset_in_range, size)` for each page that a range touches.
 template <typename Visitor>
 void for_each_page(std::uint64_t address, std::size_t length, Visitor visit) {
@@ -27,8 +32,7 @@ ByteVector Region::read(std::uint64_t address, std::size_t length) const {
     ByteVector data(length);
     for_each_page(address, length, [&](std::uint64_t page, std::size_t offset, std::size_t done, std::size_t size) {
         const auto found = pages_.find(page);
-        if (found != pages_.end())
-            std::ranges::copy(clip(found->second, offset, size), MutableBytes{data}.subspan(done).begin());
+        if (found != pages_.end()) copy_bytes(clip(found->second, offset, size), MutableBytes{data}.subspan(done));
     });
     return data;
 }
@@ -36,7 +40,7 @@ ByteVector Region::read(std::uint64_t address, std::size_t length) const {
 void Region::write(std::uint64_t address, Bytes data) {
     for_each_page(address, data.size(),
                   [&](std::uint64_t page, std::size_t offset, std::size_t done, std::size_t size) {
-                      std::ranges::copy(data.subspan(done, size), MutableBytes{pages_[page]}.subspan(offset).begin());
+                      copy_bytes(data.subspan(done, size), MutableBytes{pages_[page]}.subspan(offset));
                   });
 }
 
