@@ -6,8 +6,10 @@ add_executable(unit_tests ${unit_sources})
 # Optimising the tests would take longer than running them.
 target_compile_options(unit_tests PRIVATE -O0)
 target_link_libraries(unit_tests PRIVATE rdmascope_capture rdmascope_replay GTest::gmock GTest::gtest rapidcheck)
+target_compile_definitions(unit_tests PRIVATE PROJECT_FOLDER="${PROJECT_SOURCE_DIR}/")
 add_test(NAME unit COMMAND unit_tests)
 add_subdirectory(fuzz)
+add_subdirectory(mutants)
 
 if(RDMASCOPE_GUI)
     find_package(Qt6 REQUIRED COMPONENTS Test)

@@ -32,12 +32,18 @@ class ScriptWriter {
 public:
     explicit ScriptWriter(const Plan& plan)
         : plan_{plan}, hosts_{{plan.our_address}, {plan.peer_address}}, qps_(plan.channels.size()) {
-        std::set<std::pair<ChannelId, RelativePsn>> requests;
+        std::map<std::pair<ChannelId, bool>, RelativePsn> latest;
+        const auto note = [&](ChannelId channel, bool is_ours, const Body& body, RelativePsn psn) {
+            if (!body.opcode().is_reliable() || body.opcode().is_response()) return;
+            const auto [entry, is_first] = latest.try_emplace({channel, is_ours}, psn);
+            if (!is_first && psn <= std::exchange(entry->second, psn))
+                (is_ours ? asked_again_ : resending_).insert(channel);
+        };
         for (const Step& step : plan.steps) {
-            const auto* expect = std::get_if<Expect>(&step.action);
-            const bool is_request =
-                expect != nullptr && expect->body.opcode().is_reliable() && !expect->body.opcode().is_response();
-            if (is_request && !requests.emplace(step.channel, expect->psn).second) resending_.insert(step.channel);
+            if (const auto* expect = std::get_if<Expect>(&step.action))
+                note(step.channel, false, expect->body, expect->psn);
+            if (const auto* sent = std::get_if<Transmit>(&step.action))
+                note(step.channel, true, sent->body, sent->psn.value_or(0));
         }
     }
 
@@ -219,10 +225,18 @@ private:
         }
         if (body.opcode().has<AtomicAckEth>()) words += fmt::format(" original={:#x}", body.headers().original);
 
-        // A plan may await one ACK several times over, and a timer may send a request more often than it says.
+        // A plan may await one ACK several times over. In a recovery, it lets any packet come again.
         const bool is_new = expected_.insert(words).second;
         if (is_new || kind != "ack") line(step.is_optional ? "allow" : "expect", words);
-        if (is_new && resending_.contains(channel_) && !body.opcode().is_response()) line("allow", words);
+        const bool may_repeat = (body.opcode().is_response() ? asked_again_ : resending_).contains(channel_);
+        if (!is_new || !may_repeat || !body.opcode().is_reliable() || body.opcode().operation == Operation::acknowledge)
+            return;
+        const bool may_resume = body.opcode().operation == Operation::read_response;
+        line("allow",
+             fmt::format(
+                 "{}{} psn={}",
+                 may_resume ? "read-response-first|read-response-middle|read-response-last|read-response-only" : kind,
+                 on_qp(), step.psn));
     }
 
     const Plan& plan_;
@@ -230,6 +244,7 @@ private:
     std::vector<Qp> qps_;
     ChannelId channel_{};
     std::set<ChannelId> resending_;
+    std::set<ChannelId> asked_again_;
     std::set<ChannelId> told_tids_;
     std::set<RegionId> regions_;
     std::set<std::string> expected_;

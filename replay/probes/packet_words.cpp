@@ -50,7 +50,7 @@ std::string field_words(const Body& body, const Body& sound, const replay::Hosts
                 continue;
             const std::string value = value_words(shown.layout(), recorded.frame, hosts);
             const auto there = find_field_in(usual.sections, is_alternate ? "primary-path." + field : name);
-            if (name == "reth.dma-length" || name == "mad.class") {
+            if (name == "reth.dma-length" || (name == "mad.class" && body.mad())) {
                 words += fmt::format(" {}={}", field, value);
             } else if (!there || value != value_words(*there, usual.frame, hosts)) {
                 words += fmt::format(" {}={}", name, value);

@@ -106,11 +106,13 @@ ByteVector data_transport(std::string_view kind, const Body& sound, Arguments& a
         headers.psn = (opcode.is_response() ? qp.their_start : qp.our_start) +
                       (psn ? static_cast<std::int64_t>(scope.number(*psn)) : usual_psn);
 
-    if (opcode.starts_message()) qp.carried = 0;
-    const ByteVector payload = arguments.data(kind == any_packet ? 0 : usual_size(opcode, qp.mtu), qp.carried);
+    Psn& first = opcode.is_response() ? qp.response_start : qp.request_start;
+    if (opcode.starts_message()) first = headers.psn;
+    const std::uint64_t carried =
+        std::uint64_t{bytes_in(qp.mtu)} * static_cast<std::uint32_t>(std::max(headers.psn - first, 0));
+    const ByteVector payload = arguments.data(kind == any_packet ? 0 : usual_size(opcode, qp.mtu), carried);
     if (payload.size() > largest_payload)
         throw Mistake{fmt::format("no packet holds more than {} bytes", largest_payload)};
-    qp.carried += payload.size();
 
     const std::size_t to_follow = opcode.ends_message() ? 0 : usual_payload;
     headers.length = static_cast<std::uint32_t>(opcode.has_payload ? payload.size() + to_follow : usual_payload);
@@ -148,6 +150,10 @@ std::optional<std::string> check_packet(const Argument& check, const Received& p
     if (scope.matches(pattern, value)) return std::nullopt;
     return pattern.find("0x") != std::string::npos ? fmt::format("{}={:#x}", check.key, value)
                                                    : fmt::format("{}={}", check.key, value);
+}
+
+bool has_response_bit(std::uint64_t method) {
+    return (method & 0x80) != 0;
 }
 
 auto lane_of(const Body& body) {
@@ -215,6 +221,8 @@ PacketPattern::PacketPattern(std::string_view kinds, std::vector<Argument> check
         const bool is_plain = pattern.find_first_of("?|.") == std::string::npos;
         if (check.key == "psn" && is_plain && examples_.front().opcode().is_response())
             response_psn_ = static_cast<replay::RelativePsn>(around.scope.number(pattern));
+        if (check.key == "method" && is_plain && examples_.front().mad())
+            is_mad_response_ = has_response_bit(around.scope.number(pattern));
         if (!around.session.is_rehearsal()) continue;
 
         const auto has_it = [&](const Body& example) {
@@ -235,6 +243,8 @@ std::optional<std::string> PacketPattern::difference(const Received& packet, con
 }
 
 bool PacketPattern::shares_lane_with(const Body& body) const {
+    if (const auto mad = body.mad(); mad && is_mad_response_ == !has_response_bit(raw((*mad)[MadHeader::method])))
+        return false;
     return kinds_.front() == any_packet ||
            std::ranges::any_of(examples_, [&](const Body& example) { return lane_of(example) == lane_of(body); });
 }

@@ -41,6 +41,7 @@ private:
     std::vector<Argument> checks_;
     std::vector<replay::Body> examples_;
     std::optional<replay::RelativePsn> response_psn_;
+    std::optional<bool> is_mad_response_;  ///< MADs of the other form belong to another transaction
 };
 
 /// For `data=` and `data@OFFSET=`. Nothing for another key.

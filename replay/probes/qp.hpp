@@ -22,7 +22,10 @@ struct Qp {
     replay::RelativePsn next_request = 0;   ///< of ours
     replay::RelativePsn their_latest = 0;   ///< the request that a statement has met last
     replay::RelativePsn acknowledged = -1;  ///< by an answer that a statement has met
-    std::uint64_t carried = 0;              ///< by the message that we are sending
+
+    // Of the messages that we are sending.
+    Psn request_start;
+    Psn response_start;
 
     ServiceId service{};
     CommunicationId our_id{};

@@ -5,11 +5,14 @@
 namespace rdmascope::replay {
 namespace {
 
+/// Not a CRC: behind a right ICRC, that is the same for every payload.
 std::uint64_t digest_of(const Sample& sample) {
     constexpr std::uint64_t fnv_prime = 0x100000001B3;
     std::uint64_t digest = 0;
-    for (const SampleFrame& frame : sample)
-        digest = (digest ^ (frame.original << 32 | crc32_of(frame.bytes))) * fnv_prime;
+    for (const SampleFrame& frame : sample) {
+        digest = (digest ^ frame.original) * fnv_prime;
+        for (const Byte byte : frame.bytes) digest = (digest ^ byte) * fnv_prime;
+    }
     return digest;
 }
 

@@ -1,0 +1,54 @@
+# rdmascope-mutant is the CLI with faults in its built-in endpoint. RDMASCOPE_FAULT names the one that is active. Most are
+# faults that Linux has had. The tests hold the probes to finding each.
+
+set(copy ${CMAKE_CURRENT_BINARY_DIR}/source)
+file(GLOB originals CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/engine/transport/*
+    ${PROJECT_SOURCE_DIR}/engine/management/* ${PROJECT_SOURCE_DIR}/engine/endpoint/* ${PROJECT_SOURCE_DIR}/replay/target/*)
+foreach(name ${originals})
+    file(READ ${PROJECT_SOURCE_DIR}/${name} text_of_${name})
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${name})
+endforeach()
+
+# Puts `faulty` in front of the code `sound`.
+function(mutate name sound faulty)
+    string(FIND "${text_of_${name}}" "${sound}" place)
+    if(place EQUAL -1)
+        message(FATAL_ERROR "${name} no longer has '${sound}', so tests/mutants must find another place for that fault")
+    endif()
+    string(REPLACE "${sound}" "${faulty}\n${sound}" text "${text_of_${name}}")
+    set(text_of_${name} "${text}" PARENT_SCOPE)
+endfunction()
+
+mutate(engine/transport/ring.hpp "((producer + 1) & mask_) == consumer_"
+    [[has_fault("ring-remainder") ? (producer + 1) % mask_ == consumer_ :]])
+mutate(engine/endpoint/device.cpp "build_transport(packet.headers, packet.payload)"
+    [[has_fault("resv6a-setter") ? with_resv6a_overwritten(build_transport(packet.headers, packet.payload)) :]])
+mutate(engine/transport/responder.cpp "!fits_ud_receive("
+    [[has_fault("ud-length") ? packet.payload_length() > buffer.length :]])
+mutate(engine/management/gid_table.hpp "if (entry.is_usable() && entry.gid == gid"
+    [[if (has_fault("gid-hole") && !entry.is_usable()) break;]])
+mutate(engine/management/connection_manager.cpp "RejectReason::invalid_gid,"
+    [[has_fault("reject-28") ? RejectReason::consumer :]])
+mutate(engine/management/mad_layer.cpp "const bool we_initiate ="
+    [[if (has_fault("tid-alone")) return {header[MadHeader::tid], {}, {}};]])
+
+set(whole "#include \"tests/mutants/faults.hpp\"\n")
+foreach(name ${originals})
+    file(WRITE ${copy}/${name}.new "${text_of_${name}}")
+    file(COPY_FILE ${copy}/${name}.new ${copy}/${name} ONLY_IF_DIFFERENT)
+    if(name MATCHES "\\.cpp$")
+        string(APPEND whole "#include \"${name}\"\n")
+    endif()
+endforeach()
+file(CONFIGURE OUTPUT ${copy}/mutant.cxx CONTENT "${whole}")
+
+# Its objects come first, so the libraries' sound ones are not linked. Unoptimised, it has no function inlined that a
+# fault lies in.
+add_executable(rdmascope-mutant EXCLUDE_FROM_ALL ${copy}/mutant.cxx)
+set_target_properties(rdmascope-mutant PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+target_include_directories(rdmascope-mutant BEFORE PRIVATE ${copy})
+target_compile_options(rdmascope-mutant PRIVATE -O0 -Wno-misleading-indentation)
+get_target_property(cli_libraries rdmascope LINK_LIBRARIES)
+list(FILTER cli_libraries INCLUDE REGEX "^rdmascope")
+target_link_libraries(rdmascope-mutant PRIVATE $<TARGET_OBJECTS:rdmascope> ${cli_libraries})
+add_dependencies(rdmascope-mutant rdmascope)
