@@ -34,6 +34,9 @@ public:
         : plan_{plan}, hosts_{{plan.our_address}, {plan.peer_address}}, qps_(plan.channels.size()) {
         std::map<std::pair<ChannelId, bool>, RelativePsn> latest;
         const auto note = [&](ChannelId channel, bool is_ours, const Body& body, RelativePsn psn) {
+            if (is_ours && body.opcode().is_response() &&
+                (body.answer() == Answer::sequence_nak || body.answer() == Answer::rnr_nak))
+                resending_.insert(channel);
             if (!body.opcode().is_reliable() || body.opcode().is_response()) return;
             const auto [entry, is_first] = latest.try_emplace({channel, is_ours}, psn);
             if (!is_first && psn <= std::exchange(entry->second, psn))
@@ -97,6 +100,26 @@ private:
             words += fmt::format(" timeout={}", timeout_for_resends);
         line("qp", words);
         if (channel().uses_cm) line("allow", "mra|rtu|drep" + on_qp());
+        if (asked_again_.contains(channel_)) allow_repeats(true, channel().responses_end);
+        if (resending_.contains(channel_)) allow_repeats(false, channel().requests_end);
+    }
+
+    /// In a recovery, a plan awaits only some of the target's packets, and lets the others pass.
+    void allow_repeats(bool of_responses, RelativePsn end) {
+        std::set<Operation> operations;
+        for (const Step& step : plan_.steps) {
+            const auto* expect = std::get_if<Expect>(&step.action);
+            if (expect != nullptr && step.channel == channel_ && expect->body.opcode().is_reliable())
+                operations.insert(expect->body.opcode().operation);
+        }
+        operations.erase(Operation::acknowledge);
+        std::vector<std::string> kinds;
+        for (const OpcodeInfo& opcode : opcode_table) {
+            if (opcode.service == Service::rc && opcode.is_response() == of_responses &&
+                operations.contains(opcode.operation))
+                kinds.push_back(kind_of(Body{build_transport({.opcode = opcode.code})}, Service::rc));
+        }
+        if (!kinds.empty()) line("allow", fmt::format("{}{} psn=..{}", fmt::join(kinds, "|"), on_qp(), end - 1));
     }
 
     void add(const Listen& command) {
@@ -225,18 +248,8 @@ private:
         }
         if (body.opcode().has<AtomicAckEth>()) words += fmt::format(" original={:#x}", body.headers().original);
 
-        // A plan may await one ACK several times over. In a recovery, it lets any packet come again.
-        const bool is_new = expected_.insert(words).second;
-        if (is_new || kind != "ack") line(step.is_optional ? "allow" : "expect", words);
-        const bool may_repeat = (body.opcode().is_response() ? asked_again_ : resending_).contains(channel_);
-        if (!is_new || !may_repeat || !body.opcode().is_reliable() || body.opcode().operation == Operation::acknowledge)
-            return;
-        const bool may_resume = body.opcode().operation == Operation::read_response;
-        line("allow",
-             fmt::format(
-                 "{}{} psn={}",
-                 may_resume ? "read-response-first|read-response-middle|read-response-last|read-response-only" : kind,
-                 on_qp(), step.psn));
+        // A plan may await one ACK several times over.
+        if (expected_.insert(words).second || kind != "ack") line(step.is_optional ? "allow" : "expect", words);
     }
 
     const Plan& plan_;
