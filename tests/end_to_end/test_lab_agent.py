@@ -47,6 +47,17 @@ def test_a_trace_of_linux_matches_from_either_side(rxe, row):
     assert rxe.outcomes_from_both_sides(row['path'], hosts=IPV6 if is_ipv6 else IPV4) == MATCHED
 
 
+@pytest.mark.parametrize('name, operation, outcome', [
+    ('atomic-write', 'ATOMIC WRITE', 'matched'),
+    ('flush', 'FLUSH', 'stalled')])  # Linux wants the wrong ICRC that it gives a FLUSH itself
+def test_the_newest_operations_need_the_newer_kernel(rxe, name, operation, outcome):
+    capture = CAPTURES / f'rxe/{name}.pcap'
+    if rxe.kernel == '6.1':
+        assert f'has no {operation}' in refusal('replay', capture, *rxe.options, *IPV4)
+    else:
+        assert rxe.replay(capture, '--timeout', 3)['outcome'] == outcome
+
+
 @pytest.mark.parametrize('row', [row for row in PUBLIC if not row.values[0] or row.values[0]['verdict'] == 'healthy'])
 def test_a_healthy_public_trace_matches_from_either_side(rxe, row):
     hosts = ['--as', 'lid:4', '--with', 'lid:1'] if 'wireshark-sample' in row['file'] else []
