@@ -15,7 +15,7 @@ using namespace rdmascope::fuzz;
 namespace {
 
 /// Longer texts and messages show a parser nothing new, and are slow.
-constexpr std::size_t most_parser_bytes = 2048;
+constexpr std::size_t most_parser_bytes = 4096;
 
 const Target* chosen = nullptr;
 std::clock_t cpu_seconds = 0;

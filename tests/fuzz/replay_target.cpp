@@ -22,6 +22,8 @@ std::optional<Address> first_receiver(std::span<const Frame> frames) {
 
 /// The planner would make up every packet in between.
 bool has_distant_psns(const replay::Trace& trace) {
+    if (std::ranges::any_of(trace.connections, [](const ConnectionSummary& it) { return it.coverage < 0.01; }))
+        return true;
     std::map<std::pair<std::optional<ConnectionId>, bool>, Psn> firsts;
     return std::ranges::any_of(trace.packets, [&](const replay::TracePacket& packet) {
         const OpcodeInfo& opcode = packet.body.opcode();

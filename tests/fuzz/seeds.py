@@ -60,6 +60,32 @@ def captures():
     yield pcap(sorted(echo + [(time + 1, PAUSE) for time, _ in echo]))
 
 
+def capture_files():
+    """Enough tiny frames that our own reader takes over from the library, and then each kind of block."""
+    def block(kind, body):
+        size = struct.pack('<I', len(body) + 12)
+        return struct.pack('<I', kind) + size + body + size
+
+    def option(code, value):
+        return struct.pack('<2H', code, len(value)) + value + bytes(-len(value) % 4)
+
+    def packet(time, interface=0, data=b'', options=b''):
+        return block(6, struct.pack('<5I', interface, 400000, time, len(data), len(data) + 60) + data + options)
+
+    classic = pcap([(10**15 + at, SEND[:4]) for at in range(64)] + [(10**15 + 99, SEND)] * 20)
+    yield classic
+    yield struct.pack('<I', 0xA1B23C4D) + classic[4:]
+    end = option(0, b'')
+    section = block(0x0A0D0D0A, struct.pack('<I2Hq', 0x1A2B3C4D, 1, 0, -1) + option(4, b'dumpcap') + end)
+    interfaces = block(1, struct.pack('<2I', 1, 65535) + option(2, b'eth0') + option(9, b'\x09') + end) + block(
+        1, struct.pack('<2I', 101, 0))
+    start = section + interfaces + block(4, end) + block(10, b'KSLT' + bytes(4)) + b''.join(map(packet, range(64)))
+    statistics = block(5, bytes(12) + option(4, bytes(8)) + option(1, b'done') + end)
+    commented = packet(70, 1, SEND[14:54], option(1, b'note') + option(2, bytes(4)) + option(4, bytes(8)) + end)
+    for rest in (commented + statistics) * 6, interfaces + commented, section + interfaces + commented:
+        yield start + rest
+
+
 def hex_dumps():
     rows = [(at, SEND[at:at + 16]) for at in range(0, len(SEND), 16)]
     texts = [SEND.hex(), SEND[14:].hex(':') + '\n\n' + SEND.hex(' '), f"{len(SEND) * 8}'h{SEND.hex('_', -4)}",
@@ -107,8 +133,8 @@ def edits():
         yield lines[at % len(lines)].encode() + b'\0' + capture[:1200]
 
 
-SEEDS = {'analyser': captures, 'endpoint': captures, 'replay': captures, 'hex-dump': hex_dumps,
-         'agent-messages': agent_messages, 'edits': edits}
+SEEDS = {'analyser': captures, 'endpoint': captures, 'replay': captures, 'capture-file': capture_files,
+         'hex-dump': hex_dumps, 'agent-messages': agent_messages, 'edits': edits}
 
 if __name__ == '__main__':
     target, folder = sys.argv[1:]

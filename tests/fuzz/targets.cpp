@@ -6,9 +6,13 @@ namespace rdmascope::fuzz {
 
 std::span<const Target> targets() {
     static constexpr std::array all{
-        Target{"analyser", run_analyser, true},       Target{"endpoint", run_endpoint, true},
-        Target{"replay", run_replay, true},           Target{"hex-dump", run_hex_dump},
-        Target{"agent-messages", run_agent_messages}, Target{"edits", run_edits},
+        Target{"analyser", run_analyser, true},
+        Target{"endpoint", run_endpoint, true},
+        Target{"replay", run_replay, true},
+        Target{"capture-file", run_capture_file},
+        Target{"hex-dump", run_hex_dump},
+        Target{"agent-messages", run_agent_messages},
+        Target{"edits", run_edits},
     };
     return all;
 }

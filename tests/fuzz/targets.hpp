@@ -22,6 +22,7 @@ const Target* find_target(std::string_view name);
 void run_analyser(Bytes input);
 void run_endpoint(Bytes input);
 void run_replay(Bytes input);
+void run_capture_file(Bytes input);
 void run_hex_dump(Bytes input);
 void run_agent_messages(Bytes input);
 void run_edits(Bytes input);
