@@ -1,10 +1,11 @@
-// libFuzzer's entry points: `fuzzer --target=NAME [--cpu-seconds=N] [libFuzzer's arguments]`.
+// libFuzzer's entry points: `fuzzer --target=NAME [--cpu-seconds=N] [--add-seeds=FOLDER] [libFuzzer's arguments]`.
 
 #include <fmt/core.h>
 
 #include <charconv>
 #include <csignal>
 #include <ctime>
+#include <fstream>
 
 #include "tests/fuzz/mutator.hpp"
 #include "tests/fuzz/targets.hpp"
@@ -36,6 +37,12 @@ void stop_when_due() {
     static_cast<void>(std::raise(SIGUSR1));
 }
 
+void add_seeds(std::string_view folder) {
+    if (folder.empty() || chosen->make_seeds == nullptr) return;
+    for (std::size_t number = 0; const ByteVector& seed : chosen->make_seeds())
+        std::ofstream{fmt::format("{}/made-{}", folder, number++), std::ios::binary} << as_text(seed);
+}
+
 std::size_t put(Bytes bytes, Byte* out) {
     std::ranges::copy(bytes, out);
     return bytes.size();
@@ -54,7 +61,10 @@ int LLVMFuzzerInitialize(const int* argc, char*** argv) {
     const std::string_view seconds = value_of("--cpu-seconds=", arguments);
     std::from_chars(seconds.data(), seconds.data() + seconds.size(), cpu_seconds);
     chosen = find_target(value_of("--target=", arguments));
-    if (chosen != nullptr) return 0;
+    if (chosen != nullptr) {
+        add_seeds(value_of("--add-seeds=", arguments));
+        return 0;
+    }
     fmt::print(stderr, "--target=NAME takes one of these:\n");
     for (const Target& target : targets()) fmt::print("{}\n", target.name);
     std::exit(2);

@@ -16,6 +16,11 @@ void read_message(Bytes input, Message (*decode_message)(Bytes)) {
     require(replay::encode(decode_message(written)) == written, "a message changes on its way");
 }
 
+template <typename Message, typename... Kinds>
+void add_each_kind(std::vector<ByteVector>& to, const std::variant<Kinds...>& /*any*/) {
+    (to.push_back(replay::encode(Message{std::variant<Kinds...>{Kinds{}}})), ...);
+}
+
 /// `--OPTION TEXT`, where the first letter stands for the option.
 void take_edit(cli::Edits& edits, char option, std::string_view text) {
     constexpr std::string_view faults = "smcldx";  // in the order of Fault::Kind
@@ -44,6 +49,14 @@ void run_hex_dump(Bytes input) {
 void run_agent_messages(Bytes input) {
     read_message(input, replay::decode_to_agent);
     read_message(input, replay::decode_from_agent);
+}
+
+std::vector<ByteVector> sample_agent_messages() {
+    using namespace replay;
+    std::vector<ByteVector> all{encode(ToAgent{Hello{}}), encode(FromAgent{Welcome{}})};
+    add_each_kind<ToAgent>(all, Command{});
+    add_each_kind<FromAgent>(all, Report{});
+    return all;
 }
 
 /// An edit to a line; then a zero byte, and the Sample that they are applied to.

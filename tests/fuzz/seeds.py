@@ -1,10 +1,10 @@
-"""seeds.py TARGET FOLDER: writes the inputs that a target starts from. All come from the project's own captures."""
+"""seeds.py TARGET FOLDER: writes the inputs that a target starts from. All come from the project's own files."""
 import struct
 import sys
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / 'end_to_end'))
-from support import CAPTURES, in_vxlan, read_pcap  # noqa: E402
+from support import CAPTURES, ROOT, in_vxlan, read_pcap  # noqa: E402
 
 SAMPLES = [read_pcap(path) for path in sorted(CAPTURES.glob('*/*.pcap'))]
 SEND = read_pcap(CAPTURES / 'probes/send-valid.pcap')[0][1]
@@ -97,32 +97,11 @@ def hex_dumps():
     return map(str.encode, texts)
 
 
-def cbor(value):
-    def head(major, number):
-        return bytes([major << 5 | number]) if number < 24 else struct.pack('>BI', major << 5 | 26, number)
-    if value is None or isinstance(value, bool):
-        return {False: b'\xf4', True: b'\xf5', None: b'\xf6'}[value]
-    if isinstance(value, int):
-        return head(0, value)
-    if isinstance(value, bytes):
-        return head(2, len(value)) + value
-    if isinstance(value, str):
-        return head(3, len(value)) + value.encode()
-    if isinstance(value, list):
-        return head(4, len(value)) + b''.join(map(cbor, value))
-    return head(5, len(value)) + b''.join(cbor(key) + cbor(part) for key, part in value.items())
-
-
-def agent_messages():
-    gid, region = {'bytes': [1] * 16}, {'address': 4096, 'key': 7, 'length': 64}
-    limits = {'name': 'rxe0', 'mtu': 3, 'qps': 9, 'memory': 4096, 'has_atomics': True, 'has_windows': False}
-    done = {'failure': '', 'qpn': 17, 'send_psn': 1, 'receive_psn': 2, 'pkey': None, 'region': region, 'data': b'ab'}
-    yield cbor([0, {'protocol': 1, 'token': 'ab', 'session': 1, 'device_address': gid, 'player_address': gid}])
-    yield cbor([0, {'session': 1, 'failure': '', 'limits': limits}])
-    for kind in range(16):
-        yield cbor([1, [kind, {'channel': 0, 'region': 1, 'offset': 2, 'length': 3, 'id': 4, 'data': b'ab', 'mad': b'c',
-                               'remote_qp': 5, 'mtu': 3, 'text': 'up', 'request': b'd', 'response': b'e'}]])
-    yield cbor([1, [0, done]])
+def probe_texts():
+    for path in sorted(ROOT.glob('probes/*.probe')):
+        for probe in path.read_bytes().split(b'\nprobe ')[1:]:
+            yield b'rdmascope-probes 1\nprobe ' + probe
+    yield b'rdmascope-deviations 1\ntarget "Linux 6.*"  # all\nfails psn-* got="no[t]h?ng" \\\n why="a bug"\n'
 
 
 def edits():
@@ -134,7 +113,7 @@ def edits():
 
 
 SEEDS = {'analyser': captures, 'endpoint': captures, 'replay': captures, 'capture-file': capture_files,
-         'hex-dump': hex_dumps, 'agent-messages': agent_messages, 'edits': edits}
+         'hex-dump': hex_dumps, 'agent-messages': list, 'edits': edits, 'probe-text': probe_texts}
 
 if __name__ == '__main__':
     target, folder = sys.argv[1:]

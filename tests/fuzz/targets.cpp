@@ -11,8 +11,9 @@ std::span<const Target> targets() {
         Target{"replay", run_replay, true},
         Target{"capture-file", run_capture_file},
         Target{"hex-dump", run_hex_dump},
-        Target{"agent-messages", run_agent_messages},
+        Target{"agent-messages", run_agent_messages, false, sample_agent_messages},
         Target{"edits", run_edits},
+        Target{"probe-text", run_probe_text},
     };
     return all;
 }

@@ -11,7 +11,8 @@ namespace rdmascope::fuzz {
 struct Target {
     std::string_view name;  ///< also of its folder in found/
     void (*run)(Bytes input);
-    bool takes_frames = false;  ///< its input is a Sample
+    bool takes_frames = false;                          ///< its input is a Sample
+    std::vector<ByteVector> (*make_seeds)() = nullptr;  ///< those that seeds.py cannot make
 };
 
 std::span<const Target> targets();
@@ -26,6 +27,10 @@ void run_capture_file(Bytes input);
 void run_hex_dump(Bytes input);
 void run_agent_messages(Bytes input);
 void run_edits(Bytes input);
+void run_probe_text(Bytes input);
+
+/// One of each kind.
+std::vector<ByteVector> sample_agent_messages();
 
 inline void require(bool holds, const char* what) {
     if (!holds) throw std::logic_error{what};
