@@ -87,7 +87,8 @@ def test_each_package_needs_only_what_it_uses(packages):
     assert 'libibverbs' in depends['rdmascope-agent'] and not re.search('qt|wire', depends['rdmascope-agent'])
     assert 'libqt6widgets' in depends['rdmascope-gui'] and 'rdmascope (= ' in depends['rdmascope-gui']
     major, minor = map(int, SERIES.split('.'))
-    assert f'wireshark-common (>= {SERIES}), wireshark-common (<< {major}.{minor + 1})' in depends['rdmascope-wireshark']
+    for bound in f'>= {SERIES}', f'<< {major}.{minor + 1}':
+        assert f'wireshark-common ({bound})' in depends['rdmascope-wireshark']
 
     lab = re.search(r'lab_packages=\((.*?)\)', (ROOT / 'scripts/set-up.sh').read_text(), re.DOTALL)[1].split()
     offered = field(packages['rdmascope'], 'Recommends') + ', ' + field(packages['rdmascope'], 'Suggests')
@@ -97,7 +98,8 @@ def test_each_package_needs_only_what_it_uses(packages):
 def test_each_package_holds_its_part(packages):
     plugins = tool('pkg-config', '--variable', 'plugindir', 'wireshark').strip()
     wanted = {
-        'rdmascope': ['/usr/bin/rdmascope', '/usr/libexec/rdmascope/pack-programs', '/usr/share/man/man1/rdmascope.1.gz',
+        'rdmascope': ['/usr/bin/rdmascope', '/usr/libexec/rdmascope/pack-programs',
+                      '/usr/share/man/man1/rdmascope.1.gz', '/usr/share/rdmascope/probes/cm.probe',
                       '/usr/share/bash-completion/completions/rdmascope', '/usr/share/doc/rdmascope/docs/check.md'],
         'rdmascope-agent': ['/usr/bin/rdmascope-agent'],
         'rdmascope-gui': ['/usr/bin/rdmascope-gui', '/usr/share/applications/rdmascope-gui.desktop',

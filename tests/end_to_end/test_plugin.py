@@ -154,7 +154,7 @@ def test_the_tour_shows_check_the_plugin_and_a_replay():
 def test_a_finding_may_be_a_warning_though_its_rule_is_an_error(tmp_path):
     sends = [roce(1, 2, 4, 0x11, psn, b'data') for psn in range(4)]
     ack = roce(2, 1, 17, 0x22, 0, b'\x1f\0\0\1')
-    capture = write_pcap(tmp_path / 'silent', [(0, sends[0]), (9, ack), (20, sends[1]), (30, sends[2]), (10**8, sends[3])])
+    capture = write_pcap(tmp_path / 'silent', zip([0, 9, 20, 30, 10**8], [sends[0], ack, *sends[1:]]))
     frames = fields(capture, *FINDING, options=['-2', '-Y', 'rdmascope.expert.request_unanswered_warning'])
     assert [frame[:2] for frame in frames] == [['request-unanswered', 'warning']]
 
