@@ -18,11 +18,29 @@ constexpr std::uint8_t ack_timeout = 16;
 /// No device hands this key out while it has few regions.
 constexpr std::uint32_t bad_key = 0x7BAD00;
 
+Operation operation_of(ibv_wc_opcode opcode) {
+    switch (opcode) {
+        case IBV_WC_SEND: return Operation::send;
+        case IBV_WC_RDMA_WRITE: return Operation::write;
+        case IBV_WC_RDMA_READ: return Operation::read;
+        case IBV_WC_COMP_SWAP: return Operation::compare_swap;
+        case IBV_WC_FETCH_ADD: return Operation::fetch_add;
+        case IBV_WC_ATOMIC_WRITE: return Operation::atomic_write;
+        default: return Operation::unknown;
+    }
+}
+
 Completion filled_in(Completion completion, const ibv_wc& entry, bool is_datagram) {
     completion.qpn = Qpn{entry.qp_num};
     completion.status = static_cast<CompletionStatus>(entry.status);
     if (entry.status != IBV_WC_SUCCESS) completion.length = 0;
-    if (entry.status != IBV_WC_SUCCESS || !completion.is_receive) return completion;
+    if (entry.status != IBV_WC_SUCCESS) return completion;
+    if (!completion.is_receive) {
+        completion.operation = operation_of(entry.opcode);
+        // The length is defined only where data came back.
+        if (entry.opcode == IBV_WC_RDMA_READ) completion.length = entry.byte_len;
+        return completion;
+    }
     completion.operation = entry.opcode == IBV_WC_RECV_RDMA_WITH_IMM ? Operation::write : Operation::send;
     completion.length = entry.byte_len;
     completion.has_network_header = (entry.wc_flags & IBV_WC_GRH) != 0;
@@ -239,6 +257,7 @@ std::pair<std::uint64_t, ibv_sge> VerbsTarget::add_work(ChannelId channel, const
 Done VerbsTarget::run(const PostReceive& command) {
     auto [id, element] = add_work(
         command.channel, {.id = command.id, .is_receive = true, .length = static_cast<std::uint32_t>(command.length)});
+    if (creations_.at(command.channel).is_exact) std::ranges::fill(work_.at(id).buffer.bytes(), 0);
     if (command.has_bad_key) element.lkey = bad_key;
     // To some devices an element of length 0 is one of 2 GiB.
     ibv_recv_wr request{.wr_id = id, .sg_list = &element, .num_sge = element.length > 0 ? 1 : 0};

@@ -8,6 +8,7 @@
 #include "cli/terminal.hpp"
 #include "cli/text_file.hpp"
 #include "engine/capture/writer.hpp"
+#include "replay/rig/live_bench.hpp"
 
 namespace rdmascope::cli {
 namespace {
@@ -31,6 +32,12 @@ public:
     explicit Prober(const ProbeArguments& arguments) : arguments_{arguments} {
         report_.probes = load_probes(arguments.inputs, arguments.only);
         if (!arguments.known.empty()) known_ = load_deviations(arguments.known);
+        for (const probes::Deviation& known : known_) {
+            const bool has_all = arguments.inputs.empty() && arguments.only.empty();
+            if (has_all &&
+                std::ranges::none_of(report_.probes, [&](const auto& it) { return is_meant_by(known.probe, it); }))
+                complain(fmt::format("{}: no probe is named {}", arguments.known, known.probe));
+        }
         probes::RunOptions options;
         options.patience = arguments.timeout.value_or(options.patience);
         options.quiet = arguments.quiet.value_or(options.quiet);
@@ -137,17 +144,15 @@ Exit run_and_report(Prober& prober, const ProbeArguments& arguments) {
 }  // namespace
 
 Exit probe(const ProbeArguments& arguments) {
-    std::optional<Prober> prober;
     try {
-        check_outputs(arguments, prober.emplace(arguments).report());
-        return run_and_report(*prober, arguments);
+        Prober prober{arguments};
+        check_outputs(arguments, prober.report());
+        return run_and_report(prober, arguments);
     } catch (const std::exception& error) {
         if (!arguments.bisects) throw;
         complain(error.what());
-        // A mistake of the user's would be the same at every commit.
-        const bool is_the_kernels = prober && dynamic_cast<const replay::Interrupted*>(&error) == nullptr &&
-                                    dynamic_cast<const probes::ScriptError*>(&error) == nullptr;
-        return is_the_kernels ? Exit::skip_commit : Exit::stop_bisecting;
+        // Any other error would be the same at every commit.
+        return dynamic_cast<const probes::Untestable*>(&error) != nullptr ? Exit::skip_commit : Exit::stop_bisecting;
     }
 }
 

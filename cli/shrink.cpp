@@ -61,8 +61,15 @@ public:
             if (is_same_file(arguments.input, output)) throw std::runtime_error{output + " would overwrite the input"};
             check_writable(output);
         }
-        if (report_.capture == report_.probe)
+        namespace fs = std::filesystem;
+        if (fs::weakly_canonical(report_.capture) == fs::weakly_canonical(report_.probe))
             throw std::runtime_error{"the capture and the probe cannot both be " + report_.probe};
+        if (!arguments.probe.empty()) return;
+        if (fs::exists(report_.capture) && !fs::is_regular_file(report_.capture))
+            throw std::runtime_error{report_.capture + " is no file, so --probe must say where the probe goes"};
+        if (fs::exists(report_.probe))
+            throw std::runtime_error{
+                fmt::format("{0} is there already, and may have been edited; --probe {0} replaces it", report_.probe)};
     }
 
     /// What has been cut is saved, whatever ends the search.
@@ -114,13 +121,17 @@ private:
                             to_string(trace.ours), report_.against,
                             arguments_.keep ? to_string(*arguments_.keep) : "crash, divergence or refusal")};
         report_.symptom = *symptom;
+        refuses_a_fault_ = symptom->kind == Symptom::Kind::refusal && replay::refuses_a_faulty_packet(trace);
     }
 
     bool try_out(const Sample& candidate) {
         replay::throw_if_interrupted();
         std::optional<replay::Plan> plan;
         try {
-            plan = plan_of(trace_of(candidate));
+            const replay::Trace trace = trace_of(candidate);
+            // Without the fault, a plan would bring the recorded NAK about in another way, such as by a short receive.
+            if (refuses_a_fault_ && !replay::refuses_a_faulty_packet(trace)) return false;
+            plan = plan_of(trace);
         } catch (const std::runtime_error&) {
             return false;  // what is left cannot be replayed
         }
@@ -172,6 +183,7 @@ private:
     ShrinkReport report_;
     std::optional<ProgressBar> progress_{std::in_place};
     bool diverged_at_first_ = false;
+    bool refuses_a_fault_ = false;
     bool has_failed_ = false;
 };
 

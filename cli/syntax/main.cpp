@@ -27,7 +27,10 @@ Exit run(int argc, char** argv) {
         app.exit(request);
         return Exit::clean;
     } catch (const CLI::ParseError& error) {
-        throw std::runtime_error{fmt::format("{} (see --help)", error.what())};
+        complain(fmt::format("{} (see --help)", error.what()));
+        // To git, status 2 would be a bad commit.
+        const std::span words{argv, static_cast<std::size_t>(argc)};
+        return std::ranges::count(words, std::string_view{"--bisect"}) > 0 ? Exit::stop_bisecting : Exit::failed;
     }
     std::vector<std::string> names;
     for (const Command& command : commands) {

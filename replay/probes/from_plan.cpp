@@ -158,6 +158,7 @@ private:
     }
 
     void add(const Inspect& step) {
+        if (step.data.empty()) return;
         settle();
         line("memory", place_words(step.place.region, step.place.offset) + data_words(step.data));
         is_settled_ = true;

@@ -38,6 +38,7 @@ private:
     void quiet(Arguments& arguments);
     const Qp* owner_of(const replay::Body& body) const;
     bool is_harmless(const Received& packet, const PacketPattern* awaited);
+    std::string describe_instead(const PacketPattern& awaited, const Qp& qp);
     std::string describe_packet(const Received& packet) const;
 
     void create_qp(Arguments& arguments);

@@ -47,6 +47,8 @@ Bytes fitted(Bytes value, const FieldInfo& field) {
     const bool is_ipv4 = value.size() == Gid{}.bytes.size() && field.size() == 4 && Gid::from(value).is_ipv4();
     if (!is_ipv4 && value.size() > field.size())
         throw Mistake{fmt::format("{} has {} bytes, too few for {}", field.name, field.size(), value.size())};
+    if (!is_ipv4 && value.size() < std::min(field.size(), Gid{}.bytes.size()) && field.size() <= Gid{}.bytes.size())
+        throw Mistake{fmt::format("{} takes all its {} bytes", field.name, field.size())};
     return is_ipv4 ? value.last(4) : value;
 }
 
@@ -101,6 +103,7 @@ ByteVector data_transport(std::string_view kind, const Body& sound, Arguments& a
     const OpcodeInfo& opcode = sound.opcode();
     Headers headers = sound.headers();
     const auto psn = arguments.text("psn");
+    if (psn && scope.number(*psn) + Psn::modulus >= 2 * std::uint64_t{Psn::modulus}) throw Mistake{"a PSN has 24 bits"};
     const replay::RelativePsn usual_psn = opcode.is_response() ? qp.their_latest : qp.next_request;
     if (opcode.operation != Operation::congestion_notice || psn)
         headers.psn = (opcode.is_response() ? qp.their_start : qp.our_start) +
@@ -146,6 +149,9 @@ std::optional<std::string> check_packet(const Argument& check, const Received& p
                    ? std::nullopt
                    : std::optional{fmt::format("{}=hex:{:02x}", check.key, fmt::join(found, ""))};
     }
+    if (pattern.find_first_not_of("0123456789abcdefABCDEFx") == std::string::npos &&
+        scope.number(pattern) > field->all_ones())
+        throw Mistake{fmt::format("{}={} does not fit the field's {} bits", check.key, pattern, field->bits)};
     const std::uint64_t value = field->load(packet.frame);
     if (scope.matches(pattern, value)) return std::nullopt;
     return pattern.find("0x") != std::string::npos ? fmt::format("{}={:#x}", check.key, value)
@@ -185,6 +191,7 @@ std::optional<std::size_t> data_offset_of(std::string_view key, const Scope& sco
 
 ByteVector make_frame(std::string_view kind, Arguments arguments, Qp& qp, const Surroundings& around) {
     const Body sound = sound_packet(kind, qp, around.hosts);
+    if (!sound.cm() && !sound.mad() && !qp.exists) throw Mistake{"this needs a 'qp' before it"};
     ByteVector transport = sound.cm() || sound.mad() ? management_transport(sound, arguments, around.scope)
                                                      : data_transport(kind, sound, arguments, qp, around.scope);
     const std::size_t cut = arguments.number("cut", transport.size()).value_or(0);
@@ -234,12 +241,16 @@ PacketPattern::PacketPattern(std::string_view kinds, std::vector<Argument> check
 }
 
 std::optional<std::string> PacketPattern::difference(const Received& packet, const Qp& qp, Scope& scope) const {
-    const std::string kind = kind_of(packet.body, qp.config.service);
-    if (std::ranges::none_of(kinds_, [&](const std::string& it) { return it == kind || it == any_packet; })) return "";
+    if (!is_of_its_kind(packet.body, qp)) return "";
     for (const Argument& check : checks_) {
         if (auto words = check_packet(check, packet, qp, scope)) return words;
     }
     return std::nullopt;
+}
+
+bool PacketPattern::is_of_its_kind(const Body& body, const Qp& qp) const {
+    const std::string kind = kind_of(body, qp.config.service);
+    return std::ranges::any_of(kinds_, [&](const std::string& it) { return it == kind || it == any_packet; });
 }
 
 bool PacketPattern::shares_lane_with(const Body& body) const {

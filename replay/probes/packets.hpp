@@ -30,6 +30,8 @@ public:
     /// Nothing if it matches. Else words for the first field that differs, or none if the kind does.
     std::optional<std::string> difference(const Received& packet, const Qp& qp, Scope& scope) const;
 
+    bool is_of_its_kind(const replay::Body& body, const Qp& qp) const;
+
     /// Whether the packet belongs to the same sequence: management, the target's requests, or its responses.
     bool shares_lane_with(const replay::Body& body) const;
 

@@ -11,6 +11,7 @@ struct Qp {
     replay::ChannelId channel{};
     QpConfig config;
     PathMtu mtu = PathMtu::mtu1024;
+    bool exists = false;  ///< CM messages and MADs need none
     bool posts_batches = false;
     Qpn ours{};
     Qpn theirs{};

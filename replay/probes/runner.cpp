@@ -9,6 +9,9 @@ namespace {
 
 constexpr std::uint64_t max_steps = 100'000;
 
+/// Enough to run into the limit on QPs.
+constexpr std::uint64_t rehearsed_rounds = Identity::most_qps + 1;
+
 /// A host that neither end is.
 Gid stranger_to(const Gid& address) {
     return parse_address(address.is_ipv4() ? "198.51.100.7" : "2001:db8:ffff::7")
@@ -40,6 +43,7 @@ Result Interpreter::run() {
         run_statements();
         return {};
     } catch (const NotApplicable& why) {
+        if (session_.is_rehearsal()) throw ScriptError{probe_.file, probe_.line, why.what()};
         return {.outcome = Outcome::not_applicable, .got = why.what()};
     } catch (const Mismatch& got) {
         return {Outcome::fail, statement_->line, statement_->text, got.what()};
@@ -75,7 +79,7 @@ void Interpreter::run_statements() {
             arguments.finish();
             if (rounds == 0 || rounds > max_steps)
                 throw Mistake{fmt::format("the count is not from 1 to {}", max_steps)};
-            loops.push_back({at, session_.is_rehearsal() ? 1 : rounds});
+            loops.push_back({at, session_.is_rehearsal() ? std::min(rounds, rehearsed_rounds) : rounds});
         } else if (statement_->verb == "end") {
             arguments.finish();
             if (loops.empty()) throw Mistake{"no 'repeat' is open"};
@@ -87,7 +91,7 @@ void Interpreter::run_statements() {
         } else {
             perform(*statement_);
         }
-        if (++steps_ > max_steps) throw Mistake{fmt::format("the probe takes more than {} steps", max_steps)};
+        if (++steps_ > max_steps) throw NotApplicable{fmt::format("it takes more than {} steps", max_steps)};
     }
     if (loops.empty()) return;
     statement_ = &statements[loops.back().start];
@@ -159,7 +163,8 @@ replay::Done Interpreter::order(const replay::Command& command) {
 }
 
 void Interpreter::settle(Arguments& arguments) {
-    session_.settle(arguments.time("for").value_or(options_.quiet));
+    const auto given = arguments.time("for");
+    if (given || !session_.is_settled()) session_.settle(given.value_or(options_.quiet));
 }
 
 std::uint64_t Interpreter::count_in(Arguments& arguments) {

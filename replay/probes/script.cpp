@@ -77,10 +77,16 @@ struct Draft {
 Draft with_value(Draft draft, const std::string& variable, const std::string& value) {
     const std::string mark = '$' + variable;
     draft.name += '/' + value;
+    bool is_used = false;
     for (Line& line : draft.lines) {
-        for (std::size_t at = 0; (at = line.text.find(mark, at)) != std::string::npos; at += value.size())
+        for (std::size_t at = 0; (at = line.text.find(mark, at)) != std::string::npos; ++at) {
+            const char next = line.text[at + mark.size()];
+            if (is_letter_or_digit(next) || next == '_') continue;
             line.text.replace(at, mark.size(), value);
+            is_used = true;
+        }
     }
+    if (!is_used) throw Mistake{fmt::format("nothing uses {}", mark)};
     return draft;
 }
 

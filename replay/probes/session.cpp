@@ -46,7 +46,7 @@ Done Session::order(const Command& command) {
                             std::holds_alternative<ReadMemory>(command);
     if (!only_looks) {
         latest_action_ = bench_->now();
-        settled_for_.reset();
+        is_settled_ = false;
     }
     bench_->target().submit(command);
     if (!await([&] { return done_.has_value(); }, time_for_command))
@@ -57,7 +57,8 @@ Done Session::order(const Command& command) {
 void Session::send(Bytes frame) {
     if (is_rehearsal()) return;
     latest_action_ = bench_->now();
-    settled_for_.reset();
+    is_settled_ = false;
+    spend(frame.size());
     bench_->send(frame);
     collect();
 }
@@ -74,11 +75,10 @@ bool Session::await(const std::function<bool()>& has_come, Duration patience) {
 }
 
 void Session::settle(Duration quiet) {
-    if (settled_for_ >= quiet) return;
     order(Sync{});
     await([] { return false; }, quiet);
     order(Sync{});
-    settled_for_ = quiet;
+    is_settled_ = true;
 }
 
 /// Each may cause the other: the built-in endpoint completes a datagram as it sends it.
@@ -93,9 +93,15 @@ void Session::collect() {
     }
 }
 
+void Session::spend(std::uint64_t bytes) {
+    constexpr std::uint64_t for_keeping_it = 512;
+    traffic_ += bytes + for_keeping_it;
+    if (traffic_ > max_traffic)
+        throw NotApplicable{fmt::format("its packets and buffers come to more than {} MiB", max_traffic >> 20)};
+}
+
 void Session::on_frame(ByteVector frame) {
-    if ((traffic_ += frame.size()) > max_traffic)
-        throw std::runtime_error{fmt::format("the target has sent more than {} MiB in one probe", max_traffic >> 20)};
+    spend(frame.size());
     const auto packet = decode(LinkType::ethernet, frame);
     if (!packet) return;
     Body body{to_vector(packet->transport())};

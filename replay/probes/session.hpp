@@ -63,6 +63,12 @@ public:
     /// Gives the target that long to act, counted from when it has caught up with us.
     void settle(Duration quiet);
 
+    /// It has had such a time since our latest action.
+    bool is_settled() const { return is_settled_; }
+
+    /// Counts a packet or buffer against what one probe may use. Throws NotApplicable beyond that.
+    void spend(std::uint64_t bytes);
+
     /// When we last sent a packet or gave the target work.
     Time latest_action() const { return latest_action_; }
 
@@ -81,7 +87,7 @@ private:
     std::optional<replay::Done> done_;
     std::vector<CommunicationId> callers_;  ///< the target's IDs, from its requests
     Time latest_action_{};
-    std::optional<Duration> settled_for_;  ///< since that action
+    bool is_settled_ = false;
     std::uint64_t traffic_ = 0;
     std::uint16_t ip_identification_ = 0;
 };

@@ -127,6 +127,7 @@ bool Scope::matches(std::string_view pattern, std::uint64_t value) {
         };
         const std::int64_t least = bound(choice.substr(0, dots), INT64_MIN);
         const std::int64_t most = bound(choice.substr(dots + 2), INT64_MAX);
+        if (least > most) throw Mistake{fmt::format("the range {} is empty", choice)};
         fits |= least <= static_cast<std::int64_t>(value) && static_cast<std::int64_t>(value) <= most;
     }
     return fits;
@@ -137,6 +138,7 @@ std::optional<std::string> Scope::difference(std::string_view text, Bytes data, 
 }
 
 std::optional<std::string> first_difference(Bytes wanted, Bytes data, std::size_t offset) {
+    if (wanted.empty()) throw Mistake{"no bytes are given to compare; len=0 says that there are none"};
     const Bytes part = clip(data, offset);
     const auto [one, other] = std::ranges::mismatch(wanted, part);
     if (one == wanted.end()) return std::nullopt;

@@ -26,6 +26,8 @@ class Scope {
 public:
     void define(const std::string& name, Value value) { names_.insert_or_assign(name, std::move(value)); }
 
+    bool knows(std::string_view name) const { return names_.contains(name); }
+
     /// Numbers and names, joined by + and -. It wraps at 64 bits.
     std::uint64_t number(std::string_view text) const;
 

@@ -107,6 +107,8 @@ void Interpreter::create_qp(Arguments& arguments) {
     QpConfig& config = qp.config;
     qp.name = arguments.text("name").value_or("");
     if (!qp.name.empty()) check_symbol(qp.name);
+    if (!qp.name.empty() && scope_.knows(qp.name + ".qpn"))
+        throw Mistake{fmt::format("a QP is named {} already", qp.name)};
     const auto mtu = mtu_of_exactly(arguments.number("mtu", UINT32_MAX).value_or(bytes_in(qp.mtu)));
     if (!mtu) throw Mistake{"mtu is 256, 512, 1024, 2048 or 4096"};
     qp.mtu = *mtu;
@@ -119,6 +121,7 @@ void Interpreter::create_qp(Arguments& arguments) {
     qp.posts_batches = one_of(arguments.text("posting").value_or("classic"), {"classic", "batch"}) == 1;
 
     const Done done = order(CreateQp{qp.channel, config, true, qp.posts_batches});
+    qp.exists = true;
     qp.theirs = done.qpn;
     config.pkey = done.pkey.value_or(config.pkey);
     if (!session_.is_rehearsal() &&
@@ -155,6 +158,7 @@ void Interpreter::connect_by_hand(Qp& qp, Arguments& arguments) {
 void Interpreter::register_region(Arguments& arguments) {
     const std::string name = arguments.subject("a name");
     check_symbol(name);
+    if (scope_.knows(name) && !regions_.contains(name)) throw Mistake{fmt::format("the name {} is taken", name)};
     RegisterRegion command{static_cast<RegionId>(steps_), usual_receive,
                            Access::remote_write | Access::remote_read | Access::remote_atomic};
     arguments.read("len", command.length, max_message_size);
@@ -184,6 +188,7 @@ void Interpreter::store(Arguments& arguments) {
     const std::string place = arguments.subject("a place such as buffer+8");
     ByteVector data = arguments.data(usual_message);
     const auto [region, offset] = offset_of(place, data.size());
+    session_.spend(data.size());
     order(WriteMemory{region, offset, std::move(data)});
 }
 
@@ -202,17 +207,23 @@ void Interpreter::post(Arguments& arguments) {
     std::uint64_t count = count_in(arguments);
     const bool is_refused = arguments.flag("refused");
     Command command;
+    std::uint64_t size = 0;
     if (kind == "recv") {
-        command = PostReceive{qp.channel, 0, arguments.number("len", max_data_size).value_or(usual_receive),
-                              arguments.flag("bad-lkey")};
+        size = arguments.number("len", max_data_size).value_or(usual_receive);
+        command = PostReceive{qp.channel, 0, size, arguments.flag("bad-lkey")};
     } else {
         PostSend send = send_in(operation_words.read(kind), qp, arguments);
-        if (count * send.request.local.length > max_data_size)
-            throw Mistake{fmt::format("one statement posts at most {} MiB", max_data_size >> 20)};
+        const HeaderSet extra =
+            (send.request.immediate ? header_bit<Immdt> : 0) | (send.request.invalidate ? header_bit<Ieth> : 0);
+        if (!is_refused && !find_opcode(qp.config.service, send.request.operation, Position::only, extra))
+            throw Mistake{fmt::format("{} has no such operation", to_string(qp.config.service))};
+        size = send.request.local.length;
         if (qp.posts_batches) send.copies = static_cast<std::uint32_t>(std::exchange(count, 1));
+        size *= send.copies;
         command = std::move(send);
     }
-    for (std::uint64_t posted = 0; posted < count && !session_.is_rehearsal(); ++posted, ++steps_) {
+    for (std::uint64_t posted = 0; posted < count && !session_.is_rehearsal(); ++posted) {
+        session_.spend(size);
         const Done done = session_.order(command);
         if (done.is_unsupported && !is_refused) throw NotApplicable{done.failure};
         if (done.failure.empty() == is_refused)
@@ -244,7 +255,7 @@ void Interpreter::complete(Arguments& arguments) {
         });
         return next != all.end();
     };
-    for (std::uint64_t met = 0; met < count; ++met, ++steps_) {
+    for (std::uint64_t met = 0; met < count; ++met) {
         const std::string so_far = met > 0 ? fmt::format("{} of them, and then ", met) : "";
         if (!session_.await(has_come, patience)) throw Mismatch{so_far + "no completion"};
         const std::string got = so_far + describe_completion(next->completion);
@@ -269,7 +280,7 @@ void Interpreter::check_state(Arguments& arguments) {
     const QpState wanted = state_words.read(arguments.subject("created, ready or error"));
     const QueryQp query{created_qp_in(arguments).channel};
     if (session_.is_rehearsal() || (wanted == QpState::error && order(query).state == wanted)) return;
-    session_.settle(options_.quiet);
+    if (!session_.is_settled()) session_.settle(options_.quiet);
     if (const QpState found = order(query).state; found != wanted)
         throw Mismatch{fmt::format("state {}", state_words.of(found))};
 }

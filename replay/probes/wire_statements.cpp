@@ -11,7 +11,7 @@ void Interpreter::inject(Arguments& arguments) {
     const std::string kind = arguments.subject("a kind of packet");
     Qp& qp = qp_in(arguments);
     const std::uint64_t count = count_in(arguments);
-    for (std::uint64_t sent = 0; sent < (session_.is_rehearsal() ? 1 : count); ++sent, ++steps_)
+    for (std::uint64_t sent = 0; sent < (session_.is_rehearsal() ? 1 : count); ++sent)
         session_.send(make_frame(kind, arguments, qp, surroundings()));
     arguments.rest();
 }
@@ -52,6 +52,18 @@ std::string Interpreter::describe_packet(const Received& packet) const {
     return packet.is_sound ? text : text + ", with a wrong checksum or length";
 }
 
+/// For when the awaited packet has not come.
+std::string Interpreter::describe_instead(const PacketPattern& awaited, const Qp& qp) {
+    const std::deque<Received>& packets = session_.packets;
+    const auto other = std::ranges::find_if(packets, [&](const Received& it) { return !is_harmless(it, &awaited); });
+    if (other != packets.end()) return describe_packet(*other);
+    const auto alike = std::find_if(packets.rbegin(), packets.rend(),
+                                    [&](const Received& it) { return awaited.is_of_its_kind(it.body, qp); });
+    if (alike == packets.rend()) return "nothing";
+    const std::string words = awaited.difference(*alike, qp, scope_).value_or("");
+    return "only " + describe_packet(*alike) + (words.empty() ? "" : ", with " + words);
+}
+
 void Interpreter::expect(Arguments& arguments) {
     const std::string kinds = arguments.subject("a kind of packet");
     Qp& qp = qp_in(arguments);
@@ -71,13 +83,9 @@ void Interpreter::expect(Arguments& arguments) {
         });
         return next != packets.end();
     };
-    for (std::uint64_t met = 0; met < count && !session_.is_rehearsal(); ++met, ++steps_) {
+    for (std::uint64_t met = 0; met < count && !session_.is_rehearsal(); ++met) {
         const std::string so_far = met > 0 ? fmt::format("{} of them, and then ", met) : "";
-        if (!session_.await(has_come, patience)) {
-            const auto other =
-                std::ranges::find_if(packets, [&](const Received& it) { return !is_harmless(it, &pattern); });
-            throw Mismatch{so_far + (other != packets.end() ? describe_packet(*other) : "nothing")};
-        }
+        if (!session_.await(has_come, patience)) throw Mismatch{so_far + describe_instead(pattern, qp)};
         const bool is_misaddressed = owner_of(next->body) == nullptr && !next->body.cm() && !next->body.mad();
         const std::string words = pattern.difference(*next, qp, scope_).value_or("");
         if (pattern.difference(*next, qp, scope_) || !next->is_sound || is_misaddressed)
@@ -97,7 +105,7 @@ void Interpreter::allow(Arguments& arguments) {
 }
 
 void Interpreter::quiet(Arguments& arguments) {
-    settle(arguments);
+    session_.settle(arguments.time("for").value_or(options_.quiet));
     for (const Received& packet : std::exchange(session_.packets, {})) {
         if (!is_harmless(packet, nullptr)) throw Mismatch{describe_packet(packet)};
     }

@@ -46,10 +46,20 @@ private:
     const LivePeer& peer_;
 };
 
+LivePeer begin_on(Rig& rig, const Hosts& hosts, const Tap& tap) {
+    try {
+        return rig.begin(hosts, tap);
+    } catch (const Interrupted&) {
+        throw;
+    } catch (const std::runtime_error& error) {
+        throw Untestable{error.what()};
+    }
+}
+
 }  // namespace
 
 LiveResult run_live(const Probe& probe, Rig& rig, const Hosts& hosts, const Tap& tap, const RunOptions& options) {
-    const LivePeer peer = rig.begin(hosts, tap);
+    const LivePeer peer = begin_on(rig, hosts, tap);
     LiveBench bench{rig, peer};
     LiveResult live;
     try {

@@ -6,6 +6,12 @@
 
 namespace rdmascope::probes {
 
+/// The target cannot be started or reached, so no probe has been run on it.
+class Untestable : public std::runtime_error {
+public:
+    using std::runtime_error::runtime_error;
+};
+
 struct LiveResult {
     Result result;
     std::optional<replay::Trouble> trouble;

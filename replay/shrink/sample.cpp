@@ -1,5 +1,7 @@
 #include "replay/shrink/sample.hpp"
 
+#include <ranges>
+
 #include "engine/editing/seal.hpp"
 
 namespace rdmascope::replay {
@@ -177,23 +179,24 @@ void Cutter::add_middles(SequenceId id, const ByPsn& packets, std::vector<Cut>& 
     }
 }
 
-/// Any response, any resend, and the requests from some PSN on. None of these leaves a gap among the requests.
+/// A packet that came before, an ACK that a later answer covers, and the requests from some PSN on. None of these
+/// leaves a gap among the requests, or one of them without its answer.
 void Cutter::add_single_packets(const ByPsn& packets, std::vector<Cut>& cuts) const {
-    constexpr std::size_t longest_tail = 8;
-    std::vector<std::size_t> requests;
-    for (const auto& [psn, there] : packets) {
-        bool has_request = false;
+    constexpr int longest_tail = 8;
+    Cut tail;
+    int tails = 0;
+    bool is_covered = false;
+    for (const auto& [psn, there] : packets | std::views::reverse) {
+        std::array<bool, 2> has_one{};  // request, response
         for (const std::size_t packet : there) {
-            const bool is_request = !trace_.packets[packet].body.opcode().is_response();
-            if (!is_request || std::exchange(has_request, true)) {
-                cuts.push_back({{packet}});
-            } else {
-                requests.push_back(packet);
-            }
+            const OpcodeInfo& opcode = trace_.packets[packet].body.opcode();
+            const bool is_repeat = std::exchange(has_one.at(opcode.is_response() ? 1 : 0), true);
+            if (is_repeat || (is_covered && is_plain_ack(packet))) cuts.push_back({{packet}});
+            if (tails < longest_tail && opcode.operation != Operation::acknowledge) tail.packets.push_back(packet);
         }
+        is_covered |= has_one[1];
+        if (has_one[0] && tails++ < longest_tail) cuts.push_back(tail);
     }
-    for (std::size_t count = 1; count <= std::min(requests.size(), longest_tail); ++count)
-        cuts.push_back({{requests.end() - static_cast<std::ptrdiff_t>(count), requests.end()}});
 }
 
 Sample Cutter::without(std::span<const Cut* const> cuts) const {

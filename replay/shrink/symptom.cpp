@@ -37,6 +37,16 @@ std::string_view to_string(Symptom::Kind kind) {
     return std::array{"crash", "divergence", "refusal"}.at(raw(kind));
 }
 
+bool refuses_a_faulty_packet(const Trace& trace) {
+    const auto nak = std::ranges::find_if(trace.packets, [](const TracePacket& it) {
+        return !it.is_ours && it.body.opcode().is_response() && it.body.answer() == Answer::fatal_nak;
+    });
+    return nak != trace.packets.end() && std::ranges::any_of(trace.packets, [&](const TracePacket& it) {
+               return it.is_ours && it.is_malformed && it.owner.connection == nak->owner.connection &&
+                      it.body.headers().psn == nak->body.headers().psn;
+           });
+}
+
 void Symptoms::on_frame(Bytes frame) {
     const auto packet = decode(LinkType::ethernet, frame);
     if (!packet || packet->source != Address{peer_} || firsts_.contains(Symptom::Kind::refusal)) return;

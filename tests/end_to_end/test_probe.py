@@ -85,6 +85,8 @@ def test_tshark_reads_a_failures_capture_as_the_script_has_it():
     ('post send\nexpect send-only source=us', '*with source=hex:c0000201'),
     ('post send\nexpect send-only after=1ms', '*too early*'), ('post send\nexpect send-only psn=1..', 'RC SEND*'),
     ('region r\nmemory r+8 data=hex:0001', '0x00 in place of 0x01 at byte 1'), ('state error', 'state ready'),
+    ('allow send-only\npost send\nexpect send-only len=5', 'only RC SEND Only, PSN +0, 64 bytes'),
+    ('qp rc timeout=16\npost send\nexpect send-only\nquiet for=200ms\nquiet for=200ms', 'RC SEND Only*'),
     ('event cm-established', 'no event'), ('answer\ninject mad\nno-event mad-request', 'MAD request, 256 bytes')])
 def test_every_kind_of_check_can_fail(statements, got):
     result = result_of('qp rc\n' + statements)
@@ -102,6 +104,9 @@ def test_every_kind_of_check_can_fail(statements, got):
     (HEAD + 'qp rc\ninject ack msn=0x1000000', 6, 'does not fit'), (HEAD + 'qp rc\nexpect ack psn=x', 6, "'x' is nei"),
     (HEAD + 'qp rc\ncomplete send status=good', 6, "'good' is none of"), (HEAD + 'quiet for=3', 5, 'not a time'),
     (HEAD + 'region r len=8\nmemory r+4 len=8', 6, 'outside the region'), (HEAD + 'repeat 2\nquiet', 5, "no 'end'"),
+    (HEAD + 'repeat 300\nqp rc\nend', 6, 'at most 200 QPs'), (HEAD + 'inject send-only', 5, "needs a 'qp'"),
+    (HEAD + 'qp ud\npost read', 6, 'no such operation'), (HEAD + 'qp rc\nexpect ack psn=7..6', 6, 'is empty'),
+    (HEAD + 'each s 1 2\nquiet for=$size', 5, 'nothing uses $s'), (HEAD + 'expect mad data=""', 5, 'no bytes'),
     (HEAD + 'inject mad data="open', 5, 'not closed'), (HEAD + 'inject ack psn = 1', 5, 'no spaces')])
 def test_a_mistake_is_reported_with_its_file_and_line(text, line, cause, tmp_path):
     (tmp_path / 'mine.probe').write_text(text)
@@ -110,9 +115,12 @@ def test_a_mistake_is_reported_with_its_file_and_line(text, line, cause, tmp_pat
     assert not (tmp_path / 'probe-captures').exists()
 
 
-def test_a_probe_is_bounded():
-    script = HEAD + 'repeat 9999\nrepeat 9999\nquiet\nend\nend'
-    assert 'more than 100000 steps' in refusal('probe', '-', stdin=script.encode())
+@pytest.mark.parametrize('statements, limit', [
+    ('repeat 999\nrepeat 199\nquiet\nend\nend', '100000 steps'),
+    ('qp uc\npost recv len=16777216 count=20', '256 MiB')])
+def test_a_probe_is_bounded(statements, limit):
+    result = result_of(statements)
+    assert result['outcome'] == 'not-applicable' and limit in result['why']
 
 
 def test_a_script_may_come_from_any_editor(tmp_path):
@@ -179,4 +187,4 @@ def test_exit_statuses_for_git_bisect(tmp_path):
 
     assert [status('three.probe', '--only', it, *IPV4) for it in ('passes', 'fails', 'needs-ipv6')] == [0, 1, 125]
     assert status('three.probe', '--to', f'rxe:{tmp_path}') == 125
-    assert status('nowhere.probe') == 128
+    assert status('nowhere.probe') == status('--nosuch') == status('three.probe', '--captures', 'three.probe/x') == 128

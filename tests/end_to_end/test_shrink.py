@@ -32,6 +32,18 @@ def test_a_refusal_that_the_trace_has_too(tmp_path):
     assert (result['kind'], result['packets'], result['probe_outcome']) == ('refusal', 3, 'pass')
 
 
+def test_the_fault_that_was_refused_is_not_cut_away(tmp_path):
+    report('shrink', CAPTURES / 'probes/first-inside-message.pcap', tmp_path / 'small.pcap')
+    assert fields(tmp_path / 'small.pcap', 'infiniband.bth.opcode') == [['0'], ['0'], ['17']]
+
+
+def test_a_read_that_stays_keeps_its_responses(tmp_path):
+    edited = tmp_path / 'edited.pcap'
+    rdmascope('rewrite', CAPTURES / 'rxe/read-no-cm.pcap', edited, '--set', 'bth.opcode=1@bth.opcode=12,nth:3')
+    assert 'fails at line' in (text := rdmascope('shrink', edited, tmp_path / 'small.pcap').stdout)
+    assert 'with NAK (invalid request)' in text
+
+
 def test_cm_goes_when_the_fault_does_not_need_it(tmp_path):
     edited = tmp_path / 'edited.pcap'
     rdmascope('rewrite', CAPTURES / 'rxe/write-cm.pcap', edited, '--set', 'reth.dma-length=2400@55')
@@ -53,4 +65,7 @@ def test_what_cannot_be_shrunk_is_refused_and_leaves_nothing(trace, tmp_path):
     assert 'would overwrite the input' in refusal('shrink', trace, out, '--probe', trace)
     assert 'cannot both be' in refusal('shrink', trace, tmp_path / 'small.probe')
     assert 'cannot write' in refusal('shrink', trace, tmp_path / 'no/small.pcap')
+    assert 'cannot both be' in refusal('shrink', trace, out, '--probe', f'{tmp_path}/./small.pcap')
     assert list(tmp_path.iterdir()) == [trace]
+    out.with_suffix('.probe').write_text('edited')
+    assert 'is there already' in refusal('shrink', trace, out) and out.with_suffix('.probe').read_text() == 'edited'
