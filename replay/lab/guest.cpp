@@ -88,12 +88,13 @@ void Guest::power_on() {
     auto [output, their_output] = socket_pair(SOCK_STREAM);
     const int agent_end = options_.agent_listener.value_or(their_agent.get());
 
+    // Without no_timer_check, a kernel panics at boot if a busy host holds its first ticks back.
     // clang-format off
     qemu_.emplace(std::vector<std::string>{
         "qemu-system-x86_64", "-nodefaults", "-no-user-config", "-display", "none", "-no-reboot",
         "-accel", uses_kvm_ ? "kvm" : "tcg", "-cpu", uses_kvm_ ? "host" : "qemu64", "-m", std::to_string(options_.memory_mib),
         "-kernel", image_.folder / "kernel", "-initrd", fmt::format("/dev/fd/{}", image_.initramfs.get()),
-        "-append", "console=ttyS0 loglevel=6 printk.devkmsg=on oops=panic panic=-1 mitigations=off cryptomgr.notests net.ifnames=0",
+        "-append", "console=ttyS0 loglevel=6 printk.devkmsg=on oops=panic panic=-1 mitigations=off no_timer_check cryptomgr.notests net.ifnames=0",
         "-chardev", fmt::format("socket,id=console,fd={}", their_console.get()), "-serial", "chardev:console",
         "-netdev", fmt::format("socket,id=cable,fd={}", their_link.get()),
         "-device", "virtio-net-pci,netdev=cable,romfile=,mac=" + rdmascope::to_string(options_.mac),
