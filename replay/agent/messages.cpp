@@ -97,10 +97,17 @@ static void from_json(const json& /*in*/, Sync& /*sync*/) {}
 
 namespace {
 
+/// No message has one, and the library would cast it to an integer that cannot hold it.
+bool holds_float(const json& value) {
+    return value.is_structured() ? std::any_of(value.begin(), value.end(), holds_float) : value.is_number_float();
+}
+
 template <typename Message>
 Message decode(Bytes bytes) {
     try {
-        return json::from_cbor(bytes.begin(), bytes.end()).get<Message>();
+        const json message = json::from_cbor(bytes.begin(), bytes.end());
+        if (holds_float(message)) throw std::runtime_error{"a message with a number that is not whole"};
+        return message.get<Message>();
     } catch (const json::exception&) {
         throw std::runtime_error{"the other end does not speak this version of the agent's protocol"};
     }
