@@ -30,7 +30,7 @@ void Analyser::add(const InspectedFrames& inspected) {
 /// Nearly all that a packet needs is in another core's cache, or in none. Each step finds its addresses in what the
 /// step before has fetched.
 void Analyser::prefetch_for(const InspectedFrames& inspected, std::size_t now) const {
-    constexpr std::size_t step = 4;  // packets
+    constexpr std::size_t step = 6;  // packets
     const auto entries = inspected.entries();
     if (now + 3 * step >= entries.size()) return;
     prefetch(entries[now + 3 * step]);
@@ -42,10 +42,11 @@ void Analyser::prefetch_for(const InspectedFrames& inspected, std::size_t now) c
     }
     const auto flow_begun_at = [&](std::size_t at) {
         const std::uint32_t hash = entries[at].flow_hash;
-        return hash != entries[at - 1].flow_hash ? table_.index().guess(hash) : nullptr;
+        return hash != entries[at - 1].flow_hash && entries[at].packet ? table_.index().guess(hash) : nullptr;
     };
-    if (const Flow* flow = flow_begun_at(now + step)) prefetch(*flow);
-    if (const Flow* flow = flow_begun_at(now + 1)) flow->requests.prefetch_for_answer();
+    if (const Flow* flow = flow_begun_at(now + step)) flow->prefetch_for(*entries[now + step].packet);
+    if (const Flow* flow = flow_begun_at(now + 1); flow != nullptr && !entries[now + 1].packet->opcode.is_response())
+        flow->requests.latency().prefetch();
 }
 
 void Analyser::add(const Frame& frame, const std::optional<Packet>& packet, std::span<const Finding> faults) {
@@ -89,8 +90,8 @@ void Analyser::add_packet(const Observed& on, std::span<const Finding> faults, L
     if (on.packet.is_cut() && !findings_.is_spent(rules::frame_cut)) rules::note_cut(on, raised_);
     if (!findings_.is_spent(rules::udp_checksum)) rules::note_udp_checksum(on, raised_);
     for (const Finding& fault : faults) raised_.push_back(fault);
-    const auto as_sent = undo_flipped_bit(on, link);
-    PacketEvent event{.observed = {as_sent ? *as_sent : on.packet, on.frame, on.time},
+    const Packet& as_sent = on.packet.icrc == IcrcStatus::bad ? undo_flipped_bit(on, link) : on.packet;
+    PacketEvent event{.observed = {as_sent, on.frame, on.time},
                       .may_be_copy = may_be_copy,
                       .follows_copies = totals_.mirror_copies > 0};
     if (!overflow_) {
@@ -104,18 +105,17 @@ void Analyser::add_packet(const Observed& on, std::span<const Finding> faults, L
 
 /// A flipped QPN, PSN or opcode would invent a connection or a fault, so where the ICRC points at one
 /// bit, the packet is judged and followed as it was sent.
-std::optional<Packet> Analyser::undo_flipped_bit(const Observed& on, LinkType link) {
-    if (on.packet.icrc != IcrcStatus::bad) return std::nullopt;
+const Packet& Analyser::undo_flipped_bit(const Observed& on, LinkType link) {
     const Finding icrc = *std::ranges::find(raised_, &rules::icrc_mismatch, &Finding::rule);
-    if (!icrc.icrc || icrc.icrc->cause != IcrcCause::flipped_bit) return std::nullopt;
+    if (!icrc.icrc || icrc.icrc->cause != IcrcCause::flipped_bit) return on.packet;
 
     repaired_ = to_vector(on.packet.frame);
     repaired_[icrc.icrc->place.offset] ^= icrc.icrc->bit;
-    auto as_sent = decode(link, repaired_);
-    if (!as_sent || as_sent->icrc != IcrcStatus::good) return std::nullopt;
+    as_sent_ = decode(link, repaired_);
+    if (!as_sent_ || as_sent_->icrc != IcrcStatus::good) return on.packet;
     raised_ = {icrc};
-    inspect({*as_sent, on.frame, on.time}, options_, raised_);
-    return as_sent;
+    inspect({*as_sent_, on.frame, on.time}, options_, raised_);
+    return *as_sent_;
 }
 
 /// The second stage. It finds the packet's owner, and adds to its findings.
@@ -144,7 +144,7 @@ void Analyser::check_limits(const Observed& on) {
     if (table_.flow_count() > 2 * limits.connections || connection_count() > limits.connections ||
         (on.packet.is_mad() && cm_.attempt_count() > limits.connections)) {
         overflow_ = rules::make_note(rules::Limit::connections, limits.connections, {on.frame, on.time});
-    } else if (transactions().size() > limits.mad_transactions) {
+    } else if (on.packet.is_mad() && transactions().size() > limits.mad_transactions) {
         overflow_ = rules::make_note(rules::Limit::mad_transactions, limits.mad_transactions, {on.frame, on.time});
     }
     if (overflow_) raised_.push_back(*overflow_);

@@ -51,7 +51,7 @@ public:
     const std::optional<Finding>& overflow() const { return overflow_; }
 
     const Totals& totals() const { return totals_; }
-    std::size_t connection_count() const { return table_.connections().size(); }
+    std::size_t connection_count() const { return table_.connection_count(); }
     ConnectionSummary connection(ConnectionId id) const;
     std::vector<ConnectionSummary> connections() const;
     Summaries summaries() const { return {table_, pauses_.pausers()}; }
@@ -69,7 +69,7 @@ private:
     void prefetch_for(const InspectedFrames& inspected, std::size_t now) const;
     void add_copy(const Observed& on, FrameNumber original);
     void add_packet(const Observed& on, std::span<const Finding> faults, LinkType link, bool may_be_copy);
-    std::optional<Packet> undo_flipped_bit(const Observed& on, LinkType link);
+    const Packet& undo_flipped_bit(const Observed& on, LinkType link);
     void add_other(const Frame& frame, std::span<const Finding> faults);
     void follow(PacketEvent& event);
     void check_limits(const Observed& on);
@@ -87,6 +87,7 @@ private:
     std::vector<Finding> faults_;
     std::vector<Finding> raised_;
     ByteVector repaired_;
+    std::optional<Packet> as_sent_;  ///< in those bytes
     std::optional<Finding> overflow_;
     bool has_noted_dc_ = false;
 };

@@ -31,7 +31,7 @@ const Traffic& Connection::traffic_from(std::size_t sender) const {
 
 Flow& ConnectionTable::add_flow(const FlowKey& key, Service service) {
     Flow& flow = flows_.emplace_back();
-    flow.id = static_cast<FlowId>(flows_.size() - 1);
+    flow.id = static_cast<FlowId>(flow_count_++);
     flow.key = key;
     flow.service = service;
     if (options_.path_mtu) flow.payload_sizes.state(*options_.path_mtu, 0);
@@ -41,10 +41,11 @@ Flow& ConnectionTable::add_flow(const FlowKey& key, Service service) {
 
 Connection& ConnectionTable::add_connection(Service service, const Address& initiator, const Address& other,
                                             FrameNumber frame) {
-    connections_.push_back({.id = static_cast<ConnectionId>(connections_.size()),
+    connections_.push_back({.id = static_cast<ConnectionId>(connection_count_),
                             .service = service,
                             .addresses = {initiator, other},
                             .first_frame = frame});
+    ++connection_count_;
     return connections_.back();
 }
 

@@ -89,7 +89,8 @@ public:
     const Connection& operator[](ConnectionId id) const { return connections_[raw(id)]; }
     std::pmr::deque<Flow>& flows() { return flows_; }
     const std::pmr::deque<Connection>& connections() const { return connections_; }
-    std::size_t flow_count() const { return flows_.size(); }
+    std::size_t flow_count() const { return flow_count_; }
+    std::size_t connection_count() const { return connection_count_; }
     const FlowIndex& index() const { return index_; }
 
 private:
@@ -99,6 +100,10 @@ private:
     std::pmr::deque<Flow> flows_{&memory_};
     std::pmr::deque<Connection> connections_{&memory_};
     FlowIndex index_;
+
+    // These are asked for with every packet, and a deque has to compute its size.
+    std::size_t flow_count_ = 0;
+    std::size_t connection_count_ = 0;
 };
 
 }  // namespace rdmascope

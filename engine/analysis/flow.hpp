@@ -66,11 +66,16 @@ struct Flow {
 
     rules::PayloadSizeCheck payload_sizes;
     rules::MessageCheck messages;
-    Stream requests;
     Rare<ResponseSide> responses;
     std::vector<Response> unmatched;  ///< responses, until the peer is known
     std::unique_ptr<Fork> fork;       ///< until an answer settles it
     std::unique_ptr<Overdue> overdue;
+    Stream requests;  ///< last, since a response does not need it
+
+    void prefetch_for(const Packet& packet) const {
+        prefetch(this, sizeof(Flow) - sizeof(Stream) + cache_line_size);
+        if (!packet.opcode.is_response()) prefetch(requests);
+    }
 
     /// The MTU that cuts up the responses to its READs.
     std::optional<PathMtu> responder_mtu() const {

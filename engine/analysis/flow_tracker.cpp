@@ -159,7 +159,7 @@ void FlowTracker::follow_request(Flow& flow, PacketEvent& event, bool damaged, s
     const Arrival arrival = flow.requests.arrival_of(on.packet.psn, flow.responder_mtu());
     if (arrival != Arrival::repeat && arrival != Arrival::late) {
         flow.messages.check(on, arrival == Arrival::next, out);
-        settle_responses(flow.peer, std::nullopt);
+        if (flow.peer != nullptr && !flow.peer->responses->damaged.empty()) settle_responses(flow.peer, std::nullopt);
     }
     Request request = Request::of(on);
     request.damaged = damaged;

@@ -6,7 +6,6 @@ using Arrival = PsnSequence::Arrival;
 
 Resends::Step Resends::classify(const Request& request, Arrival arrival, FrameNumber previous,
                                 std::optional<Psn> asked_for) const {
-    if (arrival != Arrival::late && arrival != Arrival::repeat) return Step::first_time;
     if (would_continue(request.psn)) return Step::continues_run;
     if (asked_for == request.psn) return Step::starts_run;
     if (arrival == Arrival::late) return Step::overtaken;
@@ -17,11 +16,11 @@ Resends::Step Resends::classify(const Request& request, Arrival arrival, FrameNu
     return run_is_recent && !run_had_it ? Step::continues_run : Step::starts_run;
 }
 
-Resends::Step Resends::add(const Request& request, Arrival arrival, FrameNumber previous,
-                           std::optional<Psn> asked_for) {
+Resends::Step Resends::add_old(const Request& request, Arrival arrival, FrameNumber previous,
+                               std::optional<Psn> asked_for) {
     const Step step = classify(request, arrival, previous, asked_for);
     is_catching_up_ = step == Step::starts_run || step == Step::continues_run;
-    if (step != Step::first_time) record(request, arrival, step);
+    record(request, arrival, step);
     if (step != Step::overtaken) straggler_count_ = 0;
     latest_ = request.psn;
     return step;

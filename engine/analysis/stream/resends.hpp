@@ -12,8 +12,17 @@ class Resends {
 public:
     enum class Step : std::uint8_t { first_time, overtaken, starts_run, continues_run };
 
-    /// `previous` is the last frame with this PSN, or 0. `asked_for` is the PSN of a NAK that awaits its retry.
-    Step add(const Request& request, PsnSequence::Arrival arrival, FrameNumber previous, std::optional<Psn> asked_for);
+    /// A request beyond the highest PSN so far.
+    void add_new(Psn psn) {
+        is_catching_up_ = false;
+        straggler_count_ = 0;
+        latest_ = psn;
+    }
+
+    /// Any other. `previous` is the last frame with this PSN, or 0. `asked_for` is the PSN of a NAK that awaits its
+    /// retry.
+    Step add_old(const Request& request, PsnSequence::Arrival arrival, FrameNumber previous,
+                 std::optional<Psn> asked_for);
 
     /// The latest run. It may have begun with PSNs that the tap had not seen before, which only its first repeat shows.
     const Moment& run_began() const { return history_->run; }

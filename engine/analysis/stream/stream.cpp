@@ -10,8 +10,6 @@ using Arrival = PsnSequence::Arrival;
 using Step = Resends::Step;
 using namespace std::chrono_literals;
 
-constexpr std::size_t max_working_keys = 16;
-
 /// A later request's ACK stands in for a coalesced one only this soon. After that, the capture may have lost it.
 constexpr Duration max_coalescing = 1ms;
 
@@ -40,20 +38,37 @@ Arrival Stream::arrival_of(Psn psn, std::optional<PathMtu> mtu) {
 }
 
 Stream::Passage Stream::on_request(Request request, const Context& context) {
-    Reporter& report = context.report;
     const bool is_reliable = info(request.opcode).is_reliable();
-    if (is_reliable && sequence_.psns_seen() == 0) check_first_psn(request, report);
-    Arrival arrival = sequence_.add(request.psn, request.is_read() ? request.length : 0, context.mtu);
-    if (!is_reliable) return {arrival};
-    const bool is_old = arrival == Arrival::late || arrival == Arrival::repeat;
-    const Fetch* fetch = is_old ? fetches_->find(request.psn, context.mtu) : nullptr;
+    if (is_reliable && sequence_.psns_seen() == 0) check_first_psn(request, context.report);
+    Passage passage{sequence_.add(request.psn, request.is_read() ? request.length : 0, context.mtu)};
+    if (!is_reliable) return passage;
+    if (passage.arrival == Arrival::late || passage.arrival == Arrival::repeat) {
+        passage = follow_old(request, passage.arrival, context);
+    } else {
+        resends_.add_new(request.psn);
+        follow_new(request, passage.arrival, context);
+    }
+
+    outstanding_.add(request);
+    passage.displaces_oldest = outstanding_.size() > context.room;
+    if (passage.displaces_oldest) outstanding_.pop();
+    if (EarlyAnswers* early = early_.if_edited()) {
+        while (const auto answer = early->take_before(sequence_.next())) take(*answer, context);
+    }
+    return passage;
+}
+
+/// The request lies behind the highest PSN so far.
+Stream::Passage Stream::follow_old(Request& request, Arrival arrival, const Context& context) {
+    Reporter& report = context.report;
+    const Fetch* fetch = fetches_->find(request.psn, context.mtu);
     if (fetch != nullptr) arrival = Arrival::repeat;
 
     const Request* earlier = arrival == Arrival::repeat ? outstanding_.find(request.psn) : nullptr;
     FrameNumber previous = earlier != nullptr ? earlier->frame : 0;
     if (fetch != nullptr) previous = fetch->latest_sent.frame;
     const bool is_behind = resends_.is_behind(request.psn);
-    Step step = resends_.add(request, arrival, previous, recovery_->asked_for());
+    Step step = resends_.add_old(request, arrival, previous, recovery_->asked_for());
     const bool was_mistaken = step == Step::starts_run && arrival == Arrival::repeat &&
                               recovery_.edit().mistook_original_for_retry(request, report);
     if (was_mistaken) {
@@ -77,13 +92,7 @@ Stream::Passage Stream::on_request(Request request, const Context& context) {
             request.plain_writes = earlier->plain_writes;
         }
     }
-    outstanding_.add(request);
-    const bool displaces_oldest = outstanding_.size() > context.room;
-    if (displaces_oldest) outstanding_.pop();
-    if (EarlyAnswers* early = early_.if_edited()) {
-        while (const auto answer = early->take_before(sequence_.next())) take(*answer, context);
-    }
-    return {arrival, step, previous, displaces_oldest};
+    return {arrival, step, previous};
 }
 
 void Stream::check_first_psn(const Request& request, Reporter& report) const {
@@ -313,9 +322,7 @@ void Stream::conclude(const Request& request, const Response& response, Time ans
     if (request.damaged) report.settle(request.frame, Evidence::accepted);
 
     largest_answered_ = std::max(largest_answered_.value_or(0), request.is_read() ? response.length : request.length);
-    if (request.has_key() && (request.length > 0 || info(request.opcode).is_atomic()) &&
-        working_keys_.size() < max_working_keys && std::ranges::find(working_keys_, request.key) == working_keys_.end())
-        working_keys_.push_back(request.key);
+    if (request.has_key() && (request.length > 0 || info(request.opcode).is_atomic())) working_keys_.add(request.key);
 
     const bool is_timed = is_own_response || (request.ack_request && answer_drawn - request.time < max_coalescing);
     if (!request.is_fetch() && !request.was_answered && info(request.opcode).ends_message() && is_timed)
@@ -336,8 +343,7 @@ Ending Stream::ending_on(const Request& request, std::optional<PathMtu> mtu) con
     Ending ending{
         .request = request, .follows_others = request.psn != sequence_.first(), .largest_answered = largest_answered_};
     if (const Fetch* fetch = fetches_->find(request.psn, mtu)) ending.depth = fetch->depth;
-    const bool key_worked = std::ranges::find(working_keys_, request.key) != working_keys_.end();
-    if (key_worked || working_keys_.size() < max_working_keys) ending.key_worked = key_worked;
+    ending.key_worked = working_keys_.has_worked(request.key);
     return ending;
 }
 

@@ -10,6 +10,7 @@
 #include "engine/analysis/stream/recovery.hpp"
 #include "engine/analysis/stream/resends.hpp"
 #include "engine/analysis/stream/round_trip.hpp"
+#include "engine/analysis/stream/working_keys.hpp"
 
 namespace rdmascope {
 
@@ -91,16 +92,11 @@ public:
     std::optional<std::uint32_t> answered_msn() const { return answered_msn_; }
     const Histogram& latency() const { return latency_; }
 
-    /// What an answer needs, outside this object.
-    void prefetch_for_answer() const {
-        latency_.prefetch();
-        if (!working_keys_.empty()) prefetch(working_keys_.front());
-    }
-
     /// The last NAK, or start of a run of resends.
     FrameNumber latest_recovery() const { return std::max(latest_nak_, latest_retry_); }
 
 private:
+    Passage follow_old(Request& request, PsnSequence::Arrival arrival, const Context& context);
     void follow_new(Request& request, PsnSequence::Arrival arrival, const Context& context);
     void follow_retry(const Request& request, const Context& context);
     void check_first_psn(const Request& request, Reporter& report) const;
@@ -111,12 +107,12 @@ private:
     void measure(const Request& request, const Response& response, Reporter& report);
     Suspicion suspect_retry(Psn psn, const Context& context) const;
 
+    Rare<Recovery> recovery_;
     Rare<Agreement> agreed_;
     PsnSequence sequence_;
     Rare<PsnSequence> fetched_;  ///< the responses with data since the latest retry
     Outstanding outstanding_;
     Resends resends_;
-    Rare<Recovery> recovery_;
     Rare<Fetches> fetches_;
     Rare<EarlyAnswers> early_;
     MsnCheck msn_;
@@ -132,7 +128,7 @@ private:
     std::optional<Psn> heard_since_retry_;
     std::optional<std::uint32_t> answered_msn_;
     std::optional<std::uint32_t> largest_answered_;
-    std::vector<MemoryKey> working_keys_;
+    WorkingKeys working_keys_;
     Rare<std::optional<Ending>> stuck_;
     Rare<std::optional<Ending>> refused_;
     bool is_out_of_credits_ = false;
