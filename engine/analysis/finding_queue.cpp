@@ -24,8 +24,9 @@ void FindingQueue::raise(Finding finding, const Owner& owner, std::function<bool
     Finding so_far = finding;
     if (awaits_evidence) weigh(so_far);
     sink_.suspected(so_far);
-    held_.emplace(finding.frame,
-                  Held{finding, owner.flow, awaits_evidence, finding.rule->has_cause, std::move(is_paired_for_sure)});
+    held_.emplace_hint(
+        held_.end(), finding.frame,
+        Held{finding, owner.flow, awaits_evidence, finding.rule->has_cause, std::move(is_paired_for_sure)});
     if (finding.frame == last_accepted_) settle(finding.frame, Evidence::accepted);
 }
 

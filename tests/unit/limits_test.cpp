@@ -1,6 +1,7 @@
 // At each limit of the analyser nothing is lost, and one step beyond it a finding says what is.
 
 #include "engine/analysis/rules/limit_rules.hpp"
+#include "engine/management/rmpp.hpp"
 #include "tests/unit/mads.hpp"
 #include "tests/unit/recording.hpp"
 
@@ -75,6 +76,21 @@ TEST(Limits, RmppSegmentsBehindAMissingOne) {
     EXPECT_THAT(limits_reached(recording.from_server(segment(5000))), ElementsAre(says("limit of 4096 RMPP segments")));
 }
 
+TEST(Limits, AnRmppTransferIntoTheEndpoint) {
+    RmppReceiver receiver;
+    Mad mad{};
+    std::ranges::copy(segment(1).payload, mad.begin());
+    std::optional<Mad> answer;
+    for (std::uint32_t number = 1; number < 100'000 && !receiver.has_failed(); ++number) {
+        Editor<Rmpp>{mad}.set(Rmpp::segment, number).set(Rmpp::first, number == 1);
+        answer = receiver.on_segment(mad);
+    }
+    EXPECT_EQ(peek(answer.value(), Rmpp::type), RmppType::stop);
+    EXPECT_EQ(peek(answer.value(), Rmpp::status), raw(RmppStatus::out_of_resources));
+    EXPECT_THAT(receiver.whole().size(),
+                testing::AllOf(testing::Ge(max_rmpp_size), testing::Le(max_rmpp_size + mad_size)));
+}
+
 TEST(Limits, Ipv6ExtensionHeaders) {
     const auto with_options = [](std::size_t size) {
         Recording recording{Framing::roce_v2_ipv6};
@@ -99,6 +115,22 @@ TEST(Limits, PortsThatPause) {
     for (std::size_t port = 0; port < PauseTracker::max_pausers; ++port) pause_from(port);
     EXPECT_THAT(limits_reached(pause_from(0)), IsEmpty());
     EXPECT_THAT(limits_reached(pause_from(5000)), ElementsAre(says("limit of 1024 ports and priorities")));
+}
+
+TEST(Limits, Stalls) {
+    const AnalysisOptions options;
+    Analysis analysis;
+    ConnectionTable table{options, analysis};
+    FindingQueue findings{options, table, analysis};
+    Matchmaker matchmaker{table};
+    std::vector<Stall> stalls(max_stalls - 1);
+    const FlowReporter::Outlets outlets{findings, analysis, matchmaker, stalls};
+    FlowReporter report{table.add_flow({}, Service::rc), outlets};
+
+    report.stalled({1, 1s}, 2s);
+    report.stalled({2, 3s}, 4s);
+    findings.release_all();
+    EXPECT_THAT(analysis.list(), ElementsAre("note limit-reached@2"));
 }
 
 TEST(Summaries, AreThoseOfTheConnectionsThatAreKept) {
