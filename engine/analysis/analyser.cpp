@@ -36,7 +36,8 @@ void Analyser::prefetch_for(const InspectedFrames& inspected, std::size_t now) c
     prefetch(entries[now + 3 * step]);
     prefetch(inspected.frames()[now + 3 * step]);
     if (const auto& soon = entries[now + 2 * step]; soon.packet) {
-        prefetch(soon.packet->frame.data() + soon.packet->network_at, 2 * cache_line_size);
+        prefetch(clip(soon.packet->frame, soon.packet->network_at).data(), 1);
+        prefetch(clip(soon.packet->frame, soon.packet->payload_at() - 1).data(), 1);
         mirrors_.prefetch_for(*soon.packet);
         table_.index().prefetch_slot(soon.flow_hash);
     }
