@@ -6,7 +6,7 @@
 
 namespace rdmascope::plugin {
 
-const FrameReport* CaptureState::visit(Frame frame, bool is_first_visit) {
+const FrameReport* CaptureState::visit(Frame frame, bool is_first_visit, bool needs_fields) {
     report_.about_earlier_frames.clear();
     const FrameNumber shown_number = frame.number;
     const auto packet = decode(frame);
@@ -23,7 +23,8 @@ const FrameReport* CaptureState::visit(Frame frame, bool is_first_visit) {
     report_.packet = *packet;
     std::string& name = opcode_names_.at(raw(packet->opcode.code));
     if (name.empty()) name = to_string(packet->opcode.code);
-    report_.opcode_name = name;
+    report_.opcode_name = name.c_str();
+    report_.has_fields = needs_fields;
     fill_report(numbers_[shown_number]);
     return &report_;
 }
@@ -37,20 +38,25 @@ void CaptureState::finish() {
 
 void CaptureState::fill_report(FrameNumber number) {
     const Record& record = records_[number];
-    const Owner& owner = report_.owner = records_[record.is_copy ? record.repeats : number].owner;
+    report_.owner = records_[record.is_copy ? record.repeats : number].owner;
+    report_.resends = record.is_resend ? std::optional{record.repeats} : std::nullopt;
+    report_.findings.clear();
+    if (const auto found = findings_.find(number); found != findings_.end()) {
+        for (const Finding& finding : found->second) report_.findings.push_back({finding, message_of(finding)});
+    }
+    if (report_.has_fields) fill_fields(record);
+}
+
+void CaptureState::fill_fields(const Record& record) {
+    const Owner& owner = report_.owner;
     const auto connection = report_.connection = connection_of(owner);
     report_.verdict =
         connection && raw(*connection) < verdicts_.size() ? std::optional{verdicts_[raw(*connection)]} : std::nullopt;
     report_.context = owner.flow ? analyser_.context_of(report_.packet, *owner.flow) : PacketContext{};
     report_.latency = record.latency != Duration::min() ? std::optional{record.latency} : std::nullopt;
-    report_.resends = record.is_resend ? std::optional{record.repeats} : std::nullopt;
     report_.answered_in = record.answered_in;
     report_.answers = record.answers;
     report_.copy_of = record.is_copy ? record.repeats : 0;
-    report_.findings.clear();
-    if (const auto found = findings_.find(number); found != findings_.end()) {
-        for (const Finding& finding : found->second) report_.findings.push_back({finding, message_of(finding)});
-    }
 }
 
 std::optional<ConnectionId> CaptureState::connection_of(const Owner& owner) const {

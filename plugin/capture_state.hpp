@@ -17,18 +17,20 @@ struct ShownFinding {
 /// Everything that is drawn for one frame.
 struct FrameReport {
     Packet packet;
-    std::string opcode_name;
+    const char* opcode_name = "";
     Owner owner;
+    std::optional<FrameNumber> resends;
+    std::vector<ShownFinding> findings;
+    std::vector<ShownFinding> about_earlier_frames;  ///< brought to light by this frame, on its first visit
+
+    bool has_fields = false;  ///< the rest is filled in only if something shows or filters on our fields
     std::optional<ConnectionId> connection;
     std::optional<Verdict> verdict;  ///< once the first visits are over
     PacketContext context;
     std::optional<Duration> latency;
-    std::optional<FrameNumber> resends;
     FrameNumber answered_in = 0;
     FrameNumber answers = 0;
     FrameNumber copy_of = 0;
-    std::vector<ShownFinding> findings;
-    std::vector<ShownFinding> about_earlier_frames;  ///< brought to light by this frame, on its first visit
 };
 
 /// Wireshark visits the frames once in order, and then again in any order. The analyser sees the first
@@ -38,7 +40,7 @@ public:
     explicit CaptureState(const AnalysisOptions& options) : analyser_{options, *this} {}
 
     /// Null if the frame holds no RDMA. The report lasts until the next call.
-    const FrameReport* visit(Frame frame, bool is_first_visit);
+    const FrameReport* visit(Frame frame, bool is_first_visit, bool needs_fields);
 
     /// The first visits are over.
     void finish();
@@ -69,6 +71,7 @@ private:
     void found(const Finding& finding) override;
 
     void fill_report(FrameNumber number);
+    void fill_fields(const Record& record);
 
     Analyser analyser_;
     std::vector<Record> records_{1};    ///< by the analyser's frame number

@@ -54,9 +54,10 @@ int dissect(tvbuff_t* tvb, packet_info* pinfo, proto_tree* tree, void* /*data*/)
     Frame frame = frame_of(*pinfo->rec, tvb_get_ptr(tvb, 0, static_cast<gint>(size)), pinfo->num);
     frame.bytes = clip(frame.bytes, 0, size);
 
+    const bool needs_fields = proto_field_is_referenced(tree, protocol) != FALSE;
     const FrameReport* report = nullptr;
     guarded([&] {
-        report = state->visit(frame, !PINFO_FD_VISITED(pinfo));
+        report = state->visit(frame, !PINFO_FD_VISITED(pinfo), needs_fields);
         for (const ShownFinding& limit : state->take_limits_reached())
             g_warning("rdmascope, frame %u: %s", pinfo->num, limit.message.c_str());
     });

@@ -149,7 +149,7 @@ void draw_bth(const FrameReport& report, const Pen& pen) {
     const auto bth = packet.header<Bth>();
     if (!bth) return;
     proto_item_append_text(pen.number(ids.opcode, packet.place_of(Bth::opcode), raw(packet.opcode.code)), " (%s)",
-                           report.opcode_name.c_str());
+                           report.opcode_name);
     pen.flag(ids.fecn, packet.place_of(Bth::fecn), (*bth)[Bth::fecn]);
     pen.flag(ids.becn, packet.place_of(Bth::becn), (*bth)[Bth::becn]);
     pen.number(ids.resv6a, packet.place_of(Bth::resv6a), (*bth)[Bth::resv6a]);
@@ -264,12 +264,14 @@ void register_fields(int protocol) {
 }
 
 void draw(const FrameReport& report, int protocol, tvbuff_t* tvb, packet_info* pinfo, proto_tree* root) {
+    // A finding is expert information too, which needs no tree.
+    if (!report.has_fields && report.findings.empty()) return;
     const Packet& packet = report.packet;
     const ByteRange transport{packet.bth_at, packet.transport_length() + icrc_size};
     const Pen root_pen{root, tvb};
     proto_item* item =
         proto_tree_add_item(root, protocol, tvb, root_pen.start(transport), root_pen.length(transport), ENC_NA);
-    if (packet.has_bth) proto_item_append_text(item, ", %s", report.opcode_name.c_str());
+    if (packet.has_bth) proto_item_append_text(item, ", %s", report.opcode_name);
 
     proto_tree* tree = proto_item_add_subtree(item, protocol_subtree);
     const Pen pen{tree, tvb};
@@ -278,6 +280,7 @@ void draw(const FrameReport& report, int protocol, tvbuff_t* tvb, packet_info* p
         proto_item_append_text(pen.text(ids.earlier, {}, expert_item_for(shown.finding).id.c_str()),
                                " in frame %" PRIu64 ": %s", shown.finding.frame, shown.message.c_str());
     }
+    if (!report.has_fields) return;
     draw_bth(report, pen);
     draw_icrc(packet, pen);
     draw_connection(report, tree, tvb);
@@ -286,7 +289,7 @@ void draw(const FrameReport& report, int protocol, tvbuff_t* tvb, packet_info* p
 void append_to_info_column(const FrameReport& report, packet_info* pinfo) {
     col_set_writable(pinfo->cinfo, COL_INFO, TRUE);
     if (report.packet.has_bth && proto_is_frame_protocol(pinfo->layers, "infiniband") == FALSE) {
-        col_append_fstr(pinfo->cinfo, COL_INFO, " [%s]", report.opcode_name.c_str());
+        col_append_fstr(pinfo->cinfo, COL_INFO, " [%s]", report.opcode_name);
     }
     if (report.resends) col_append_str(pinfo->cinfo, COL_INFO, " [retransmission]");
     for (const ShownFinding& shown : report.findings) {

@@ -13,8 +13,15 @@ void Analyser::add(std::span<const Frame> batch) {
 }
 
 void Analyser::add(const Frame& frame, const std::optional<Packet>& packet) {
+    // With no packets ahead to look at, this one's cache misses can at least overlap each other and the first stage.
+    const std::uint32_t hash = packet ? FlowKey::of(*packet).hash() : 0;
+    if (packet) {
+        mirrors_.prefetch_for(*packet);
+        table_.index().prefetch_slot(hash);
+    }
     faults_.clear();
     find_faults(frame, packet, options_, faults_);
+    if (const Flow* flow = packet ? table_.index().guess(hash) : nullptr) flow->prefetch_for(*packet);
     add(frame, packet, faults_);
 }
 
