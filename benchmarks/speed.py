@@ -16,6 +16,7 @@ PROGRAM = ROOT / 'build/bin/rdmascope'
 GENERATOR = ROOT / 'build/bin/generate_traffic'
 MILLION = 1_000_000
 MIB = 1 << 20
+TURN = 2  # seconds
 LONGEST_RUN = 600  # seconds
 
 
@@ -43,6 +44,14 @@ def run(command):
         return Run(seconds, int(peak.read()) * 1024, output.read())
 
 
+def best_within_a_turn(command):
+    """One short disturbance can spoil a short run, so a command is repeated until its turn is over."""
+    runs = [run(command)]
+    while sum(it.seconds for it in runs) < TURN:
+        runs.append(run(command))
+    return min(runs, key=lambda it: it.seconds)
+
+
 class Bench:
     def __init__(self, folder, runs):
         self.folder, self.runs = folder, runs
@@ -57,7 +66,7 @@ class Bench:
 
     def best(self, *commands):
         """The fastest run of each. They take turns, so that a busy spell of the machine hits them all."""
-        rounds = [[run(command) for command in commands] for _ in range(self.runs)]
+        rounds = [[best_within_a_turn(command) for command in commands] for _ in range(self.runs)]
         return [min(runs, key=lambda it: it.seconds) for runs in zip(*rounds)]
 
 
@@ -190,13 +199,13 @@ def describe_machine():
 def main():
     parser = argparse.ArgumentParser(prog='benchmarks/run', description=__doc__)
     parser.add_argument('rows', nargs='*', metavar='ROW', help=f'any of {", ".join(ROWS)} (default: all)')
-    parser.add_argument('--runs', type=int, default=3, help='each time is the best of this many (default: 3)')
+    parser.add_argument('--runs', type=int, default=3, help='each time is the best of this many turns (default: 3)')
     parser.add_argument('--keep', type=Path, metavar='FOLDER', help='keep the captures here, for the next run')
     arguments = parser.parse_args()
     if arguments.runs < 1 or not set(arguments.rows) <= set(ROWS):
         parser.error(f'the rows are {", ".join(ROWS)}, and each needs a run')
 
-    print(f'{describe_machine()}; best of {arguments.runs}; captures in the page cache', flush=True)
+    print(f'{describe_machine()}; best of {arguments.runs} turns; captures in the page cache', flush=True)
     with tempfile.TemporaryDirectory(prefix='rdmascope-') as scratch:
         bench = Bench(arguments.keep or Path(scratch), arguments.runs)
         bench.folder.mkdir(parents=True, exist_ok=True)
