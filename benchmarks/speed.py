@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,21 +28,23 @@ class Failure(Exception):
 @dataclass
 class Run:
     seconds: float
+    processor_seconds: float
     resident: int  # bytes, at the peak
     output: str
 
 
 def run(command):
     """Status 1 is a report with findings."""
-    with tempfile.TemporaryFile('w+') as output, tempfile.NamedTemporaryFile('r') as peak:
-        words = [str(word) for word in ['time', '-qf', '%M', '-o', peak.name, 'timeout', LONGEST_RUN, *command]]
+    with tempfile.TemporaryFile('w+') as output, tempfile.NamedTemporaryFile('r') as usage:
+        words = [str(word) for word in ['time', '-qf', '%U %S %M', '-o', usage.name, 'timeout', LONGEST_RUN, *command]]
         start = time.perf_counter()
         done = subprocess.run(words, stdin=subprocess.DEVNULL, stdout=output, stderr=subprocess.PIPE, text=True)
         seconds = time.perf_counter() - start
         if done.returncode not in ((0, 1) if PROGRAM in command else (0,)):
             raise Failure(f'{" ".join(map(str, command))} ended with status {done.returncode}\n{done.stderr}')
         output.seek(0)
-        return Run(seconds, int(peak.read()) * 1024, output.read())
+        user, system, kibibytes = usage.read().split()
+        return Run(seconds, float(user) + float(system), int(kibibytes) * 1024, output.read())
 
 
 def best_within_a_turn(command):
@@ -135,12 +138,17 @@ def measure_linearity(bench):
 
 
 def measure_plugin(bench):
+    """A shared machine's speed drifts by more than the difference, so the two share one core at the same time."""
     with_plugin = ROOT / 'scripts/tshark'
     for program, loads in (with_plugin, True), ('tshark', False):
         if ('rdmascope' in run([program, '-G', 'plugins']).output) != loads:
             raise Failure(f'{program} must {"load" if loads else "not load"} the plugin')
-    ours, theirs = (it.seconds for it in bench.best(tshark(bench.capture(), with_plugin), tshark(bench.capture())))
-    show('plugin', f'{ours:.2f} s, tshark alone {theirs:.2f} s', f'{ours / theirs - 1:+.1%}', 'at most +15%',
+    on_one_core = ['taskset', '--cpu-list', min(os.sched_getaffinity(0))]
+    commands = [[*on_one_core, *tshark(bench.capture(), program)] for program in (with_plugin, 'tshark')]
+    with ThreadPoolExecutor(len(commands)) as pool:
+        pairs = [[it.processor_seconds for it in pool.map(run, commands)] for _ in range(bench.runs)]
+    ours, theirs = sorted(pairs, key=lambda pair: pair[0] / pair[1])[bench.runs // 2]
+    show('plugin, processor time', f'{ours:.2f} s, tshark alone {theirs:.2f} s', f'{ours / theirs - 1:+.1%}', 'at most +15%',
          ours <= 1.15 * theirs)
 
 
