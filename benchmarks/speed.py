@@ -148,8 +148,8 @@ def measure_plugin(bench):
     with ThreadPoolExecutor(len(commands)) as pool:
         pairs = [[it.processor_seconds for it in pool.map(run, commands)] for _ in range(bench.runs)]
     ours, theirs = sorted(pairs, key=lambda pair: pair[0] / pair[1])[bench.runs // 2]
-    show('plugin, processor time', f'{ours:.2f} s, tshark alone {theirs:.2f} s', f'{ours / theirs - 1:+.1%}', 'at most +15%',
-         ours <= 1.15 * theirs)
+    show('plugin, processor time', f'{ours:.2f} s, tshark alone {theirs:.2f} s', f'{ours / theirs - 1:+.1%}',
+         'at most +15%', ours <= 1.15 * theirs)
 
 
 @contextlib.contextmanager

@@ -12,9 +12,9 @@ const FrameReport* CaptureState::visit(Frame frame, bool is_first_visit, bool ne
     const auto packet = decode(frame);
     if (is_first_visit) {
         frame.number = std::max<FrameNumber>(shown_number, records_.size());
-        records_.resize(frame.number + 1);
-        numbers_.resize(shown_number + 1);
-        numbers_[shown_number] = frame.number;
+        while (records_.size() <= frame.number) records_.emplace_back();
+        numbers_.resize(shown_number);
+        numbers_.push_back(static_cast<std::uint32_t>(frame.number));
         is_finished_ = false;
         verdicts_.clear();
         analyser_.add(frame, packet);

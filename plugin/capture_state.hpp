@@ -1,6 +1,7 @@
 // What the plugin remembers of one capture. Nothing here calls Wireshark.
 #pragma once
 
+#include <deque>
 #include <string>
 #include <unordered_map>
 #include <utility>
@@ -74,8 +75,8 @@ private:
     void fill_fields(const Record& record);
 
     Analyser analyser_;
-    std::vector<Record> records_{1};    ///< by the analyser's frame number
-    std::vector<FrameNumber> numbers_;  ///< the analyser's by Wireshark's; a read filter makes them differ
+    std::deque<Record> records_{1};      ///< by the analyser's frame number
+    std::deque<std::uint32_t> numbers_;  ///< the analyser's by Wireshark's; a read filter makes them differ
     std::unordered_map<FrameNumber, std::vector<Finding>> findings_;
     std::vector<std::optional<ConnectionId>> connections_;  ///< by flow
     std::vector<Verdict> verdicts_;

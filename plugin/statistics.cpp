@@ -241,7 +241,7 @@ void register_statistics(const std::unique_ptr<CaptureState>& state) {
 }
 
 void tap_packet(packet_info* pinfo, const Owner& owner) {
-    tap_queue_packet(tap, pinfo, &owner);
+    if (have_tap_listener(tap) != FALSE) tap_queue_packet(tap, pinfo, &owner);
 }
 
 }  // namespace rdmascope::plugin
