@@ -39,7 +39,7 @@ inline void append(ByteVector& to, Bytes bytes) {
 [[gnu::always_inline]] constexpr std::uint64_t load_be(Bytes bytes) {
     std::uint64_t value = 0;
 #pragma GCC unroll 8
-    for (std::size_t i = 0; i < bytes.size(); ++i) value = value << 8 | bytes[i];
+    for (const Byte byte : bytes) value = value << 8 | byte;
     return value;
 }
 
