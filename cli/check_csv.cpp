@@ -39,15 +39,15 @@ Cell cell_of(const Json& object, const Column& column) {
     return value.is_string() ? Cell{value.get<std::string>()} : Cell{value.dump(), true};
 }
 
-template <typename Element>
-void print_table(const std::vector<Element>& elements, std::span<const Column> first, std::span<const Column> last) {
+template <typename Elements>
+void print_table(const Elements& elements, std::span<const Column> first, std::span<const Column> last) {
     std::vector<Column> columns{first.begin(), first.end()};
     columns.insert(columns.end(), figure_columns.begin(), figure_columns.end());
     columns.insert(columns.end(), last.begin(), last.end());
     Row row;
     for (const Column& column : columns) row.push_back({std::string{column.name}});
     print_csv(row);
-    for (const Element& element : elements) {
+    for (const auto& element : elements) {
         const Json object = json_of(element);
         std::ranges::transform(columns, row.begin(), [&](const Column& column) { return cell_of(object, column); });
         print_csv(row);

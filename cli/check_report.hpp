@@ -34,7 +34,7 @@ struct CheckResult {
     Totals totals;
     std::size_t all_connections = 0;
     bool selects_nothing = false;
-    std::vector<ConnectionSummary> connections;
+    Summaries connections;
     std::vector<Transaction> transactions;
     std::vector<Remark> remarks;
     std::vector<PauseSummary> pauses;

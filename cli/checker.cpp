@@ -54,12 +54,12 @@ void Checker::found(const Finding& finding) {
 CheckResult Checker::result() const {
     CheckResult result{.totals = analyser_.totals(),
                        .all_connections = analyser_.connection_count(),
-                       .connections = analyser_.connections(),
+                       .connections = analyser_.summaries(),
                        .transactions = analyser_.transactions(),
                        .pauses = analyser_.pauses(),
                        .group_by = arguments_.group_by};
     result.totals.frames -= silences_;
-    result.remarks = analyser_.remarks(result.connections);
+    result.remarks = analyser_.remarks();
     result.selects_nothing = selection_.misses(result.connections, result.totals.start);
     if (selection_.is_partial()) {
         const auto is_selected = [&](ConnectionId id) {
@@ -69,8 +69,8 @@ CheckResult Checker::result() const {
                       [&](const Remark& it) { return std::ranges::none_of(it.connections, is_selected); });
         std::erase_if(result.transactions,
                       [&](const Transaction& it) { return !it.connection || !is_selected(*it.connection); });
-        std::erase_if(result.connections,
-                      [&](const ConnectionSummary& it) { return !selection_.admits(it, result.totals.start); });
+        result.connections.keep_if(
+            [&](const ConnectionSummary& it) { return selection_.admits(it, result.totals.start); });
     }
     if (result.group_by) result.groups = group(result.connections, *result.group_by);
     return result;

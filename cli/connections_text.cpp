@@ -127,14 +127,15 @@ void add_figures(Row& row, const Figures& figures) {
 
 }  // namespace
 
-void print_connections(std::span<const ConnectionSummary> connections, bool all) {
-    std::vector<const ConnectionSummary*> sorted;
+void print_connections(const Summaries& connections, bool all) {
+    std::vector<std::pair<Rank, std::size_t>> sorted;
+    sorted.reserve(connections.size());
     std::array<std::uint64_t, verdict_count> verdicts{};
     for (const ConnectionSummary& connection : connections) {
-        sorted.push_back(&connection);
+        sorted.emplace_back(rank_of(connection), sorted.size());
         ++verdicts.at(raw(connection.verdict));
     }
-    std::ranges::sort(sorted, is_worse, [](const ConnectionSummary* it) -> const ConnectionSummary& { return *it; });
+    std::ranges::sort(sorted);
     const bool details_all = all || connections.size() <= few_connections;
     if (connections.size() > few_connections)
         fmt::print("{}: {}\n\n", counted(connections.size(), "connection"), census_of(verdicts));
@@ -143,16 +144,17 @@ void print_connections(std::span<const ConnectionSummary> connections, bool all)
         heading({"connection", "", "ends", "verdict", "packets", "resent", "NAKs", "p99 latency", "time lost"})};
     std::array<std::size_t, verdict_count> shown{};
     std::size_t hidden = 0;
-    for (const ConnectionSummary* connection : sorted) {
-        const Verdict verdict = connection->verdict;
+    for (const auto& [rank, index] : sorted) {
+        const Verdict verdict = std::get<Verdict>(rank);
         if (details_all || (verdict != Verdict::healthy && shown.at(raw(verdict))++ < detailed_per_verdict)) {
-            print_in_detail(*connection);
+            print_in_detail(connections[index]);
         } else if (rows.size() <= listed_rows) {
-            rows.push_back({number(raw(connection->id)),
-                            {std::string{to_string(connection->service)}},
-                            {ends_of(*connection)},
+            const ConnectionSummary connection = connections[index];
+            rows.push_back({number(raw(connection.id)),
+                            {std::string{to_string(connection.service)}},
+                            {ends_of(connection)},
                             {std::string{to_string(verdict)}, false, colour_of(verdict)}});
-            add_figures(rows.back(), connection->figures);
+            add_figures(rows.back(), connection.figures);
         } else {
             ++hidden;
         }

@@ -2,11 +2,12 @@
 #pragma once
 
 #include "engine/analysis/groups.hpp"
+#include "engine/analysis/summaries.hpp"
 
 namespace rdmascope::cli {
 
 /// The worst first and in detail. Unless `all` is set, the length does not grow with their number.
-void print_connections(std::span<const ConnectionSummary> connections, bool all);
+void print_connections(const Summaries& connections, bool all);
 void print_groups(std::span<const Group> groups, GroupBy key, bool all);
 
 }  // namespace rdmascope::cli

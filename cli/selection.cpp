@@ -55,7 +55,7 @@ bool Selection::admits(const ConnectionSummary& connection, Time capture_start) 
            (criteria_.rules.empty() || with_findings_.contains(connection.id));
 }
 
-bool Selection::misses(std::span<const ConnectionSummary> connections, Time capture_start) const {
+bool Selection::misses(const Summaries& connections, Time capture_start) const {
     const auto is_held = [&](const ConnectionSummary& it) { return holds_connection(it, capture_start); };
     return is_partial() && !holds_packet_ && std::ranges::none_of(connections, is_held);
 }

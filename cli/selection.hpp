@@ -24,7 +24,7 @@ public:
     bool admits(const ConnectionSummary& connection, Time capture_start) const;
 
     /// Whether the chosen ends and time hold no packet or connection at all. A rule without a finding is an answer.
-    bool misses(std::span<const ConnectionSummary> connections, Time capture_start) const;
+    bool misses(const Summaries& connections, Time capture_start) const;
 
     /// Whether anything but silenced rules is left out.
     bool is_partial() const { return chooses_ends() || !criteria_.rules.empty() || criteria_.from || criteria_.until; }

@@ -58,7 +58,6 @@ public:
     PacketContext context_of(const Packet& packet, FlowId id) const;
 
     std::vector<Remark> remarks() const;
-    std::vector<Remark> remarks(std::span<const ConnectionSummary> /*connections*/) const { return remarks(); }
 
     std::vector<PauseSummary> pauses() const { return pauses_.summarise(totals_.start, totals_.end); }
     const ConnectionTable& table() const { return table_; }

@@ -142,7 +142,7 @@ public:
         Analyser analyser{options, analysis};
         feed(analyser);
         analysis.connections = analyser.connections();
-        analysis.remarks = analyser.remarks(analysis.connections);
+        analysis.remarks = analyser.remarks();
         return analysis;
     }
 
