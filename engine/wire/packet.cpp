@@ -82,7 +82,12 @@ void find_end(Packet& packet, const ClaimedEnds& ends, bool snapped) {
     if (size < bth_end) return;
 
     const std::uint32_t headers_crc = crc32_of(IcrcHeaders{packet.frame, packet}.bytes());
-    packet.fingerprint = std::uint64_t{headers_crc} << 32 | packet.frame[packet.bth_at + Bth::fecn.offset];
+    // Where payloads are alike or cut off, the ICRC adds nothing to the 32 bits of that CRC, which are too few.
+    const auto bth_word = [&](const FieldInfo& first) {
+        return static_cast<std::uint32_t>(load_be(packet.frame.subspan(packet.bth_at + first.offset, 4)));
+    };
+    packet.fingerprint =
+        std::uint64_t{headers_crc} << 32 | (std::rotl(bth_word(Bth::fecn), 16) ^ bth_word(Bth::ack_request));
     const auto icrc_error_at = [&](std::size_t end) -> std::optional<std::uint32_t> {
         if (end > size || end < bth_end + icrc_size) return std::nullopt;
         const Bytes behind_bth = packet.frame.first(end).subspan(bth_end);

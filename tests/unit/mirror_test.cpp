@@ -15,6 +15,16 @@ void expect_only_copies(const Recording& recording, std::uint64_t packets) {
     EXPECT_EQ(analysis.connections[0].figures.packets, packets);
 }
 
+TEST(Copy, IsNotAnotherPacketWithTheSameIcrc) {
+    Recording recording;
+    recording.with([](Envelope& envelope, bool) { envelope.ip_identification = 0; })
+        .from_client(send(0), {.server_qp = Qpn{0x11}, .client_psn = Psn{0xEEF4}})
+        .from_client(send(0), {.server_qp = Qpn{0x61C9}, .client_psn = Psn{0}});
+    const std::vector<Frame> frames = recording.frames();
+    ASSERT_EQ(load_le(frames[0].bytes.last(icrc_size)), load_le(frames[1].bytes.last(icrc_size)));
+    EXPECT_THAT(recording.findings(), IsEmpty());
+}
+
 TEST(LateCopy, IsKnownByItsIdentification) {
     for (const Duration lag : {600us, 5'000us, 300'000us}) expect_only_copies(Recording{}.exchange(4).mirror(lag), 8);
 }
