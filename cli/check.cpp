@@ -71,11 +71,13 @@ CheckedInput analyse_files(const CheckArguments& arguments, Analyser& analyser) 
 }
 
 CheckedInput analyse_input(const CheckArguments& arguments, Checker& checker) {
-    if (arguments.is_live()) return analyse_live(arguments, checker);
-    if (arguments.hex) return {.packets = analyse_hex(arguments, checker.analyser())};
-    if (arguments.inputs.empty())
+    if (arguments.hex && !arguments.is_live()) return {.packets = analyse_hex(arguments, checker.analyser())};
+    if (arguments.inputs.empty() && !arguments.is_live())
         throw std::runtime_error{"check takes capture files, - for standard input, or -i INTERFACE (see --help)"};
-    return analyse_files(arguments, checker.analyser());
+    CheckedInput input =
+        arguments.is_live() ? analyse_live(arguments, checker) : analyse_files(arguments, checker.analyser());
+    input.has_failed |= checker.analyser().overflow().has_value();
+    return input;
 }
 
 }  // namespace

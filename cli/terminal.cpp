@@ -60,6 +60,7 @@ void complain(std::string_view message) noexcept {
 }
 
 void complain_of_failure(const std::exception& error) noexcept {
+    if (typeid(error) == typeid(std::bad_alloc)) return complain("out of memory");
     // {fmt} does not say which file it could not write to.
     const auto* const failure = dynamic_cast<const std::system_error*>(&error);
     if (failure == nullptr || std::ferror(stdout) == 0) return complain(error.what());

@@ -6,6 +6,9 @@ namespace rdmascope {
 namespace {
 
 std::string_view outcome_of(const Finding& finding) {
+    const bool was_accepted = finding.evidence == Evidence::accepted || finding.evidence == Evidence::others_accepted;
+    if (was_accepted && finding.icrc && finding.icrc->mistakes.headers_twice)
+        return "The receiver makes the same mistake, or does not check. Another would drop the packet.";
     switch (finding.evidence) {
         case Evidence::accepted: return "The receiver accepted the packet, so the capture path did this.";
         case Evidence::carried_on:

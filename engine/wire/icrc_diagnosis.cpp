@@ -201,6 +201,12 @@ private:
 };
 
 bool find_miscalculation(const Packet& packet, IcrcDiagnosis& found) {
+    const std::uint32_t right = icrc_seen(packet) ^ packet.faults.icrc;
+    if (packet.opcode.operation == Operation::flush && icrc_seen(packet) == crc32_of(packet.transport(), right)) {
+        found.cause = IcrcCause::miscalculated;
+        found.mistakes.headers_twice = true;
+        return true;
+    }
     const MistakenHeaders headers{packet};
     const std::uint32_t headers_crc = headers.right_crc();
     for (unsigned choice = 0; choice < 8; ++choice) {
@@ -243,6 +249,8 @@ std::string describe_mistakes(const IcrcMistakes& mistakes, Framing framing) {
     });
     if (!unmasked.empty()) parts.push_back(fmt::format("with {} left unmasked", fmt::join(unmasked, ", ")));
     if (mistakes.masked_with_zeros) parts.emplace_back("with zeros, not ones, in the masked fields");
+    if (mistakes.headers_twice)
+        parts.emplace_back("with the BTH, FETH and RETH taken twice, as Linux Soft-RoCE computes it for a FLUSH");
     if (mistakes.pad_left_out) parts.emplace_back("with the pad bytes left out");
     if (mistakes.not_inverted) parts.emplace_back("without the final inversion");
     if (mistakes.bytes_swapped) parts.emplace_back("with its bytes swapped (the least significant goes first)");

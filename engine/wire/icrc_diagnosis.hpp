@@ -20,6 +20,7 @@ struct IcrcMistakes {
     bool pad_left_out = false;
     bool bytes_swapped = false;
     bool not_inverted = false;
+    bool headers_twice = false;  ///< as Linux does for a FLUSH
 
     bool operator==(const IcrcMistakes&) const = default;
 };

@@ -189,3 +189,8 @@ def test_pause_frames_are_summed_up_for_each_port_and_priority(tmp_path):
     held = [(time + 0xFFFF * 512 // 1000, frame) for time, frame in records[20:]]
     capture = write_pcap(tmp_path / 'obeyed', records[:20] + [(records[19][0], pause)] + held)
     assert report('check', capture, '--link-speed', '1')['connections'][0]['verdict'] == 'congested'
+
+
+def test_linuxs_icrc_of_a_flush_is_not_blamed_on_the_capture():
+    messages = [it['message'] for it in report('check', CAPTURES / 'rxe/flush.pcap')['findings']]
+    assert len(messages) == 2 and all('taken twice' in it and 'capture path' not in it for it in messages)

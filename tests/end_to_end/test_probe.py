@@ -183,7 +183,8 @@ def test_a_lost_target_does_not_lose_the_other_ones_results():
 
 def test_exit_statuses_for_git_bisect(tmp_path):
     def status(*arguments):
-        return rdmascope('probe', '--bisect', *arguments, env={**os.environ, 'XDG_CACHE_HOME': str(tmp_path)}).returncode
+        own_cache = {**os.environ, 'XDG_CACHE_HOME': str(tmp_path)}
+        return rdmascope('probe', '--bisect', *arguments, env=own_cache).returncode
 
     assert [status('three.probe', '--only', it, *IPV4) for it in ('passes', 'fails', 'needs-ipv6')] == [0, 1, 125]
     assert status('three.probe', '--to', f'rxe:{tmp_path}') == 125
