@@ -78,7 +78,7 @@ Bytes without_last_zeros(Bytes data) {
 }  // namespace
 
 std::string data_words(Bytes data) {
-    const std::string length = fmt::format(" len={}", data.size());
+    std::string length = fmt::format(" len={}", data.size());
     if (data.empty()) return length;
     if (std::ranges::count(data, data.front()) == std::ssize(data))
         return length + (data.front() == 0 ? " data=zeros" : fmt::format(" data=fill:{:#04x}", data.front()));

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <ranges>
+
 #include "engine/editing/seal.hpp"
 #include "engine/wire/conformance.hpp"
 
@@ -174,9 +176,9 @@ std::optional<FieldInfo> find_field_in(std::span<const Section> sections, std::s
     for (const auto& [short_name, full_name] : short_names) {
         if (field == short_name) field = full_name;
     }
-    for (auto section = sections.rbegin(); section != sections.rend(); ++section) {
-        if (dot != std::string_view::npos && !is_same_name(section->name, name.substr(0, dot))) continue;
-        for (const ShownField& shown : section->fields) {
+    for (const Section& section : sections | std::views::reverse) {
+        if (dot != std::string_view::npos && !is_same_name(section.name, name.substr(0, dot))) continue;
+        for (const ShownField& shown : section.fields) {
             if (is_same_name(shown.name, field)) return shown.layout();
         }
     }

@@ -123,6 +123,7 @@ void Interpreter::perform(const Statement& statement) {
                                                                                 {"event", &Self::expect_event},
                                                                                 {"no-event", &Self::no_event}});
     std::vector<std::string_view> words;
+    words.reserve(verbs.size());
     for (const auto& verb : verbs) words.push_back(verb.first);
     words.insert(words.end(), {"repeat", "end"});
     Arguments arguments{statement, scope_};
