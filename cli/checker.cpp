@@ -24,14 +24,6 @@ Checker::Checker(const CheckArguments& arguments)
       selection_{arguments.criteria},
       report_{make_report(arguments, analyser_.table())} {}
 
-/// The analyser knows no time but its frames', so it gets an empty one, which result() does not count.
-void Checker::pass_silence(Time now) {
-    const std::uint64_t frames = analyser_.totals().frames - silences_;
-    if (frames == 0) return;
-    analyser_.add(Frame{.number = frames, .time = now, .link = LinkType::other});
-    ++silences_;
-}
-
 void Checker::report_suspicions(Time before) {
     while (!suspicions_.empty() && suspicions_.begin()->second.time < before) {
         const Finding finding = suspicions_.extract(suspicions_.begin()).mapped();
@@ -58,7 +50,6 @@ CheckResult Checker::result() const {
                        .transactions = analyser_.transactions(),
                        .pauses = analyser_.pauses(),
                        .group_by = arguments_.group_by};
-    result.totals.frames -= silences_;
     result.remarks = analyser_.remarks();
     result.selects_nothing = selection_.misses(result.connections, result.totals.start);
     if (selection_.is_partial()) {

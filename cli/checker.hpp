@@ -16,9 +16,6 @@ public:
     CheckReport& report() { return *report_; }
     std::optional<Severity> worst() const { return worst_; }
 
-    /// For a live capture: no frame has come up to `now`, which may end a finding's wait.
-    void pass_silence(Time now);
-
     /// For a live capture: reports the findings that were raised before this time, and are still not final.
     void report_suspicions(Time before);
 
@@ -36,7 +33,6 @@ private:
     std::unique_ptr<CheckReport> report_;
     std::optional<Severity> worst_;
     std::map<std::uint64_t, Finding> suspicions_;  ///< by serial; those not yet reported
-    std::uint64_t silences_ = 0;
 };
 
 }  // namespace rdmascope::cli

@@ -57,7 +57,10 @@ void Analyser::prefetch_for(const InspectedFrames& inspected, std::size_t now) c
         flow->requests.latency().prefetch();
 }
 
-void Analyser::add(const Frame& frame, const std::optional<Packet>& packet, std::span<const Finding> faults) {
+// A healthy packet's way through the second stage is some fifty small functions, whose calls cost as much as their
+// work. What few packets need is kept out of line: it is marked so, or lies in another unit (see CMakeLists.txt).
+[[gnu::flatten, gnu::noinline]] void Analyser::add(const Frame& frame, const std::optional<Packet>& packet,
+                                                   std::span<const Finding> faults) {
     totals_.start = totals_.frames++ == 0 ? frame.time : std::min(totals_.start, frame.time);
     totals_.end = std::max(totals_.end, frame.time);
     if (packet) {
@@ -75,7 +78,7 @@ void Analyser::add(const Frame& frame, const std::optional<Packet>& packet, std:
     findings_.release_due(frame.number, frame.time);
 }
 
-void Analyser::add_other(const Frame& frame, std::span<const Finding> faults) {
+[[gnu::noinline]] void Analyser::add_other(const Frame& frame, std::span<const Finding> faults) {
     totals_.too_deep_frames += faults.size();
     for (const Finding& fault : faults) findings_.raise(fault, {});
     if (const auto pause = decode_pause(frame); pause && !pauses_.add(*pause, frame))
@@ -113,7 +116,7 @@ void Analyser::add_packet(const Observed& on, std::span<const Finding> faults, L
 
 /// A flipped QPN, PSN or opcode would invent a connection or a fault, so where the ICRC points at one
 /// bit, the packet is judged and followed as it was sent.
-const Packet& Analyser::undo_flipped_bit(const Observed& on, LinkType link) {
+[[gnu::noinline]] const Packet& Analyser::undo_flipped_bit(const Observed& on, LinkType link) {
     const Finding icrc = *std::ranges::find(raised_, &rules::icrc_mismatch, &Finding::rule);
     if (!icrc.icrc || icrc.icrc->cause != IcrcCause::flipped_bit) return on.packet;
 
@@ -158,8 +161,14 @@ void Analyser::check_limits(const Observed& on) {
     if (overflow_) raised_.push_back(*overflow_);
 }
 
+void Analyser::pass_silence(Time now) {
+    if (totals_.frames == 0) return;
+    totals_.end = std::max(totals_.end, now);
+    findings_.release_due(totals_.frames, now);
+}
+
 void Analyser::finish() {
-    flows_.finish(overflow_ ? overflow_->time : totals_.end, mirrors_.has_seen_copies());
+    flows_.finish({overflow_ ? overflow_->time : totals_.end, mirrors_.has_seen_copies(), drops_});
     cm_.finish();
     mads_.finish();
     findings_.release_all();

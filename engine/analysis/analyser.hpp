@@ -43,6 +43,13 @@ public:
     /// The fastest way. They must have been inspected with options().
     void add(const InspectedFrames& inspected);
 
+    // These two are for a live capture.
+    /// No frame has come up to this time.
+    void pass_silence(Time now);
+
+    /// Frames have been dropped at some time between these. Calls come in order.
+    void note_drops(Time from, Time until) { drops_.add(from, until - from); }
+
     /// No frame follows: makes every finding final and gives every flow a connection.
     void finish();
 
@@ -88,6 +95,7 @@ private:
     ByteVector repaired_;
     std::optional<Packet> as_sent_;  ///< in those bytes
     std::optional<Finding> overflow_;
+    Stretches drops_{4096};
     bool has_noted_dc_ = false;
 };
 

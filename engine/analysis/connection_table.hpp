@@ -57,6 +57,12 @@ struct Connection {
     Life life() const;
     bool is_reliable() const { return service == Service::rc || service == Service::xrc; }
 
+    void prefetch_flows() const {
+        for (const Flow* flow : flows) {
+            if (flow != nullptr) prefetch(*flow);
+        }
+    }
+
     /// Empty if that end sends nothing.
     const Traffic& traffic_from(std::size_t sender) const;
 };

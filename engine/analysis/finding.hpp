@@ -84,11 +84,12 @@ struct Particulars {
     std::string_view outcome;
 };
 
-Finding make_finding(const Rule& rule, const Observed& on, const Particulars& particulars);
+[[gnu::cold]] Finding make_finding(const Rule& rule, const Observed& on, const Particulars& particulars);
 
 // For a frame whose bytes are gone.
-Finding make_finding(const Rule& rule, const Moment& at, const Particulars& particulars);
-Finding make_finding(const Rule& rule, const Moment& at, Opcode opcode, Psn psn, const Particulars& particulars);
+[[gnu::cold]] Finding make_finding(const Rule& rule, const Moment& at, const Particulars& particulars);
+[[gnu::cold]] Finding make_finding(const Rule& rule, const Moment& at, Opcode opcode, Psn psn,
+                                   const Particulars& particulars);
 
 /// What was seen, what was expected, and what the receiver does or did about it.
 std::string message_of(const Finding& finding);

@@ -81,7 +81,8 @@ bool is_first_answer(const Flow& flow, const Observed& on) {
 
 }  // namespace
 
-void check_read_response(Flow& flow, const Observed& on, Reporter& report, std::vector<Finding>& out) {
+[[gnu::noinline]] void check_read_response(Flow& flow, const Observed& on, Reporter& report,
+                                           std::vector<Finding>& out) {
     const Packet& packet = on.packet;
     ResponseSide& side = flow.responses.edit();
     const bool is_repeat = side.reads.add(packet.psn, 0, std::nullopt) == PsnSequence::Arrival::repeat;

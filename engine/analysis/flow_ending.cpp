@@ -24,7 +24,7 @@ bool has_gaps(const Flow& flow) {
     return flow.requests.sequence().psns_seen() < flow.requests.sequence().psns_sent();
 }
 
-std::optional<Overdue> find_overdue(const Flow& flow, Time capture_end) {
+std::optional<Overdue> find_overdue(const Flow& flow, const CaptureEnd& end) {
     const Stream& requests = flow.requests;
     const Retries& retries = requests.recovery().retries();
     const auto waits = [](const Request& it) { return it.draws_answer() && !it.was_answered; };
@@ -40,14 +40,16 @@ std::optional<Overdue> find_overdue(const Flow& flow, Time capture_end) {
     const Time deadline =
         oldest->time + (timeout != 0 ? timeout_of(timeout) * timer_tolerance + tap_jitter
                                      : std::max(min_overdue, multiplied(longest_wait, overdue_factor)));
-    const Time until = std::min(capture_end, flow.closed);
+    const Time until = std::min(end.time, flow.closed);
     if (until < deadline) return std::nullopt;
 
     Overdue overdue{.ending = requests.ending_on(*oldest, flow.responder_mtu()),
                     .wait = until - oldest->time,
                     .requests = static_cast<std::uint64_t>(std::ranges::count_if(outstanding, waits))};
     overdue.ending.sends = 1 + retries.in_silence;
-    if (has_gaps(flow) || has_gaps(*flow.peer) || outstanding.size() > widest_window) return overdue;
+    const bool may_lack_answers =
+        has_gaps(flow) || has_gaps(*flow.peer) || end.drops.within(oldest->time, deadline) > Duration{};
+    if (may_lack_answers || outstanding.size() > widest_window) return overdue;
     const bool was_last_try =
         timeout != 0 ? retries.in_silence >= agreed.retry_count.value_or(most_retries) : retries.in_silence > 0;
     if (was_last_try && flow.traffic.last < deadline) {
@@ -73,7 +75,7 @@ Finding finding_for(const Overdue& overdue) {
     return finding;
 }
 
-void judge_last_request(Flow& flow, Reporter& report, Time capture_end) {
+void judge_last_request(Flow& flow, Reporter& report, const CaptureEnd& end) {
     const Stream& requests = flow.requests;
     if (const auto ending = requests.unanswered()) {
         const bool may_have_succeeded = flow.peer == nullptr && ending->sends <= most_retries;
@@ -90,7 +92,7 @@ void judge_last_request(Flow& flow, Reporter& report, Time capture_end) {
                                   {.seen = retries.is_due_to_rnr ? retries.not_ready : retries.counted,
                                    .subject = retries.is_due_to_rnr ? "RNR retry count" : "retry count",
                                    .related = requests.agreed().frame}));
-    } else if (const auto overdue = find_overdue(flow, capture_end)) {
+    } else if (const auto overdue = find_overdue(flow, end)) {
         flow.overdue = std::make_unique<Overdue>(*overdue);
         report.raise(finding_for(*overdue));
     }
@@ -102,7 +104,6 @@ void tie_notices(ConnectionTable& table, Sink& sink) {
     // By sender, receiver and the sender's QP if it is known. Null where several flows fit.
     std::map<std::tuple<Address, Address, std::optional<Qpn>>, Flow*> senders;
     const auto is_notices = [](const Flow& flow) { return flow.key.is_notices; };
-    if (std::ranges::none_of(table.flows(), is_notices)) return;
     for (Flow& flow : table.flows()) {
         if (is_notices(flow) || is_management(flow.key.dest_qp)) continue;
         const auto source_qp = flow.peer != nullptr ? std::optional{flow.peer->key.dest_qp} : flow.key.source_qp;
@@ -123,12 +124,12 @@ void tie_notices(ConnectionTable& table, Sink& sink) {
     }
 }
 
-void judge_ending(Flow& flow, FlowReporter& report, Time capture_end, bool capture_has_copies) {
+void judge_ending(Flow& flow, FlowReporter& report, const CaptureEnd& end) {
     Stream& requests = flow.requests;
     const Stream::Context context = report.context();
     requests.finish(context);
-    if (capture_has_copies) requests.dismiss_doubtful_retries();
-    judge_last_request(flow, report, capture_end);
+    if (end.has_copies) requests.dismiss_doubtful_retries();
+    judge_last_request(flow, report, end);
     if (flow.traffic.is_self_addressed && !context.hears_answers && !flow.opened_with_response) {
         Finding finding = make_finding(rules::self_addressed, flow.traffic.first, {});
         if (requests.resends().resent() == 0) finding.severity = Severity::note;

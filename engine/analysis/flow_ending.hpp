@@ -5,9 +5,15 @@
 
 namespace rdmascope {
 
+struct CaptureEnd {
+    Time time{};
+    bool has_copies = false;
+    const Stretches& drops;  ///< during which the capture is known to have dropped frames
+};
+
 /// Gives the CNPs for QPs without a flow to the connections that they slow, where only one can be meant.
 void tie_notices(ConnectionTable& table, Sink& sink);
 
-void judge_ending(Flow& flow, FlowReporter& report, Time capture_end, bool capture_has_copies);
+void judge_ending(Flow& flow, FlowReporter& report, const CaptureEnd& end);
 
 }  // namespace rdmascope

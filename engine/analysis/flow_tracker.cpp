@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "engine/analysis/flow_checks.hpp"
-#include "engine/analysis/flow_ending.hpp"
 #include "engine/analysis/reuse.hpp"
 #include "engine/analysis/rules/connection_rules.hpp"
 #include "engine/wire/conformance.hpp"
@@ -66,7 +65,7 @@ void FlowTracker::follow(PacketEvent& event, bool damaged, std::vector<Finding>&
 }
 
 /// A CNP goes the way of the responses, to the QP that must slow down.
-Flow& FlowTracker::follow_notice(const Observed& on) {
+[[gnu::noinline]] Flow& FlowTracker::follow_notice(const Observed& on) {
     FlowKey key = FlowKey::of(on.packet);
     Flow* flow = table_.find(key);
     key.is_notices = true;
@@ -103,7 +102,7 @@ Flow& FlowTracker::flow_for(const Observed& on, std::vector<Finding>& out) {
 }
 
 /// Returns the flow that the response belongs to.
-Flow& FlowTracker::settle_fork(Flow& responder, const Response& response) {
+[[gnu::noinline]] Flow& FlowTracker::settle_fork(Flow& responder, const Response& response) {
     Flow& requester = *responder.peer;
     if (!shows_reuse(*requester.fork, response)) {
         if (response.msn) requester.fork.reset();
@@ -116,7 +115,7 @@ Flow& FlowTracker::settle_fork(Flow& responder, const Response& response) {
 }
 
 /// The flow's QPN has a new user, and so has its peer's.
-Flow& FlowTracker::replace(Flow& flow) {
+[[gnu::noinline]] Flow& FlowTracker::replace(Flow& flow) {
     flow.fork.reset();
     table_.identify(flow);
     retire_peer(flow);
@@ -237,7 +236,7 @@ void FlowTracker::follow_response(Flow& flow, const PacketEvent& event, bool dam
 }
 
 /// If this finds the requester, the caller delivers `response`.
-void FlowTracker::seek_requester(Flow& responder, const Response& response) {
+[[gnu::noinline]] void FlowTracker::seek_requester(Flow& responder, const Response& response) {
     std::vector<Response>& unmatched = responder.unmatched;
     unmatched.push_back(response);
     matchmaker_.wait(responder);
@@ -258,7 +257,7 @@ void FlowTracker::seek_requester(Flow& responder, const Response& response) {
     pair(responder, requester);
 }
 
-void FlowTracker::pair(Flow& one, Flow* other) {
+[[gnu::noinline]] void FlowTracker::pair(Flow& one, Flow* other) {
     if (other == nullptr) return;
     table_.pair(one, *other);
     deliver_unmatched(one);
@@ -330,20 +329,28 @@ void FlowTracker::close(const Connection& connection, Time time) {
     }
 }
 
-void FlowTracker::finish(Time capture_end, bool capture_has_copies) {
+void FlowTracker::finish(const CaptureEnd& end) {
+    std::vector<Flow*> unpaired;
     for (Flow& flow : table_.flows()) {
-        if (flow.peer == nullptr) pair(flow, matchmaker_.find_requester(flow, true));
+        if (flow.peer == nullptr) unpaired.push_back(&flow);
     }
-    for (Flow& flow : table_.flows()) {
-        if (flow.peer == nullptr && flow.service != Service::ud) pair(flow, matchmaker_.find_by_linux_port(flow));
+    for (Flow* flow : unpaired) {
+        if (flow->peer == nullptr) pair(*flow, matchmaker_.find_requester(*flow, true));
     }
+    for (Flow* flow : unpaired) {
+        if (flow->peer == nullptr && flow->service != Service::ud) pair(*flow, matchmaker_.find_by_linux_port(*flow));
+    }
+    constexpr std::size_t lead = 4;
+    bool has_notices = false;
     for (Flow& flow : table_.flows()) {
+        if (const std::size_t soon = raw(flow.id) + lead; soon < table_.flow_count()) prefetch(table_.flows()[soon]);
+        has_notices |= flow.key.is_notices;
         if (flow.key.is_notices) continue;
         table_.identify(flow);
         FlowReporter report{flow, outlets_};
-        judge_ending(flow, report, capture_end, capture_has_copies);
+        judge_ending(flow, report, end);
     }
-    tie_notices(table_, outlets_.sink);
+    if (has_notices) tie_notices(table_, outlets_.sink);
 }
 
 }  // namespace rdmascope

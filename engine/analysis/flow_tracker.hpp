@@ -1,7 +1,7 @@
 // Sorts data packets into flows, pairs the flows, and feeds each one's stream.
 #pragma once
 
-#include "engine/analysis/flow_reporter.hpp"
+#include "engine/analysis/flow_ending.hpp"
 
 namespace rdmascope {
 
@@ -23,7 +23,7 @@ public:
     /// CM is closing the connection in good order.
     void close(const Connection& connection, Time time);
 
-    void finish(Time capture_end, bool capture_has_copies);
+    void finish(const CaptureEnd& end);
 
     const std::vector<Stall>& stalls() const { return stalls_; }
 

@@ -31,8 +31,18 @@ void Histogram::add(const Histogram& other) {
     for (const Bucket& bucket : other.buckets_) add(bucket.index, bucket.count, other.least_, other.most_);
 }
 
+/// Of its bucket, or of where that belongs. Around the middle there are seldom gaps, which leaves nothing to search.
+std::size_t Histogram::position_of(std::uint64_t index) const {
+    if (buckets_.empty()) return 0;
+    const std::size_t middle = buckets_.size() / 2;
+    const std::size_t guess = middle + index - buckets_[middle].index;
+    if (guess < buckets_.size() && buckets_[guess].index == index) return guess;
+    const auto is_before = [&](const Bucket& bucket) { return bucket.index < index; };
+    return static_cast<std::size_t>(std::ranges::partition_point(buckets_, is_before) - buckets_.begin());
+}
+
 void Histogram::add(std::uint64_t index, std::uint64_t count, Duration least, Duration most) {
-    auto at = std::ranges::partition_point(buckets_, [&](const Bucket& bucket) { return bucket.index < index; });
+    auto at = buckets_.begin() + static_cast<std::ptrdiff_t>(position_of(index));
     if (at == buckets_.end() || at->index != index) at = buckets_.insert(at, {index & 0xFFF, 0});
     at->count = (at->count + count) & (UINT64_MAX >> 12);
     least_ = count_ == 0 ? least : std::min(least_, least);

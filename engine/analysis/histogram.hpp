@@ -34,6 +34,7 @@ private:
         std::uint64_t count : 52;
     };
 
+    std::size_t position_of(std::uint64_t index) const;
     void add(std::uint64_t index, std::uint64_t count, Duration least, Duration most);
 
     std::vector<Bucket> buckets_;  ///< those that are not empty, in order

@@ -96,7 +96,7 @@ MirrorDetector::Judgement MirrorDetector::judge(const Observed& on) {
     return {original->frame, true};
 }
 
-MirrorDetector::Odds MirrorDetector::weigh(const Observed& on, const Entry& original) {
+[[gnu::noinline]] MirrorDetector::Odds MirrorDetector::weigh(const Observed& on, const Entry& original) {
     const Packet& packet = on.packet;
     // A packet passes each hop once, so a second one with that hop limit was sent again.
     const std::uint8_t hop_limit = hop_limit_of(packet);

@@ -3,11 +3,6 @@
 namespace rdmascope {
 namespace {
 
-/// Between spans, the std::ranges::copy of g++ 12 goes byte by byte.
-void copy_bytes(Bytes from, MutableBytes to) {
-    std::copy(from.begin(), from.end(), to.begin());
-}
-
 /// Calls `visit(page, offset_in_page, offset_in_range, size)` for each page that a range touches.
 template <typename Visitor>
 void for_each_page(std::uint64_t address, std::size_t length, Visitor visit) {

@@ -26,6 +26,12 @@ constexpr Bytes clip(Bytes bytes, std::size_t offset, std::size_t size = SIZE_MA
     return bytes.subspan(offset, std::min(size, bytes.size() - offset));
 }
 
+/// Returns the rest of `to`. Between spans, the std::ranges::copy of g++ 12 goes byte by byte.
+constexpr MutableBytes copy_bytes(Bytes from, MutableBytes to) {
+    std::copy(from.begin(), from.end(), to.first(from.size()).begin());
+    return to.subspan(from.size());
+}
+
 inline ByteVector to_vector(Bytes bytes) {
     return {bytes.begin(), bytes.end()};
 }

@@ -18,6 +18,19 @@ constexpr auto vcrc_table = [] {
     return table;
 }();
 
+constexpr void mask_fields(MutableBytes headers, const Layout& layout) {
+    IcrcHeaders::for_each_masked_field(
+        layout, [&](const FieldInfo& field, std::size_t at) { field.store(headers.subspan(at), field.all_ones()); });
+}
+
+/// The bits that are ones in the ICRC's input, for IPv4 without options.
+constexpr auto usual_mask = [] {
+    std::array<Byte, IcrcHeaders::prefix_size + Ipv4::size + Udp::size + Bth::size> mask{};
+    std::fill_n(mask.begin(), IcrcHeaders::prefix_size, Byte{0xFF});
+    mask_fields(mask, {Framing::roce_v2_ipv4, 0, Ipv4::size + Udp::size});
+    return mask;
+}();
+
 }  // namespace
 
 std::uint32_t crc32_of(Bytes bytes, std::uint32_t before) {
@@ -49,16 +62,21 @@ std::uint16_t ipv4_checksum_of(Bytes header) {
 // NOLINTNEXTLINE(*-member-init): this runs for every packet, and writes all that bytes() shows
 IcrcHeaders::IcrcHeaders(Bytes frame, const Layout& layout)
     : size_{prefix_size + layout.bth_at + Bth::size - layout.network_at} {
+    if (layout.framing == Framing::roce_v2_ipv4 && size_ == usual_mask.size() && layout.network_at >= prefix_size) {
+        // All at once, since the CRC's wide loads would wait for stores of single bytes. The mask covers the prefix.
+        std::array<Byte, usual_mask.size()> masked{};
+        std::memcpy(masked.data(), &frame[layout.network_at - prefix_size], masked.size());
+        for (std::size_t at = 0; at < masked.size(); ++at) masked[at] |= usual_mask[at];
+        std::memcpy(bytes_.data(), masked.data(), masked.size());
+        return;
+    }
     if (layout.framing == Framing::ib_local) {
-        std::ranges::copy(frame.subspan(layout.lrh_at(), prefix_size), bytes_.begin());
+        copy_bytes(frame.subspan(layout.lrh_at(), prefix_size), bytes_);
     } else {
         std::fill_n(bytes_.begin(), prefix_size, Byte{0xFF});
     }
-    const Bytes headers = frame.subspan(layout.network_at, size_ - prefix_size);
-    std::memcpy(&bytes_[prefix_size], headers.data(), headers.size());  // g++ 12 makes a byte loop of ranges::copy
-    for_each_masked_field(layout, [this](const FieldInfo& field, std::size_t at) {
-        field.store(MutableBytes{bytes_}.subspan(at), field.all_ones());
-    });
+    copy_bytes(frame.subspan(layout.network_at, size_ - prefix_size), MutableBytes{bytes_}.subspan(prefix_size));
+    mask_fields(bytes_, layout);
 }
 
 std::uint32_t icrc_of(Bytes frame, const Layout& layout, std::size_t icrc_at) {

@@ -34,7 +34,7 @@ public:
 
     /// Calls `visit(field, at)` for each masked field, whose header lies at `at` in bytes().
     template <typename Visitor>
-    [[gnu::always_inline]] static void for_each_masked_field(const Layout& layout, Visitor visit) {
+    [[gnu::always_inline]] static constexpr void for_each_masked_field(const Layout& layout, Visitor visit) {
         const std::size_t bth_at = prefix_size + layout.bth_at - layout.network_at;
         if (layout.framing == Framing::ib_local) {
             visit(Lrh::virtual_lane, 0);

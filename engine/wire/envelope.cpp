@@ -12,7 +12,10 @@ std::uint16_t length_field(std::size_t length, std::int32_t error) {
 /// Appends headers in wire order. `rest` is always the length behind the header, through the ICRC.
 class FrameBuilder {
 public:
-    FrameBuilder(const Envelope& envelope, const EnvelopeFaults& faults) : envelope_{envelope}, faults_{faults} {}
+    FrameBuilder(const Envelope& envelope, const EnvelopeFaults& faults, ByteVector room)
+        : envelope_{envelope}, faults_{faults}, frame_{std::move(room)} {
+        frame_.clear();
+    }
 
     ByteVector around(Bytes transport) && {
         constexpr std::size_t usual_overhead = Ethernet::size + Ipv6::size + Udp::size + icrc_size;
@@ -134,8 +137,9 @@ private:
 
 }  // namespace
 
-ByteVector build_frame(const Envelope& envelope, Bytes transport, const EnvelopeFaults& faults) {
-    return FrameBuilder{envelope, faults}.around(transport);
+[[gnu::flatten]] ByteVector build_frame(const Envelope& envelope, Bytes transport, const EnvelopeFaults& faults,
+                                        ByteVector room) {
+    return FrameBuilder{envelope, faults, std::move(room)}.around(transport);
 }
 
 }  // namespace rdmascope

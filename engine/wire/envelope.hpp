@@ -60,7 +60,8 @@ constexpr LinkType link_type_of(Framing framing) {
     return Layout{framing}.is_infiniband() ? LinkType::infiniband : LinkType::ethernet;
 }
 
-/// A whole frame around `transport`, which runs from the BTH through the pad bytes.
-ByteVector build_frame(const Envelope& envelope, Bytes transport, const EnvelopeFaults& faults = {});
+/// A whole frame around `transport`, which runs from the BTH through the pad bytes. It takes over the memory of `room`.
+ByteVector build_frame(const Envelope& envelope, Bytes transport, const EnvelopeFaults& faults = {},
+                       ByteVector room = {});
 
 }  // namespace rdmascope

@@ -106,7 +106,7 @@ public:
     /// A short value is padded with zeros, and a long one cut.
     constexpr Editor& set(const Run<Header>& run, Bytes value) {
         const MutableBytes slot = bytes_.subspan(run.offset, run.size());
-        std::fill(std::ranges::copy(clip(value, 0, slot.size()), slot.begin()).out, slot.end(), Byte{0});
+        std::ranges::fill(copy_bytes(clip(value, 0, slot.size()), slot), Byte{0});
         return *this;
     }
 

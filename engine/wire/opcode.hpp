@@ -47,18 +47,32 @@ template <> inline constexpr HeaderSet header_bit<Ieth>         = 1 << 9;
 template <> inline constexpr HeaderSet header_bit<CnpBody>      = 1 << 10;
 // clang-format on
 
-/// Calls `visit(Header{})` for every kind of extension header.
+/// Calls `visit(Header{})` for every kind of extension header, in that order.
 template <typename Visitor>
 constexpr void for_each_extension_header(Visitor visit) {
     const auto each = [&](auto... headers) { (visit(headers), ...); };
     each(Rdeth{}, Deth{}, Xrceth{}, Feth{}, Reth{}, AtomicEth{}, Aeth{}, AtomicAckEth{}, Immdt{}, Ieth{}, CnpBody{});
 }
 
+/// For each set.
+inline constexpr auto header_set_sizes = [] {
+    std::array<std::uint8_t, std::size_t{2} * header_bit<CnpBody>> sizes{};
+    for_each_extension_header([&]<typename Header>(Header) {
+        for (std::size_t before = 0; before < header_bit<Header>; ++before)
+            sizes[before | header_bit<Header>] = static_cast<std::uint8_t>(sizes[before] + Header::size);
+    });
+    return sizes;
+}();
+static_assert(
+    [] {
+        std::size_t all = 0;
+        for_each_extension_header([&]<typename Header>(Header) { all += Header::size; });
+        return header_set_sizes.back() == all;
+    }(),
+    "the headers must be visited in the order of their bits");
+
 constexpr std::size_t size_of(HeaderSet headers) {
-    std::size_t size = 0;
-    for_each_extension_header(
-        [&]<typename Header>(Header) { size += headers & header_bit<Header> ? Header::size : 0; });
-    return size;
+    return header_set_sizes[headers];
 }
 
 struct OpcodeInfo {

@@ -7,6 +7,10 @@ namespace {
 
 constexpr std::size_t ethernet_fcs_size = 4;
 
+/// Copying it takes a few moves. Were it const, g++ would clear a packet with a string instruction that is slow to
+/// start.
+constinit Packet blank_packet;
+
 /// For headers before the BTH, which unwrap() has found whole.
 template <typename Header>
 View<Header> view_at(const Packet& packet, std::size_t at) {
@@ -174,7 +178,7 @@ bool read_packet(Packet& packet, const Unwrapped& found, bool snapped) {
 
 // As one function that builds its result in place, it copies no half-written structure, which stalls the processor.
 [[gnu::flatten]] std::optional<Packet> decode(const Frame& frame) {
-    std::optional<Packet> packet{std::in_place};
+    std::optional<Packet> packet{blank_packet};
     const auto found = unwrap(frame.link, frame.bytes);
     if (!found || !read_packet(*packet, *found, frame.cut_off > 0)) packet.reset();
     return packet;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <chrono>
 #include <cstdint>
 #include <optional>
@@ -69,7 +70,7 @@ public:
 
     /// Positive if this is ahead of `other`. Half way round counts as behind, as in Linux.
     constexpr std::int32_t operator-(Psn other) const {
-        return static_cast<std::int32_t>((value_ - other.value_) << 8) / 256;
+        return static_cast<std::int32_t>((value_ - other.value_) << 8) >> 8;
     }
 
     bool operator==(const Psn&) const = default;
@@ -90,10 +91,9 @@ constexpr std::uint32_t bytes_in(PathMtu mtu) {
 }
 
 constexpr std::optional<PathMtu> smallest_mtu_holding(std::uint64_t bytes) {
-    for (auto code = raw(PathMtu::mtu256); code <= raw(PathMtu::mtu4096); ++code) {
-        if (bytes <= bytes_in(PathMtu{code})) return PathMtu{code};
-    }
-    return std::nullopt;
+    if (bytes > bytes_in(PathMtu::mtu4096)) return std::nullopt;
+    const auto least = std::max<std::uint64_t>(bytes, bytes_in(PathMtu::mtu256));
+    return PathMtu{static_cast<std::uint8_t>(std::bit_width((least - 1) / 128))};
 }
 
 constexpr std::optional<PathMtu> mtu_of_exactly(std::uint64_t bytes) {
@@ -103,7 +103,7 @@ constexpr std::optional<PathMtu> mtu_of_exactly(std::uint64_t bytes) {
 
 /// How many packets, and so PSNs, a message takes. An empty one takes one.
 constexpr std::uint32_t packets_in(std::uint32_t length, PathMtu mtu) {
-    return length == 0 ? 1 : (length - 1) / bytes_in(mtu) + 1;
+    return length == 0 ? 1 : ((length - 1) >> std::countr_zero(bytes_in(mtu))) + 1;
 }
 
 /// A retry count of 7 means "for ever" for RNR NAKs, and only for them.

@@ -231,7 +231,8 @@ public:
     }
 
     void bth() {
-        expect_zero(transport_version, Bth::version);
+        const auto bth = packet_.header<Bth>();
+        expect_zero(transport_version, bth, Bth::version);
         if (opcode_.operation == Operation::unknown)
             add(opcode_reserved, {.place = packet_.place_of(Bth::opcode), .seen = raw(opcode_.code)});
         if (const std::string_view why = why_not_this_qp(); !why.empty()) {
@@ -241,8 +242,8 @@ public:
         if (!is_valid(packet_.pkey) && packet_.dest_qp != subnet_management_qp) {
             add(pkey_invalid, {.place = packet_.place_of(Bth::pkey), .seen = raw(packet_.pkey)});
         }
-        expect_zero(resv6a_nonzero, Bth::resv6a);
-        expect_zero(resv7_nonzero, Bth::resv7);
+        expect_zero(resv6a_nonzero, bth, Bth::resv6a);
+        expect_zero(resv7_nonzero, bth, Bth::resv7);
         if (opcode_.service == Service::uc || (opcode_.service == Service::ud && !packet_.is_mad())) {
             expect_zero(ack_request_unreliable, Bth::ack_request);
         }
@@ -310,7 +311,13 @@ private:
 
     template <typename Header, typename Value>
     void expect_zero(const Rule& rule, const Field<Header, Value>& field, std::string_view subject = {}) {
-        const auto value = static_cast<std::uint64_t>(packet_.get(field).value_or(Value{}));
+        expect_zero(rule, packet_.header<Header>(), field, subject);
+    }
+
+    template <typename Header, typename Value>
+    void expect_zero(const Rule& rule, std::optional<View<Header>> header, const Field<Header, Value>& field,
+                     std::string_view subject = {}) {
+        const auto value = header ? static_cast<std::uint64_t>((*header)[field]) : 0;
         if (value != 0) add(rule, {.place = packet_.place_of(field), .seen = value, .expected = 0, .subject = subject});
     }
 

@@ -119,7 +119,7 @@ bool PsnSequence::settle_read(Psn psn, std::optional<PathMtu> mtu) {
     return certain;
 }
 
-PsnSequence::Arrival PsnSequence::add_behind(Psn psn, std::uint32_t width) {
+[[gnu::noinline]] PsnSequence::Arrival PsnSequence::add_behind(Psn psn, std::uint32_t width) {
     if (const std::uint32_t before_first = distance_to(psn); before_first > 0) {
         span_ += before_first;
         remember({psn, before_first});

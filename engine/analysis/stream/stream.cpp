@@ -59,7 +59,7 @@ Stream::Passage Stream::on_request(Request request, const Context& context) {
 }
 
 /// The request lies behind the highest PSN so far.
-Stream::Passage Stream::follow_old(Request& request, Arrival arrival, const Context& context) {
+[[gnu::noinline]] Stream::Passage Stream::follow_old(Request& request, Arrival arrival, const Context& context) {
     Reporter& report = context.report;
     const Fetch* fetch = fetches_->find(request.psn, context.mtu);
     if (fetch != nullptr) arrival = Arrival::repeat;
@@ -300,7 +300,7 @@ void Stream::check_against_request(const Response& response, const Context& cont
         msn_.check(*request, response, latest_recovery() != 0 || request->follows_copies, context.report);
 }
 
-void Stream::follow_nak(const Response& nak, const Context& context) {
+[[gnu::noinline]] void Stream::follow_nak(const Response& nak, const Context& context) {
     Reporter& report = context.report;
     latest_nak_ = std::max(latest_nak_, nak.frame);
     if (nak.answer() != Answer::fatal_nak) recovery_.edit().on_nak(nak, suspect_nak(nak), report);
