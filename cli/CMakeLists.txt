@@ -16,10 +16,9 @@ foreach(sample fault-write-packet-lost fault-receiver-not-ready fault-bit-flip f
     configure_file(../captures/rxe/${sample}.pcap ${PROJECT_BINARY_DIR}/share/rdmascope/samples/${sample}.pcap COPYONLY)
 endforeach()
 
-# What RDMASCOPE_WIRESHARK=OFF gives, for the tests. Its reader comes first, so the library's are not linked.
+# What RDMASCOPE_WIRESHARK=OFF gives, for the tests. Its reader comes first, so the one for libwiretap is not linked.
 if(RDMASCOPE_TESTS AND RDMASCOPE_WIRESHARK)
-    add_executable(rdmascope-libpcap-only EXCLUDE_FROM_ALL $<TARGET_OBJECTS:rdmascope> ../engine/capture/libpcap_only/reader.cpp)
-    target_compile_definitions(rdmascope-libpcap-only PRIVATE ZLIB_CONST)
+    add_executable(rdmascope-libpcap-only EXCLUDE_FROM_ALL $<TARGET_OBJECTS:rdmascope> ../engine/capture/without_wiretap.cpp)
     get_target_property(cli_libraries rdmascope LINK_LIBRARIES)
     target_link_libraries(rdmascope-libpcap-only PRIVATE -Wl,--as-needed ${cli_libraries})
 endif()

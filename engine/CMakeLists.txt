@@ -8,9 +8,15 @@ file(GLOB_RECURSE engine_sources CONFIGURE_DEPENDS wire/*.cpp analysis/*.cpp com
 add_library(rdmascope_engine STATIC ${engine_sources})
 target_link_libraries(rdmascope_engine PUBLIC fmt::fmt PRIVATE PkgConfig::isal)
 
+# Nearly every packet passes through these. As one unit they are inlined into Analyser::add(), and the rest is not.
+set_source_files_properties(analysis/analyser.cpp analysis/flow_checks.cpp analysis/flow_tracker.cpp analysis/histogram.cpp
+    analysis/mirror_detector.cpp analysis/reuse.cpp analysis/traffic.cpp analysis/rules/message_rules.cpp
+    analysis/stream/exchange.cpp analysis/stream/msn_check.cpp analysis/stream/psn_sequence.cpp analysis/stream/resends.cpp
+    analysis/stream/stream.cpp PROPERTIES UNITY_GROUP every_packet)
+
 # The engine's only I/O.
 file(GLOB capture_sources CONFIGURE_DEPENDS capture/*.cpp)
-list(FILTER capture_sources EXCLUDE REGEX "/(libpcap|wiretap)_reader\\.cpp$")
+list(FILTER capture_sources EXCLUDE REGEX "/(wiretap_reader|without_wiretap)\\.cpp$")
 add_library(rdmascope_capture STATIC ${capture_sources})
 target_compile_definitions(rdmascope_capture PRIVATE ZLIB_CONST)
 target_link_libraries(rdmascope_capture PUBLIC rdmascope_engine Threads::Threads PRIVATE PkgConfig::pcap ZLIB::ZLIB)
@@ -19,11 +25,10 @@ if(RDMASCOPE_WIRESHARK)
     # It leaves libwireshark out, which takes longer to load than most captures.
     find_library(WIRETAP_LIBRARY wiretap HINTS ${wireshark_LIBRARY_DIRS} REQUIRED)
     find_library(WSUTIL_LIBRARY wsutil HINTS ${wireshark_LIBRARY_DIRS} REQUIRED)
-    set(readers capture/libpcap_reader.cpp capture/wiretap_reader.cpp)
-    set_source_files_properties(${readers} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-    target_sources(rdmascope_capture PRIVATE ${readers})
+    set_source_files_properties(capture/wiretap_reader.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+    target_sources(rdmascope_capture PRIVATE capture/wiretap_reader.cpp)
     target_include_directories(rdmascope_capture SYSTEM PRIVATE ${wireshark_INCLUDE_DIRS})
     target_link_libraries(rdmascope_capture PRIVATE ${WIRETAP_LIBRARY} ${WSUTIL_LIBRARY} PkgConfig::glib)
 else()
-    target_sources(rdmascope_capture PRIVATE capture/libpcap_only/reader.cpp)
+    target_sources(rdmascope_capture PRIVATE capture/without_wiretap.cpp)
 endif()

@@ -12,7 +12,7 @@ inline constexpr std::string_view ends_mid_record_cause = "it ends in the middle
 /// `path` is a file that can be opened again, or "-". `name` is for messages.
 std::unique_ptr<CaptureReader> open_with_wiretap(const std::string& path, const std::string& name, Reading reading);
 
-/// For pcap and pcapng of link type 247, plain or gzipped.
+/// For pcap and pcapng, plain or gzipped. Only libpcap reads link type 247.
 std::unique_ptr<CaptureReader> open_with_libpcap(Descriptor file, const std::string& name, Reading reading);
 
 /// Gives what `library` would, and faster if the file is plain pcap or pcapng. Both must be at its start.

@@ -1,3 +1,5 @@
+// Reads pcap and pcapng of one link type, plain or gzipped.
+
 #include <fmt/core.h>
 #include <pcap/pcap.h>
 #include <sys/stat.h>
@@ -6,57 +8,82 @@
 #include <array>
 
 #include "engine/capture/backends.hpp"
+#include "engine/capture/libpcap_link.hpp"
 
 namespace rdmascope {
 namespace {
 
-/// A stream that inflates gzip and passes anything else through. Closing it closes `file`.
-FILE* open_inflating(Descriptor file) {
-    const cookie_io_functions_t functions{.read = [](void* cookie, char* into, std::size_t size) -> ssize_t {
-                                              return gzread(static_cast<gzFile>(cookie), into,
-                                                            static_cast<unsigned>(size));
-                                          },
-                                          .seek =
-                                              [](void* cookie, off64_t* offset, int from) {
-                                                  *offset = gzseek(static_cast<gzFile>(cookie), *offset, from);
-                                                  return *offset < 0 ? -1 : 0;
-                                              },
-                                          .close = [](void* cookie) { return gzclose(static_cast<gzFile>(cookie)); }};
+/// Inflates gzip, and passes anything else through. Closing it closes `file`.
+FILE* inflating_stream(Descriptor file) {
+    const auto read = [](void* cookie, char* into, std::size_t size) -> ssize_t {
+        return gzread(static_cast<gzFile>(cookie), into, static_cast<unsigned>(size));
+    };
+    const auto seek = [](void* cookie, off64_t* offset, int from) {
+        *offset = gzseek(static_cast<gzFile>(cookie), *offset, from);
+        return *offset < 0 ? -1 : 0;
+    };
+    const auto close = [](void* cookie) { return gzclose(static_cast<gzFile>(cookie)); };
     gzFile inflating = gzdopen(file.get(), "rb");
     if (inflating == nullptr) throw std::bad_alloc{};
     file.release();
-    FILE* stream = fopencookie(inflating, "rb", functions);
+    FILE* stream = fopencookie(inflating, "rb", {.read = read, .seek = seek, .close = close});
     if (stream == nullptr) throw std::bad_alloc{};
     return stream;
 }
 
+/// libpcap takes a pcap's seconds as signed. A damaged file can hold any time, and differences must not overflow.
 Time time_of(const pcap_pkthdr& header) {
-    return std::chrono::seconds{std::clamp<std::int64_t>(header.ts.tv_sec, 0, UINT32_MAX)} +
-           Duration{header.ts.tv_usec};
+    const std::int64_t seconds = header.ts.tv_sec < 0 ? static_cast<std::uint32_t>(header.ts.tv_sec) : header.ts.tv_sec;
+    return std::chrono::seconds{std::min<std::int64_t>(seconds, UINT32_MAX)} +
+           Duration{std::clamp<std::int64_t>(header.ts.tv_usec, 0, std::nano::den - 1)};
 }
 
-std::size_t cut_off_from(const pcap_pkthdr& header) {
-    return header.len - std::min(header.len, header.caplen);
+/// ibdump writes ERF, and so does `rewrite` for InfiniBand.
+void unwrap_erf(Frame& frame) {
+    constexpr std::size_t header_size = 16;
+    constexpr std::size_t extension_size = 8;
+    constexpr Byte more_follows = 0x80;
+    constexpr Byte ethernet = 2;
+    constexpr Byte infiniband = 21;
+    const Bytes record = std::exchange(frame.bytes, {});
+    if (record.size() < header_size) return;
+
+    const int type = record[8] & ~more_follows;
+    std::size_t at = header_size;
+    for (Byte last = record[8]; (last & more_follows) != 0 && at < record.size(); at += extension_size)
+        last = record[at];
+    const std::size_t sent = load_be(record.subspan(14, 2));
+    const std::uint64_t fraction = load_le(record.first(4)) * std::nano::den + (std::uint64_t{1} << 31);
+    frame.time = std::chrono::seconds{load_le(record.subspan(4, 4))} + Duration{fraction >> 32};
+    frame.link = type == infiniband ? LinkType::infiniband : type == ethernet ? LinkType::ethernet : LinkType::other;
+    frame.bytes = clip(record, at + (type == ethernet ? 2 : 0), sent);
+    frame.cut_off = sent - frame.bytes.size();
 }
 
-class LibpcapReader final : public CaptureReader {
+class PcapFileReader final : public CaptureReader {
 public:
-    LibpcapReader(pcap_t* file, int fd, Reading reading) : file_{file, pcap_close}, fd_{fd}, reading_{reading} {}
+    PcapFileReader(pcap_t* file, int fd, Reading reading) : file_{file, pcap_close}, fd_{fd}, reading_{reading} {
+        if (link_type_of_dlt(dlt_) == LinkType::other) note_foreign_link(pcap_datalink_val_to_description_or_dlt(dlt_));
+    }
 
     std::span<const Frame> next_batch() override {
         std::size_t count = 0;
-        while (count < batch_size && !at_end_ && read(buffers_[count], frames_[count])) ++count;
+        while (count < batch_size && !at_end_) {
+            const std::int64_t offset = reading_ == Reading::with_revisits ? ftello(stream()) : 0;
+            const int result = read(buffers_[count], frames_[count]);
+            if (result == PCAP_ERROR) stop({feof(stream()) != 0, pcap_geterr(file_.get())});
+            at_end_ = result != 1;
+            if (at_end_) break;
+            frames_[count].number = ++frames_read_;
+            frames_[count++].file_offset = offset;
+        }
         return std::span{frames_}.first(count);
     }
 
     std::optional<StoredFrame> revisit(std::int64_t file_offset) override {
-        pcap_pkthdr* header = nullptr;
-        const Byte* data = nullptr;
-        if (fseeko(pcap_file(file_.get()), file_offset, SEEK_SET) != 0 ||
-            pcap_next_ex(file_.get(), &header, &data) != 1)
-            return std::nullopt;
-        return StoredFrame{time_of(*header), LinkType::infiniband, to_vector({data, header->caplen}),
-                           cut_off_from(*header)};
+        Frame frame;
+        if (fseeko(stream(), file_offset, SEEK_SET) != 0 || read(buffers_.front(), frame) != 1) return std::nullopt;
+        return StoredFrame{frame.time, frame.link, to_vector(frame.bytes), frame.cut_off};
     }
 
     std::optional<double> progress() const override {
@@ -66,26 +93,26 @@ public:
     }
 
 private:
-    bool read(ByteVector& buffer, Frame& frame) {
+    FILE* stream() const { return pcap_file(file_.get()); }
+
+    /// Returns what pcap_next_ex() does.
+    int read(ByteVector& buffer, Frame& frame) {
         pcap_pkthdr* header = nullptr;
         const Byte* data = nullptr;
-        const std::int64_t offset = reading_ == Reading::with_revisits ? ftello(pcap_file(file_.get())) : 0;
         const int result = pcap_next_ex(file_.get(), &header, &data);
-        at_end_ = result != 1;
-        if (result == PCAP_ERROR) stop({feof(pcap_file(file_.get())) != 0, pcap_geterr(file_.get())});
-        if (at_end_) return false;
+        if (result != 1) return result;
 
-        buffer = to_vector({data, header->caplen});
-        frame = {.number = ++frames_read_,
-                 .time = time_of(*header),
-                 .link = LinkType::infiniband,
+        buffer.assign(data, data + header->caplen);
+        frame = {.time = time_of(*header),
+                 .link = link_type_of_dlt(dlt_),
                  .bytes = buffer,
-                 .cut_off = cut_off_from(*header),
-                 .file_offset = offset};
-        return true;
+                 .cut_off = header->len - std::min(header->len, header->caplen)};
+        if (dlt_ == DLT_ERF) unwrap_erf(frame);
+        return result;
     }
 
     std::unique_ptr<pcap_t, decltype(&pcap_close)> file_;
+    int dlt_ = pcap_datalink(file_.get());
     int fd_;
     Reading reading_;
     std::array<ByteVector, batch_size> buffers_;
@@ -98,14 +125,14 @@ private:
 
 std::unique_ptr<CaptureReader> open_with_libpcap(Descriptor file, const std::string& name, Reading reading) {
     const int fd = file.get();
-    FILE* stream = open_inflating(std::move(file));
+    FILE* stream = inflating_stream(std::move(file));
     std::array<char, PCAP_ERRBUF_SIZE> error{};
     pcap_t* capture = pcap_fopen_offline_with_tstamp_precision(stream, PCAP_TSTAMP_PRECISION_NANO, error.data());
     if (capture == nullptr) {
         static_cast<void>(fclose(stream));
         throw CaptureError{fmt::format("cannot read {}: {}", name, error.data())};
     }
-    return std::make_unique<LibpcapReader>(capture, fd, reading);
+    return std::make_unique<PcapFileReader>(capture, fd, reading);
 }
 
 }  // namespace rdmascope

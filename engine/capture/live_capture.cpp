@@ -6,6 +6,7 @@
 
 #include <filesystem>
 
+#include "engine/analysis/figures.hpp"
 #include "engine/capture/descriptor.hpp"
 #include "engine/capture/libpcap_link.hpp"
 
@@ -38,6 +39,11 @@ void catch_up(std::uint64_t& total, std::uint32_t counter) {
 }
 
 }  // namespace
+
+std::string describe(const Drops& drops) {
+    return fmt::format("{} dropped by the kernel, {} by the interface", counted(drops.by_kernel, "frame"),
+                       drops.by_interface);
+}
 
 LiveCapture::LiveCapture(const LiveOptions& options)
     : name_{options.interface}, is_sniffer_{names_rdma_device(name_)}, handle_{nullptr, pcap_close} {

@@ -25,6 +25,8 @@ struct Drops {
     bool operator==(const Drops&) const = default;
 };
 
+std::string describe(const Drops& drops);
+
 /// It never waits: a batch is also empty when no frame has come, and only problem() tells of an end.
 class LiveCapture final : public CaptureReader {
 public:

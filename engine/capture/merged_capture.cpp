@@ -1,5 +1,6 @@
 #include "engine/capture/merged_capture.hpp"
 
+#include <fmt/core.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
@@ -8,6 +9,14 @@
 
 namespace rdmascope {
 namespace {
+
+/// Queues of one capture may disagree by less.
+constexpr Duration clock_step = std::chrono::milliseconds{100};
+
+/// libwiretap opens a picture or a text too, as one record without a time.
+bool is_no_capture(std::span<const Frame> start) {
+    return start.size() == 1 && start[0].link == LinkType::other && start[0].time == Time{};
+}
 
 /// Each open file has its buffers too, so a high limit is not used up.
 std::size_t most_open_files() {
@@ -48,20 +57,37 @@ MergedCapture::MergedCapture(std::span<const std::string> paths) : spare_descrip
 void MergedCapture::survey(Source& source, bool can_reopen) {
     source.reader = open_capture(source.path);
     if (!can_reopen) source.reader = spool_.take(*source.reader);
-    refill(source);
-    if (!can_reopen) return;
-    source.reader.reset();
-    source.batch = {};
+    if (refill(source) && is_no_capture(source.batch))
+        throw CaptureError{
+            fmt::format("{} is not a capture: it reads as {}", source.file.name, source.reader->foreign_link())};
+    if (can_reopen) close(source);
 }
 
-void MergedCapture::open(Source& source) {
-    source.reader = open_capture(source.path);
+/// False if it is not what it was at the survey: a ring that is still being written starts its oldest file anew.
+bool MergedCapture::open(Source& source) {
+    const Time surveyed = source.next_time;
+    try {
+        source.reader = open_capture(source.path);
+    } catch (const CaptureError& error) {
+        source.file.problem = {false, error.what()};
+        return false;
+    }
     source.holds_descriptor = spare_descriptors_ > 0;
     if (source.holds_descriptor) {
         --spare_descriptors_;
     } else {
         source.reader = spool_.take(*source.reader);
     }
+    if (refill(source) && source.next_time == surveyed) return true;
+    close(source);
+    source.file.problem = {false, "it was written anew while the set was read"};
+    return false;
+}
+
+void MergedCapture::close(Source& source) {
+    source.batch = {};
+    source.reader.reset();
+    spare_descriptors_ += std::exchange(source.holds_descriptor, false) ? 1U : 0U;
 }
 
 /// False at its end, where it is closed.
@@ -73,8 +99,7 @@ bool MergedCapture::refill(Source& source) {
     }
     source.file.problem = source.reader->problem();
     if (!source.reader->foreign_link().empty()) note_foreign_link(source.reader->foreign_link());
-    source.reader.reset();
-    spare_descriptors_ += std::exchange(source.holds_descriptor, false) ? 1U : 0U;
+    close(source);
     return false;
 }
 
@@ -83,22 +108,21 @@ std::span<const Frame> MergedCapture::next_batch() {
     frames_.clear();
     while (!queue_.empty() && frames_.size() < batch_size && drained_ == nullptr) {
         Source& source = dequeue();
-        if (!source.reader) {
-            open(source);
-            if (!refill(source)) continue;
-        }
-        take_turn(source);
+        if (source.reader || open(source)) take_turn(source);
     }
     return frames_;
 }
 
 /// Takes its frames until another file has an earlier one.
 void MergedCapture::take_turn(Source& source) {
-    if (source.file.frames == 0) source.file.first_frame = frames_read_ + 1;
+    MergedFile& file = source.file;
+    if (file.frames == 0) file.first_frame = frames_read_ + 1;
     do {
-        frames_.push_back(source.batch.front());
-        frames_.back().number = source.file.last_frame = ++frames_read_;
-        ++source.file.frames;
+        Frame& frame = frames_.emplace_back(source.batch.front());
+        frame.number = file.last_frame = ++frames_read_;
+        ++file.frames;
+        if (frame.time + clock_step < std::exchange(source.latest_time, frame.time) && file.steps_back_at == 0)
+            file.steps_back_at = frame.number;
         source.batch = source.batch.subspan(1);
         if (source.batch.empty()) {
             drained_ = &source;

@@ -11,6 +11,7 @@ struct MergedFile {
     std::uint64_t frames = 0;
     FrameNumber first_frame = 0;
     FrameNumber last_frame = 0;
+    FrameNumber steps_back_at = 0;  ///< its first frame that is much earlier than the one before
     std::optional<ReadProblem> problem;
 };
 
@@ -35,6 +36,7 @@ private:
         std::string path;
         MergedFile file;
         std::int64_t size = 0;
+        Time latest_time = Time::min();
         Time next_time = never;
         std::unique_ptr<CaptureReader> reader;
         bool holds_descriptor = false;
@@ -42,7 +44,8 @@ private:
     };
 
     void survey(Source& source, bool can_reopen);
-    void open(Source& source);
+    bool open(Source& source);
+    void close(Source& source);
     bool refill(Source& source);
     void take_turn(Source& source);
     void enqueue(Source& source);

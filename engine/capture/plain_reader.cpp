@@ -1,10 +1,11 @@
-// Reads a plain file in large blocks, and leaves the frames where they land. That costs little more than mapping the
-// file, and one that shrinks meanwhile, or a disk that fails, is a short read and not SIGBUS.
+// Reads a plain file in large blocks, and leaves the frames where they land. For frames that are not kept, mapping the
+// file is hardly faster.
 
 #include "engine/capture/backends.hpp"
 
 #include <sys/stat.h>
 
+#include "engine/capture/mapped_file.hpp"
 #include "engine/capture/plain_records.hpp"
 
 namespace rdmascope {
@@ -23,7 +24,9 @@ public:
         : file_{std::move(file)},
           library_{std::move(library)},
           from_library_{library_->next_batch()},
-          state_{from_library_.size() == batch_size ? State::plain : State::left_to_library} {}
+          state_{from_library_.size() == batch_size ? State::plain : State::left_to_library},
+          first_size_{file_size()},
+          first_bytes_{read_start(4096)} {}
 
     std::span<const Frame> next_batch() override {
         if (waiting_.empty()) {
@@ -41,30 +44,62 @@ public:
         if (!waiting_.empty() || block.frames.empty()) CaptureReader::read_block(block);
     }
 
+    std::shared_ptr<const MappedFile> map() override {
+        if (!mapping_ && state_ == State::plain) mapping_ = MappedFile::of(file_.get());
+        return mapping_;
+    }
+
     std::optional<StoredFrame> revisit(std::int64_t file_offset) override { return library_->revisit(file_offset); }
 
     std::optional<double> progress() const override {
-        struct stat status{};
-        if (state_ == State::left_to_library || fstat(file_.get(), &status) != 0) return library_->progress();
-        return offset_ < status.st_size ? static_cast<double>(offset_) / static_cast<double>(status.st_size) : 1;
+        if (state_ == State::left_to_library) return library_->progress();
+        const off_t size = file_size();
+        return offset_ < size ? static_cast<double>(offset_) / static_cast<double>(size) : 1;
     }
 
 private:
     enum class State : std::uint8_t { plain, ended, left_to_library };
     using Kind = PlainRecords::Parsed::Kind;
 
+    off_t file_size() const {
+        struct stat status{};
+        return fstat(file_.get(), &status) == 0 ? status.st_size : 0;
+    }
+
+    ByteVector read_start(std::size_t size) const {
+        ByteVector start(size);
+        start.resize(static_cast<std::size_t>(std::max<ssize_t>(pread(file_.get(), start.data(), size, 0), 0)));
+        return start;
+    }
+
     /// It gives no frames only once the state has changed.
     void read_plain(FrameBlock& block) {
         block.frames.clear();
         while (state_ == State::plain && block.frames.empty()) {
-            block.bytes.resize(FrameBlock::usual_size);
-            const ssize_t size = pread(file_.get(), block.bytes.data(), block.bytes.size(), offset_);
-            if (size > 0) {
-                parse(Bytes{block.bytes}.first(static_cast<std::size_t>(size)), block.frames);
+            if (const auto bytes = fetch(block.bytes); bytes && !bytes->empty()) {
+                parse(*bytes, block.frames);
             } else {
-                state_ = size == 0 ? State::ended : State::left_to_library;
+                state_ = bytes ? State::ended : State::left_to_library;
             }
+            if (state_ != State::plain) check_for_change();
         }
+    }
+
+    /// The next block. Nothing if it cannot be read.
+    std::optional<Bytes> fetch(ByteVector& room) const {
+        const auto offset = static_cast<std::size_t>(offset_);
+        if (const auto mapped = mapping_ ? mapping_->read(offset, FrameBlock::usual_size) : std::nullopt) return mapped;
+        room.resize(FrameBlock::usual_size);
+        const ssize_t size = pread(file_.get(), room.data(), room.size(), offset_);
+        return size >= 0 ? std::optional{clip(room, 0, static_cast<std::size_t>(size))} : std::nullopt;
+    }
+
+    /// A ring of files that is still being written starts its oldest anew.
+    void check_for_change() {
+        const bool has_shrunk = file_size() < std::max(first_size_, offset_);
+        if (!has_shrunk && read_start(first_bytes_.size()) == first_bytes_) return;
+        state_ = State::ended;
+        stop({false, has_shrunk ? "it shrank while it was read" : "it was written anew while it was read"});
     }
 
     /// A record that does not parse starts the next block, since this one may have cut it off.
@@ -112,6 +147,7 @@ private:
         while (!batch.empty() && batch.front().number <= frames_read_) batch = batch.subspan(1);
         note_foreign_link(library_->foreign_link());
         if (const auto& problem = library_->problem()) stop(*problem);
+        if (batch.empty() && !problem()) check_for_change();
         return batch;
     }
 
@@ -119,6 +155,9 @@ private:
     std::unique_ptr<CaptureReader> library_;
     std::span<const Frame> from_library_;  ///< its first batch
     State state_;
+    off_t first_size_;
+    ByteVector first_bytes_;
+    std::shared_ptr<MappedFile> mapping_;
     PlainRecords records_;
     off_t offset_ = 0;
     FrameNumber frames_read_ = 0;

@@ -29,7 +29,7 @@ QueuePair& Device::create_qp(const QpConfig& config, CompletionQueue& send_compl
                              CompletionQueue& receive_completions, std::optional<Qpn> wanted) {
     const Qpn qpn = wanted ? *wanted : choose_qpn();
     if (is_reserved(qpn) || qps_.contains(qpn)) throw std::invalid_argument{"that QPN is reserved or taken"};
-    return qps_.try_emplace(qpn, qpn, config, memory_, send_completions, receive_completions).first->second;
+    return qps_.try_emplace(qpn, qpn, config, memory_, send_completions, receive_completions).first->second.qp;
 }
 
 Qpn Device::choose_qpn() {
@@ -39,12 +39,13 @@ Qpn Device::choose_qpn() {
 }
 
 void Device::destroy_qp(Qpn qpn) {
-    if (awake_.erase(qpn) > 0) std::erase(turns_, &qps_.at(qpn));
+    if (const auto found = qps_.find(qpn); found != qps_.end() && found->second.has_turn)
+        std::erase(turns_, &found->second);
     qps_.erase(qpn);
 }
 
 PostResult Device::post_send(QueuePair& qp, std::span<const SendRequest> batch) {
-    wake(qp);
+    wake(qps_.at(qp.qpn()));
     return qp.post_send(batch);
 }
 
@@ -65,13 +66,13 @@ Disposition Device::deliver(Time now, const Packet& packet, const Route& back) {
     if (packet.dest_qp == general_services_qp) return deliver_mad(now, packet, back);
     const auto found = qps_.find(packet.dest_qp);
     if (found == qps_.end()) return Disposition::unknown_qp;
-    QueuePair& qp = found->second;
+    QueuePair& qp = found->second.qp;
     // The endpoint has no rate to lower.
     if (packet.opcode.operation == Operation::congestion_notice) return Disposition::accepted;
     if (qp.state() == QpState::ready && qp.config().service != Service::ud &&
         qp.path().route.gid_index != back.gid_index)
         return Disposition::wrong_peer;
-    wake(qp);
+    wake(found->second);
     return qp.on_packet(now, packet);
 }
 
@@ -92,16 +93,16 @@ Disposition Device::deliver_mad(Time now, const Packet& packet, const Route& bac
 void Device::on_timer(Time now) {
     cm_.on_timer(now);
     mads_.on_timer(now);
-    for (auto& [qpn, qp] : qps_) {
-        if (const auto deadline = qp.next_deadline(); !deadline || *deadline > now) continue;
-        qp.on_timer(now);
-        wake(qp);
+    for (auto& [qpn, resident] : qps_) {
+        if (const auto deadline = resident.qp.next_deadline(); !deadline || *deadline > now) continue;
+        resident.qp.on_timer(now);
+        wake(resident);
     }
 }
 
 std::optional<Time> Device::next_deadline() const {
     std::optional<Time> deadline = earliest(cm_.next_deadline(), mads_.next_deadline());
-    for (const auto& [qpn, qp] : qps_) deadline = earliest(deadline, qp.next_deadline());
+    for (const auto& [qpn, resident] : qps_) deadline = earliest(deadline, resident.qp.next_deadline());
     return deadline;
 }
 
@@ -110,8 +111,8 @@ std::optional<RoutedMad> Device::next_mad(Time now) {
     return message ? message : mads_.poll_transmit(now);
 }
 
-void Device::wake(QueuePair& qp) {
-    if (awake_.insert(qp.qpn()).second) turns_.push_back(&qp);
+void Device::wake(Resident& resident) {
+    if (!std::exchange(resident.has_turn, true)) turns_.push_back(&resident);
 }
 
 std::optional<ByteVector> Device::poll_transmit(Time now) {
@@ -126,15 +127,13 @@ std::optional<ByteVector> Device::poll_transmit(Time now) {
             return frame;
     }
     while (!turns_.empty()) {
-        QueuePair* qp = turns_.front();
+        Resident& resident = *turns_.front();
         turns_.pop_front();
-        const auto packet = qp->poll_transmit(now);
-        if (!packet) {
-            awake_.erase(qp->qpn());
-            continue;
-        }
-        turns_.push_back(qp);
-        if (auto frame = frame_for(*packet, qp->qpn())) return frame;
+        const auto packet = resident.qp.poll_transmit(now);
+        resident.has_turn = packet.has_value();
+        if (!packet) continue;
+        turns_.push_back(&resident);
+        if (auto frame = frame_for(*packet, resident.qp.qpn())) return frame;
     }
     return std::nullopt;
 }

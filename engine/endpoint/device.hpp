@@ -2,7 +2,6 @@
 #pragma once
 
 #include <unordered_map>
-#include <unordered_set>
 
 #include "engine/management/connection_manager.hpp"
 #include "engine/management/mad_layer.hpp"
@@ -45,11 +44,19 @@ public:
     std::optional<Time> next_deadline() const;
 
 private:
+    struct Resident {
+        QueuePair qp;
+        bool has_turn = false;
+
+        template <typename... Arguments>
+        explicit Resident(Qpn qpn, Arguments&... arguments) : qp{qpn, arguments...} {}
+    };
+
     Disposition deliver(Time now, const Packet& packet, const Route& back);
     Disposition deliver_mad(Time now, const Packet& packet, const Route& back);
     Qpn choose_qpn();
     std::optional<RoutedMad> next_mad(Time now);
-    void wake(QueuePair& qp);
+    void wake(Resident& resident);
     std::optional<ByteVector> frame_for(const Outgoing& packet, Qpn source_qp);
 
     Port port_;
@@ -58,9 +65,8 @@ private:
     ConnectionManager cm_;
     MadLayer mads_{port_};
     std::deque<CompletionQueue> completion_queues_;
-    std::unordered_map<Qpn, QueuePair> qps_;
-    std::deque<QueuePair*> turns_;   ///< QPs that may have something to send
-    std::unordered_set<Qpn> awake_;  ///< the same, to look up
+    std::unordered_map<Qpn, Resident> qps_;
+    std::deque<Resident*> turns_;  ///< QPs that may have something to send
     std::uint32_t next_qpn_;
     Psn next_management_psn_;
     std::uint16_t next_ip_identification_ = 1;

@@ -203,7 +203,16 @@ TEST(PlainReader, SurvivesAFileThatShrinks) {
 
     const Contents rest = contents_of([&] { return std::move(reader); });
     EXPECT_EQ(first.frames.size() + rest.frames.size(), 99);
-    EXPECT_THAT(rest.ending, says("true", "in the middle"));
+    EXPECT_THAT(rest.ending, says("false", "it shrank"));
+}
+
+TEST(PlainReader, NoticesAFileThatIsWrittenAnew) {
+    const TemporaryCapture capture{file_of(FileFormat::pcap, 200, 4000)};
+    auto reader = open_capture(capture.path);
+    FrameBlock first;
+    reader->read_block(first);
+    const TemporaryCapture at_the_same_path{file_of(FileFormat::pcap, 500, 3000)};
+    EXPECT_THAT(contents_of([&] { return std::move(reader); }).ending, says("false", "written anew"));
 }
 
 TEST(PlainReader, GivesOffsetsThatCanBeRevisited) {
