@@ -41,7 +41,8 @@ std::optional<Arguments> parse(int argc, char** argv) {
     for (int letter = 0; (letter = getopt_long(argc, argv, "h", options.data(), nullptr)) != -1;) {
         if (letter == '?') throw std::runtime_error{"see --help"};
         if (letter == 'h' || letter == 'v') {
-            std::cout << (letter == 'h' ? usage : "rdmascope-agent " RDMASCOPE_VERSION "\n");
+            std::cout << (letter == 'h' ? usage : "rdmascope-agent " RDMASCOPE_VERSION "\n") << std::flush;
+            if (!std::cout) fail_with_errno("cannot write to standard output");
             return std::nullopt;
         }
         (letter == 'l' ? arguments.place : arguments.device) = optarg;

@@ -3,6 +3,7 @@
 #include "cli/input.hpp"
 #include "cli/live.hpp"
 #include "cli/replay_targets.hpp"
+#include "engine/capture/mapped_file.hpp"
 #include "replay/trace/planner.hpp"
 
 namespace rdmascope::cli {
@@ -40,10 +41,11 @@ replay::Hosts live_hosts(const ReplayArguments& arguments, const replay::Plan& p
     return hosts;
 }
 
-void analyse_input(const ReplayArguments& arguments, Analyser& analyser) {
+void analyse_input(const ReplayArguments& arguments, CaptureReader& reader, Analyser& analyser) {
     const Mappings& mappings = arguments.edits.mappings;
     Mapper mapper{mappings};
-    const auto problem = analyse_file(arguments.input, analyser, true, mappings.is_empty() ? nullptr : &mapper);
+    const auto problem =
+        analyse_file(reader, display_name(arguments.input), analyser, true, mappings.is_empty() ? nullptr : &mapper);
     complain_of_unused(mapper);
     if (problem && !problem->ends_mid_record)
         throw std::runtime_error{"a damaged capture is not replayed; 'rdmascope check' reports on its sound part"};
@@ -59,7 +61,7 @@ bool is_sent_from_its_file(const ReplayArguments& arguments, const Destination& 
 
 ReplayReport outline_file(const ReplayArguments& arguments, const Destination& to, replay::Outline& outline) {
     Analyser analyser{arguments.analysis, outline};
-    analyse_input(arguments, analyser);
+    analyse_input(arguments, *open_capture(arguments.input), analyser);
     ReplayReport report{.against = describe(to, arguments)};
     report.plan = outline.finish(report.remarks);
     report.as = outline.trace().ours;
@@ -68,11 +70,22 @@ ReplayReport outline_file(const ReplayArguments& arguments, const Destination& t
     return report;
 }
 
-/// The plan holds all that it needs, so the trace ends here.
-ReplayReport plan_from_file(const ReplayArguments& arguments, const Destination& to) {
-    replay::TraceRecorder recorder{arguments.as, arguments.with};
+void require_intact(const MappedFile* file, const ReplayArguments& arguments) {
+    if (file != nullptr && !file->is_intact())
+        throw std::runtime_error{display_name(arguments.input) + " has changed or failed to read during the replay"};
+}
+
+/// The plan holds all that it needs, so the trace ends here. For the built-in endpoint its packets stay in the file, if
+/// that can be mapped. A real peer must not be sent what a changed file holds.
+ReplayReport plan_from_file(const ReplayArguments& arguments, const Destination& to,
+                            std::shared_ptr<const MappedFile>& file) {
+    const auto reader = open_capture(arguments.input);
+    if (!to.kernel && !to.link) file = reader->map();
+    replay::TraceRecorder recorder{arguments.as, arguments.with,
+                                   file ? std::shared_ptr<const Bytes>{file, &file->bytes()} : nullptr};
     Analyser analyser{arguments.analysis, recorder};
-    analyse_input(arguments, analyser);
+    analyse_input(arguments, *reader, analyser);
+    require_intact(file.get(), arguments);
     replay::Trace trace = std::move(recorder).take(analyser);
     if (!arguments.connections.empty()) replay::keep_connections(trace, arguments.connections);
 
@@ -92,20 +105,21 @@ bool went_well(const ReplayReport& report) {
     return !report.result || (report.result->outcome == replay::Outcome::matched && !has_failed && !report.trouble);
 }
 
-Exit plan_and_play(const ReplayArguments& arguments) {
+Exit plan_and_play(const ReplayArguments& arguments, std::shared_ptr<const MappedFile>& file) {
     const Destination to = parse_destination(arguments.target);
     check_arguments(arguments, to);
     std::optional<replay::Outline> outline;
     if (is_sent_from_its_file(arguments, to)) outline.emplace(arguments.as, arguments.with);
-    ReplayReport report = outline ? outline_file(arguments, to, *outline) : plan_from_file(arguments, to);
+    ReplayReport report = outline ? outline_file(arguments, to, *outline) : plan_from_file(arguments, to, file);
 
     replay::catch_interrupts();
-    Recording recording{arguments.record};
+    Recording recording{arguments.record, to.kernel || to.link ? Remains::whole_frames : Remains::nothing};
     if (!arguments.dry_run) {
         Injector injector{arguments.edits.faults};
         play(report, to, {arguments, recording.tap(), injector, outline ? &*outline : nullptr});
         complain_of_unused(injector);
     }
+    require_intact(file.get(), arguments);
     if (arguments.format == Format::json) {
         print_json(report);
     } else {
@@ -118,12 +132,17 @@ Exit plan_and_play(const ReplayArguments& arguments) {
 }  // namespace
 
 Exit replay_capture(const ReplayArguments& arguments) {
+    std::shared_ptr<const MappedFile> file;
     try {
-        return plan_and_play(arguments);
+        return plan_and_play(arguments, file);
     } catch (const std::bad_alloc&) {
+        require_intact(file.get(), arguments);
         throw std::runtime_error{
             "out of memory: a replay holds the two hosts' packets, and the memory that they write; replay a part of "
             "the capture"};
+    } catch (const std::exception&) {
+        require_intact(file.get(), arguments);
+        throw;
     }
 }
 

@@ -97,19 +97,40 @@ static void from_json(const json& /*in*/, Sync& /*sync*/) {}
 
 namespace {
 
-/// No message has one, and the library would cast it to an integer that cannot hold it.
-bool holds_float(const json& value) {
-    return value.is_structured() ? std::any_of(value.begin(), value.end(), holds_float) : value.is_number_float();
+/// The library recurses without a limit, and casts a float to an integer that cannot hold it. No message is deep, or
+/// has a float, a tag or an item of indefinite length.
+bool is_plain_cbor(Bytes bytes) {
+    constexpr std::size_t deepest = 16;
+    enum class Major : std::uint8_t { octets = 2, text, array, map, tag, simple };
+    std::vector<std::uint64_t> items_left{1};  // at each depth
+    while (!bytes.empty() && !items_left.empty()) {
+        const Major major{static_cast<std::uint8_t>(bytes[0] >> 5)};
+        const unsigned code = bytes[0] & 0x1FU;
+        const std::size_t size = code < 24 ? 0 : std::size_t{1} << (code - 24);
+        if (code > 27 || major == Major::tag || (major == Major::simple && size > 0)) return false;
+        const std::uint64_t value = size == 0 ? code : load_be(clip(bytes, 1, size));
+        bytes = clip(bytes, 1 + size);
+        --items_left.back();
+        if (major >= Major::octets && major <= Major::map && value > bytes.size()) return false;
+        if (major == Major::octets || major == Major::text) bytes = bytes.subspan(value);
+        if (major == Major::array || major == Major::map) items_left.push_back(major == Major::map ? 2 * value : value);
+        if (items_left.size() > deepest) return false;
+        while (!items_left.empty() && items_left.back() == 0) items_left.pop_back();
+    }
+    return true;
+}
+
+[[noreturn]] void refuse_message() {
+    throw std::runtime_error{"the other end does not speak this version of the agent's protocol"};
 }
 
 template <typename Message>
 Message decode(Bytes bytes) {
+    if (!is_plain_cbor(bytes)) refuse_message();
     try {
-        const json message = json::from_cbor(bytes.begin(), bytes.end());
-        if (holds_float(message)) throw std::runtime_error{"a message with a number that is not whole"};
-        return message.get<Message>();
+        return json::from_cbor(bytes.begin(), bytes.end()).get<Message>();
     } catch (const json::exception&) {
-        throw std::runtime_error{"the other end does not speak this version of the agent's protocol"};
+        refuse_message();
     }
 }
 

@@ -34,15 +34,19 @@ void Sealer::work(const std::stop_token& stop, Translation translation, const Ra
     Batch* batch = ring_.data();
     for (std::uint32_t round = 0; round < rounds; ++round) {
         steps.for_each([&](const Step& step) {
-            batch->frames.push_back(translation.to_live(step.channel, std::get<Transmit>(step.action)).value());
+            batch->frames.resize(frames_in_a_batch);
+            ByteVector& frame = batch->frames[batch->recorded.size()];
+            translation.recycle(std::move(frame));
+            frame = translation.to_live(step.channel, std::get<Transmit>(step.action)).value();
             batch->recorded.push_back({step.frame, step.time});
-            if (batch->frames.size() == frames_in_a_batch) batch = &hand_over(stop);
+            if (batch->recorded.size() == frames_in_a_batch) batch = &hand_over(stop);
         });
     }
+    batch->frames.resize(batch->recorded.size());
     if (!batch->frames.empty()) hand_over(stop);
 }
 
-/// Returns the next one to fill. Its old frames are freed here, by the thread that allocated them.
+/// Returns the next one to fill. Its old frames stay, for their memory.
 Sealer::Batch& Sealer::hand_over(const std::stop_token& stop) {
     std::unique_lock lock{mutex_};
     ++filled_;
@@ -51,7 +55,6 @@ Sealer::Batch& Sealer::hand_over(const std::stop_token& stop) {
     if (stop.stop_requested()) throw Interrupted{};
     Batch& batch = ring_.at(filled_ % ring_.size());
     lock.unlock();
-    batch.frames.clear();
     batch.recorded.clear();
     return batch;
 }

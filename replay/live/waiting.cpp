@@ -21,11 +21,15 @@ Time clock_now() {
     return steady_clock::now().time_since_epoch() + offset;
 }
 
-void catch_interrupts() {
+void catch_interrupts(BlockedCalls blocked_calls) {
     struct sigaction action{};
-    action.sa_flags = SA_RESTART;
+    sigaction(SIGHUP, nullptr, &action);
+    const bool is_under_nohup = action.sa_handler == SIG_IGN;
+    action.sa_flags = blocked_calls == BlockedCalls::go_on ? SA_RESTART : 0;
     action.sa_handler = [](int /*signal*/) { is_interrupted = 1; };
-    for (const int number : interrupts) sigaction(number, &action, nullptr);
+    for (const int number : interrupts) {
+        if (number != SIGHUP || !is_under_nohup) sigaction(number, &action, nullptr);
+    }
     action.sa_handler = SIG_IGN;
     sigaction(SIGPIPE, &action, nullptr);
 }

@@ -19,9 +19,12 @@ public:
     Interrupted() : std::runtime_error{"interrupted"} {}
 };
 
+/// What becomes of a read or a write that such a signal finds waiting.
+enum class BlockedCalls : std::uint8_t { go_on, fail };
+
 /// From now on SIGINT, SIGTERM and SIGHUP make the calls below throw Interrupted, so that destructors stop what was
 /// started. A closed pipe becomes an error of the write.
-void catch_interrupts();
+void catch_interrupts(BlockedCalls blocked_calls = BlockedCalls::go_on);
 void throw_if_interrupted();
 
 using WaitList = std::vector<pollfd>;

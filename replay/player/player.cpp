@@ -75,6 +75,8 @@ void Player::fetch_ahead() const {
     prefetch(plan_.steps[next_step_ + 3 * lead]);
     prefetch(*lane_at(2 * lead));
     lane_at(lead)->expectations.fetch_ahead();
+    if (const auto* transmit = std::get_if<Transmit>(&plan_.steps[next_step_ + lead].action))
+        prefetch(transmit->body.bytes().data(), transmit->body.bytes().size());
 }
 
 std::optional<LiveFrame> Player::poll_repeat(Time now) {

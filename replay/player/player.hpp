@@ -43,6 +43,9 @@ public:
     /// Goes on until it has a frame to send, or must wait. Throws if the target fails a command.
     std::optional<LiveFrame> poll_transmit(Time now);
 
+    /// Saves the next frame an allocation.
+    void recycle(LiveFrame sent) { translation_.recycle(std::move(sent.bytes)); }
+
     /// Throws if the peer sends far more than the trace holds.
     void on_frame(Time now, Bytes frame);
 

@@ -116,7 +116,7 @@ ByteVector Translation::seal(const Transmit& transmit, Bytes transport, std::uin
                             .traffic_class = transmit.traffic_class,
                             .ip_identification = next_ip_identification_++,
                             .source_port = transmit.source_port.value_or(source_port)};
-    ByteVector frame = build_frame(envelope, transport, transmit.faults);
+    ByteVector frame = build_frame(envelope, transport, transmit.faults, std::move(spare_frame_));
     if (!transmit.faults.any()) return frame;
     // This framing may lack the header that was at fault. A wrong ICRC has the same effect.
     const auto built = decode(LinkType::ethernet, frame);
@@ -124,7 +124,8 @@ ByteVector Translation::seal(const Transmit& transmit, Bytes transport, std::uin
 }
 
 std::optional<Arrival> Translation::from_live(const Packet& packet) {
-    Body body{to_vector(packet.transport())};
+    arrived_ = read_headers(packet.transport());
+    Body body = Body::borrowing(arrived_, packet.transport());
     if (const auto message = body.cm(); message || body.mad()) {
         const auto channel = message ? learn_cm(*message) : channel_of_mad(header_of(body.payload()));
         return channel ? std::optional{Arrival{*channel, std::move(body)}} : std::nullopt;

@@ -33,9 +33,12 @@ public:
     /// A sealed frame, with the step's faults. Nothing for a reply to a CM message that never came.
     std::optional<ByteVector> to_live(ChannelId channel, const Transmit& transmit);
 
+    /// A frame that has been sent, whose memory the next one may have.
+    void recycle(ByteVector frame) { spare_frame_ = std::move(frame); }
+
     ByteVector answer_dreq(const Body& dreq);
 
-    /// Nothing if the packet is for none of the channels.
+    /// Nothing if the packet is for none of the channels. It borrows the frame, and lasts until the next call.
     std::optional<Arrival> from_live(const Packet& packet);
 
 private:
@@ -94,6 +97,8 @@ private:
     std::map<CommunicationId, ChannelId> by_peer_id_;  ///< of the peer's requests
     std::unordered_map<RegionId, MemoryRange> regions_;
     ByteVector transport_;  ///< of the packet being translated; kept for its capacity
+    ByteVector spare_frame_;
+    Headers arrived_;
     std::uint16_t next_ip_identification_;
 };
 

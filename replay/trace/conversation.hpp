@@ -14,24 +14,37 @@ namespace rdmascope::replay {
 enum class Role : std::uint8_t { request, response, cm, mad, stray };
 
 struct Turn {
-    const TracePacket* packet = nullptr;
-    Role role = Role::stray;
-    RelativePsn psn = 0;
+    Turn(const TracePacket& of, Role as, RelativePsn number = 0)
+        : packet{&of},
+          psn{number},
+          role{as},
+          is_ours{of.is_ours},
+          code{of.body.opcode().code},
+          answer{of.body.answer()} {}
+
+    const TracePacket* packet;
+    RelativePsn psn;
+    std::uint64_t after_responses = 0;
+    Role role;
     bool is_withheld = false;  ///< ours: it was lost on its way. The peer's: the plan does not wait for it
     bool is_optional = false;
     bool is_taken = false;  ///< our request: this is the copy that the peer acts on
-    std::uint64_t after_responses = 0;
+
+    // These are the packet's. Most passes ask for no more, and a conversation's packets lie far apart.
+    bool is_ours;
+    Opcode code;
+    Answer answer;
 
     const Body& body() const { return packet->body; }
-    const OpcodeInfo& opcode() const { return body().opcode(); }
+    const OpcodeInfo& opcode() const { return info(code); }
     FrameNumber frame() const { return packet->frame; }
-    bool is(Role wanted, bool ours) const { return role == wanted && packet->is_ours == ours; }
+    bool is(Role wanted, bool ours) const { return role == wanted && is_ours == ours; }
     bool is_data() const { return role == Role::request || role == Role::response; }
-    bool is_answer(Answer answer) const { return role == Role::response && body().answer() == answer; }
+    bool is_answer(Answer wanted) const { return role == Role::response && answer == wanted; }
     bool is_cm(CmKind kind) const { return role == Role::cm && body().cm().value_or(CmMessage{}).kind == kind; }
 
     /// For a request or response: whether the PSN is of the sequence that we send requests in.
-    bool in_our_sequence() const { return (role == Role::request) == packet->is_ours; }
+    bool in_our_sequence() const { return (role == Role::request) == is_ours; }
 
     /// For a response: every PSN before this one has arrived.
     RelativePsn acknowledges_before() const { return is_answer(Answer::ack) ? psn + 1 : psn; }
@@ -52,8 +65,8 @@ struct Conversation {
     const Turn* req() const { return find_cm(CmKind::req); }
 
     const Turn* find_cm(CmKind kind, std::optional<bool> is_ours = {}) const {
-        const auto found = std::ranges::find_if(
-            turns, [&](const Turn& turn) { return turn.is_cm(kind) && is_ours != !turn.packet->is_ours; });
+        const auto found =
+            std::ranges::find_if(turns, [&](const Turn& turn) { return turn.is_cm(kind) && is_ours != !turn.is_ours; });
         return found == turns.end() ? nullptr : &*found;
     }
 

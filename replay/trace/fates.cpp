@@ -56,8 +56,7 @@ void withhold_lost_requests(Conversation& conversation, Remarks& remarks) {
     }
     const auto tail = unanswered.lower_bound(answered_end(conversation));
     if (tail == unanswered.end() || unanswered.count(tail->first) < 2 || not_ready_at) return;
-    const bool peer_was_heard =
-        std::ranges::any_of(conversation.turns, [](const Turn& turn) { return !turn.packet->is_ours; });
+    const bool peer_was_heard = std::ranges::any_of(conversation.turns, [](const Turn& turn) { return !turn.is_ours; });
     for (auto entry = tail; peer_was_heard && entry != unanswered.end(); ++entry) withhold(*entry->second, remarks);
 }
 
@@ -118,8 +117,7 @@ void choose_responses_to_await(Conversation& conversation) {
         }
         const bool is_owed_again =
             turn.is_answer(Answer::rnr_nak) || turn.opcode().operation == Operation::atomic_acknowledge;
-        turn.is_withheld =
-            ++answers[{turn.psn, turn.body().answer()}] > std::max(1, is_owed_again ? sends[turn.psn] : 1);
+        turn.is_withheld = ++answers[{turn.psn, turn.answer}] > std::max(1, is_owed_again ? sends[turn.psn] : 1);
     }
 }
 

@@ -16,6 +16,11 @@ Body make_body(Service service, Operation operation, Position position, std::siz
     return Body{build_transport(headers, ByteVector(size))};
 }
 
+void spend(std::size_t& allowance, std::size_t cost, const Turn& next) {
+    if (cost > allowance) refuse(next.frame(), "the capture lost too many packets before it to make them up");
+    allowance -= cost;
+}
+
 /// Fills one of a conversation's two PSN sequences.
 class Filler {
 public:
@@ -78,17 +83,15 @@ private:
     }
 
     void add(const Turn& next, RelativePsn psn, Body body) {
-        const std::size_t cost = sizeof(TracePacket) + body.bytes().size();
-        if (cost > allowance_) refuse(next.frame(), "the capture lost too many packets before it to make them up");
-        allowance_ -= cost;
+        spend(allowance_, sizeof(TracePacket) + body.bytes().size(), next);
         TracePacket& packet =
             conversation_.made_up.emplace_back(TracePacket{.frame = next.frame(),
                                                            .time = next.packet->time,
-                                                           .is_ours = next.packet->is_ours,
+                                                           .is_ours = next.is_ours,
                                                            .body = std::move(body),
                                                            .traffic_class = next.packet->traffic_class});
         packet.captured = packet.body.bytes().size();
-        made_.emplace(next.psn, Turn{&packet, next.role, psn});
+        made_.emplace(next.psn, Turn{packet, next.role, psn});
     }
 
     /// A request that the responder asked for was lost on the network, and one behind the last is not needed.
@@ -195,15 +198,19 @@ private:
 };
 
 /// Before every copy of their successor, since a retry would have sent them again too.
-void insert(Conversation& conversation, const std::multimap<RelativePsn, Turn>& made, Remarks& remarks) {
+void insert(Conversation& conversation, const std::multimap<RelativePsn, Turn>& made, std::size_t& allowance,
+            Remarks& remarks) {
     if (made.empty()) return;
     const Turn& any = made.begin()->second;
     remarks.add(filled_in, any.frame(), made.size());
     std::vector<Turn> turns;
+    std::size_t inserted = 0;
     for (const Turn& turn : conversation.turns) {
         const auto [first, last] = made.equal_range(turn.psn);
-        for (auto entry = first; entry != last && turn.is(any.role, any.packet->is_ours); ++entry)
+        for (auto entry = first; entry != last && turn.is(any.role, any.is_ours); ++entry) {
+            if (++inserted > made.size()) spend(allowance, sizeof(Step), turn);
             turns.push_back(entry->second);
+        }
         turns.push_back(turn);
     }
     conversation.turns = std::move(turns);
@@ -231,10 +238,11 @@ void fill_gaps(Conversation& conversation, const Trace& trace, std::size_t& allo
     if (conversation.channel.service == Service::ud) return;
     for (const bool of_ours : {ours, peers}) {
         if (skips_a_psn(conversation, of_ours))
-            insert(conversation, Filler{conversation, of_ours, allowance}.make_requests(trace.loses_packets), remarks);
+            insert(conversation, Filler{conversation, of_ours, allowance}.make_requests(trace.loses_packets), allowance,
+                   remarks);
     }
     if (peer_fetches(conversation))
-        insert(conversation, Filler{conversation, peers, allowance}.make_responses(), remarks);
+        insert(conversation, Filler{conversation, peers, allowance}.make_responses(), allowance, remarks);
 }
 
 }  // namespace rdmascope::replay

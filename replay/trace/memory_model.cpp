@@ -33,7 +33,7 @@ ByteVector MemoryModel::read(std::uint64_t address, std::size_t length) const {
         const std::uint64_t at = std::max(start, address) - address;
         if (at >= length) break;
         const Bytes part = clip(piece, std::max(start, address) - start, length - at);
-        std::copy(part.begin(), part.end(), MutableBytes{data}.subspan(at).begin());
+        copy_bytes(part, MutableBytes{data}.subspan(at));
     }
     return data;
 }

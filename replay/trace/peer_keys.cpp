@@ -60,7 +60,7 @@ PeerKeys::PeerKeys(std::span<const Cue> cues, Remarks& remarks) {
     }
     if (sightings_.empty()) return;
     for (const Cue& cue : cues) {
-        if (!cue.turn->packet->is_ours && !cue.turn->is_withheld) look_for_keys(cue);
+        if (!cue.turn->is_ours && !cue.turn->is_withheld) look_for_keys(cue);
         const auto used = key_used_by(*cue.turn);
         if (!used) continue;
         if (const auto use = trace_back(used->key, used->address)) {

@@ -13,7 +13,7 @@ ByteVector peers_mad(const Conversation& transaction, Remarks& remarks) {
     for (const Turn& turn : transaction.turns) {
         const Bytes mad = turn.body().payload();
         const auto rmpp = active_rmpp_in(mad);
-        if (turn.packet->is_ours || (rmpp && (*rmpp)[Rmpp::type] != RmppType::data)) continue;
+        if (turn.is_ours || (rmpp && (*rmpp)[Rmpp::type] != RmppType::data)) continue;
         if (!rmpp) return to_vector(mad);
 
         const std::size_t class_header = rmpp_class_header_size(header_of(mad)[MadHeader::management_class]);
@@ -42,7 +42,7 @@ ByteVector peers_mad(const Conversation& transaction, Remarks& remarks) {
 
 Command peer_part_in(const Conversation& transaction, Remarks& remarks) {
     const Turn& first = transaction.turns.front();
-    if (!first.packet->is_ours) return SendMad{transaction.id, peers_mad(transaction, remarks)};
+    if (!first.is_ours) return SendMad{transaction.id, peers_mad(transaction, remarks)};
     return AnswerMad{transaction.id, to_vector(first.body().payload()), peers_mad(transaction, remarks)};
 }
 

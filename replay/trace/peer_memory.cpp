@@ -16,15 +16,15 @@ constexpr std::uint64_t small_gap = 64 << 10;
 constexpr std::size_t max_inspected_ranges = 16;
 constexpr std::uint64_t max_inspected_bytes = 1 << 20;
 
-/// Whether the trace shows that the peer took this request, and all before it, as they were meant.
-bool is_sure_to_land(const Cue& write) {
-    bool is_acknowledged = false;
-    for (const Turn& turn : write.conversation->turns) {
-        if (turn.packet->is_malformed || turn.is_answer(Answer::fatal_nak)) return false;
-        is_acknowledged |=
-            turn.is(Role::response, peers) && !turn.is_withheld && turn.acknowledges_before() > write.turn->psn;
+/// The trace shows that the peer took all requests before this PSN as they were meant.
+RelativePsn end_of_landed(const Conversation& conversation) {
+    constexpr RelativePsn none = std::numeric_limits<RelativePsn>::min();
+    RelativePsn end = none;
+    for (const Turn& turn : conversation.turns) {
+        if (turn.packet->is_malformed || turn.is_answer(Answer::fatal_nak)) return none;
+        if (turn.is(Role::response, peers) && !turn.is_withheld) end = std::max(end, turn.acknowledges_before());
     }
-    return is_acknowledged;
+    return end;
 }
 
 bool names_memory(const OpcodeInfo& opcode) {
@@ -47,14 +47,16 @@ PeerMemory::PeerMemory(std::span<const Cue> cues, std::size_t channels, bool pin
     : pins_{pins}, budget_{budget}, channels_(channels) {
     for (const Cue& cue : cues) {
         fetch_ahead_of(cue, cues);
-        const Turn& turn = *cue.turn;
-        if (turn.is(Role::response, peers) &&
-            (turn.opcode().operation != Operation::acknowledge || denies_access(turn.body())))
-            requests_of(cue).answers.try_emplace(turn.psn, &turn.body());
-    }
-    for (const Cue& cue : cues) {
-        fetch_ahead_of(cue, cues);
+        if (cue.turn == &cue.conversation->turns.front()) collect_answers(cue);
         if (cue.turn->is(Role::request, ours)) survey(cue);
+    }
+}
+
+void PeerMemory::collect_answers(const Cue& first) {
+    for (const Turn& turn : first.conversation->turns) {
+        const bool is_denial = turn.is_answer(Answer::fatal_nak) && denies_access(turn.body());
+        if (turn.is(Role::response, peers) && (turn.opcode().operation != Operation::acknowledge || is_denial))
+            requests_of(first).answers.try_emplace(turn.psn, &turn.body());
     }
 }
 
@@ -190,6 +192,12 @@ void PeerMemory::Writes::add(const Cue& cue, std::uint64_t address, std::uint64_
 
 std::vector<std::pair<Cue, Inspect>> PeerMemory::inspections() const {
     std::vector<std::pair<Cue, Inspect>> found;
+    std::vector<std::optional<RelativePsn>> landed(channels_.size());
+    const auto is_sure_to_land = [&](const Cue& write) {
+        auto& end = landed[raw(write.conversation->id)];
+        if (!end) end = end_of_landed(*write.conversation);
+        return write.turn->psn < *end;
+    };
     for (std::uint32_t region = 0; region < areas_.size(); ++region) {
         const Area& area = areas_[region];
         std::vector<const Writes*> writers;

@@ -78,6 +78,7 @@ private:
     Requests& requests_of(const Cue& cue) { return channels_[raw(cue.conversation->id)]; }
     void note_write(const Cue& cue, OpenAccess& access, std::uint64_t length);
 
+    void collect_answers(const Cue& first);
     void survey(const Cue& cue);
     std::optional<RegionId> region_for(const Cue& cue);
     RegionId area_around(const MemoryRange& range);

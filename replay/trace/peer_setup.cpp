@@ -96,16 +96,16 @@ QpConfig peer_qp_config(const Conversation& conversation) {
 
 std::vector<Command> commands_before(const Conversation& conversation, const Turn& message) {
     if (const auto req = view_of<CmReq>(&message)) {
-        return message.packet->is_ours ? await_request(conversation, *req)
-                                       : std::vector<Command>{connect_like(conversation, *req)};
+        return message.is_ours ? await_request(conversation, *req)
+                               : std::vector<Command>{connect_like(conversation, *req)};
     }
     if (const auto req = view_of<CmSidrReq>(&message)) {
-        if (message.packet->is_ours) return await_sidr_request(conversation, *req);
+        if (message.is_ours) return await_sidr_request(conversation, *req);
         return {Connect{conversation.id,
                         (*req)[CmSidrReq::service_id],
                         {.private_data = to_vector((*req)[CmSidrReq::private_data])}}};
     }
-    if (message.is_cm(CmKind::dreq) && !message.packet->is_ours) return {Disconnect{conversation.id}};
+    if (message.is_cm(CmKind::dreq) && !message.is_ours) return {Disconnect{conversation.id}};
     return {};
 }
 

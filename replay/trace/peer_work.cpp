@@ -45,7 +45,7 @@ void add_packet(PostSend& send, const Turn& turn) {
 /// The PSN at which the peer refused a SEND in the way that a short receive makes it.
 std::optional<RelativePsn> overflow_psn(const Conversation& conversation) {
     for (const Turn& turn : conversation.turns) {
-        if (!turn.is(Role::response, peers)) continue;
+        if (!turn.is(Role::response, peers) || !turn.is_answer(Answer::fatal_nak)) continue;
         const Syndrome syndrome = without_reserved_bit(turn.body().headers().syndrome);
         // The specification asks for the first. Linux sends the second.
         const bool fits = syndrome == Syndrome::invalid_request || syndrome == Syndrome::remote_operational_error;

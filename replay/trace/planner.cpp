@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <ranges>
+
+#include "engine/analysis/prefetch.hpp"
 #include "replay/plan/huge_pages.hpp"
 #include "replay/trace/addressing.hpp"
 #include "replay/trace/step_writer.hpp"
@@ -60,10 +63,19 @@ void allocate_first(Plan& plan) {
     });
 }
 
+/// Its packets lie among the others', so that each would be a cache miss. No cache holds a longer one anyway.
+void fetch_ahead(const Conversation& conversation) {
+    constexpr std::size_t most = 4096;
+    const auto turns = conversation.turns | std::views::take(most);
+    for (const Turn& turn : turns) prefetch(*turn.packet);
+    for (const Turn& turn : turns) prefetch(turn.body().headers().psn);
+}
+
 void plan_exchange(Plan& plan, const Trace& trace, const PlanOptions& options, Remarks& remarks) {
     std::vector<Conversation> conversations = split_into_conversations(trace, plan.peer, remarks);
     std::size_t allowance = max_made_up_bytes;
     for (Conversation& conversation : conversations) {
+        fetch_ahead(conversation);
         choose_path_mtu(conversation, options.analysis.path_mtu);
         if (plan.peer == PeerKind::agent && !options.analysis.path_mtu) explain_nak_by_path_mtu(conversation, remarks);
         number_packets(conversation, remarks);

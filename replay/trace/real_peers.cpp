@@ -28,7 +28,7 @@ Turn make_ack(Conversation& conversation, const Turn& request, const Headers& la
                                                       .is_ours = true,
                                                       .body = Body{build_transport(headers, {})},
                                                       .captured = SIZE_MAX});
-    return {&packet, Role::response, request.psn};
+    return {packet, Role::response, request.psn};
 }
 
 }  // namespace
@@ -36,7 +36,7 @@ Turn make_ack(Conversation& conversation, const Turn& request, const Headers& la
 void explain_nak_by_path_mtu(Conversation& conversation, Remarks& remarks) {
     const std::vector<Turn>& turns = conversation.turns;
     const auto nak = std::ranges::find_if(turns, [](const Turn& turn) { return turn.is_answer(Answer::fatal_nak); });
-    if (conversation.channel.uses_cm || nak == turns.end() || nak->packet->is_ours ||
+    if (conversation.channel.uses_cm || nak == turns.end() || nak->is_ours ||
         without_reserved_bit(nak->body().headers().syndrome) != Syndrome::invalid_request)
         return;
     const auto refused = std::find_if(turns.begin(), nak, [&](const Turn& turn) {

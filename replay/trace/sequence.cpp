@@ -97,7 +97,7 @@ void await_rtu_after_our_rep(Conversation& conversation) {
     std::vector<Turn>& turns = conversation.turns;
     const auto rep = std::ranges::find_if(turns, [](const Turn& turn) { return turn.is_cm(CmKind::rep); });
     const auto first_data = std::find_if(rep, turns.end(), [](const Turn& turn) { return turn.is_data(); });
-    if (first_data == turns.end() || !rep->packet->is_ours) return;
+    if (first_data == turns.end() || !rep->is_ours) return;
     const auto rtu = std::find_if(rep, turns.end(), [](const Turn& turn) { return turn.is_cm(CmKind::rtu); });
     if (rtu == turns.end()) {
         const Mad mad = build_cm(CmKind::rtu, {}, {}, {});
@@ -106,7 +106,7 @@ void await_rtu_after_our_rep(Conversation& conversation) {
                                                           .time = rep->packet->time,
                                                           .body = Body{build_transport(rep->body().headers(), mad)},
                                                           .captured = SIZE_MAX});
-        turns.insert(first_data, Turn{&made_up, Role::cm});
+        turns.insert(first_data, Turn{made_up, Role::cm});
     } else if (rtu > first_data) {
         std::rotate(first_data, rtu, rtu + 1);
     }
@@ -120,8 +120,8 @@ void choose_path_mtu(Conversation& conversation, std::optional<PathMtu> stated) 
     const bool was_refused = conversation.summary != nullptr && conversation.summary->figures.fatal_naks > 0;
     for (const Turn& turn : conversation.turns) {
         const std::size_t size = turn.role == Role::cm || turn.role == Role::mad ? 0 : turn.body().payload().size();
-        if (!turn.packet->is_ours && !turn.opcode().ends_message() && !shown) shown = mtu_of_exactly(size);
-        if (!turn.packet->is_ours || !was_refused) largest = std::max(largest, size);
+        if (!turn.is_ours && !turn.opcode().ends_message() && !shown) shown = mtu_of_exactly(size);
+        if (!turn.is_ours || !was_refused) largest = std::max(largest, size);
     }
     const auto tracked = conversation.summary != nullptr ? conversation.summary->path_mtu : std::nullopt;
     const PathMtu fitting = smallest_mtu_holding(largest).value_or(PathMtu::mtu4096);
@@ -154,8 +154,8 @@ void put_in_causal_order(Conversation& conversation) {
     await_rtu_after_our_rep(conversation);
 
     // A real QP works on for a moment after a DREQ. The endpoint's stops at once.
-    const auto last_data = std::find_if(
-        turns.rbegin(), turns.rend(), [](const Turn& turn) { return turn.role != Role::cm && !turn.packet->is_ours; });
+    const auto last_data = std::find_if(turns.rbegin(), turns.rend(),
+                                        [](const Turn& turn) { return turn.role != Role::cm && !turn.is_ours; });
     std::stable_partition(turns.begin(), last_data.base(), std::not_fn(is_goodbye));
 }
 

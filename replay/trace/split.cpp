@@ -108,7 +108,7 @@ std::optional<std::string_view> why_without_cm(const Conversation& conversation,
     const bool suits_rdma_cm = service.source && conversation.channel.service != Service::uc &&
                                port_space_of(service.id) == (is_sidr ? PortSpace::udp : PortSpace::tcp);
     // Without a listener, a request of ours draws the reject that the trace has.
-    if (peer == PeerKind::agent && !suits_rdma_cm && (has_data || !request->packet->is_ours))
+    if (peer == PeerKind::agent && !suits_rdma_cm && (has_data || !request->is_ours))
         return "left out: CM for a service that rdma_cm cannot offer; the QPs are connected directly";
     return std::nullopt;
 }
@@ -132,8 +132,7 @@ void choose_set_up(Conversation& conversation, PeerKind peer, Remarks& remarks) 
 void drop_transaction_without_request(Conversation& conversation, const MadTransaction& transaction, Remarks& remarks) {
     const Turn& first = conversation.turns.front();
     const auto rmpp = active_rmpp_in(first.body().payload());
-    const bool is_request =
-        first.packet->is_ours == transaction.is_ours && (!rmpp || (*rmpp)[Rmpp::type] == RmppType::data);
+    const bool is_request = first.is_ours == transaction.is_ours && (!rmpp || (*rmpp)[Rmpp::type] == RmppType::data);
     if (is_request && !first.packet->is_cut()) return;
     remarks.add("left out: a MAD transaction whose request the capture lacks or has cut", first.frame(),
                 conversation.turns.size());
@@ -143,8 +142,8 @@ void drop_transaction_without_request(Conversation& conversation, const MadTrans
 void note_recorded_qps(Conversation& conversation) {
     Channel& channel = conversation.channel;
     const std::vector<Turn>& turns = conversation.turns;
-    const auto is_our_data = [](const Turn& turn) { return turn.is_data() && turn.packet->is_ours; };
-    const auto is_peers_data = [](const Turn& turn) { return turn.is_data() && !turn.packet->is_ours; };
+    const auto is_our_data = [](const Turn& turn) { return turn.is_data() && turn.is_ours; };
+    const auto is_peers_data = [](const Turn& turn) { return turn.is_data() && !turn.is_ours; };
     if (const auto last = std::find_if(turns.rbegin(), turns.rend(), is_our_data); last != turns.rend())
         channel.peer_qp = last->body().headers().dest_qp;
     const auto datagram = channel.service == Service::ud ? std::ranges::find_if(turns, is_peers_data) : turns.end();
@@ -231,7 +230,7 @@ std::vector<Conversation> split_into_conversations(const Trace& trace, PeerKind 
         const Role role = role_of(packet, conversation.channel.service);
         if (role == Role::stray && !packet.is_ours) refuse_malformed(packet.frame);
         if (role != Role::cm && packet.is_cut()) remarks.add(zeros_for_cut_payload, packet.frame);
-        conversation.turns.push_back({&packet, role});
+        conversation.turns.emplace_back(packet, role);
     }
     for (Conversation& conversation : conversations) {
         if (const auto transaction = conversation.channel.transaction) {

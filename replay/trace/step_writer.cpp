@@ -66,7 +66,7 @@ public:
             fetch_ahead_of(cue, cues);
             prepare(cue);
             if (cue.turn->is_withheld) continue;
-            if (cue.turn->packet->is_ours) {
+            if (cue.turn->is_ours) {
                 transmit(cue);
             } else {
                 Expect expect{cue.turn->body(), cue.turn->psn, cue.turn->is_optional, cue.turn->after_responses};
@@ -83,8 +83,9 @@ protected:
     virtual void complete(const Cue& cue, Expect& step) = 0;
 
     template <typename Action>
-    void add_step(const Cue& cue, Action action) {
-        plan_.steps.push_back({cue.turn->frame(), cue.conversation->id, std::move(action), cue.turn->packet->time});
+    void add_step(const Cue& cue, Action&& action) {
+        plan_.steps.emplace_back(cue.turn->frame(), cue.conversation->id, std::forward<Action>(action),
+                                 cue.turn->packet->time);
     }
 
     Plan& plan_;
@@ -171,9 +172,9 @@ private:
 
     void prepare_cm(const Cue& cue) {
         const Turn& turn = *cue.turn;
-        if (!turn.packet->is_ours) add_pkey(turn.body().headers().pkey);
+        if (!turn.is_ours) add_pkey(turn.body().headers().pkey);
         const CmKind kind = turn.body().cm().value_or(CmMessage{}).kind;
-        if (!work_[raw(cue.conversation->id)].cm_seen.emplace(kind, turn.packet->is_ours).second) return;
+        if (!work_[raw(cue.conversation->id)].cm_seen.emplace(kind, turn.is_ours).second) return;
         for (Command& command : commands_before(*cue.conversation, turn)) add_step(cue, std::move(command));
     }
 

@@ -70,7 +70,7 @@ bool is_fault_of_its_packet(const Finding& finding) {
     return finding.severity == Severity::error && !is_about_the_connection(finding.rule);
 }
 
-void TraceRecorder::packet(const PacketEvent& event) {
+[[gnu::flatten]] void TraceRecorder::packet(const PacketEvent& event) {
     const Packet& packet = event.observed.packet;
     trace_.end = std::max(trace_.end, event.observed.time);
     if (event.copy_of != 0) {
@@ -84,6 +84,11 @@ void TraceRecorder::packet(const PacketEvent& event) {
     kept.is_ours = sender == HostPair::Sender::we;
     kept.owner = event.owner;
     time_answers();
+}
+
+void TraceRecorder::joined(FlowId flow, ConnectionId connection) {
+    if (raw(flow) >= connections_.size()) connections_.resize(raw(flow) + 1);
+    connections_[raw(flow)] = connection;
 }
 
 void TraceRecorder::found(const Finding& finding) {
@@ -124,9 +129,9 @@ Trace TraceRecorder::take(const Analyser& analyser) && {
         if (TracePacket* packet = find(finding.frame)) packet->note_error(*finding.rule);
     }
     for (TracePacket& packet : trace_.packets) {
-        if (packet.owner.connection || !packet.owner.flow) continue;
-        const auto joined = connections_.find(*packet.owner.flow);
-        if (joined != connections_.end()) packet.owner.connection = joined->second;
+        const auto& flow = packet.owner.flow;
+        if (!packet.owner.connection && flow && raw(*flow) < connections_.size())
+            packet.owner.connection = connections_[raw(*flow)];
     }
     time_answers();
     const bool peer_was_heard = !std::ranges::all_of(trace_.packets, &TracePacket::is_ours);

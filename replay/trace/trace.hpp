@@ -3,7 +3,6 @@
 
 #include <deque>
 #include <map>
-#include <unordered_map>
 
 #include "engine/analysis/analyser.hpp"
 #include "replay/plan/body_store.hpp"
@@ -53,10 +52,12 @@ void keep_connections(Trace& trace, std::span<const ConnectionId> wanted);
 /// Listens to the analyser. The hosts that are not given are those of the first packet that fits.
 class TraceRecorder final : public Sink {
 public:
-    TraceRecorder(std::optional<Address> ours, std::optional<Address> peer) : hosts_{ours, peer} {}
+    /// The packets of frames that lie in `file` stay there.
+    TraceRecorder(std::optional<Address> ours, std::optional<Address> peer, std::shared_ptr<const Bytes> file = nullptr)
+        : hosts_{ours, peer}, bodies_{std::move(file)} {}
 
     void packet(const PacketEvent& event) override;
-    void joined(FlowId flow, ConnectionId connection) override { connections_[flow] = connection; }
+    void joined(FlowId flow, ConnectionId connection) override;
     void answered(FrameNumber request, FrameNumber answer) override { answers_.emplace_back(request, answer); }
     void found(const Finding& finding) override;
 
@@ -70,7 +71,7 @@ private:
     HostPair hosts_;
     Trace trace_;
     BodyStore bodies_;
-    std::unordered_map<FlowId, ConnectionId> connections_;
+    std::vector<std::optional<ConnectionId>> connections_;      ///< by flow
     std::vector<std::pair<FrameNumber, FrameNumber>> answers_;  ///< not yet timed
     std::vector<Finding> findings_;
 };

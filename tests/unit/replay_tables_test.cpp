@@ -68,5 +68,19 @@ TEST(BodyStore, BodiesOutliveItWhateverTheirSize) {
     EXPECT_EQ(to_vector(bodies.back().payload()), ByteVector(5, 0xAB));
 }
 
+TEST(BodyStore, LeavesWholePacketsInTheirFileAndKeepsThatAlive) {
+    const ByteVector send = build_transport({.opcode = Opcode{4}}, ByteVector(8, 0xAB));
+    const ByteVector elsewhere = to_vector(send);
+    auto file = std::make_shared<const Bytes>(send);
+    const std::weak_ptr<const Bytes> watch = file;
+    std::optional<BodyStore> store{std::move(file)};
+    const Body whole = store->keep(send, send.size());
+    EXPECT_EQ(whole.bytes().data(), send.data());
+    EXPECT_NE(store->keep(send, send.size() + 4).bytes().data(), send.data());
+    EXPECT_NE(store->keep(elsewhere, send.size()).bytes().data(), elsewhere.data());
+    store.reset();
+    EXPECT_FALSE(watch.expired());
+}
+
 }  // namespace
 }  // namespace rdmascope::replay
