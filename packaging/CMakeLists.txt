@@ -13,7 +13,14 @@ install(DIRECTORY ${PROJECT_BINARY_DIR}/libexec/rdmascope DESTINATION libexec CO
     FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE
     PATTERN start-guest PERMISSIONS OWNER_READ OWNER_WRITE GROUP_READ WORLD_READ)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/share/rdmascope DESTINATION share COMPONENT cli)
-install(DIRECTORY ${PROJECT_BINARY_DIR}/generated/ DESTINATION share COMPONENT cli)
+install(DIRECTORY ${PROJECT_BINARY_DIR}/generated/ DESTINATION share COMPONENT cli REGEX "/(_rdmascope|zsh)$" EXCLUDE)
+# zsh looks in vendor-completions only under /usr. --prefix comes only now.
+install(CODE "
+    set(zsh_functions site-functions)
+    if(CMAKE_INSTALL_PREFIX STREQUAL /usr)
+        set(zsh_functions vendor-completions)
+    endif()" COMPONENT cli)
+install(FILES ${PROJECT_BINARY_DIR}/generated/_rdmascope DESTINATION "share/zsh/\${zsh_functions}" COMPONENT cli)
 install(FILES ../README.md DESTINATION share/doc/rdmascope COMPONENT cli)
 install(DIRECTORY ../docs DESTINATION share/doc/rdmascope COMPONENT cli)
 

@@ -68,8 +68,10 @@ std::string man_ending(const CommandOutline& command, std::string_view related) 
     } else if (!footer.empty()) {
         text = fmt::format(".SH NOTES\n{}\n", roff(footer));
     }
-    return text +
-           fmt::format(".SH SEE ALSO\n{}\n.PP\nThe full manual is in \\fI/usr/share/doc/rdmascope\\fR.\n", related);
+    return text + fmt::format(
+                      ".SH SEE ALSO\n{}\n.PP\nThe full manual is in \\fIshare/doc/rdmascope\\fR, under \\fI/usr\\fR or "
+                      "the prefix of the installation.\n",
+                      related);
 }
 
 std::string page_of_command(const CommandOutline& command) {

@@ -154,7 +154,7 @@ def in_zsh(prefix, line, cwd):
         zpty -w shell 'rdmascope() { print -r "<$*>" END$? }'
         zpty -w shell "$2"$'\t'
         zpty -r shell output '*END0*'; print -r -- $output'''
-    output = run('zsh', '-fc', script, 'zsh', prefix / 'share/zsh/vendor-completions', line, cwd=cwd).stdout
+    output = run('zsh', '-fc', script, 'zsh', prefix / 'share/zsh/site-functions', line, cwd=cwd).stdout
     return [word.rstrip('=') for word in re.findall(r'<([^<]*)> END0', output)[-1].split()[line.count(' ') - 1:]]
 
 
