@@ -19,7 +19,15 @@ bool is_damage(const std::optional<ReadProblem>& problem) {
 
 void complain_of_problems(std::span<const MergedFile> files) {
     for (const MergedFile& file : files) {
-        if (file.problem) {
+        if (file.steps_back_at != 0) {
+            complain(fmt::format(
+                "the clock of {} steps back at frame {} of the set, so the files may be joined in the wrong order; "
+                "mergecap -a joins them as they are named",
+                file.name, file.steps_back_at));
+        }
+        if (is_damage(file.problem) && file.frames == 0) {
+            complain(fmt::format("{} is left out: {}", file.name, file.problem->cause));
+        } else if (file.problem) {
             const std::string what = is_damage(file.problem) ? fmt::format("is damaged ({})", file.problem->cause)
                                                              : "is cut short in the middle of a record";
             complain(fmt::format("{} {}; using its {} before that", file.name, what, counted(file.frames, "frame")));
@@ -83,7 +91,10 @@ CheckedInput analyse_input(const CheckArguments& arguments, Checker& checker) {
 }  // namespace
 
 Exit check(const CheckArguments& arguments) {
-    Checker checker{arguments};
+    // Never destroyed: the program ends after this, and freeing each of many connections would only delay that.
+    // The pointer tells a leak checker so.
+    [[gnu::used]] static Checker* kept = nullptr;
+    Checker& checker = *(kept = new Checker{arguments});
     CheckedInput input = analyse_input(arguments, checker);
     CheckResult result = checker.result();
     result.input = std::move(input);

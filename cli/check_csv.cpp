@@ -3,6 +3,7 @@
 #include "cli/check_report.hpp"
 #include "cli/connections_json.hpp"
 #include "cli/table.hpp"
+#include "cli/terminal.hpp"
 
 namespace rdmascope::cli {
 namespace {
@@ -59,6 +60,8 @@ public:
     void add(const Finding& /*finding*/) override {}
 
     void finish(const CheckResult& result) override {
+        if (const auto& drops = result.input.drops; drops && *drops != Drops{})
+            complain(result.input.interface + ": " + describe(*drops));
         if (result.group_by) {
             print_table(result.groups, group_columns, {});
         } else {

@@ -28,6 +28,7 @@ class Watch {
 public:
     Watch(const CheckArguments& arguments, Checker& checker)
         : name_{arguments.live.interface},
+          filter_{arguments.live.filter},
           checker_{checker},
           capture_{arguments.live},
           most_frames_{arguments.count.value_or(UINT64_MAX)} {
@@ -35,7 +36,8 @@ public:
             throw std::runtime_error{"--record needs a file: standard output carries the report"};
         if (!arguments.record.empty()) {
             const bool is_pcapng = arguments.record.ends_with(".pcapng");
-            recording_.emplace(arguments.record, is_pcapng ? FileFormat::pcapng : FileFormat::pcap_in_nanoseconds);
+            recording_.emplace(arguments.record, is_pcapng ? FileFormat::pcapng : FileFormat::pcap_in_nanoseconds,
+                               Remains::whole_frames);
         }
         if (arguments.duration) deadline_ = replay::clock_now() + *arguments.duration;
     }
@@ -53,6 +55,7 @@ public:
         finish_recording();
         if (const auto& problem = capture_.problem())
             fail(fmt::format("cannot go on with {}: {}", name_, problem->cause));
+        take_new_drops();
         checker_.analyser().finish();
         if (checker_.analyser().totals().rdma_packets == 0) throw CaptureError{why_no_live_rdma()};
         return {.interface = name_, .drops = capture_.drops(), .has_failed = has_failed_};
@@ -69,7 +72,7 @@ private:
                 const Time delivered = time_of_day() - LiveCapture::longest_delay;
                 const bool is_idle = !take_batch(Time::max());
                 if (now >= next_report) {
-                    if (is_idle) checker_.pass_silence(delivered);
+                    if (is_idle) checker_.analyser().pass_silence(delivered);
                     report();
                     next_report = now + report_interval;
                 }
@@ -88,7 +91,7 @@ private:
         if (!is_over()) std::this_thread::sleep_for(LiveCapture::longest_delay);
         while (!is_over() && take_batch(end)) {
         }
-        if (!is_over()) checker_.pass_silence(end);
+        if (!is_over()) checker_.analyser().pass_silence(end);
     }
 
     /// False if there was no frame, or one from after `end`.
@@ -98,18 +101,32 @@ private:
             if (frame.time > end || frames_ == most_frames_) return false;
             ++frames_;
             record(frame);
-            checker_.analyser().add(frame);
+            analyse(frame);
         }
         return !batch.empty();
     }
 
+    void analyse(const Frame& frame) {
+        Analyser& analyser = checker_.analyser();
+        analyser.add(frame);
+        if (const auto& overflow = analyser.overflow(); overflow && !std::exchange(has_overflowed_, true))
+            complain(fmt::format("{}, frame {}: {}", name_, overflow->frame, message_of(*overflow)));
+    }
+
     void report() {
         checker_.report_suspicions(checker_.analyser().totals().end - patience_with_findings);
-        if (const auto drops = capture_.drops(); drops && *drops != std::exchange(reported_drops_, *drops))
-            checker_.report().add_drops(*drops);
+        if (take_new_drops()) checker_.report().add_drops(drops_);
         checker_.report().flush();
         finish_output();
         throw_if_output_is_closed();
+    }
+
+    bool take_new_drops() {
+        const Time since = std::exchange(drops_counted_, time_of_day());
+        const auto drops = capture_.drops();
+        if (!drops || *drops == std::exchange(drops_, *drops)) return false;
+        checker_.analyser().note_drops(since, std::max(since, time_of_day()));
+        return true;
     }
 
     void record(const Frame& frame) {
@@ -123,7 +140,7 @@ private:
 
     void finish_recording() {
         try {
-            if (recording_) recording_->finish();
+            if (recording_ && !recording_->is_empty()) recording_->finish();
         } catch (const CaptureError& error) {
             fail(error.what());
         }
@@ -138,20 +155,24 @@ private:
 
     std::string why_no_live_rdma() const {
         return fmt::format(
-            "no RDMA packets in the {} seen on {}.\n"
+            "no RDMA packets in the {} seen on {}{}{}.\n"
             "Hardware RoCE and InfiniBand bypass the kernel, so a NIC's Ethernet interface does not show "
             "them. Name the RDMA device (such as mlx5_0), or an interface behind a switch's mirror port.",
-            counted(frames_, "frame"), name_);
+            counted(frames_, "frame"), name_, filter_.empty() ? "" : fmt::format(" through the filter '{}'", filter_),
+            drops_ == Drops{} ? "" : "; " + describe(drops_));
     }
 
     std::string name_;
+    std::string filter_;
     Checker& checker_;
     LiveCapture capture_;
     std::optional<CaptureWriter> recording_;
     Time deadline_ = Time::max();
     std::uint64_t most_frames_;
     std::uint64_t frames_ = 0;
-    Drops reported_drops_;
+    Drops drops_;
+    Time drops_counted_ = time_of_day();
+    bool has_overflowed_ = false;
     bool has_failed_ = false;
 };
 

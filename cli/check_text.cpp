@@ -137,11 +137,6 @@ void print_files(std::span<const MergedFile> files, bool all) {
         fmt::print("... and {}; --all lists them\n", counted(files.size() - listed, "more file"));
 }
 
-std::string describe_drops(const Drops& drops) {
-    return fmt::format("{} dropped by the kernel, {} by the interface", counted(drops.by_kernel, "frame"),
-                       drops.by_interface);
-}
-
 class TextReport : public CheckReport {
 public:
     explicit TextReport(bool all) : all_{all} {}
@@ -183,9 +178,8 @@ private:
     void print_input(const CheckedInput& input) const {
         print_files(input.files, all_);
         if (input.interface.empty()) return;
-        fmt::print(
-            "{}: {}\n", input.interface,
-            input.drops ? describe_drops(*input.drops) : "an RDMA sniffer does not count the frames that it drops");
+        fmt::print("{}: {}\n", input.interface,
+                   input.drops ? describe(*input.drops) : "an RDMA sniffer does not count the frames that it drops");
     }
 
     void print_totals(const CheckResult& result) const {
@@ -243,7 +237,7 @@ public:
 
     void add_drops(const Drops& drops) override {
         fmt::print("{} {} so far; a filter, a shorter --snap-length or a larger --buffer-size helps\n",
-                   paint("capture:", Colour::yellow), describe_drops(drops));
+                   paint("capture:", Colour::yellow), describe(drops));
     }
 
     void flush() override {

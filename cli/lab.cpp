@@ -54,7 +54,7 @@ Exit run_lab(const LabArguments& arguments) {
     options.mac = link->own_mac().value_or(mac_for(ours));
     const auto listener = options.job.runs_agent ? std::optional{listen_at(arguments.agent)} : std::nullopt;
     if (listener) options.agent_listener = listener->get();
-    Recording recording{arguments.record};
+    Recording recording{arguments.record, Remains::whole_frames};
 
     Guest guest{options, complain};
     Cable cable{guest.link(), *link, peer ? std::optional{PairFilter{{ours, options.mac}, *peer}} : std::nullopt,

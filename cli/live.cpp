@@ -40,9 +40,9 @@ void print_trouble(const replay::Trouble& trouble) {
                trouble.headline, trouble.console);
 }
 
-Recording::Recording(const std::string& path) {
+Recording::Recording(const std::string& path, Remains remains) {
     if (path == "-") throw std::runtime_error{"--record needs a file: standard output carries the report"};
-    if (!path.empty()) writer_ = std::make_unique<CaptureWriter>(path);
+    if (!path.empty()) writer_ = std::make_unique<CaptureWriter>(path, FileFormat::pcap, remains);
 }
 
 Recording::~Recording() {

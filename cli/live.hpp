@@ -25,7 +25,7 @@ void print_trouble(const replay::Trouble& trouble);
 class Recording {
 public:
     /// It does nothing for an empty path.
-    explicit Recording(const std::string& path);
+    Recording(const std::string& path, Remains remains);
     Recording(const Recording&) = delete;
     Recording& operator=(const Recording&) = delete;
     ~Recording();

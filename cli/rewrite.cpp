@@ -104,7 +104,7 @@ Exit rewrite(const RewriteArguments& arguments) {
 
     const auto reader = open_capture(arguments.input);
     auto batch = reader->next_batch();
-    replay::catch_interrupts();
+    replay::catch_interrupts(replay::BlockedCalls::fail);
     Rewriter rewriter{arguments, format_for(arguments.output, batch)};
     for (; !batch.empty(); batch = reader->next_batch()) {
         replay::throw_if_interrupted();

@@ -1,5 +1,7 @@
 #include "cli/selection.hpp"
 
+#include "engine/analysis/rules/limit_rules.hpp"
+
 namespace rdmascope::cli {
 namespace {
 
@@ -41,6 +43,8 @@ void Selection::packet(const Observed& on, Time capture_start) {
 bool Selection::admits(const Finding& finding, const Analyser& analyser) {
     if (holds(criteria_.silenced, finding.rule) || (!criteria_.rules.empty() && !holds(criteria_.rules, finding.rule)))
         return false;
+    // It names the first frame beyond the limit, and concerns all others.
+    if (finding.rule == &rules::limit_reached) return true;
     if (!overlaps(finding.time, finding.time, analyser.totals().start)) return false;
     if (!finding.connection) return !chooses_ends() || chosen_frames_.contains(finding.frame);
 

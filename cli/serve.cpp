@@ -128,7 +128,7 @@ Exit serve(const ServeArguments& arguments) {
     catch_interrupts();
     const auto link = open_link(name, ours);
     options.host = {ours, arguments.mac.value_or(link->own_mac().value_or(serving_mac))};
-    Recording recording{arguments.record};
+    Recording recording{arguments.record, Remains::whole_frames};
     Station station{*link, options.host, peer, recording.tap()};
     Server server{options, std::random_device{}()};
     const Log log{arguments};

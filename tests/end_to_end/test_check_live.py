@@ -3,6 +3,7 @@ import contextlib
 import json
 import signal
 import subprocess
+import time
 
 import pytest
 
@@ -99,8 +100,11 @@ def test_a_filter_and_a_count_bound_the_capture(link):
     assert (summary['frames'], summary['rdma_packets']) == (10, 10)
 
 
-def test_a_duration_without_rdma_says_where_to_capture(link):
-    done = run(*link.program, 'check', '-i', 'far', '--duration', 0.1)
+def test_a_duration_without_rdma_says_where_to_capture_and_records_nothing(link, tmp_path):
+    (tmp_path / 'older').write_text('older')
+    done = run(*link.program, 'check', '-i', 'far', '--duration', 0.1, '--filter', 'udp port 4971',
+               '--record', tmp_path / 'older')
+    assert "through the filter 'udp port 4971'" in done.stderr and (tmp_path / 'older').read_text() == 'older'
     assert done.returncode == 2 and 'no RDMA packets in the 0 frames' in done.stderr and 'mirror port' in done.stderr
 
 
@@ -113,6 +117,41 @@ def test_what_the_kernel_drops_is_counted(link):
         assert running.stop() == 0
     summary, = events(running, 'summary')
     assert summary['dropped'] > 0 and summary['frames'] + summary['dropped'] == 3000
+
+
+@pytest.mark.parametrize('are_at_once, severity', [(True, 'note'), (False, 'warning')], ids=['at-once', 'later'])
+def test_answers_that_the_kernel_may_have_dropped_are_no_silence(are_at_once, severity, link):
+    """An answer is overdue after a second, and drops are counted twice a second."""
+    requests = [roce(1, 2, 4, 0x11, 7), roce(2, 1, 17, 0x22, 7, b'\x1f\0\0\1'),
+                *(roce(1, 2, 4, 0x11, psn) for psn in range(8, 12))]
+    flood = [NOT_RDMA + bytes(1000)] * 3000
+    with checking(link, '--format', 'json', '--buffer-size', 1, '--snap-length', 2000) as running:
+        for burst in [requests + flood] if are_at_once else [requests, flood]:
+            running.process.send_signal(signal.SIGSTOP)
+            send(link, burst)
+            running.process.send_signal(signal.SIGCONT)
+            time.sleep(2.5)
+        running.stop()
+    assert events(running, 'summary')[0]['dropped'] > 0
+    assert [(it['rule'], it['severity']) for it in events(running, 'finding')] == [('request-unanswered', severity)]
+
+
+def test_a_table_tells_of_drops_on_standard_error(link):
+    with checking(link, '--format', 'csv', '--buffer-size', 1, '--snap-length', 2000) as running:
+        running.process.send_signal(signal.SIGSTOP)
+        send(link, [roce(1, 2, 4, 0x11, psn, bytes(1024)) for psn in range(3000)])
+        running.process.send_signal(signal.SIGCONT)
+        assert running.stop() == 0
+    assert any(line.startswith('rdmascope: far:') and 'dropped by the kernel' in line for line in running.lines)
+
+
+def test_under_nohup_it_outlasts_a_hangup(link):
+    with Background(*link.prefix, 'nohup', PROGRAM, 'check', '-i', 'far') as running:
+        running.line_with('listening on far')
+        running.process.send_signal(signal.SIGHUP)
+        send(link, frames_of(LOST_WRITE))
+        running.line_with('sequence-nak')
+        assert running.stop() == 0
 
 
 def test_an_interface_that_goes_away_leaves_a_report(link):
@@ -131,6 +170,19 @@ def test_a_full_disk_ends_the_capture_with_its_report(link):
         assert 'No space left' in running.line_with('cannot write /dev/full')
         running.line_with('RDMA packets')
         assert running.process.wait(timeout=30) == 2
+
+
+def test_a_recording_that_runs_out_of_room_keeps_its_whole_frames(link, tmp_path):
+    frames = [roce(1, 2, 4, 0x11, psn, bytes(1024)) for psn in range(200)]
+    recording = tmp_path / 'seen.pcap'
+    with Background(*link.prefix, 'prlimit', '--fsize=100000', PROGRAM, 'check', '-i', 'far', '--record',
+                    recording) as running:
+        running.line_with('listening on far')
+        send(link, frames)
+        fit = (100000 - 24) // (16 + len(frames[0]))
+        assert f'it holds the first {fit} frames' in running.line_with('File too large')
+        assert running.process.wait(timeout=30) == 2
+    assert list(tmp_path.iterdir()) == [recording] and frames_of(recording) == frames[:fit]
 
 
 def test_a_closed_pipe_ends_a_silent_capture_and_keeps_its_recording(link, tmp_path):

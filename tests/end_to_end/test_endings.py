@@ -7,10 +7,11 @@ import struct
 import subprocess
 import termios
 import time
+from pathlib import Path
 
 import pytest
 
-from support import LOST_WRITE, PROGRAM, RPING, read_pcap, run
+from support import LOST_WRITE, PROGRAM, RPING, read_pcap, report, resealed, roce, run, write_pcap
 
 GUI = PROGRAM.with_name('rdmascope-gui')
 SERVE = ['serve', '--on', 'socket:near,far', '--address', '192.0.2.1', '--duration', 0.05]
@@ -37,6 +38,10 @@ def wait_until(condition):
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.01)
+
+
+def is_asleep(process):
+    return Path(f'/proc/{process.pid}/stat').read_text().split()[2] == 'S'
 
 
 def feed(process, data):
@@ -104,6 +109,51 @@ def test_ctrl_c_on_a_rewrite_leaves_no_file(tmp_path):
     with start(['rewrite', '-', 'out.pcap'], tmp_path, stdin=subprocess.PIPE) as process:
         feed(process, RPING.read_bytes() + RPING.read_bytes()[24:] * 5)
         wait_until(lambda: list(tmp_path.iterdir()))
+        wait_until(lambda: is_asleep(process))
         process.send_signal(signal.SIGINT)
-        _, message = process.communicate(timeout=30)
+        process.wait(timeout=30)  # with the pipe still open
+        message = process.stderr.read()
     assert (process.returncode, message) == (2, b'rdmascope: interrupted\n') and list(tmp_path.iterdir()) == []
+
+
+def test_the_agent_says_that_it_cannot_print():
+    with open('/dev/full', 'w') as full:
+        done = subprocess.run([PROGRAM.with_name('rdmascope-agent'), '--version'], stdout=full, stderr=subprocess.PIPE)
+    assert done.returncode == 2 and b'No space left' in done.stderr
+
+
+@pytest.fixture
+def sends(tmp_path):
+    """20 MB, which is more than is read ahead."""
+    def exchange(psn):
+        yield 10 * psn, roce(1, 2, 4, 0x11, psn, psn.to_bytes(4, 'big') * 256)
+        yield 10 * psn + 5, roce(2, 1, 17, 0x22, psn, b'\x1f' + (psn + 1).to_bytes(3, 'big'))
+    return write_pcap(tmp_path / 'sends', [record for psn in range(17_000) for record in exchange(psn)])
+
+
+def test_a_file_that_shrinks_under_check_is_named(sends, tmp_path):
+    # Each P_Key of 0 is a finding to print.
+    write_pcap(sends, [(when, resealed(frame[:44] + bytes(2) + frame[46:])) for when, frame in read_pcap(sends)])
+    with start(['check', sends, '--all'], tmp_path, stdout=subprocess.PIPE) as process:
+        process.stdout.read(1)  # it waits until the rest is read
+        os.truncate(sends, 0)
+        output, errors = process.communicate(timeout=30)
+    assert process.returncode == 2 and b'it shrank while it was read' in errors and b'RDMA packets' in output
+
+
+@pytest.mark.parametrize('change, status', [('truncate', 2), ('overwrite', 2), ('append', 0), ('touch', 0)])
+def test_a_replay_notices_that_the_file_with_its_payloads_has_changed(change, status, sends, tmp_path):
+    os.mkfifo(tmp_path / 'recording')
+    with start(['replay', sends, '--record', 'recording'], tmp_path, stdout=subprocess.DEVNULL) as process:
+        with open(tmp_path / 'recording', 'rb') as recording, open(sends, 'r+b') as file:  # the plan is made by now
+            {'truncate': lambda: file.truncate(0), 'overwrite': lambda: os.pwrite(file.fileno(), bytes(99), 10**7),
+             'append': lambda: os.pwrite(file.fileno(), bytes(99), sends.stat().st_size), 'touch': sends.touch}[change]()
+            recording.read()
+        _, errors = process.communicate(timeout=60)
+    assert process.returncode == status and (b'has changed' in errors) == (status == 2), errors
+
+
+def test_a_replay_from_a_mapped_file_is_that_from_a_pipe(sends, tmp_path):
+    mapped = report('replay', sends, '--record', tmp_path / 'mapped')
+    assert mapped == report('replay', '-', '--record', tmp_path / 'piped', stdin=sends.read_bytes())
+    assert mapped['outcome'] == 'matched' and (tmp_path / 'mapped').read_bytes() == (tmp_path / 'piped').read_bytes()

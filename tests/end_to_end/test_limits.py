@@ -28,10 +28,24 @@ def test_a_frame_that_is_nested_too_deeply_is_reported(tmp_path):
     assert '1 frame with more than 32 layers' in refusal('check', write_pcap(tmp_path / 'only', [deep]))
 
 
+def test_choosing_a_connection_does_not_hide_a_limit(tmp_path):
+    capture = write_pcap(tmp_path / 'one-way', [(psn, roce(1, 2, SEND_ONLY, 0x11, psn)) for psn in range(8200)])
+    for options, rules in ([], ['limit-reached']), (['--ignore', 'limit-reached'], []):
+        assert [it['rule'] for it in report('check', capture, '--connection', 0, *options)['findings']] == rules
+
+
 @pytest.fixture(scope='module')
 def many_qps(tmp_path_factory):
     records = [(qpn, roce(1, 2, SEND_ONLY, qpn, 0)) for qpn in range(2, 60_002)]
     return write_pcap(tmp_path_factory.mktemp('limits') / 'many', records)
+
+
+def test_a_gap_before_a_request_that_is_sent_very_often_is_refused_under_a_memory_cap(tmp_path):
+    def ack(psn):
+        return roce(2, 1, 17, 0x22, psn, b'\x1f' + (psn + 1).to_bytes(3, 'big'))
+    frames = [roce(1, 2, SEND_ONLY, 0x11, 0), ack(0), *[roce(1, 2, SEND_ONLY, 0x11, 20000)] * 2000, ack(20000)]
+    capture = write_pcap(tmp_path / 'gap', [(at * 10**5, frame) for at, frame in enumerate(frames)])
+    assert 'lost too many packets' in refusal('replay', capture, preexec_fn=memory_cap(512 * MIB))
 
 
 def test_running_out_of_memory_is_said(many_qps):

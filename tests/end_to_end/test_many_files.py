@@ -4,6 +4,10 @@ import json
 import os
 import random
 import resource
+import subprocess
+from pathlib import Path
+
+import pytest
 
 from support import LOST_WRITE, PROGRAM, rdmascope, read_pcap, refusal, report, roce, run, tool, write_pcap
 
@@ -85,3 +89,29 @@ def test_a_file_that_is_missing_or_no_capture_stops_the_job(tmp_path):
     (tmp_path / 'notes.txt').write_text('Dear Linux maintainers,\n' * 9)
     assert 'notes.txt' in refusal('check', LOST_WRITE, tmp_path / 'notes.txt')
     assert 'absent: No such file' in refusal('check', LOST_WRITE, tmp_path / 'absent')
+    (tmp_path / 'picture.png').write_bytes(b'\x89PNG\r\n\x1a\n' + bytes(99))
+    assert 'picture.png is not a capture' in refusal('check', LOST_WRITE, tmp_path / 'picture.png')
+
+
+@pytest.mark.parametrize('change, cause', [
+    (Path.unlink, 'cannot open'), (lambda path: path.write_bytes(b''), 'is empty'),
+    (lambda path: write_pcap(path, RECORDS[-7:]), 'written anew')], ids=['deleted', 'emptied', 'rewritten'])
+def test_a_file_that_the_ring_takes_back_is_left_out(change, cause, tmp_path):
+    first, second, third = rotated(tmp_path)[:3]
+    os.mkfifo(tmp_path / 'last')
+    with subprocess.Popen([PROGRAM, 'check', first, second, tmp_path / 'last'], stdout=subprocess.PIPE,
+                          stderr=subprocess.PIPE, text=True) as process:
+        with open(tmp_path / 'last', 'wb') as pipe:  # it opens once the other two have been surveyed
+            change(second)
+            pipe.write(third.read_bytes())
+        output, errors = process.communicate(timeout=30)
+    assert process.returncode == 2 and f'{second} is left out' in errors and cause in errors
+    assert '\n14 frames, ' in output
+
+
+def test_a_clock_that_steps_back_is_named(tmp_path):
+    paths = rotated(tmp_path)
+    records = read_pcap(paths[0])
+    records[3] = (RECORDS[-1][0] + 10**6, records[3][1])
+    write_pcap(paths[0], records)
+    assert f'the clock of {paths[0]} steps back' in rdmascope('check', *paths).stderr
