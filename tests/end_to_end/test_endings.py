@@ -147,7 +147,8 @@ def test_a_replay_notices_that_the_file_with_its_payloads_has_changed(change, st
     with start(['replay', sends, '--record', 'recording'], tmp_path, stdout=subprocess.DEVNULL) as process:
         with open(tmp_path / 'recording', 'rb') as recording, open(sends, 'r+b') as file:  # the plan is made by now
             {'truncate': lambda: file.truncate(0), 'overwrite': lambda: os.pwrite(file.fileno(), bytes(99), 10**7),
-             'append': lambda: os.pwrite(file.fileno(), bytes(99), sends.stat().st_size), 'touch': sends.touch}[change]()
+             'append': lambda: os.pwrite(file.fileno(), bytes(99), sends.stat().st_size),
+             'touch': sends.touch}[change]()
             recording.read()
         _, errors = process.communicate(timeout=60)
     assert process.returncode == status and (b'has changed' in errors) == (status == 2), errors
