@@ -1,9 +1,8 @@
-// A large replay fills a gigabyte. In pages of 4 KiB, the faults take longer than the playing.
+// A large replay fills hundreds of megabytes. In pages of 4 KiB, the faults take longer than the playing.
 #pragma once
 
-#include <sys/mman.h>
-
 #include <memory>
+#include <thread>
 #include <vector>
 
 namespace rdmascope::replay {
@@ -11,10 +10,10 @@ namespace rdmascope::replay {
 inline constexpr std::size_t huge_page_size = std::size_t{2} << 20;
 
 /// For memory that is yet to be touched. It is only a hint, which the kernel may ignore.
-inline void prefer_huge_pages(void* memory, std::size_t size) {
-    if (std::align(huge_page_size, huge_page_size, memory, size) != nullptr)
-        madvise(memory, size - size % huge_page_size, MADV_HUGEPAGE);
-}
+void prefer_huge_pages(void* memory, std::size_t size);
+
+/// Has another core take the faults of much such memory, until the result is gone. The caller may use it meanwhile.
+[[nodiscard]] std::jthread provide_pages(void* memory, std::size_t size);
 
 template <typename Item>
 void reserve_in_huge_pages(std::vector<Item>& items, std::size_t count) {

@@ -41,8 +41,11 @@ Player::Player(const Plan& plan, const Hosts& hosts, Target* target, const PlayO
     : plan_{plan}, target_{target}, options_{options}, translation_{plan, hosts, options.round} {
     lanes_.reserve(plan.channels.size());
     for (const Channel& channel : plan.channels) lanes_.push_back({Expectations{channel}});
-    for (std::size_t index = 0; index < plan.steps.size(); ++index)
+    constexpr std::size_t lead = 16;
+    for (std::size_t index = 0; index < plan.steps.size(); ++index) {
+        if (index + lead < plan.steps.size()) prefetch(plan.steps[index + lead]);
         lanes_.at(raw(plan.steps[index].channel)).expectations.add(index, plan.steps[index]);
+    }
 }
 
 std::optional<LiveFrame> Player::poll_transmit(Time now) {

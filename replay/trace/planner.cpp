@@ -73,6 +73,11 @@ void fetch_ahead(const Conversation& conversation) {
 
 void plan_exchange(Plan& plan, const Trace& trace, const PlanOptions& options, Remarks& remarks) {
     std::vector<Conversation> conversations = split_into_conversations(trace, plan.peer, remarks);
+
+    // A packet seldom takes more than its own step and a command. Not earlier: the heap cannot grow fast meanwhile.
+    reserve_in_huge_pages(plan.steps, 2 * (trace.packets.size() + conversations.size()));
+    const std::jthread provider = provide_pages(plan.steps.data(), trace.packets.size() * sizeof(Step));
+
     std::size_t allowance = max_made_up_bytes;
     for (Conversation& conversation : conversations) {
         fetch_ahead(conversation);

@@ -194,7 +194,8 @@ void choose_our_qps(std::vector<Conversation>& conversations, const Address& our
     }
 }
 
-void fetch_ahead_of(std::size_t at, const std::deque<TracePacket>& packets) {
+void fetch_ahead_of(std::size_t at, const Trace& trace) {
+    const auto& packets = trace.packets;
     constexpr std::size_t lead = 16;
     if (at + 2 * lead >= packets.size()) return;
     prefetch(packets[at + 2 * lead]);
@@ -209,7 +210,7 @@ std::vector<Conversation> split_into_conversations(const Trace& trace, PeerKind 
     std::vector<std::optional<std::size_t>> by_connection(trace.connections.size());
     std::map<Key, std::optional<std::size_t>> by_other_key;
     for (std::size_t at = 0; const TracePacket& packet : trace.packets) {
-        fetch_ahead_of(at++, trace.packets);
+        fetch_ahead_of(at++, trace);
         const ConnectionSummary* summary =
             packet.owner.connection ? &trace.connections.at(raw(*packet.owner.connection)) : nullptr;
         if (const auto why = why_left_out(packet, summary)) {

@@ -254,8 +254,6 @@ void write_steps(Plan& plan, const Trace& trace, const std::vector<Conversation>
         plan.channels.back().mtu = conversation.mtu;
     }
     const std::vector<Cue> cues = merge(conversations);
-    // A packet seldom takes more than its own step and a command.
-    reserve_in_huge_pages(plan.steps, 2 * cues.size() + 2 * conversations.size());
     if (plan.peer == PeerKind::application) {
         ApplicationSteps{plan, trace, cues, remarks}.write(cues);
         return;

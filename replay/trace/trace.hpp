@@ -38,7 +38,7 @@ bool is_fault_of_its_packet(const Finding& finding);
 struct Trace {
     Address ours;
     Address peer;
-    std::deque<TracePacket> packets;
+    std::deque<TracePacket, ArenaAllocator<TracePacket>> packets;
     std::vector<ConnectionSummary> connections;  ///< by ID
     std::optional<Duration> slowest_answer;      ///< of the peer; nothing if it never sent a packet
     Time end{};
