@@ -3,6 +3,7 @@
 
 #include "cli/command.hpp"
 #include "engine/editing/injector.hpp"
+#include "engine/wire/address.hpp"
 
 namespace rdmascope::cli {
 

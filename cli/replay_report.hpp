@@ -5,6 +5,7 @@
 #include "replay/lab/guest.hpp"
 #include "replay/plan/plan.hpp"
 #include "replay/player/result.hpp"
+#include "replay/target/target.hpp"
 #include "replay/trace/remarks.hpp"
 
 namespace rdmascope::cli {

@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <span>
+
 #include "cli/syntax/commands.hpp"
 #include "cli/terminal.hpp"
 #include "engine/wire/types.hpp"
