@@ -8,6 +8,10 @@ namespace {
 /// The session before ours may have many QPs to destroy.
 constexpr Duration patience = std::chrono::seconds{30};
 
+/// A VM's serial port may tell the agent that the last replay has left only after our Hello, and the Welcome is then
+/// lost. A second Hello does no harm, since no command comes between the two.
+constexpr Duration greet_every = std::chrono::seconds{3};
+
 }  // namespace
 
 DeviceLimits RemoteTarget::begin(const Hosts& hosts) {
@@ -15,8 +19,12 @@ DeviceLimits RemoteTarget::begin(const Hosts& hosts) {
                       .session = std::random_device{}(),
                       .device_address = hosts.peer.address,
                       .player_address = hosts.ours.address};
-    stream_.send(encode(ToAgent{hello}));
-    for (const Time deadline = clock_now() + patience; clock_now() < deadline; wait_for({waits_for()}, deadline)) {
+    const Time deadline = clock_now() + patience;
+    for (Time next_hello{}; clock_now() < deadline; wait_for({waits_for()}, std::min(next_hello, deadline))) {
+        if (clock_now() >= next_hello) {
+            stream_.send(encode(ToAgent{hello}));
+            next_hello = clock_now() + greet_every;
+        }
         while (const auto message = receive()) {
             const auto* welcome = std::get_if<Welcome>(&*message);
             if (welcome == nullptr || welcome->session != hello.session) continue;

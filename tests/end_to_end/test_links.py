@@ -201,3 +201,17 @@ def test_the_agent_listens_only_where_it_is_told_and_outlasts_a_stranger():
         cause = refusal(*options, env={**os.environ, 'RDMASCOPE_TOKEN': token})
         assert 'no RDMA device' in cause or 'no active RoCEv2 port' in cause
         assert agent.stop() == 0 and list(link.folder.iterdir()) == []
+
+
+def test_an_agent_that_misses_the_greeting_is_greeted_again(tmp_path):
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(str(tmp_path / 'agent'))
+        listener.listen()
+        listener.settimeout(30)
+        with Background(PROGRAM, 'replay', RPING, '--to', f'socket:{tmp_path}/near,{tmp_path}/far',
+                        '--agent', f'unix:{tmp_path}/agent', '--token', 'secret') as replay:
+            with listener.accept()[0] as connection:
+                connection.settimeout(30)
+                first, second = connection.recv(4096), connection.recv(4096)
+            replay.line_with('the agent has closed the connection')
+    assert b'secret' in first and second == first
