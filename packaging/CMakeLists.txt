@@ -21,8 +21,10 @@ install(CODE "
         set(zsh_functions vendor-completions)
     endif()" COMPONENT cli)
 install(FILES ${PROJECT_BINARY_DIR}/generated/_rdmascope DESTINATION "share/zsh/\${zsh_functions}" COMPONENT cli)
-install(FILES ../README.md DESTINATION share/doc/rdmascope COMPONENT cli)
-install(DIRECTORY ../docs DESTINATION share/doc/rdmascope COMPONENT cli)
+# The manual comes with all that it links to, and with the captures of its examples.
+install(FILES ../README.md ../COPYING DESTINATION share/doc/rdmascope COMPONENT cli)
+install(FILES ../plugin/colorfilters DESTINATION share/doc/rdmascope/plugin COMPONENT cli)
+install(DIRECTORY ../docs ../captures ../probes DESTINATION share/doc/rdmascope COMPONENT cli PATTERN CMakeLists.txt EXCLUDE)
 
 install(TARGETS rdmascope-agent DESTINATION bin COMPONENT agent)
 install_compressed(rdmascope-agent.1 share/man/man1 agent)

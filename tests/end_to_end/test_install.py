@@ -65,6 +65,12 @@ def test_the_installed_programs_work_away_from_the_checkout(prefix, tmp_path):
             assert (prefix / path.relative_to(BUILD)).exists()
 
 
+def test_the_installed_manual_has_no_dead_link(prefix):
+    links = [page.parent / target for page in (prefix / 'share/doc/rdmascope').rglob('*.md')
+             for target in re.findall(r'\]\((?!https?:)([^)#]+)', page.read_text())]
+    assert len(links) > 50 and [link for link in links if not link.exists()] == []
+
+
 def test_tshark_finds_the_plugin_of_a_user_s_own_installation(prefix):
     done = run(*as_ordinary_user(), 'env', '-u', 'XDG_CONFIG_HOME', f'HOME={prefix.parent}', 'tshark',
                '-G', 'plugins')
