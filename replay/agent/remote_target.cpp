@@ -12,6 +12,10 @@ constexpr Duration patience = std::chrono::seconds{30};
 /// lost. A second Hello does no harm, since no command comes between the two.
 constexpr Duration greet_every = std::chrono::seconds{3};
 
+void throw_if_refused(const Welcome& welcome) {
+    if (!welcome.failure.empty()) throw std::runtime_error{"the agent says: " + welcome.failure};
+}
+
 }  // namespace
 
 DeviceLimits RemoteTarget::begin(const Hosts& hosts) {
@@ -20,7 +24,7 @@ DeviceLimits RemoteTarget::begin(const Hosts& hosts) {
                       .device_address = hosts.peer.address,
                       .player_address = hosts.ours.address};
     const Time deadline = clock_now() + patience;
-    for (Time next_hello{}; clock_now() < deadline; wait_for({waits_for()}, std::min(next_hello, deadline))) {
+    for (Time next_hello{}; clock_now() < deadline;) {
         if (clock_now() >= next_hello) {
             stream_.send(encode(ToAgent{hello}));
             next_hello = clock_now() + greet_every;
@@ -28,9 +32,10 @@ DeviceLimits RemoteTarget::begin(const Hosts& hosts) {
         while (const auto message = receive()) {
             const auto* welcome = std::get_if<Welcome>(&*message);
             if (welcome == nullptr || welcome->session != hello.session) continue;
-            if (!welcome->failure.empty()) throw std::runtime_error{"the agent says: " + welcome->failure};
+            throw_if_refused(*welcome);
             return welcome->limits;
         }
+        wait_for({waits_for()}, std::min(next_hello, deadline));
     }
     throw std::runtime_error{"the agent does not answer; it serves one replay at a time"};
 }
@@ -38,6 +43,7 @@ DeviceLimits RemoteTarget::begin(const Hosts& hosts) {
 std::optional<Report> RemoteTarget::poll() {
     while (auto message = receive()) {
         if (auto* report = std::get_if<Report>(&*message)) return std::move(*report);
+        throw_if_refused(std::get<Welcome>(*message));  // a slow agent answers each Hello
     }
     return std::nullopt;
 }

@@ -1,10 +1,12 @@
 """`replay` and `serve` on sockets and veth pairs, and the agent's front door. None of this needs a VM."""
+import contextlib
 import json
 import os
 import resource
 import socket
 import struct
 
+import cbor2
 import pytest
 
 from live import Background, server, wire
@@ -203,15 +205,35 @@ def test_the_agent_listens_only_where_it_is_told_and_outlasts_a_stranger():
         assert agent.stop() == 0 and list(link.folder.iterdir()) == []
 
 
-def test_an_agent_that_misses_the_greeting_is_greeted_again(tmp_path):
+@contextlib.contextmanager
+def replay_to_a_silent_agent(folder):
+    """Yields the replay, and the agent's end of the connection once two greetings have come on it."""
     with socket.socket(socket.AF_UNIX) as listener:
-        listener.bind(str(tmp_path / 'agent'))
+        listener.bind(str(folder / 'agent'))
         listener.listen()
         listener.settimeout(30)
-        with Background(PROGRAM, 'replay', RPING, '--to', f'socket:{tmp_path}/near,{tmp_path}/far',
-                        '--agent', f'unix:{tmp_path}/agent', '--token', 'secret') as replay:
+        with Background(PROGRAM, 'replay', RPING, '--to', f'socket:{folder}/near,{folder}/far',
+                        '--agent', f'unix:{folder}/agent', '--token', 'secret') as replay:
             with listener.accept()[0] as connection:
                 connection.settimeout(30)
-                first, second = connection.recv(4096), connection.recv(4096)
-            replay.line_with('the agent has closed the connection')
+                yield replay, connection, [connection.recv(4096), connection.recv(4096)]
+
+
+def test_an_agent_that_misses_the_greeting_is_greeted_again(tmp_path):
+    with replay_to_a_silent_agent(tmp_path) as (replay, connection, (first, second)):
+        connection.close()
+        replay.line_with('the agent has closed the connection')
     assert b'secret' in first and second == first
+
+
+def test_an_agent_that_fails_at_the_second_greeting_is_heard(tmp_path):
+    def welcome(session, failure):
+        flags = dict.fromkeys(['has_atomics', 'has_windows', 'has_flush', 'has_atomic_write', 'has_gid_hole'], True)
+        limits = {'name': 'slow0', 'mtu': 5, 'qps': 100, 'memory': 1 << 30, **flags}
+        message = cbor2.dumps([0, {'session': session, 'failure': failure, 'limits': limits}])
+        return len(message).to_bytes(4, 'big') + message
+
+    with replay_to_a_silent_agent(tmp_path) as (replay, connection, (hello, _)):
+        session = cbor2.loads(hello[4:])[1]['session']
+        connection.sendall(welcome(session, '') + welcome(session, 'the port went down'))
+        replay.line_with('the agent says: the port went down')
