@@ -125,6 +125,8 @@ Exit plan_and_play(const ReplayArguments& arguments, std::shared_ptr<const Mappe
     } else {
         print_text(report, arguments.all);
     }
+    // A listing of the steps reads the file too.
+    require_intact(file.get(), arguments);
     recording.finish();
     return went_well(report) ? Exit::clean : Exit::found;
 }

@@ -154,6 +154,14 @@ def test_a_replay_notices_that_the_file_with_its_payloads_has_changed(change, st
     assert process.returncode == status and (b'has changed' in errors) == (status == 2), errors
 
 
+def test_a_dry_run_notices_that_its_file_has_changed_under_the_listing(sends, tmp_path):
+    with start(['replay', sends, '--dry-run'], tmp_path, stdout=subprocess.PIPE) as process:
+        process.stdout.read(1)  # it waits until the rest is read
+        os.truncate(sends, 0)
+        _, errors = process.communicate(timeout=30)
+    assert process.returncode == 2 and b'has changed' in errors
+
+
 def test_a_replay_from_a_mapped_file_is_that_from_a_pipe(sends, tmp_path):
     mapped = report('replay', sends, '--record', tmp_path / 'mapped')
     assert mapped == report('replay', '-', '--record', tmp_path / 'piped', stdin=sends.read_bytes())
