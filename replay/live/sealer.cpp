@@ -1,8 +1,7 @@
 #include "replay/live/sealer.hpp"
 
-#include <csignal>
-
 #include "replay/live/waiting.hpp"
+#include "replay/plan/helper_thread.hpp"
 
 namespace rdmascope::replay {
 namespace {
@@ -13,11 +12,7 @@ constexpr std::size_t frames_in_a_batch = 256;
 }  // namespace
 
 Sealer::Sealer(const Plan& plan, const Hosts& hosts, const RawSteps& steps, std::uint32_t rounds)
-    : thread_{[this, &plan, hosts, &steps, rounds](const std::stop_token& stop) {
-          // Ctrl-C is for the thread that waits.
-          sigset_t all{};
-          sigfillset(&all);
-          pthread_sigmask(SIG_BLOCK, &all, nullptr);
+    : thread_{start_helper([this, &plan, hosts, &steps, rounds](const std::stop_token& stop) {
           std::exception_ptr failure;
           try {
               work(stop, Translation{plan, hosts, {}}, steps, rounds);
@@ -28,7 +23,7 @@ Sealer::Sealer(const Plan& plan, const Hosts& hosts, const RawSteps& steps, std:
           failure_ = failure;
           has_ended_ = true;
           changed_.notify_all();
-      }} {}
+      })} {}
 
 void Sealer::work(const std::stop_token& stop, Translation translation, const RawSteps& steps, std::uint32_t rounds) {
     Batch* batch = ring_.data();

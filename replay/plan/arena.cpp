@@ -14,8 +14,12 @@ void Arena::start_block(std::size_t needed) {
     block_size_ = std::clamp(4 * block_size_, first_block_size, largest_block_size);
     room_ = next_.size() >= needed ? std::exchange(next_, {}) : add_block(std::max(block_size_, needed));
     if (block_size_ < largest_block_size || !next_.empty()) return;
-    next_ = add_block(block_size_);
-    provider_ = provide_pages(next_.data(), next_.size());
+    try {
+        next_ = add_block(block_size_);
+    } catch (const std::bad_alloc&) {
+        return;  // it may never be needed
+    }
+    prefaulter_ = prefault_in_background(next_.data(), next_.size());
 }
 
 MutableBytes Arena::add_block(std::size_t size) {

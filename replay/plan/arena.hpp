@@ -9,6 +9,10 @@ namespace rdmascope::replay {
 /// It hands out one piece after another, and takes none back. Once it is large, its next block is made ready meanwhile.
 class Arena {
 public:
+    Arena() = default;
+    Arena(const Arena&) = delete;
+    Arena& operator=(const Arena&) = delete;
+
     /// Aligned as a pointer is.
     MutableBytes take(std::size_t size) {
         const std::size_t padded = (size + alignof(void*) - 1) / alignof(void*) * alignof(void*);
@@ -26,7 +30,7 @@ private:
     std::size_t block_size_ = 0;
     MutableBytes room_;
     MutableBytes next_;
-    std::jthread provider_;  ///< of that one's pages
+    std::jthread prefaulter_;  ///< of next_. It comes last, so that it is joined before the blocks are freed
 };
 
 /// A container gets an arena of its own, which moves with it.

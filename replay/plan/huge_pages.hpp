@@ -13,7 +13,7 @@ inline constexpr std::size_t huge_page_size = std::size_t{2} << 20;
 void prefer_huge_pages(void* memory, std::size_t size);
 
 /// Has another core take the faults of much such memory, until the result is gone. The caller may use it meanwhile.
-[[nodiscard]] std::jthread provide_pages(void* memory, std::size_t size);
+[[nodiscard]] std::jthread prefault_in_background(void* memory, std::size_t size);
 
 template <typename Item>
 void reserve_in_huge_pages(std::vector<Item>& items, std::size_t count) {

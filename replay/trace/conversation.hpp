@@ -77,6 +77,12 @@ struct Conversation {
     }
 };
 
+inline std::size_t turns_in(std::span<const Conversation> conversations) {
+    std::size_t turns = 0;
+    for (const Conversation& conversation : conversations) turns += conversation.turns.size();
+    return turns;
+}
+
 /// Sorts the packets into channels, and leaves out those that the endpoint has no part in.
 std::vector<Conversation> split_into_conversations(const Trace& trace, PeerKind peer, Remarks& remarks);
 

@@ -71,12 +71,17 @@ void fetch_ahead(const Conversation& conversation) {
     for (const Turn& turn : turns) prefetch(turn.body().headers().psn);
 }
 
+/// A turn seldom takes more than its own step and a command.
+std::size_t room_for_steps(const std::vector<Conversation>& conversations) {
+    return 2 * (turns_in(conversations) + conversations.size());
+}
+
 void plan_exchange(Plan& plan, const Trace& trace, const PlanOptions& options, Remarks& remarks) {
     std::vector<Conversation> conversations = split_into_conversations(trace, plan.peer, remarks);
 
-    // A packet seldom takes more than its own step and a command. Not earlier: the heap cannot grow fast meanwhile.
-    reserve_in_huge_pages(plan.steps, 2 * (trace.packets.size() + conversations.size()));
-    const std::jthread provider = provide_pages(plan.steps.data(), trace.packets.size() * sizeof(Step));
+    // Not earlier: splitting grows the heap, and would wait for the prefaulter's mmap_lock.
+    reserve_in_huge_pages(plan.steps, room_for_steps(conversations));
+    std::jthread prefaulter = prefault_in_background(plan.steps.data(), turns_in(conversations) * sizeof(Step));
 
     std::size_t allowance = max_made_up_bytes;
     for (Conversation& conversation : conversations) {
@@ -94,6 +99,11 @@ void plan_exchange(Plan& plan, const Trace& trace, const PlanOptions& options, R
     remark_on_the_whole(plan, trace, conversations, remarks);
     for (std::uint32_t id = 0; Conversation & conversation : conversations) conversation.id = ChannelId{id++};
 
+    // Packets may have been made up. A few fit into the room to spare.
+    if (const std::size_t room = room_for_steps(conversations); room > plan.steps.capacity() / 2 * 3) {
+        prefaulter = {};
+        reserve_in_huge_pages(plan.steps, room);
+    }
     write_steps(plan, trace, conversations, options, remarks);
     if (plan.peer == PeerKind::agent) allocate_first(plan);
 }

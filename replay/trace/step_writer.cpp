@@ -39,8 +39,7 @@ void sort_by_position(std::vector<PlacedCue>& cues) {
 
 /// Interleaves the conversations as the trace does, as far as the order within each allows.
 std::vector<Cue> merge(const std::vector<Conversation>& conversations) {
-    std::size_t turns = 0;
-    for (const Conversation& conversation : conversations) turns += conversation.turns.size();
+    const std::size_t turns = turns_in(conversations);
     std::vector<PlacedCue> placed;
     reserve_in_huge_pages(placed, turns);
     for (const Conversation& conversation : conversations) {
