@@ -14,9 +14,10 @@ namespace rdmascope::replay {
 enum class Role : std::uint8_t { request, response, cm, mad, stray };
 
 struct Turn {
-    Turn(const TracePacket& of, Role as, RelativePsn number = 0)
+    Turn(const TracePacket& of, std::uint32_t at, Role as, RelativePsn number = 0)
         : packet{&of},
           psn{number},
+          place{at},
           role{as},
           is_ours{of.is_ours},
           code{of.body.opcode().code},
@@ -24,7 +25,8 @@ struct Turn {
 
     const TracePacket* packet;
     RelativePsn psn;
-    std::uint64_t after_responses = 0;
+    std::uint32_t place;  ///< of its packet in the trace, or of the one that it was made up beside
+    std::uint32_t after_responses = 0;
     Role role;
     bool is_withheld = false;  ///< ours: it was lost on its way. The peer's: the plan does not wait for it
     bool is_optional = false;

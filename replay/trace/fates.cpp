@@ -187,8 +187,8 @@ void decide_peers_sequence(Conversation& conversation, Remarks& remarks) {
 
 /// A resend counts if it comes after the first response of ours that followed the copy before it.
 void tie_resends_to_responses(Conversation& conversation) {
-    PsnTable<std::uint64_t> responses_before;
-    std::uint64_t responses = 0;
+    PsnTable<std::uint32_t> responses_before;
+    std::uint32_t responses = 0;
     for (Turn& turn : conversation.turns) {
         if (turn.is(Role::response, ours) && !turn.is_withheld) ++responses;
         if (!turn.is(Role::request, peers)) continue;

@@ -91,7 +91,7 @@ private:
                                                            .body = std::move(body),
                                                            .traffic_class = next.packet->traffic_class});
         packet.captured = packet.body.bytes().size();
-        made_.emplace(next.psn, Turn{packet, next.role, psn});
+        made_.emplace(next.psn, Turn{packet, next.place, next.role, psn});
     }
 
     /// A request that the responder asked for was lost on the network, and one behind the last is not needed.

@@ -28,7 +28,7 @@ Turn make_ack(Conversation& conversation, const Turn& request, const Headers& la
                                                       .is_ours = true,
                                                       .body = Body{build_transport(headers, {})},
                                                       .captured = SIZE_MAX});
-    return {packet, Role::response, request.psn};
+    return {packet, request.place, Role::response, request.psn};
 }
 
 }  // namespace

@@ -73,6 +73,8 @@ void number_sequence(Conversation& conversation, bool of_ours, Remarks& remarks)
 }
 
 void hold_early_responses(Conversation& conversation, bool of_ours) {
+    if (std::ranges::none_of(conversation.turns, [&](const Turn& turn) { return turn.is(Role::response, !of_ours); }))
+        return;
     std::vector<Turn> ordered;
     ordered.reserve(conversation.turns.size());
     std::multimap<RelativePsn, Turn> held;
@@ -106,7 +108,7 @@ void await_rtu_after_our_rep(Conversation& conversation) {
                                                           .time = rep->packet->time,
                                                           .body = Body{build_transport(rep->body().headers(), mad)},
                                                           .captured = SIZE_MAX});
-        turns.insert(first_data, Turn{made_up, Role::cm});
+        turns.insert(first_data, Turn{made_up, rep->place, Role::cm});
     } else if (rtu > first_data) {
         std::rotate(first_data, rtu, rtu + 1);
     }

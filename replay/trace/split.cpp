@@ -209,8 +209,10 @@ std::vector<Conversation> split_into_conversations(const Trace& trace, PeerKind 
     std::vector<Conversation> conversations;
     std::vector<std::optional<std::size_t>> by_connection(trace.connections.size());
     std::map<Key, std::optional<std::size_t>> by_other_key;
-    for (std::size_t at = 0; const TracePacket& packet : trace.packets) {
-        fetch_ahead_of(at++, trace);
+    if (trace.packets.size() > UINT32_MAX) throw std::bad_alloc{};  // a turn has 32 bits for its place
+    for (std::uint32_t next = 0; const TracePacket& packet : trace.packets) {
+        const std::uint32_t place = next++;
+        fetch_ahead_of(place, trace);
         const ConnectionSummary* summary =
             packet.owner.connection ? &trace.connections.at(raw(*packet.owner.connection)) : nullptr;
         if (const auto why = why_left_out(packet, summary)) {
@@ -226,12 +228,13 @@ std::vector<Conversation> split_into_conversations(const Trace& trace, PeerKind 
                 {.channel = {summary != nullptr ? summary->service : Service::rc}, .summary = summary});
             if (const auto* transaction = std::get_if<MadTransaction>(&key))
                 conversations.back().channel = {.service = Service::ud, .transaction = *transaction};
+            if (connection != nullptr) conversations.back().turns.reserve(summary->figures.packets);
         }
         Conversation& conversation = conversations[*index];
         const Role role = role_of(packet, conversation.channel.service);
         if (role == Role::stray && !packet.is_ours) refuse_malformed(packet.frame);
         if (role != Role::cm && packet.is_cut()) remarks.add(zeros_for_cut_payload, packet.frame);
-        conversation.turns.emplace_back(packet, role);
+        conversation.turns.emplace_back(packet, place, role);
     }
     for (Conversation& conversation : conversations) {
         if (const auto transaction = conversation.channel.transaction) {

@@ -14,43 +14,25 @@
 namespace rdmascope::replay {
 namespace {
 
-struct PlacedCue {
-    FrameNumber position = 0;
-    Cue cue;
-};
+/// Interleaves the conversations as the trace does, as far as the order within each allows. It is a counting sort.
+std::vector<Cue> merge(const std::vector<Conversation>& conversations, const Trace& trace) {
+    const auto for_each_cue = [&](auto visit) {
+        for (const Conversation& conversation : conversations) {
+            std::uint32_t place = 0;
+            for (const Turn& turn : conversation.turns)
+                visit(place = std::max(place, turn.place), Cue{&conversation, &turn});
+        }
+    };
+    std::vector<std::size_t> next;
+    reserve_in_huge_pages(next, trace.packets.size());
+    next.resize(trace.packets.size());
+    for_each_cue([&](std::uint32_t place, const Cue& /*cue*/) { ++next[place]; });
+    std::exclusive_scan(next.begin(), next.end(), next.begin(), std::size_t{0});
 
-/// A radix sort, which is stable, and takes two passes for a million frames where comparing takes twenty.
-void sort_by_position(std::vector<PlacedCue>& cues) {
-    constexpr unsigned digit_bits = 11;
-    FrameNumber all_bits = 0;
-    for (const PlacedCue& it : cues) all_bits |= it.position;
-    std::vector<PlacedCue> sorted;
-    reserve_in_huge_pages(sorted, cues.size());
-    sorted.resize(cues.size());
-    for (unsigned shift = 0; shift < std::bit_width(all_bits); shift += digit_bits) {
-        std::array<std::size_t, 1U << digit_bits> next{};
-        const auto digit_of = [&](const PlacedCue& it) { return (it.position >> shift) % next.size(); };
-        for (const PlacedCue& it : cues) ++next[digit_of(it)];
-        std::exclusive_scan(next.begin(), next.end(), next.begin(), std::size_t{0});
-        for (const PlacedCue& it : cues) sorted[next[digit_of(it)]++] = it;
-        cues.swap(sorted);
-    }
-}
-
-/// Interleaves the conversations as the trace does, as far as the order within each allows.
-std::vector<Cue> merge(const std::vector<Conversation>& conversations) {
-    const std::size_t turns = turns_in(conversations);
-    std::vector<PlacedCue> placed;
-    reserve_in_huge_pages(placed, turns);
-    for (const Conversation& conversation : conversations) {
-        FrameNumber position = 0;
-        for (const Turn& turn : conversation.turns)
-            placed.push_back({position = std::max(position, turn.frame()), {&conversation, &turn}});
-    }
-    sort_by_position(placed);
     std::vector<Cue> cues;
-    reserve_in_huge_pages(cues, turns);
-    for (const PlacedCue& it : placed) cues.push_back(it.cue);
+    reserve_in_huge_pages(cues, turns_in(conversations));
+    cues.resize(turns_in(conversations));
+    for_each_cue([&](std::uint32_t place, const Cue& cue) { cues[next[place]++] = cue; });
     return cues;
 }
 
@@ -252,7 +234,7 @@ void write_steps(Plan& plan, const Trace& trace, const std::vector<Conversation>
         plan.channels.push_back(conversation.channel);
         plan.channels.back().mtu = conversation.mtu;
     }
-    const std::vector<Cue> cues = merge(conversations);
+    const std::vector<Cue> cues = merge(conversations, trace);
     if (plan.peer == PeerKind::application) {
         ApplicationSteps{plan, trace, cues, remarks}.write(cues);
         return;
