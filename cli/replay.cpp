@@ -110,7 +110,11 @@ Exit plan_and_play(const ReplayArguments& arguments, std::shared_ptr<const Mappe
     check_arguments(arguments, to);
     std::optional<replay::Outline> outline;
     if (is_sent_from_its_file(arguments, to)) outline.emplace(arguments.as, arguments.with);
-    ReplayReport report = outline ? outline_file(arguments, to, *outline) : plan_from_file(arguments, to, file);
+    // Never destroyed: the program ends after this, and freeing each step would only delay that. The pointer tells a
+    // leak checker so.
+    [[gnu::used]] static ReplayReport* kept = nullptr;
+    kept = new ReplayReport{outline ? outline_file(arguments, to, *outline) : plan_from_file(arguments, to, file)};
+    ReplayReport& report = *kept;
 
     replay::catch_interrupts();
     Recording recording{arguments.record, to.kernel || to.link ? Remains::whole_frames : Remains::nothing};

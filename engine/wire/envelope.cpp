@@ -17,7 +17,7 @@ public:
         frame_.clear();
     }
 
-    ByteVector around(Bytes transport) && {
+    ByteVector around(SplitTransport transport) && {
         constexpr std::size_t usual_overhead = Ethernet::size + Ipv6::size + Udp::size + icrc_size;
         const std::size_t rest = transport.size() + icrc_size;
         frame_.reserve(transport.size() + usual_overhead);
@@ -38,7 +38,8 @@ public:
         }
         if (layout.is_roce_v2()) add_udp(rest);
         layout.bth_at = frame_.size();
-        append(frame_, transport);
+        append(frame_, transport.head);
+        append(frame_, transport.tail);
 
         const bool has_bth = transport.size() >= Bth::size;
         add_crc(icrc_size, (has_bth ? icrc_of(frame_, layout, frame_.size()) : 0) ^ faults_.icrc);
@@ -137,8 +138,8 @@ private:
 
 }  // namespace
 
-[[gnu::flatten]] ByteVector build_frame(const Envelope& envelope, Bytes transport, const EnvelopeFaults& faults,
-                                        ByteVector room) {
+[[gnu::flatten]] ByteVector build_split_frame(const Envelope& envelope, SplitTransport transport,
+                                              const EnvelopeFaults& faults, ByteVector room) {
     return FrameBuilder{envelope, faults, std::move(room)}.around(transport);
 }
 

@@ -37,7 +37,7 @@ Result play_round(Player& player, Device& device, const Tap& tap, Time& now) {
         now = std::max(now, std::min(*deadline, device.next_deadline().value_or(Time::max())));
         device.on_timer(now);
     }
-    Result result = player.result();
+    Result result = std::move(player).take_result();
     result.refusals = std::move(refusals);
     return result;
 }

@@ -43,7 +43,11 @@ Player::Player(const Plan& plan, const Hosts& hosts, Target* target, const PlayO
     for (const Channel& channel : plan.channels) lanes_.push_back({Expectations{channel}});
     constexpr std::size_t lead = 16;
     for (std::size_t index = 0; index < plan.steps.size(); ++index) {
-        if (index + lead < plan.steps.size()) prefetch(plan.steps[index + lead]);
+        if (index + 2 * lead < plan.steps.size()) {
+            prefetch(plan.steps[index + 2 * lead]);
+            if (const auto* expect = std::get_if<Expect>(&plan.steps[index + lead].action))
+                prefetch(expect->body.headers().syndrome);
+        }
         lanes_.at(raw(plan.steps[index].channel)).expectations.add(index, plan.steps[index]);
     }
 }
@@ -78,6 +82,7 @@ void Player::fetch_ahead() const {
     prefetch(plan_.steps[next_step_ + 3 * lead]);
     prefetch(*lane_at(2 * lead));
     lane_at(lead)->expectations.fetch_ahead();
+    translation_.fetch_ahead(plan_.steps[next_step_ + lead].channel);
     if (const auto* transmit = std::get_if<Transmit>(&plan_.steps[next_step_ + lead].action))
         prefetch(transmit->body.bytes().data(), transmit->body.bytes().size());
 }

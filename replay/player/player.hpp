@@ -59,6 +59,7 @@ public:
     std::optional<Time> next_deadline() const;
 
     const Result& result() const { return result_; }
+    Result take_result() && { return std::move(result_); }
 
 private:
     struct Lane {

@@ -1,6 +1,7 @@
 // The two-way map between the plan's values and the live ones.
 #pragma once
 
+#include "engine/analysis/prefetch.hpp"
 #include "engine/wire/packet.hpp"
 #include "replay/plan/plan.hpp"
 #include "replay/target/target.hpp"
@@ -32,6 +33,12 @@ public:
 
     /// A sealed frame, with the step's faults. Nothing for a reply to a CM message that never came.
     std::optional<ByteVector> to_live(ChannelId channel, const Transmit& transmit);
+
+    /// Starts to load what to_live() will look at.
+    void fetch_ahead(ChannelId channel) const {
+        prefetch(channels_[raw(channel)]);
+        prefetch(plan_.channels[raw(channel)].our_qp);
+    }
 
     /// A frame that has been sent, whose memory the next one may have.
     void recycle(ByteVector frame) { spare_frame_ = std::move(frame); }
@@ -67,7 +74,7 @@ private:
 
     void bind(ChannelId channel, Qpn peer_qp);
     void point_at_memory(const Transmit& transmit, MutableBytes transport) const;
-    ByteVector seal(const Transmit& transmit, Bytes transport, std::uint16_t source_port);
+    ByteVector seal(const Transmit& transmit, SplitTransport transport, std::uint16_t source_port);
     std::optional<ChannelId> channel_of_datagram(const Headers& headers);
     std::optional<ChannelId> channel_of_mad(View<MadHeader> header);
 
@@ -96,7 +103,7 @@ private:
     std::map<Qpn, ChannelId> by_peer_qp_;
     std::map<CommunicationId, ChannelId> by_peer_id_;  ///< of the peer's requests
     std::unordered_map<RegionId, MemoryRange> regions_;
-    ByteVector transport_;  ///< of the packet being translated; kept for its capacity
+    ByteVector edited_;  ///< what may change of the packet being translated; kept for its capacity
     ByteVector spare_frame_;
     Headers arrived_;
     std::uint16_t next_ip_identification_;
