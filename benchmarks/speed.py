@@ -80,7 +80,7 @@ def show(work, detail, result, target='', is_met=None):
 
 def show_ratio(work, ours, theirs, other, target):
     ratio = theirs.seconds / ours.seconds
-    show(work, f'{ours.seconds:.3f} s, {other} {theirs.seconds:.2f} s', f'{ratio:.1f} times', f'at least {target}',
+    show(work, f'{ours.seconds:.3f} s, {other} {theirs.seconds:.2f} s', f'{ratio:#.3g} times', f'at least {target}',
          ratio >= target)
 
 
