@@ -16,8 +16,12 @@ Body make_body(Service service, Operation operation, Position position, std::siz
     return Body{build_transport(headers, ByteVector(size))};
 }
 
-void spend(std::size_t& allowance, std::size_t cost, const Turn& next) {
+void require_allowance(std::size_t allowance, std::size_t cost, const Turn& next) {
     if (cost > allowance) refuse(next.frame(), "the capture lost too many packets before it to make them up");
+}
+
+void spend(std::size_t& allowance, std::size_t cost, const Turn& next) {
+    require_allowance(allowance, cost, next);
     allowance -= cost;
 }
 
@@ -128,8 +132,21 @@ private:
         if (next != nullptr && !next->opcode().starts_message())
             return fill_packets(psn, next->opcode().operation, length_from(psn, next->opcode().operation));
         // An empty WRITE takes a PSN, and needs neither a key nor a receive.
+        require_allowance_for_empty_writes(psn);
         add_request(psn, Operation::write, Position::only, 0);
         return psn + 1;
+    }
+
+    /// A PSN that jumps by millions is refused at once, and not when the packets before it have filled the memory.
+    void require_allowance_for_empty_writes(RelativePsn first) const {
+        const auto& [next_psn, next] = *requests_.upper_bound(first);
+        RelativePsn end = next_psn;
+        if (const auto data = data_.upper_bound(first); data != data_.end()) end = std::min(end, data->first);
+        if (const auto asked = asked_for_.lower_bound(first); of_ours_ && asked != asked_for_.end())
+            end = std::min(end, *asked);
+        // The PSN before the end may start a message instead.
+        const auto writes = static_cast<std::size_t>(std::max<RelativePsn>(end - 1 - first, 0));
+        require_allowance(allowance_, writes * (sizeof(TracePacket) + Bth::size + Reth::size), *next);
     }
 
     /// Of a message that starts at `first`: it runs to the next Last, or else to the gap after its last known packet.

@@ -48,6 +48,12 @@ def test_a_gap_before_a_request_that_is_sent_very_often_is_refused_under_a_memor
     assert 'lost too many packets' in refusal('replay', capture, preexec_fn=memory_cap(512 * MIB))
 
 
+@pytest.mark.parametrize('side', ['192.0.2.1', '192.0.2.2'])
+def test_psns_that_jump_by_millions_are_refused_under_a_memory_cap(side):
+    capture = ROOT / 'tests/fuzz/found/replay/psns-that-jump-by-millions.pcap'
+    assert 'lost too many packets' in refusal('replay', capture, '--as', side, preexec_fn=memory_cap(128 * MIB))
+
+
 def test_running_out_of_memory_is_said(many_qps):
     assert 'out of memory at frame' in refusal('check', many_qps, preexec_fn=memory_cap(48 * MIB))
 

@@ -20,18 +20,27 @@ std::optional<Address> first_receiver(std::span<const Frame> frames) {
     return std::nullopt;
 }
 
+/// A CM message counts as a response, since it states the first PSN that its sender expects.
+std::optional<Psn> psn_in(const replay::Body& body) {
+    if (body.opcode().is_connected()) return body.headers().psn;
+    const auto message = body.cm();
+    if (!message) return std::nullopt;
+    return message->kind == CmKind::req ? message->get(CmReq::starting_psn) : message->get(CmRep::starting_psn);
+}
+
 /// The planner would make up every packet in between.
 bool has_distant_psns(const replay::Trace& trace) {
     if (std::ranges::any_of(trace.connections, [](const ConnectionSummary& it) { return it.coverage < 0.01; }))
         return true;
     std::map<std::pair<std::optional<ConnectionId>, bool>, Psn> firsts;
     return std::ranges::any_of(trace.packets, [&](const replay::TracePacket& packet) {
+        const auto psn = psn_in(packet.body);
+        if (!psn) return false;
         const OpcodeInfo& opcode = packet.body.opcode();
-        if (!opcode.is_connected()) return false;
-        const Psn psn = packet.body.headers().psn;
+        const bool is_from_responder = opcode.is_response() || !opcode.is_connected();
         const Psn first =
-            firsts.try_emplace({packet.owner.connection, packet.is_ours == opcode.is_response()}, psn).first->second;
-        return std::abs(psn - first) > widest_psn_range;
+            firsts.try_emplace({packet.owner.connection, packet.is_ours == is_from_responder}, *psn).first->second;
+        return std::abs(*psn - first) > widest_psn_range;
     });
 }
 
