@@ -5,14 +5,12 @@
 #include "engine/capture/backends.hpp"
 #include "engine/capture/wiretap_record.hpp"
 
-#include <wsutil/wslog.h>
-
 namespace rdmascope {
 namespace {
 
 void initialise_wiretap() {
     [[maybe_unused]] static const bool done = [] {
-        ws_log_init("rdmascope", nullptr);  // without this, it prints its debug log
+        initialise_wiretap_log();
         wtap_init(FALSE);
         return true;
     }();
@@ -31,33 +29,22 @@ public:
     WiretapReader(wtap* file, bool has_size) : file_{file, wtap_close} {
         int error = 0;
         size_ = has_size ? wtap_file_size(file, &error) : 0;
-        wtap_rec_init(&record_);
-        for (Buffer& buffer : buffers_) ws_buffer_init(&buffer, 2048);
-    }
-
-    WiretapReader(const WiretapReader&) = delete;
-    WiretapReader& operator=(const WiretapReader&) = delete;
-
-    ~WiretapReader() override {
-        for (Buffer& buffer : buffers_) ws_buffer_free(&buffer);
-        wtap_rec_cleanup(&record_);
     }
 
     std::span<const Frame> next_batch() override {
         std::size_t count = 0;
-        while (count < batch_size && !at_end_ && read(buffers_[count], frames_[count])) ++count;
+        while (count < batch_size && !at_end_ && read(records_[count], frames_[count])) ++count;
         return std::span{frames_}.first(count);
     }
 
     std::optional<StoredFrame> revisit(std::int64_t file_offset) override {
         int error = 0;
         gchar* details = nullptr;
-        Buffer& buffer = buffers_.front();
-        const bool is_there = wtap_seek_read(file_.get(), file_offset, &record_, &buffer, &error, &details) != FALSE;
+        WiretapRecord& record = records_.front();
+        const bool is_there = record.read_at(file_.get(), file_offset, &error, &details);
         g_free(details);
         if (!is_there) return std::nullopt;
-        const Frame frame = frame_of(record_, ws_buffer_start_ptr(&buffer), 0);
-        wtap_rec_reset(&record_);
+        const Frame frame = frame_of(record.header(), record.bytes(), 0);
         return StoredFrame{frame.time, frame.link, to_vector(frame.bytes), frame.cut_off};
     }
 
@@ -67,30 +54,28 @@ public:
     }
 
 private:
-    bool read(Buffer& buffer, Frame& frame) {
+    bool read(WiretapRecord& record, Frame& frame) {
         int error = 0;
         gchar* details = nullptr;
-        gint64 offset = 0;
-        at_end_ = wtap_read(file_.get(), &record_, &buffer, &error, &details, &offset) == FALSE;
+        std::int64_t offset = 0;
+        at_end_ = !record.read(file_.get(), &error, &details, &offset);
         if (error != 0) stop({error == WTAP_ERR_SHORT_READ, describe_error(error, details)});
         if (at_end_) return false;
 
-        frame = frame_of(record_, ws_buffer_start_ptr(&buffer), ++frames_read_);
+        frame = frame_of(record.header(), record.bytes(), ++frames_read_);
         frame.file_offset = offset;
-        if (frame.link == LinkType::other) note_foreign_link(describe_record());
-        wtap_rec_reset(&record_);
+        if (frame.link == LinkType::other) note_foreign_link(describe_record(record.header()));
         return true;
     }
 
-    const char* describe_record() const {
-        if (record_.rec_type != REC_TYPE_PACKET)
+    const char* describe_record(const wtap_rec& record) const {
+        if (record.rec_type != REC_TYPE_PACKET)
             return wtap_file_type_subtype_description(wtap_file_type_subtype(file_.get()));
-        return wtap_encap_description(record_.rec_header.packet_header.pkt_encap);
+        return wtap_encap_description(record.rec_header.packet_header.pkt_encap);
     }
 
     std::unique_ptr<wtap, decltype(&wtap_close)> file_;
-    wtap_rec record_{};
-    std::array<Buffer, batch_size> buffers_{};
+    std::array<WiretapRecord, batch_size> records_;
     std::array<Frame, batch_size> frames_;
     std::int64_t size_ = 0;
     FrameNumber frames_read_ = 0;

@@ -2,9 +2,7 @@
 // analyser the same thing.
 #pragma once
 
-#include <wireshark.h>
-#include <wiretap/wtap.h>
-
+#include "engine/capture/wiretap_compat.hpp"
 #include "engine/wire/frame.hpp"
 
 namespace rdmascope {
