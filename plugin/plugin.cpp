@@ -3,11 +3,11 @@
 #include "plugin/tree.hpp"
 
 #include <epan/prefs.h>
-#include <ws_version.h>
 
 #include <memory>
 
 #include "engine/capture/wiretap_record.hpp"
+#include "plugin/epan_compat.hpp"
 #include "plugin/statistics.hpp"
 
 namespace rdmascope::plugin {
@@ -18,7 +18,7 @@ int protocol = -1;
 struct Preferences {
     gint path_mtu = 0;
     guint ud_receive_size = 0;
-    gboolean info_column = TRUE;
+    BoolPreference info_column = TRUE;
 } preferences;
 
 std::unique_ptr<CaptureState> state;
@@ -107,6 +107,7 @@ void register_protocol() {
 extern "C" [[gnu::visibility("default")]] const char plugin_version[] = RDMASCOPE_VERSION;  // NOLINT(*-c-arrays)
 extern "C" [[gnu::visibility("default")]] const int plugin_want_major = WIRESHARK_VERSION_MAJOR;
 extern "C" [[gnu::visibility("default")]] const int plugin_want_minor = WIRESHARK_VERSION_MINOR;
+RDMASCOPE_DESCRIBE_PLUGIN
 
 extern "C" [[gnu::visibility("default")]] void plugin_register() {
     static const proto_plugin plugin{.register_protoinfo = rdmascope::plugin::register_protocol};

@@ -10,6 +10,7 @@
 
 #include "engine/analysis/diagnosis/diagnosis.hpp"
 #include "engine/analysis/figures.hpp"
+#include "plugin/epan_compat.hpp"
 
 namespace rdmascope::plugin {
 namespace {
@@ -199,17 +200,19 @@ void draw(void* data) {
 }
 
 /// `argument` is the option, and then perhaps a comma and a display filter.
-void start(const char* argument, void* /*data*/) {
+bool start(const char* argument) {
     const char* filter = argument + std::strlen(option);
     auto* listener = new (std::nothrow) Listener;
-    if (listener == nullptr) return;
+    if (listener == nullptr) return false;
     const auto finish = [](void* data) { delete static_cast<Listener*>(data); };
     if (GString* error = register_tap_listener(tap_name, listener, *filter == ',' ? filter + 1 : nullptr, 0, nullptr,
                                                add, draw, finish)) {
-        // As tshark's own statistics do: the caller takes no error.
         g_printerr("rdmascope: cannot list the connections: %s\n", error->str);
-        std::exit(EXIT_FAILURE);
+        g_string_free(error, TRUE);
+        finish(listener);
+        return false;
     }
+    return true;
 }
 
 }  // namespace printed
@@ -221,7 +224,7 @@ void register_statistics(const std::unique_ptr<CaptureState>& state) {
 
     // tshark makes an option of the dialog's table too, and keeps the first of one name.
     static stat_tap_ui for_tshark{
-        .group = REGISTER_STAT_GROUP_GENERIC, .cli_string = option, .tap_init_cb = printed::start};
+        .group = REGISTER_STAT_GROUP_GENERIC, .cli_string = option, .tap_init_cb = start_statistics<printed::start>};
     register_stat_tap_ui(&for_tshark, nullptr);
 
     static tap_param filter{PARAM_FILTER, "filter", "Filter", nullptr, TRUE};
