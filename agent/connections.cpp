@@ -1,6 +1,6 @@
 #include "agent/connections.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace rdmascope::agent {
 namespace {

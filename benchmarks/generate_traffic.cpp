@@ -1,6 +1,6 @@
 // Writes one capture for benchmarks/speed.py.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
 

@@ -1,7 +1,7 @@
 // Measures the real window on generated captures, which take 3 GB in FOLDER while it runs.
 // With PACKETS and CONNECTIONS it only writes FOLDER/traffic.pcap.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/resource.h>
 #include <unistd.h>
 

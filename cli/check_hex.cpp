@@ -1,6 +1,7 @@
 #include "cli/check_hex.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <filesystem>
 #include <fstream>

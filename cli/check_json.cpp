@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "cli/check_report.hpp"
 #include "cli/connections_json.hpp"

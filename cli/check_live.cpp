@@ -1,6 +1,6 @@
 #include "cli/check_live.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <csignal>
 #include <thread>

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "cli/compare_report.hpp"
 #include "cli/connections_json.hpp"

@@ -1,6 +1,6 @@
 #include "cli/connections_json.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "engine/analysis/diagnosis/diagnosis.hpp"
 #include "engine/analysis/figures.hpp"

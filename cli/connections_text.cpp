@@ -1,6 +1,7 @@
 #include "cli/connections_text.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "cli/table.hpp"
 #include "engine/analysis/diagnosis/diagnosis.hpp"

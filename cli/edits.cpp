@@ -1,6 +1,6 @@
 #include "cli/edits.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "cli/terminal.hpp"
 #include "cli/values.hpp"

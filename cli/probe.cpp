@@ -1,6 +1,6 @@
 #include "cli/probe.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "cli/input.hpp"
 #include "cli/probe_suite.hpp"

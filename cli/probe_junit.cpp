@@ -1,6 +1,6 @@
 // A test suite for each target. A known deviation counts as skipped, so that only news turns a build red.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <filesystem>
 

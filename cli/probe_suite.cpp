@@ -1,6 +1,6 @@
 #include "cli/probe_suite.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <filesystem>
 #include <map>

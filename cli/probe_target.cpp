@@ -1,6 +1,6 @@
 #include "cli/probe_target.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <random>
 

@@ -1,6 +1,6 @@
 #include "cli/record.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <sstream>
 

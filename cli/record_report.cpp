@@ -1,6 +1,6 @@
 #include "cli/record_report.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "cli/json.hpp"
 #include "cli/live.hpp"

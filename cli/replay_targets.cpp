@@ -1,6 +1,6 @@
 #include "cli/replay_targets.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "cli/terminal.hpp"
 #include "engine/capture/reader.hpp"

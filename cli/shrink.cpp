@@ -1,6 +1,6 @@
 #include "cli/shrink.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "cli/input.hpp"
 #include "cli/shrink_report.hpp"

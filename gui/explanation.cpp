@@ -1,6 +1,6 @@
 #include "gui/explanation.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <QRegularExpression>
 #include <QTextBlock>

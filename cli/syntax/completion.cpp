@@ -1,6 +1,7 @@
 // `rdmascope completion`: a script for bash, zsh or fish.
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "cli/syntax/commands.hpp"
 #include "cli/syntax/options.hpp"

@@ -1,6 +1,7 @@
 // `rdmascope manual`: a man page for the program, and one for each command.
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <filesystem>
 #include <fstream>

@@ -1,7 +1,7 @@
 // Kinds of option that several commands have.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
 

@@ -1,6 +1,7 @@
 #include "engine/analysis/fabric.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <map>
 #include <set>

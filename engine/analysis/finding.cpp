@@ -1,6 +1,6 @@
 #include "engine/analysis/finding.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace rdmascope {
 namespace {

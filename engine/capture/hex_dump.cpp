@@ -1,6 +1,6 @@
 #include "engine/capture/hex_dump.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <charconv>
 #include <string>

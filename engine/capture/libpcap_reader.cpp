@@ -1,6 +1,6 @@
 // Reads pcap and pcapng of one link type, plain or gzipped.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <pcap/pcap.h>
 #include <sys/stat.h>
 #include <zlib.h>

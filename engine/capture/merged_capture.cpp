@@ -1,6 +1,6 @@
 #include "engine/capture/merged_capture.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 

@@ -1,6 +1,6 @@
 #include "engine/capture/outcome.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "engine/analysis/figures.hpp"
 

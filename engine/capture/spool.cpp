@@ -1,7 +1,7 @@
 #include "engine/capture/spool.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <bit>

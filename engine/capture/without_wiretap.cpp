@@ -1,7 +1,7 @@
 // Stands in for wiretap_reader.cpp in a build without Wireshark's libraries.
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "engine/capture/backends.hpp"
 

@@ -1,7 +1,7 @@
 #include "engine/capture/writer.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "engine/analysis/figures.hpp"
 #include "engine/capture/reader.hpp"

@@ -1,6 +1,7 @@
 #include "engine/timeline/ladder.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "engine/analysis/figures.hpp"
 

@@ -1,6 +1,6 @@
 #include "engine/timeline/timeline.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <bit>
 #include <ranges>

@@ -1,6 +1,6 @@
 #include "engine/wire/cm.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace rdmascope {
 namespace {

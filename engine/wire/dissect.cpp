@@ -1,6 +1,7 @@
 #include "engine/wire/dissect.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "engine/wire/cm.hpp"
 #include "engine/wire/icrc_diagnosis.hpp"

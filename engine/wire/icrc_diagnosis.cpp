@@ -1,6 +1,7 @@
 #include "engine/wire/icrc_diagnosis.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <bit>
 

@@ -1,6 +1,6 @@
 #include "engine/wire/syndrome.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace rdmascope {
 

@@ -1,6 +1,6 @@
 #include "replay/lab/guest_pair.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace rdmascope::replay {
 namespace {

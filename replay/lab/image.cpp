@@ -1,6 +1,7 @@
 #include "replay/lab/image.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 

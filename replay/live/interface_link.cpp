@@ -1,6 +1,6 @@
 // A network interface, through libpcap.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <net/ethernet.h>
 #include <net/if.h>
 #include <net/if_arp.h>

@@ -1,6 +1,6 @@
 #include "replay/live/link.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/socket.h>
 
 #include "replay/live/sockets.hpp"

@@ -1,6 +1,6 @@
 #include "replay/live/waiting.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <csignal>
 

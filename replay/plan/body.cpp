@@ -1,6 +1,6 @@
 #include "replay/plan/body.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "engine/analysis/figures.hpp"
 

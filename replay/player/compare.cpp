@@ -1,6 +1,6 @@
 #include "replay/player/compare.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace rdmascope::replay {
 namespace {

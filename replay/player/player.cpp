@@ -1,6 +1,6 @@
 #include "replay/player/player.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "engine/wire/conformance.hpp"
 #include "replay/player/compare.hpp"

@@ -1,6 +1,6 @@
 #include "replay/probes/deviations.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <fnmatch.h>
 
 namespace rdmascope::probes {

@@ -1,6 +1,7 @@
 #include "replay/probes/from_plan.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <set>
 

@@ -1,6 +1,7 @@
 #include "replay/probes/kinds.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "replay/probes/session.hpp"
 

@@ -1,6 +1,6 @@
 // The target's part in CM and in MAD transactions, and the events that they bring.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "replay/probes/interpreter.hpp"
 

@@ -1,6 +1,7 @@
 #include "replay/probes/packet_words.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "replay/probes/packets.hpp"
 

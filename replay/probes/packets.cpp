@@ -1,6 +1,7 @@
 #include "replay/probes/packets.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <ranges>
 

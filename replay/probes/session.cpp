@@ -1,6 +1,6 @@
 #include "replay/probes/session.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "engine/wire/packet.hpp"
 

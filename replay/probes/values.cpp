@@ -1,6 +1,7 @@
 #include "replay/probes/values.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <charconv>
 #include <utility>

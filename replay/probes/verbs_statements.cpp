@@ -1,6 +1,6 @@
 // QPs, memory, work requests and their completions.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "engine/wire/conformance.hpp"
 #include "replay/probes/interpreter.hpp"

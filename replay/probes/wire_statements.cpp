@@ -1,6 +1,6 @@
 // inject, expect, allow and quiet.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "engine/analysis/figures.hpp"
 #include "replay/probes/interpreter.hpp"

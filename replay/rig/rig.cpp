@@ -1,6 +1,6 @@
 #include "replay/rig/rig.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "replay/live/sockets.hpp"
 

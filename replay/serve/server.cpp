@@ -1,6 +1,6 @@
 #include "replay/serve/server.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "engine/analysis/figures.hpp"
 #include "replay/plan/body.hpp"

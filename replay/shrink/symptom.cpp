@@ -1,6 +1,6 @@
 #include "replay/shrink/symptom.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "engine/wire/packet.hpp"
 #include "replay/plan/body.hpp"

@@ -1,6 +1,6 @@
 #include "replay/target/answers.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace rdmascope::replay {
 namespace {

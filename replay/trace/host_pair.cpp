@@ -1,6 +1,7 @@
 #include "replay/trace/host_pair.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace rdmascope::replay {
 namespace {

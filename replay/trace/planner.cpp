@@ -1,6 +1,6 @@
 #include "replay/trace/planner.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <ranges>
 

@@ -1,7 +1,7 @@
 // What the planner tells the user: how the plan departs from the trace, or why there can be none.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <stdexcept>

@@ -1,6 +1,6 @@
 // libFuzzer's entry points: `fuzzer --target=NAME [--cpu-seconds=N] [--add-seeds=FOLDER] [libFuzzer's arguments]`.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <charconv>
 #include <csignal>

@@ -1,7 +1,7 @@
 // The reader of plain files must give what libwiretap gives, whatever the file holds.
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <filesystem>
 #include <fstream>

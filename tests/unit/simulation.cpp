@@ -1,6 +1,6 @@
 #include "tests/unit/simulation.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <functional>
 #include <random>

@@ -1,6 +1,7 @@
 #include "engine/analysis/diagnosis/diagnosis.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "engine/analysis/diagnosis/failures.hpp"
 #include "engine/analysis/figures.hpp"

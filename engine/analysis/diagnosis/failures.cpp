@@ -1,6 +1,6 @@
 #include "engine/analysis/diagnosis/failures.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "engine/analysis/figures.hpp"
 #include "engine/analysis/rules/cm_rules.hpp"

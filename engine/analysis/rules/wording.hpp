@@ -1,7 +1,7 @@
 // What the rules' texts share.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "engine/analysis/finding.hpp"
 
