@@ -13,7 +13,7 @@ target_link_libraries(rdmascope_live PUBLIC rdmascope_replay PRIVATE PkgConfig::
 add_subdirectory(lab/workload)
 
 # The program finds these relative to itself.
-foreach(script pack-programs prepare-kernel start-guest)
+foreach(script fetch-kernel pack-programs prepare-kernel start-guest)
     configure_file(lab/${script} ${PROJECT_BINARY_DIR}/libexec/rdmascope/${script} COPYONLY)
 endforeach()
 add_subdirectory(../probes probes)
