@@ -5,6 +5,7 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
 build_packages=(g++ cmake ninja-build pkg-config libwireshark-dev libwiretap-dev libglib2.0-dev libpcap-dev
     libisal-dev zlib1g-dev libcli11-dev libfmt-dev nlohmann-json3-dev libibverbs-dev librdmacm-dev libibumad-dev
+    libicu-dev libpugixml-dev
     qt6-base-dev qt6-svg-dev qt6-qpa-plugins fonts-dejavu-core tshark)
 # shellcheck disable=SC2034 # for those who source this
 lab_packages=(qemu-system-x86 busybox-static kmod iproute2 ibverbs-providers rdmacm-utils xz-utils)
