@@ -20,9 +20,10 @@ void find_faults(const Frame& frame, const std::optional<Packet>& packet, const 
         const Observed on{*packet, frame.number, frame.time};
         rules::check_envelope(on, out);
         rules::check_headers(on, options, out);
-    } else if (const TooDeep why = is_too_deep(frame.link, frame.bytes); why == TooDeep::layers) {
+    } else if (const Content why = find_innermost(frame.link, frame.bytes).kind.content;
+               why == Content::too_many_layers) {
         out.push_back(rules::make_note(rules::Limit::layers, max_layers, {frame.number, frame.time}));
-    } else if (why == TooDeep::ip_options) {
+    } else if (why == Content::too_many_ip_options) {
         out.push_back(rules::make_note(rules::Limit::ip_option_bytes, max_ip_option_bytes, {frame.number, frame.time}));
     }
 }

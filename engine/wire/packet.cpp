@@ -2,6 +2,8 @@
 
 #include <bit>
 
+#include "engine/wire/other_traffic.hpp"
+
 namespace rdmascope {
 namespace {
 
@@ -151,6 +153,7 @@ bool read_packet(Packet& packet, const Unwrapped& found, bool snapped) {
     packet.frame = found.bytes;
     if (found.ethernet_at) packet.ethernet_at.emplace(*found.ethernet_at);
     packet.priority = found.priority;
+    packet.segment = found.segment;
     ClaimedEnds ends;
     if (packet.is_infiniband()) read_lrh(packet, ends);
     if (packet.framing == Framing::roce_v2_ipv4) {
@@ -166,8 +169,10 @@ bool read_packet(Packet& packet, const Unwrapped& found, bool snapped) {
     }
 
     find_end(packet, ends, snapped);
-    // Any UDP traffic may happen to come from port 4791. Only a valid ICRC shows that it is RoCE.
-    if (packet.faults.ports_swapped && packet.icrc != IcrcStatus::good) return false;
+    // Any UDP traffic may happen to use port 4791. If that is only its source port, it takes a valid ICRC to be RoCE.
+    if (packet.icrc != IcrcStatus::good && packet.is_roce_v2() &&
+        (packet.faults.ports_swapped || is_other_protocol(clip(clip(packet.frame, 0, packet.end), packet.udp_at()))))
+        return false;
     compare_lengths(packet, ends);
     if (packet.is_infiniband()) check_vcrc(packet);
     if (const auto bth = packet.header<Bth>()) read_bth(packet, *bth);
@@ -177,9 +182,9 @@ bool read_packet(Packet& packet, const Unwrapped& found, bool snapped) {
 }  // namespace
 
 // As one function that builds its result in place, it copies no half-written structure, which stalls the processor.
-[[gnu::flatten]] std::optional<Packet> decode(const Frame& frame) {
+[[gnu::flatten]] std::optional<Packet> decode(const Frame& frame, std::size_t start) {
     std::optional<Packet> packet{blank_packet};
-    const auto found = unwrap(frame.link, frame.bytes);
+    const auto found = unwrap(frame.link, frame.bytes, start);
     if (!found || !read_packet(*packet, *found, frame.cut_off > 0)) packet.reset();
     return packet;
 }

@@ -16,6 +16,7 @@ struct Packet : Layout {
     std::size_t end = 0;  ///< just behind the ICRC; beyond the frame if the capture cut it
     Address source;
     Address destination;
+    Segment segment;
     std::uint16_t source_port = 0;
     std::uint8_t traffic_class = 0;        ///< DSCP and ECN
     std::optional<std::uint8_t> priority;  ///< of its VLAN tag, or its service level on InfiniBand
@@ -89,8 +90,8 @@ private:
     }
 };
 
-/// Nothing if the frame holds no RDMA. A malformed packet is still a packet.
-std::optional<Packet> decode(const Frame& frame);
+/// Nothing if the frame holds no RDMA. A malformed packet is still a packet. The link header is at `start`.
+std::optional<Packet> decode(const Frame& frame, std::size_t start = 0);
 
 inline std::optional<Packet> decode(LinkType link, Bytes bytes) {
     return decode(Frame{.link = link, .bytes = bytes});

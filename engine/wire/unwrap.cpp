@@ -2,14 +2,11 @@
 
 #include <utility>
 
+#include "engine/wire/roce_ports.hpp"
+#include "engine/wire/wrappers.hpp"
+
 namespace rdmascope {
 namespace {
-
-constexpr std::uint16_t vxlan_port = 4789;
-constexpr std::uint16_t linux_vxlan_port = 8472;
-constexpr std::uint16_t geneve_port = 6081;
-constexpr std::size_t vxlan_size = 8;
-constexpr std::size_t erspan2_size = 8;
 
 struct LinuxCooked {
     static constexpr std::size_t size = 16;
@@ -21,25 +18,9 @@ struct LinuxCooked2 {
     static constexpr Field<LinuxCooked2, EtherType> type{"protocol", 0, 16};
 };
 
-struct Gre {
-    static constexpr std::size_t size = 4;
-    static constexpr Field<Gre, bool> has_checksum{"C", 0, 1};
-    static constexpr Field<Gre, bool> has_key{"K", 0, 1, 2};
-    static constexpr Field<Gre, bool> has_sequence{"S", 0, 1, 3};
-    static constexpr Field<Gre, EtherType> type{"protocol", 2, 16};
-};
-
-struct Erspan3 {
-    static constexpr std::size_t size = 12;
-    static constexpr std::size_t subheader_size = 8;
-    static constexpr Field<Erspan3, bool> has_subheader{"O", 11, 1, 7};
-};
-
-struct Geneve {
-    static constexpr std::size_t size = 8;
-    static constexpr Field<Geneve, std::size_t> option_words{"option length", 0, 6, 2};
-    static constexpr Field<Geneve, EtherType> type{"protocol", 2, 16};
-};
+bool is_roce_port(std::uint16_t port) {
+    return port == roce_v2_port || std::ranges::count(extra_roce_ports(), port) > 0;
+}
 
 /// An IP header that has been read past.
 struct IpLayer {
@@ -52,18 +33,21 @@ struct IpLayer {
 /// Peels one layer at a time. Each step says whether there is another to peel.
 class Peeler {
 public:
-    Peeler(Bytes frame, Unwrapped& found) : found_{found} { found_.bytes = frame; }
+    Peeler(Bytes frame, std::size_t start, Unwrapped& found) : found_{found}, at_{start} { found_.bytes = frame; }
 
     /// Whether it holds RDMA.
     bool peel(LinkType link) {
         bool more = enter_link(link);
         for (std::size_t layer = 0; more && layer < max_layers; ++layer) more = enter_layer();
-        if (more) too_deep_ = TooDeep::layers;
+        if (more) stop({Content::too_many_layers});
         return is_rdma_;
     }
 
     // These are for after peel().
-    TooDeep too_deep() const { return too_deep_; }
+    Innermost innermost() const {
+        const std::size_t size = std::max(ip_end_, at_) - at_;
+        return {kind_, found_, clip(found_.bytes, at_, size), size, is_rdma_ && !found_.ports_swapped, is_mirrored_};
+    }
 
     std::optional<MacControl> mac_control() const {
         if (type_ != EtherType::mac_control) return std::nullopt;
@@ -84,11 +68,18 @@ private:
         return header.has_value();
     }
 
-    bool expect(EtherType type, std::size_t skip = 0) {
+    bool expect(EtherType type) {
         type_ = type;
-        at_ += skip;
         return true;
     }
+
+    /// A step that fails without calling this has run out of bytes.
+    bool stop(FrameKind kind) {
+        kind_ = kind;
+        return false;
+    }
+
+    Bytes rest() const { return clip(found_.bytes, at_); }
 
     bool arrive(Framing framing, std::size_t network_at) {
         found_.layout = {framing, network_at, at_};
@@ -96,7 +87,7 @@ private:
         return false;
     }
 
-    std::uint8_t ip_version() const { return peek(clip(found_.bytes, at_), Ipv4::version).value_or(0); }
+    std::uint8_t ip_version() const { return peek(rest(), Ipv4::version).value_or(0); }
 
     bool enter_link(LinkType link) {
         switch (link) {
@@ -107,7 +98,7 @@ private:
             case LinkType::infiniband: return enter_lrh();
             case LinkType::other: break;
         }
-        return false;
+        return stop({Content::unknown_link});
     }
 
     bool enter_layer() {
@@ -115,30 +106,47 @@ private:
             case EtherType::bridged_ethernet: found_.ethernet_at.emplace(at_); return take_type_from<Ethernet>();
             case EtherType::vlan:
             case EtherType::service_vlan:
-            case EtherType::legacy_service_vlan:
-                found_.priority = peek(clip(found_.bytes, at_), VlanTag::priority);
-                return take_type_from<VlanTag>();
-            case EtherType::arp:
-            case EtherType::mac_control: break;
+            case EtherType::legacy_service_vlan: return enter_vlan();
             case EtherType::ipv4:
             case EtherType::ipv6: return enter_ip();
             case EtherType::roce_v1: at_ += Grh::size; return arrive(Framing::roce_v1, at_ - Grh::size);
-            case EtherType::erspan: return expect(EtherType::bridged_ethernet, erspan2_size);
-            case EtherType::erspan3: {
-                const auto erspan = take<Erspan3>();
-                return erspan && expect(EtherType::bridged_ethernet,
-                                        (*erspan)[Erspan3::has_subheader] ? Erspan3::subheader_size : 0);
-            }
+            default: return enter_wrapper(read_ethernet_wrapper(type_, rest()));
         }
-        return false;
+    }
+
+    bool enter_vlan() {
+        const auto tag = take<VlanTag>();
+        if (!tag) return false;
+        found_.priority = (*tag)[VlanTag::priority];
+        Segment& segment = found_.segment;
+        if (const std::uint16_t id = (*tag)[VlanTag::id]; id != 0) segment.outer_vlan = std::exchange(segment.vlan, id);
+        return expect((*tag)[VlanTag::type]);
+    }
+
+    bool enter_wrapper(const WrapperOrKind& read) {
+        const Wrapper* wrapper = std::get_if<Wrapper>(&read);
+        if (wrapper == nullptr) return stop(std::get<FrameKind>(read));
+        if (wrapper->role != Wrapper::Role::tag) {
+            // What follows the tunnel's packet, such as an FCS, is no part of the frame inside it.
+            if (ip_end_ > at_) found_.bytes = clip(found_.bytes, 0, ip_end_);
+            found_.ethernet_at.reset();
+            found_.priority.reset();
+            const bool is_mirror = wrapper->role == Wrapper::Role::mirror;
+            const std::uint32_t outer_id = is_mirror ? 0 : found_.segment.tunnel_id;
+            found_.segment = {.tunnel_id = wrapper->tunnel_id != 0 ? wrapper->tunnel_id : outer_id};
+            is_mirrored_ |= is_mirror;
+        }
+        at_ += wrapper->size;
+        return expect(wrapper->next);
     }
 
     bool enter_lrh() {
         const auto lrh = take<Lrh>();
-        if (!lrh || (*lrh)[Lrh::next_header] < LinkNextHeader::bth) return false;
+        if (!lrh) return false;
+        if ((*lrh)[Lrh::next_header] < LinkNextHeader::bth) return stop({Content::raw_infiniband});
         if ((*lrh)[Lrh::next_header] == LinkNextHeader::bth) return arrive(Framing::ib_local, at_);
         at_ += Grh::size;
-        return arrive(Framing::ib_global, Lrh::size);
+        return arrive(Framing::ib_global, at_ - Grh::size);
     }
 
     /// Either the Ethernet type or the version may be the wrong one. The reading that finds UDP wins.
@@ -150,20 +158,24 @@ private:
         found_.wrong_ethertype = other_version && (!ip || ip->protocol != IpProtocol::udp);
         if (found_.wrong_ethertype) {
             at_ = start;
+            kind_ = {Content::cut_in_headers};
             ip = typed_ipv4 ? take_ipv6() : take_ipv4();
         }
         if (!ip) return false;
-        if (ip->protocol == IpProtocol::udp) return enter_udp(*ip);
-        enter_tunnel(*ip);
-        if (ip->protocol == IpProtocol::gre) return enter_gre();
-        if (ip->protocol == IpProtocol::ipv4) return expect(EtherType::ipv4);
-        return ip->protocol == IpProtocol::ipv6 && expect(EtherType::ipv6);
+        ip_end_ = ip->end;
+        return ip->protocol == IpProtocol::udp ? enter_udp(*ip) : enter_wrapper(read_ip_wrapper(ip->protocol, rest()));
+    }
+
+    std::optional<IpLayer> give_up(Content content) {
+        stop({content});
+        return std::nullopt;
     }
 
     std::optional<IpLayer> take_ipv4() {
         const std::size_t start = at_;
         const auto ip = take<Ipv4>();
-        if (!ip || (*ip)[Ipv4::fragment_offset] != 0) return std::nullopt;
+        if (!ip) return std::nullopt;
+        if ((*ip)[Ipv4::fragment_offset] != 0) return give_up(Content::ip_fragment);
         at_ = start + std::max(Ipv4::size, std::size_t{4} * (*ip)[Ipv4::header_words]);
         found_.more_fragments = (*ip)[Ipv4::more_fragments];
         return IpLayer{Framing::roce_v2_ipv4, start, start + (*ip)[Ipv4::total_length], (*ip)[Ipv4::protocol]};
@@ -180,66 +192,39 @@ private:
             const auto extension = take<Ipv6Extension>();
             if (!extension) return std::nullopt;
             if (next == fragment) {
-                if ((*extension)[Ipv6Extension::fragment_offset] != 0) return std::nullopt;
+                if ((*extension)[Ipv6Extension::fragment_offset] != 0) return give_up(Content::ip_fragment);
                 found_.more_fragments = (*extension)[Ipv6Extension::more_fragments];
             } else {
                 at_ += Ipv6Extension::size * (*extension)[Ipv6Extension::extra_units];
             }
             if (at_ - start > Ipv6::size + max_ip_option_bytes) {
-                if (at_ <= found_.bytes.size()) too_deep_ = TooDeep::ip_options;
-                return std::nullopt;
+                return give_up(at_ <= found_.bytes.size() ? Content::too_many_ip_options : Content::cut_in_headers);
             }
             next = (*extension)[Ipv6Extension::next_header];
         }
         return IpLayer{Framing::roce_v2_ipv6, start, start + Ipv6::size + (*ip)[Ipv6::payload_length], next};
     }
 
-    /// What follows the tunnel's packet, such as an FCS, is no part of the frame inside it.
-    void enter_tunnel(const IpLayer& ip) {
-        if (ip.end > at_) found_.bytes = clip(found_.bytes, 0, ip.end);
-        found_.ethernet_at.reset();
-        found_.priority.reset();
-    }
-
     bool enter_udp(const IpLayer& ip) {
         const auto udp = take<Udp>();
         if (!udp) return false;
         const std::uint16_t port = (*udp)[Udp::destination_port];
-        if (port == vxlan_port || port == linux_vxlan_port) {
-            enter_tunnel(ip);
-            return expect(EtherType::bridged_ethernet, vxlan_size);
+        if (!is_roce_port(port)) {
+            if (enter_wrapper(read_udp_wrapper(port, rest()))) return true;
+            found_.layout = {ip.framing, ip.at, at_};
+            if (!is_roce_port((*udp)[Udp::source_port])) return false;
+            found_.ports_swapped = true;
         }
-        if (port == geneve_port) {
-            enter_tunnel(ip);
-            const auto geneve = take<Geneve>();
-            return geneve && expect((*geneve)[Geneve::type], 4 * (*geneve)[Geneve::option_words]);
-        }
-        found_.ports_swapped = port != roce_v2_port;
-        return (port == roce_v2_port || (*udp)[Udp::source_port] == roce_v2_port) && arrive(ip.framing, ip.at);
-    }
-
-    bool enter_gre() {
-        const auto gre = take<Gre>();
-        if (!gre) return false;
-        for (const auto& option : {Gre::has_checksum, Gre::has_key, Gre::has_sequence}) {
-            if ((*gre)[option]) at_ += 4;
-        }
-        // ERSPAN type I has no header of its own, and is told from type II by having no sequence number.
-        const bool erspan1 = (*gre)[Gre::type] == EtherType::erspan && !(*gre)[Gre::has_sequence];
-        return expect(erspan1 && !starts_with_erspan2() ? EtherType::bridged_ethernet : (*gre)[Gre::type]);
-    }
-
-    /// Some mirrors send type II without a sequence number all the same.
-    bool starts_with_erspan2() const {
-        const auto type = peek(clip(found_.bytes, at_), Ethernet::type);
-        return ip_version() == 1 && type != EtherType::ipv4 && type != EtherType::ipv6 && type != EtherType::vlan &&
-               type != EtherType::roce_v1;
+        kind_ = {Content::udp};  // if decode() finds that it is no RoCE after all
+        return arrive(ip.framing, ip.at);
     }
 
     Unwrapped& found_;
-    std::size_t at_ = 0;
+    std::size_t at_;
+    std::size_t ip_end_ = 0;  ///< of the innermost IP packet so far
     EtherType type_{};
-    TooDeep too_deep_ = TooDeep::no;
+    FrameKind kind_{Content::cut_in_headers};
+    bool is_mirrored_ = false;
     bool is_rdma_ = false;
 };
 
@@ -251,21 +236,22 @@ std::string_view to_string(Framing framing) {
     return names.at(raw(framing));
 }
 
-std::optional<Unwrapped> unwrap(LinkType link, Bytes frame) {
+std::optional<Unwrapped> unwrap(LinkType link, Bytes frame, std::size_t start) {
     std::optional<Unwrapped> found{std::in_place};
-    if (!Peeler{frame, *found}.peel(link)) found.reset();
+    if (!Peeler{frame, start, *found}.peel(link)) found.reset();
     return found;
 }
 
-TooDeep is_too_deep(LinkType link, Bytes frame) {
+Innermost find_innermost(LinkType link, Bytes frame, std::size_t start) {
     Unwrapped found;
-    Peeler peeler{frame, found};
-    return peeler.peel(link) ? TooDeep::no : peeler.too_deep();
+    Peeler peeler{frame, start, found};
+    peeler.peel(link);
+    return peeler.innermost();
 }
 
 std::optional<MacControl> unwrap_mac_control(LinkType link, Bytes frame) {
     Unwrapped found;
-    Peeler peeler{frame, found};
+    Peeler peeler{frame, 0, found};
     peeler.peel(link);
     return peeler.mac_control();
 }

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "engine/wire/frame.hpp"
+#include "engine/wire/frame_kind.hpp"
 #include "engine/wire/network_headers.hpp"
 
 namespace rdmascope {
@@ -25,11 +26,23 @@ struct Layout {
     constexpr std::size_t udp_at() const { return bth_at - Udp::size; }
 };
 
+/// The virtual network that a packet travels in. Two of them may use the same addresses. A mirror's wrapper, and all
+/// that is outside it, is no part of this. A member is 0 if the packet has no such thing.
+struct Segment {
+    std::uint16_t vlan = 0;        ///< the innermost of the packet's own Ethernet header
+    std::uint16_t outer_vlan = 0;  ///< the one before that, for QinQ
+    std::uint32_t tunnel_id = 0;   ///< the VNI or GRE key of the innermost overlay that has one
+
+    constexpr bool empty() const { return *this == Segment{}; }
+    auto operator<=>(const Segment&) const = default;
+};
+
 struct Unwrapped {
     Layout layout;
     Bytes bytes;  ///< the frame, up to where its innermost tunnel ends
     std::optional<std::size_t> ethernet_at;
     std::optional<std::uint8_t> priority;  ///< of that Ethernet header's innermost VLAN tag
+    Segment segment;
     bool wrong_ethertype = false;
     bool more_fragments = false;
     bool ports_swapped = false;  ///< 4791 is only the source port, so this may be other traffic
@@ -41,12 +54,20 @@ inline constexpr std::size_t max_ip_option_bytes = 128;
 /// Each link header, tag, tunnel and IP header counts as one.
 inline constexpr std::size_t max_layers = 32;
 
-std::optional<Unwrapped> unwrap(LinkType link, Bytes frame);
+/// The link header is at `start`.
+std::optional<Unwrapped> unwrap(LinkType link, Bytes frame, std::size_t start = 0);
 
-/// Why unwrap() gave up on a frame before it could tell whether that holds RDMA.
-enum class TooDeep : std::uint8_t { no, layers, ip_options };
+/// Where unwrapping ends in a frame that holds no RDMA packet.
+struct Innermost {
+    FrameKind kind;   ///< as far as the headers tell
+    Unwrapped found;  ///< for UDP, its layout is as if the payload were a BTH
+    Bytes rest;       ///< after the last header, and within its IP packet
+    std::size_t rest_as_sent = 0;
+    bool is_to_roce_port = false;
+    bool is_mirrored = false;  ///< it came in a mirror's wrapper
+};
 
-TooDeep is_too_deep(LinkType link, Bytes frame);
+Innermost find_innermost(LinkType link, Bytes frame, std::size_t start = 0);
 
 /// A MAC control frame, such as a pause.
 struct MacControl {

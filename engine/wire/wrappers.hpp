@@ -1,0 +1,35 @@
+// The tags, tunnels and mirror headers that networks put around a frame. Each function reads one, from its first byte.
+#pragma once
+
+#include <variant>
+
+#include "engine/wire/frame_kind.hpp"
+#include "engine/wire/network_headers.hpp"
+
+namespace rdmascope {
+
+struct Wrapper {
+    enum class Role : std::uint8_t {
+        tag,      ///< it belongs to the Ethernet header before it
+        overlay,  ///< it carries the packet on its way
+        mirror,   ///< it carries a copy to the capture point
+    };
+
+    Role role = Role::tag;
+    EtherType next{};
+    std::size_t size = 0;
+    std::uint32_t tunnel_id = 0;  ///< of an overlay that has one
+};
+
+/// A wrapper, or else what the bytes are.
+using WrapperOrKind = std::variant<Wrapper, FrameKind>;
+
+/// For any type but those of Ethernet itself, VLAN tags, IP and RoCEv1.
+WrapperOrKind read_ethernet_wrapper(EtherType type, Bytes bytes);
+
+/// For any protocol but UDP.
+WrapperOrKind read_ip_wrapper(IpProtocol protocol, Bytes bytes);
+
+WrapperOrKind read_udp_wrapper(std::uint16_t destination_port, Bytes bytes);
+
+}  // namespace rdmascope
