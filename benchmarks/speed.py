@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +20,9 @@ MILLION = 1_000_000
 MIB = 1 << 20
 TURN = 2  # seconds
 LONGEST_RUN = 600  # seconds
+
+Word = str | int | Path
+Command = Sequence[Word]
 
 
 class Failure(Exception):
@@ -33,7 +37,7 @@ class Run:
     output: str
 
 
-def run(command):
+def run(command: Command) -> Run:
     """Status 1 is a report with findings."""
     with tempfile.TemporaryFile('w+') as output, tempfile.NamedTemporaryFile('r') as usage:
         words = [str(word) for word in ['time', '-qf', '%U %S %M', '-o', usage.name, 'timeout', LONGEST_RUN, *command]]
@@ -47,19 +51,23 @@ def run(command):
         return Run(seconds, float(user) + float(system), int(kibibytes) * 1024, output.read())
 
 
-def best_within_a_turn(command):
+def fastest(runs: Sequence[Run]) -> Run:
+    return min(runs, key=lambda it: it.seconds)
+
+
+def best_within_a_turn(command: Command) -> Run:
     """One short disturbance can spoil a short run, so a command is repeated until its turn is over."""
     runs = [run(command)]
     while sum(it.seconds for it in runs) < TURN:
         runs.append(run(command))
-    return min(runs, key=lambda it: it.seconds)
+    return fastest(runs)
 
 
 class Bench:
-    def __init__(self, folder, runs):
+    def __init__(self, folder: Path, runs: int) -> None:
         self.folder, self.runs = folder, runs
 
-    def capture(self, *options, suffix='.pcap'):
+    def capture(self, *options: Word, suffix: str = '.pcap') -> Path:
         path = self.folder / (''.join(map(str, ['traffic', *options])) + suffix)
         if not path.exists():
             run([GENERATOR, path, *options])
@@ -67,54 +75,56 @@ class Bench:
                 os.fsync(file.fileno())  # else writing it back takes one of the cores
         return path
 
-    def best(self, *commands):
+    def best(self, *commands: Command) -> list[Run]:
         """The fastest run of each. They take turns, so that a busy spell of the machine hits them all."""
         rounds = [[best_within_a_turn(command) for command in commands] for _ in range(self.runs)]
-        return [min(runs, key=lambda it: it.seconds) for runs in zip(*rounds)]
+        return [fastest(runs) for runs in zip(*rounds)]
 
 
-def show(work, detail, result, target='', is_met=None):
+def show(work: str, detail: str, result: str, target: str = '', is_met: bool | None = None) -> None:
     verdict = '' if is_met is None else f'{target}: {"met" if is_met else "MISSED"}'
     print(f'{work:<34}{detail:<42}{result:<18}{verdict}'.rstrip(), flush=True)
 
 
-def show_ratio(work, ours, theirs, other, target):
+def show_ratio(work: str, ours: Run, theirs: Run, other: str, target: int) -> None:
     ratio = theirs.seconds / ours.seconds
     show(work, f'{ours.seconds:.3f} s, {other} {theirs.seconds:.2f} s', f'{ratio:#.3g} times', f'at least {target}',
          ratio >= target)
 
 
-def check(capture):
+def check(capture: Path) -> Command:
     return [PROGRAM, 'check', capture]
 
 
-def tshark(capture, program='tshark'):
+def tshark(capture: Path, program: str = 'tshark') -> Command:
     return [program, '-n', '-q', '-z', 'expert', '-r', capture]
 
 
-def check_against_tshark(bench, work, target, *options, suffix='.pcap'):
+def check_against_tshark(bench: Bench, work: str, target: int, *options: Word, suffix: str = '.pcap') -> None:
     capture = bench.capture(*options, suffix=suffix)
-    show_ratio(work, *bench.best(check(capture), tshark(capture)), 'tshark', target)
+    ours, theirs = bench.best(check(capture), tshark(capture))
+    show_ratio(work, ours, theirs, 'tshark', target)
 
 
-def measure_check(bench):
+def measure_check(bench: Bench) -> None:
     check_against_tshark(bench, 'check', 25)
 
 
-def measure_pcapng(bench):
+def measure_pcapng(bench: Bench) -> None:
     check_against_tshark(bench, 'check, pcapng', 25, suffix='.pcapng')
 
 
-def measure_cut(bench):
+def measure_cut(bench: Bench) -> None:
     check_against_tshark(bench, 'check, cut to 128 bytes', 25, '--snap-length', 128)
 
 
-def measure_connections(bench):
+def measure_connections(bench: Bench) -> None:
     check_against_tshark(bench, 'check, 100,000 connections', 15, '--connections', 100_000)
 
 
-def measure_memory(bench):
-    small, wide = (run(check(bench.capture(*options))).resident for options in [(), ('--connections', 100_000)])
+def measure_memory(bench: Bench) -> None:
+    small = run(check(bench.capture())).resident
+    wide = run(check(bench.capture('--connections', 100_000))).resident
     long_capture = bench.capture('--packets', 10 * MILLION)
     long = run(check(long_capture)).resident
     long_capture.unlink()
@@ -124,12 +134,13 @@ def measure_memory(bench):
     show('memory, a connection', f'{wide / MIB:.0f} MiB with 100,000', f'{each:.0f} B', 'at most 2048', each <= 2048)
 
 
-def measure_linearity(bench):
+def measure_linearity(bench: Bench) -> None:
     """Quadratic work would take 4 times as long a packet in the longer capture."""
-    for work, options in [('every ICRC wrong', lambda scale: ['--wrong-icrcs']),
-                          ('nothing acknowledged', lambda scale: ['--unanswered', '--connections', 10]),
-                          ('all QPs share PSNs',
-                           lambda scale: ['--shared-psns', '--host-pairs', 1, '--connections', 2500 * scale])]:
+    options_by_work: dict[str, Callable[[int], list[Word]]] = {
+        'every ICRC wrong': lambda scale: ['--wrong-icrcs'],
+        'nothing acknowledged': lambda scale: ['--unanswered', '--connections', 10],
+        'all QPs share PSNs': lambda scale: ['--shared-psns', '--host-pairs', 1, '--connections', 2500 * scale]}
+    for work, options in options_by_work.items():
         captures = [bench.capture('--packets', scale * MILLION // 4, *options(scale)) for scale in (1, 4)]
         short, long = (it.seconds for it in bench.best(*map(check, captures)))
         growth = long / short / 4
@@ -137,14 +148,15 @@ def measure_linearity(bench):
              growth <= 1.5)
 
 
-def measure_plugin(bench):
+def measure_plugin(bench: Bench) -> None:
     """A shared machine's speed drifts by more than the difference, so the two share one core at the same time."""
-    with_plugin = ROOT / 'scripts/tshark'
+    with_plugin = str(ROOT / 'scripts/tshark')
     for program, loads in (with_plugin, True), ('tshark', False):
         if ('rdmascope' in run([program, '-G', 'plugins']).output) != loads:
             raise Failure(f'{program} must {"load" if loads else "not load"} the plugin')
-    on_one_core = ['taskset', '--cpu-list', min(os.sched_getaffinity(0))]
-    commands = [[*on_one_core, *tshark(bench.capture(), program)] for program in (with_plugin, 'tshark')]
+    on_one_core: Command = ['taskset', '--cpu-list', min(os.sched_getaffinity(0))]
+    commands: list[Command] = [
+        [*on_one_core, *tshark(bench.capture(), program)] for program in (with_plugin, 'tshark')]
     with ThreadPoolExecutor(len(commands)) as pool:
         pairs = [[it.processor_seconds for it in pool.map(run, commands)] for _ in range(bench.runs)]
     ours, theirs = sorted(pairs, key=lambda pair: pair[0] / pair[1])[bench.runs // 2]
@@ -153,7 +165,7 @@ def measure_plugin(bench):
 
 
 @contextlib.contextmanager
-def veth_pair():
+def veth_pair() -> Iterator[Command]:
     """Yields the prefix that runs a command in a network namespace of our own, which holds `near` and `far`."""
     script = '''PATH=$PATH:/usr/sbin; ip link add near type veth peer name far
                 for end in near far; do ip link set $end addrgenmode none || true; ip link set $end up; done
@@ -161,22 +173,23 @@ def veth_pair():
     as_root = os.geteuid() == 0
     with subprocess.Popen(['unshare', '--net', *([] if as_root else ['--map-root-user']), 'sh', '-ec', script],
                           stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
-        if holder.stdout.readline() != b'made\n':
+        if holder.stdout is None or holder.stdout.readline() != b'made\n':
             raise Failure('cannot make a network namespace with a veth pair')
         yield ['nsenter', '--net', '-t', holder.pid, *([] if as_root else ['--user', '--preserve-credentials'])]
 
 
-def frames_at_far_end(inside):
+def frames_at_far_end(inside: Command) -> int:
     counters = dict(line.split(':') for line in run([*inside, 'cat', '/proc/net/dev']).output.splitlines()[2:])
     return next(int(numbers.split()[1]) for name, numbers in counters.items() if name.strip() == 'far')
 
 
-def measure_raw_replay(bench):
+def measure_raw_replay(bench: Bench) -> None:
     """A replay concerns two hosts, and sends one's packets. tcpreplay gets a capture of just those."""
     with veth_pair() as inside:
-        replay = [*inside, PROGRAM, 'replay', bench.capture('--host-pairs', 1), '--raw', '--to', 'iface:near',
-                  '--address', '198.51.100.2', '--peer', '198.51.100.1', '--peer-mac', '02:00:00:00:00:01',
-                  '--format', 'json']
+        replay: Command = [
+            *inside, PROGRAM, 'replay', bench.capture('--host-pairs', 1), '--raw', '--to', 'iface:near',
+            '--address', '198.51.100.2', '--peer', '198.51.100.1', '--peer-mac', '02:00:00:00:00:01',
+            '--format', 'json']
         sent = json.loads(run(replay).output)['sent']
         requests = bench.capture('--host-pairs', 1, '--unanswered', '--packets', sent)
         ours, theirs = bench.best(replay, [*inside, 'tcpreplay', '-q', '-t', '-i', 'near', requests])
@@ -186,7 +199,7 @@ def measure_raw_replay(bench):
     show_ratio(f'replay --raw, {sent:,} frames', ours, theirs, 'tcpreplay -t', 1)
 
 
-def measure_replay(bench):
+def measure_replay(bench: Bench) -> None:
     capture = bench.capture('--host-pairs', 1)
     ours, theirs = bench.best([PROGRAM, 'replay', capture, '--format', 'json'], tshark(capture))
     if (outcome := json.loads(ours.output)['outcome']) != 'matched':
@@ -199,12 +212,12 @@ ROWS = {'check': measure_check, 'pcapng': measure_pcapng, 'cut': measure_cut, 'c
         'replay': measure_replay}
 
 
-def describe_machine():
+def describe_machine() -> str:
     models = [line.split(': ')[1] for line in Path('/proc/cpuinfo').read_text().splitlines() if 'model name' in line]
     return f'{len(os.sched_getaffinity(0))} cores of {models[0] if models else os.uname().machine}'
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(prog='benchmarks/run', description=__doc__)
     parser.add_argument('rows', nargs='*', metavar='ROW', help=f'any of {", ".join(ROWS)} (default: all)')
     parser.add_argument('--runs', type=int, default=3, help='each time is the best of this many turns (default: 3)')
