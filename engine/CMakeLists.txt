@@ -20,12 +20,12 @@ list(FILTER capture_sources EXCLUDE REGEX "/(wiretap_reader|without_wiretap)\\.c
 add_library(rdmascope_capture STATIC ${capture_sources})
 target_compile_definitions(rdmascope_capture PRIVATE ZLIB_CONST)
 target_link_libraries(rdmascope_capture PUBLIC rdmascope_engine Threads::Threads PRIVATE PkgConfig::pcap ZLIB::ZLIB)
+set_source_files_properties(capture/wiretap_reader.cpp capture/without_wiretap.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 if(RDMASCOPE_WIRESHARK)
     # It leaves libwireshark out, which takes longer to load than most captures.
     find_library(WIRETAP_LIBRARY wiretap HINTS ${wireshark_LIBRARY_DIRS} REQUIRED)
     find_library(WSUTIL_LIBRARY wsutil HINTS ${wireshark_LIBRARY_DIRS} REQUIRED)
-    set_source_files_properties(capture/wiretap_reader.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
     target_sources(rdmascope_capture PRIVATE capture/wiretap_reader.cpp)
     target_include_directories(rdmascope_capture SYSTEM PRIVATE ${wireshark_INCLUDE_DIRS})
     target_link_libraries(rdmascope_capture PRIVATE ${WIRETAP_LIBRARY} ${WSUTIL_LIBRARY} PkgConfig::glib)

@@ -38,7 +38,7 @@ if(RDMASCOPE_GUI)
     list(APPEND packages gui)
 endif()
 
-if(RDMASCOPE_WIRESHARK)
+if(RDMASCOPE_PLUGIN)
     # Wireshark looks in its own folder and in ~/.local, and never in /usr/local. --prefix comes only now.
     pkg_get_variable(system_plugins wireshark plugindir)
     install(CODE "

@@ -52,7 +52,7 @@ set(CPACK_DEBIAN_GUI_DESCRIPTION [[
 This package holds the window that shows a connection go wrong: a ladder
 diagram, graphs, queues and the offending bits.]])
 
-if(RDMASCOPE_WIRESHARK)
+if(RDMASCOPE_PLUGIN)
     string(REPLACE "." ";" series ${wireshark_series})
     list(POP_FRONT series major minor)
     math(EXPR next_minor "${minor} + 1")

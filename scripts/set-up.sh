@@ -3,10 +3,12 @@
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
-build_packages=(g++ cmake ninja-build pkg-config libwireshark-dev libwiretap-dev libglib2.0-dev libpcap-dev
-    libisal-dev zlib1g-dev libcli11-dev libfmt-dev nlohmann-json3-dev libibverbs-dev librdmacm-dev libibumad-dev
-    libicu-dev libpugixml-dev
-    qt6-base-dev qt6-svg-dev qt6-qpa-plugins fonts-dejavu-core tshark)
+cli_packages=(g++ cmake ninja-build pkgconf libpcap-dev libisal-dev zlib1g-dev libcli11-dev libfmt-dev
+    nlohmann-json3-dev libibverbs-dev librdmacm-dev libibumad-dev libicu-dev libpugixml-dev)
+wiretap_packages=(libwireshark-dev libwiretap-dev libglib2.0-dev)
+plugin_packages=(tshark)
+gui_packages=(qt6-base-dev qt6-svg-dev qt6-qpa-plugins fonts-dejavu-core)
+build_packages=("${cli_packages[@]}" "${wiretap_packages[@]}" "${plugin_packages[@]}" "${gui_packages[@]}")
 # shellcheck disable=SC2034 # for those who source this
 lab_packages=(qemu-system-x86 busybox-static kmod iproute2 ibverbs-providers rdmacm-utils xz-utils)
 
@@ -15,11 +17,11 @@ fail() {
     exit 2
 }
 
-# Installs those of the named Debian packages that are missing. On a terminal it asks first.
-install_packages() {
+# Installs those of the named Debian packages that are missing, or returns a failure. On a terminal it asks first.
+try_to_install() {
     if ! command -v dpkg-query >/dev/null; then
         echo "This is not Debian, so these packages are taken to be installed: $*" >&2
-        return
+        return 0
     fi
     local package answer missing=() as_root=()
     for package in "$@"; do
@@ -27,20 +29,26 @@ install_packages() {
     done
     ((${#missing[@]} > 0)) || return 0
 
-    local by_hand="install them with: sudo apt-get install ${missing[*]}"
     echo "These packages are missing: ${missing[*]}" >&2
     if [[ -t 0 && -t 2 ]]; then
         read -r -p "Install them with apt-get? [Y/n] " answer || answer=n
-        [[ $answer == "" || $answer == [Yy]* ]] || fail "$by_hand"
+        [[ $answer == "" || $answer == [Yy]* ]] || return 1
     fi
     if ((EUID != 0)); then
-        command -v sudo >/dev/null || fail "$by_hand"
+        command -v sudo >/dev/null || return 1
         as_root=(sudo)
     fi
     # Standard input may hold a capture, which apt-get must not consume.
-    "${as_root[@]}" apt-get update -qq </dev/null >&2 || echo "apt-get update failed; using the lists at hand" >&2
+    if [[ ! -v has_updated_apt ]]; then
+        "${as_root[@]}" apt-get update -qq </dev/null >&2 || echo "apt-get update failed; using the lists at hand" >&2
+        has_updated_apt=yes
+    fi
     "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" \
-        </dev/null >&2 || fail "$by_hand"
+        </dev/null >&2
+}
+
+install_packages() {
+    try_to_install "$@" || fail "install the missing packages with: sudo apt-get install $*"
 }
 
 # configure FOLDER [CMAKE OPTION...]
@@ -58,13 +66,5 @@ build() {
         fail "the build failed"
 }
 
-# Leaves the programs in build/bin, and the plugin.
-build_product() {
-    install_packages "${build_packages[@]}"
-    mkdir -p "$root/build"
-    {
-        flock 9 # Several commands of one pipeline may get here at once.
-        [[ -f $root/build/build.ninja ]] || configure "$root/build"
-        build "$root/build" rdmascope rdmascope_plugin rdmascope-gui
-    } 9>"$root/build/.lock"
-}
+# shellcheck source=scripts/parts.sh
+source "$root/scripts/parts.sh"
