@@ -6,6 +6,7 @@
 #include <pcap/pcap.h>
 
 #include <filesystem>
+#include <tuple>
 
 #include "engine/analysis/figures.hpp"
 #include "engine/capture/descriptor.hpp"
@@ -69,12 +70,14 @@ LiveCapture::LiveCapture(const LiveOptions& options)
 
 void LiveCapture::activate(const LiveOptions& options) {
     pcap_t* handle = handle_.get();
-    pcap_set_snaplen(handle, options.snap_length);
-    pcap_set_buffer_size(handle, options.buffer_mebibytes << 20);
-    pcap_set_promisc(handle, options.is_promiscuous ? 1 : 0);
+    // These cannot fail before the handle is activated.
+    std::ignore = pcap_set_snaplen(handle, options.snap_length);
+    std::ignore = pcap_set_buffer_size(handle, options.buffer_mebibytes << 20);
+    std::ignore = pcap_set_promisc(handle, options.is_promiscuous ? 1 : 0);
     // The kernel's timer may run twice before it gives up a block.
-    pcap_set_timeout(handle, static_cast<int>(longest_delay.count() / 4));
-    pcap_set_tstamp_precision(handle, PCAP_TSTAMP_PRECISION_NANO);  // A sniffer stays with microseconds.
+    std::ignore = pcap_set_timeout(handle, static_cast<int>(longest_delay.count() / 4));
+    // A sniffer refuses this, and stays with microseconds.
+    std::ignore = pcap_set_tstamp_precision(handle, PCAP_TSTAMP_PRECISION_NANO);
 
     const int result = pcap_activate(handle);
     if (result >= 0) return;

@@ -8,6 +8,8 @@
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
+#include <tuple>
+
 #include "engine/analysis/prefetch.hpp"
 #include "replay/live/link.hpp"
 #include "replay/live/waiting.hpp"
@@ -27,11 +29,12 @@ public:
         std::array<char, PCAP_ERRBUF_SIZE> error{};
         pcap_.reset(pcap_create(name_.c_str(), error.data()));
         if (!pcap_) fail(error.data());
-        pcap_set_snaplen(pcap_.get(), largest_frame);
-        pcap_set_buffer_size(pcap_.get(), buffer_size);
-        pcap_set_immediate_mode(pcap_.get(), 1);
+        // These cannot fail before the handle is activated.
+        std::ignore = pcap_set_snaplen(pcap_.get(), largest_frame);
+        std::ignore = pcap_set_buffer_size(pcap_.get(), buffer_size);
+        std::ignore = pcap_set_immediate_mode(pcap_.get(), 1);
         // Solicitations go to a group that the interface has not joined.
-        pcap_set_promisc(pcap_.get(), address.is_ipv4() ? 0 : 1);
+        std::ignore = pcap_set_promisc(pcap_.get(), address.is_ipv4() ? 0 : 1);
         activate();
         set_filter(fmt::format("arp or icmp6 or dst host {}", to_string(address)));
         if (pcap_setdirection(pcap_.get(), PCAP_D_IN) != 0 || pcap_setnonblock(pcap_.get(), 1, error.data()) != 0)
