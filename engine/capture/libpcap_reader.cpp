@@ -1,4 +1,4 @@
-// Reads pcap and pcapng of one link type, plain or gzipped.
+// Reads pcap with libpcap, plain or gzipped.
 
 #include <fmt/format.h>
 #include <pcap/pcap.h>
@@ -38,28 +38,6 @@ Time time_of(const pcap_pkthdr& header) {
            Duration{std::clamp<std::int64_t>(header.ts.tv_usec, 0, std::nano::den - 1)};
 }
 
-/// ibdump writes ERF, and so does `rewrite` for InfiniBand.
-void unwrap_erf(Frame& frame) {
-    constexpr std::size_t header_size = 16;
-    constexpr std::size_t extension_size = 8;
-    constexpr Byte more_follows = 0x80;
-    constexpr Byte ethernet = 2;
-    constexpr Byte infiniband = 21;
-    const Bytes record = std::exchange(frame.bytes, {});
-    if (record.size() < header_size) return;
-
-    const int type = record[8] & ~more_follows;
-    std::size_t at = header_size;
-    for (Byte last = record[8]; (last & more_follows) != 0 && at < record.size(); at += extension_size)
-        last = record[at];
-    const std::size_t sent = load_be(record.subspan(14, 2));
-    const std::uint64_t fraction = load_le(record.first(4)) * std::nano::den + (std::uint64_t{1} << 31);
-    frame.time = std::chrono::seconds{load_le(record.subspan(4, 4))} + Duration{fraction >> 32};
-    frame.link = type == infiniband ? LinkType::infiniband : type == ethernet ? LinkType::ethernet : LinkType::other;
-    frame.bytes = clip(record, at + (type == ethernet ? 2 : 0), sent);
-    frame.cut_off = sent - frame.bytes.size();
-}
-
 class PcapFileReader final : public CaptureReader {
 public:
     PcapFileReader(pcap_t* file, int fd, Reading reading) : file_{file, pcap_close}, fd_{fd}, reading_{reading} {
@@ -86,11 +64,7 @@ public:
         return StoredFrame{frame.time, frame.link, to_vector(frame.bytes), frame.cut_off};
     }
 
-    std::optional<double> progress() const override {
-        struct stat status{};
-        if (fstat(fd_, &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
-        return static_cast<double>(lseek(fd_, 0, SEEK_CUR)) / static_cast<double>(status.st_size);
-    }
+    std::optional<double> progress() const override { return share_read_of(fd_); }
 
 private:
     FILE* stream() const { return pcap_file(file_.get()); }
@@ -123,9 +97,17 @@ private:
 
 }  // namespace
 
+std::optional<double> share_read_of(int fd) {
+    struct stat status{};
+    if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
+    return static_cast<double>(lseek(fd, 0, SEEK_CUR)) / static_cast<double>(status.st_size);
+}
+
 std::unique_ptr<CaptureReader> open_with_libpcap(Descriptor file, const std::string& name, Reading reading) {
     const int fd = file.get();
     FILE* stream = inflating_stream(std::move(file));
+    constexpr int first_byte_of_pcapng = 0x0A;
+    if (ungetc(getc(stream), stream) == first_byte_of_pcapng) return open_pcapng(CaptureStream{stream}, fd);
     std::array<char, PCAP_ERRBUF_SIZE> error{};
     pcap_t* capture = pcap_fopen_offline_with_tstamp_precision(stream, PCAP_TSTAMP_PRECISION_NANO, error.data());
     if (capture == nullptr) {

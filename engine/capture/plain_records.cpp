@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "engine/capture/link_codes.hpp"
+
 namespace rdmascope {
 namespace {
 
@@ -38,18 +40,6 @@ std::uint32_t word_at(Bytes bytes, std::size_t at) {
 
 std::size_t padded_to_words(std::size_t size) {
     return (size + 3) / 4 * 4;
-}
-
-LinkType plain_link_type(std::uint64_t code) {
-    switch (code) {
-        case 1: return LinkType::ethernet;
-        case 101:
-        case 228:
-        case 229: return LinkType::ip;
-        case 113: return LinkType::linux_cooked;
-        case 276: return LinkType::linux_cooked2;
-        default: return LinkType::other;
-    }
 }
 
 bool are_plain_lengths(std::uint32_t captured, std::uint32_t sent) {
@@ -95,7 +85,7 @@ PlainRecords::Parsed PlainRecords::parse_file_header(Bytes bytes) {
         format_ = Format::pcapng;
         return {Kind::metadata, size};
     }
-    const LinkType link = plain_link_type(word_at(bytes, 20));
+    const LinkType link = link_type_of_code(word_at(bytes, 20));
     if ((magic != pcap_magic && magic != nanosecond_pcap_magic) || word_at(bytes, 4) != pcap_version_2_4 ||
         link == LinkType::other)
         return {Kind::unusual};
@@ -181,7 +171,7 @@ bool PlainRecords::read_interface_block(Bytes body) {
     constexpr std::uint64_t time_resolution = 9;
     constexpr std::uint64_t time_offset = 14;
     if (body.size() < interface_header_size) return false;
-    Interface& interface = interfaces_.emplace_back(Interface{plain_link_type(load_le(body.first(2))), 1us});
+    Interface& interface = interfaces_.emplace_back(Interface{link_type_of_code(load_le(body.first(2))), 1us});
     bool has_resolution = false;
     return all_options(body.subspan(interface_header_size), [&](std::uint64_t code, Bytes value) {
         if (code != time_resolution) return code != time_offset;

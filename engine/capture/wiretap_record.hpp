@@ -3,7 +3,8 @@
 #pragma once
 
 #include "engine/capture/wiretap_compat.hpp"
-#include "engine/wire/frame.hpp"
+#include "engine/wire/checksums.hpp"
+#include "engine/wire/other_traffic.hpp"
 
 namespace rdmascope {
 
@@ -36,6 +37,13 @@ inline LinkType link_type_of(const wtap_rec& record) {
     }
 }
 
+inline bool fits_infiniband(Bytes captured, std::size_t size_as_sent) {
+    const auto lrh = View<Lrh>::at(captured);
+    if (!lrh) return false;
+    const std::size_t size = std::size_t{4} * (*lrh)[Lrh::packet_words];
+    return size == size_as_sent || size + vcrc_size == size_as_sent || looks_like_infiniband(captured);
+}
+
 /// `data` must hold the record's captured length.
 inline Frame frame_of(const wtap_rec& record, const Byte* data, FrameNumber number) {
     // A damaged file can hold any time, and differences between two must not overflow.
@@ -43,8 +51,12 @@ inline Frame frame_of(const wtap_rec& record, const Byte* data, FrameNumber numb
     Frame frame{.number = number,
                 .time = seconds + Duration{std::clamp(record.ts.nsecs, 0, 999'999'999)},
                 .link = link_type_of(record)};
+    const wtap_packet_header& header = record.rec_header.packet_header;
+    // libwiretap reads a pcapng interface of link type 247, but does not say which unknown type an interface has.
+    if (record.rec_type == REC_TYPE_PACKET && header.pkt_encap == WTAP_ENCAP_UNKNOWN &&
+        fits_infiniband({data, header.caplen}, header.len))
+        frame.link = LinkType::infiniband;
     if (frame.link != LinkType::other) {
-        const wtap_packet_header& header = record.rec_header.packet_header;
         frame.bytes = {data, header.caplen};
         frame.cut_off = header.len - std::min(header.len, header.caplen);
     }

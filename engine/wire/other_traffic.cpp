@@ -77,14 +77,18 @@ bool is_iwarp(Bytes tcp, std::size_t size_as_sent) {
     return starts_fpdu(0) && (header_size + fpdu_size == size_as_sent || starts_fpdu(fpdu_size));
 }
 
-/// A valid ICRC proves it. Where the capture has cut that off, a flawless BTH with the default P_Key has to do.
+bool has_valid_icrc(const Unwrapped& found, std::size_t end) {
+    return end >= found.layout.bth_at + Bth::size + icrc_size && end <= found.bytes.size() &&
+           icrc_of(found.bytes, found.layout, end - icrc_size) == load_le(found.bytes.first(end).last(icrc_size));
+}
+
+/// A valid ICRC proves it. Without one, a flawless BTH with the default P_Key has to do.
 bool is_roce_but_for_its_port(const Unwrapped& found, View<Udp> udp) {
     const auto bth = View<Bth>::at(found.bytes, found.layout.bth_at);
     const std::size_t end = found.layout.udp_at() + udp[Udp::length];
     if (!bth || end < found.layout.bth_at + Bth::size + icrc_size || (*bth)[Bth::version] != 0) return false;
-    if (is_default_pkey(raw((*bth)[Bth::pkey])) && count_oddities(udp, *bth) == 0) return true;
-    return end <= found.bytes.size() &&
-           icrc_of(found.bytes, found.layout, end - icrc_size) == load_le(found.bytes.first(end).last(icrc_size));
+    const bool is_flawless = is_default_pkey(raw((*bth)[Bth::pkey])) && count_oddities(udp, *bth) == 0;
+    return (is_flawless && !is_service_port(udp[Udp::destination_port])) || has_valid_icrc(found, end);
 }
 
 /// Whether an IP header and a UDP header to RoCE's port stand near the start of the bytes.
@@ -117,6 +121,16 @@ bool wraps_roce(Bytes bytes) {
     const auto bth = View<Bth>::at(payload);
     if (!bth || (*udp)[Udp::checksum] == 0 || is_default_pkey(number_at(payload, 0, 2))) return false;
     return is_ntp_request(payload) || count_oddities(*udp, *bth) >= 2;
+}
+
+bool looks_like_infiniband(Bytes frame) {
+    const auto found = unwrap(LinkType::infiniband, frame);
+    const auto bth = found ? View<Bth>::at(frame, found->layout.bth_at) : std::nullopt;
+    if (!found || !bth || Lrh::link_version.load(frame) != 0 || Lrh::reserved5.load(frame) != 0 ||
+        (*bth)[Bth::version] != 0)
+        return false;
+    if (is_default_pkey(raw((*bth)[Bth::pkey])) && (*bth)[Bth::resv6a] == 0 && (*bth)[Bth::resv7] == 0) return true;
+    return has_valid_icrc(*found, 4 * Lrh::packet_words.load(frame));
 }
 
 FrameKind kind_of(const Innermost& innermost) {

@@ -9,6 +9,9 @@ namespace rdmascope {
 /// DNS, QUIC or the like, whose client happened to get that port. In doubt it is RoCE.
 bool is_other_protocol(Bytes datagram);
 
+/// For bytes of an unknown link type: whether they have a valid ICRC, or else an LRH and a BTH as nearly all are.
+bool looks_like_infiniband(Bytes frame);
+
 /// For a frame in which decode() finds no packet.
 FrameKind kind_of(const Innermost& innermost);
 
