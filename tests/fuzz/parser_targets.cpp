@@ -39,7 +39,7 @@ void take_edit(cli::Edits& edits, char option, std::string_view text) {
 void run_hex_dump(Bytes input) {
     for (const std::optional<LinkType> link : {std::optional<LinkType>{}, std::optional{LinkType::ip}}) {
         unless_refused([&] {
-            const std::vector<PastedPacket> packets = read_hex_dump(as_text(input), link);
+            const std::vector<PastedPacket> packets = read_hex_dump(as_text(input), link, link ? 8 : 1);
             require(!packets.empty(), "a dump without packets is not refused");
             for (const PastedPacket& packet : packets) decode(packet.link, packet.bytes);
         });
