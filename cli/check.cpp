@@ -79,7 +79,7 @@ CheckedInput analyse_files(const CheckArguments& arguments, Analyser& analyser) 
 }
 
 CheckedInput analyse_input(const CheckArguments& arguments, Checker& checker) {
-    if (arguments.hex && !arguments.is_live()) return {.packets = analyse_hex(arguments, checker.analyser())};
+    if (arguments.hex && !arguments.is_live()) return analyse_hex(arguments, checker.analyser());
     if (arguments.inputs.empty() && !arguments.is_live())
         throw std::runtime_error{"check takes capture files, - for standard input, or -i INTERFACE (see --help)"};
     CheckedInput input =
@@ -99,6 +99,7 @@ Exit check(const CheckArguments& arguments) {
     CheckResult result = checker.result();
     result.input = std::move(input);
     checker.report().finish(result);
+    if (arguments.format == Format::csv) complain_of_unread("the capture", result.totals.skipped);
     if (result.selects_nothing) {
         throw std::runtime_error{fmt::format("nothing in the capture matches the selection; it holds {} in {}",
                                              counted(result.all_connections, "connection"),

@@ -33,6 +33,7 @@ struct CheckArguments {
     bool all = false;
     bool hex = false;
     std::optional<LinkType> hex_start;
+    std::size_t hex_reversed_word_size = 1;
     bool show_icrc = false;
 
     LiveOptions live;

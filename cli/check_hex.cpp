@@ -70,26 +70,55 @@ PacketDetails details_of(const Packet& packet, FrameNumber frame, bool show_icrc
     return details;
 }
 
+std::string_view describe(Trailer trailer) {
+    constexpr auto texts = std::to_array<std::string_view>(
+        {"", "the VCRC", "any padding and a valid Ethernet FCS", "perhaps an Ethernet FCS, but not a valid one",
+         "padding of zeros", "the rest of the last bus word", "surplus bytes, which are not checked"});
+    return texts.at(raw(trailer));
+}
+
+std::string why_no_pasted_rdma(std::string_view text, const CheckArguments& arguments, std::size_t size,
+                               const SkippedFrames& skipped) {
+    const std::string start = fmt::format("no RDMA packet in these {}.", counted(size, "byte"));
+    if (const auto word_size = find_reversed_word_size(text, arguments.hex_start)) {
+        return fmt::format(
+            "{0} They do hold one if each bus word of {1} bytes has its first byte last; add --hex-reverse {1}", start,
+            *word_size);
+    }
+    if (const auto kinds = skipped.kinds(); !kinds.empty() && kinds.front().kind.is_rdma())
+        return fmt::format("{} Not read: {}", start, describe_unread(skipped).front());
+    return start +
+           " The hex must start at the Ethernet header, the IP header or the LRH, since the ICRC covers them. It must "
+           "be in wire order; for bus words that have their first byte last, use --hex-reverse.";
+}
+
 }  // namespace
 
-std::vector<PacketDetails> analyse_hex(const CheckArguments& arguments, Analyser& analyser) {
-    const std::vector<PastedPacket> pasted = read_hex_dump(hex_text(arguments.inputs), arguments.hex_start);
-    std::vector<PacketDetails> details;
+CheckedInput analyse_hex(const CheckArguments& arguments, Analyser& analyser) {
+    const std::string text = hex_text(arguments.inputs);
+    CheckedInput input;
     FrameNumber number = 0;
-    for (const PastedPacket& each : pasted) {
-        const Frame frame{.number = ++number, .link = each.link, .bytes = each.bytes};
+    std::size_t size = 0;
+    for (const PastedPacket& pasted : read_hex_dump(text, arguments.hex_start, arguments.hex_reversed_word_size)) {
+        const Frame frame{.number = ++number, .link = pasted.link, .bytes = pasted.bytes};
+        size += pasted.bytes.size();
         analyser.add(frame);
-        if (const auto packet = decode(frame)) details.push_back(details_of(*packet, number, arguments.show_icrc));
+        const auto packet = decode(frame);
+        if (!packet) continue;
+        PacketDetails& details = input.packets.emplace_back(details_of(*packet, number, arguments.show_icrc));
+        details.trailer_size = pasted.trailer_size;
+        details.trailer = describe(pasted.trailer);
+        if (pasted.trailer != Trailer::surplus) continue;
+        input.has_failed = true;
+        complain(fmt::format(
+            "line {} of the hex: the ICRC of frame {} is followed by {}. They are neither padding, nor an FCS, nor "
+            "another packet, and are not checked",
+            pasted.trailer_line, number, counted(pasted.trailer_size, "surplus byte")));
     }
     analyser.finish();
-    if (details.empty()) {
-        throw CaptureError{
-            fmt::format("no RDMA packet in these {}. The hex must start at the Ethernet header, the IP header or the "
-                        "LRH, since the ICRC covers them, "
-                        "and be in wire order: many simulators print a bus word with its first byte last.",
-                        counted(pasted.front().bytes.size(), "byte"))};
-    }
-    return details;
+    if (analyser.totals().rdma_packets == 0)
+        throw CaptureError{why_no_pasted_rdma(text, arguments, size, analyser.totals().skipped)};
+    return input;
 }
 
 }  // namespace rdmascope::cli

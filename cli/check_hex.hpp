@@ -6,6 +6,6 @@
 namespace rdmascope::cli {
 
 /// Analyses the packets of `check --hex`, finishes the analyser and describes each.
-std::vector<PacketDetails> analyse_hex(const CheckArguments& arguments, Analyser& analyser);
+CheckedInput analyse_hex(const CheckArguments& arguments, Analyser& analyser);
 
 }  // namespace rdmascope::cli

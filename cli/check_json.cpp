@@ -64,7 +64,8 @@ Json json_of(const PacketDetails& packet) {
     Json json{{"frame", packet.frame},
               {"description", packet.description},
               {"icrc", std::array{"unchecked", "good", "bad"}.at(raw(packet.icrc))},
-              {"expected_icrc", or_null(packet.expected_icrc)}};
+              {"expected_icrc", or_null(packet.expected_icrc)},
+              {"trailer_bytes", packet.trailer_size}};
     if (!packet.icrc_input.empty()) json["icrc_input"] = fmt::format("{:02x}", fmt::join(packet.icrc_input, ""));
     return json;
 }
@@ -80,6 +81,16 @@ Json json_of(const MergedFile& file) {
 Json json_of(const std::optional<Drops>& drops) {
     return {{"dropped", or_null(drops, &Drops::by_kernel)},
             {"interface_dropped", or_null(drops, &Drops::by_interface)}};
+}
+
+Json json_of(const SkippedKind& skipped) {
+    return {{"kind", to_string(skipped.kind.content)},
+            {"number", or_null(number_of(skipped.kind))},
+            {"count", skipped.count},
+            {"sampled", skipped.is_sample},
+            {"first_frame", skipped.first_frame},
+            {"may_hold_rdma", skipped.kind.may_hold_rdma()},
+            {"description", describe(skipped)}};
 }
 
 /// A file's name need not be UTF-8.
@@ -105,10 +116,12 @@ public:
         if (!result.input.packets.empty()) print_next_array("packets", result.input.packets);
         if (!result.input.files.empty()) print_next_array("files", result.input.files);
         const Totals& totals = result.totals;
+        print_next_array("skipped", totals.skipped.kinds());
         fmt::print(
             "],\n \"frames\": {}, \"rdma_packets\": {}, \"mirror_copies\": {}, \"cut_packets\": {}, "
-            "\"opaque_packets\": {}}}\n",
-            totals.frames, totals.rdma_packets, totals.mirror_copies, totals.cut_packets, totals.opaque_packets);
+            "\"opaque_packets\": {}, \"sampled_packets\": {}}}\n",
+            totals.frames, totals.rdma_packets, totals.mirror_copies, totals.cut_packets, totals.opaque_packets,
+            totals.sampled_packets);
     }
 
 private:
@@ -152,11 +165,13 @@ public:
         print_events("pause", result.pauses);
         print_events("group", result.groups);
         const Totals& totals = result.totals;
+        print_events("skipped", totals.skipped.kinds());
         Json summary{{"frames", totals.frames},
                      {"rdma_packets", totals.rdma_packets},
                      {"mirror_copies", totals.mirror_copies},
                      {"cut_packets", totals.cut_packets},
-                     {"opaque_packets", totals.opaque_packets}};
+                     {"opaque_packets", totals.opaque_packets},
+                     {"sampled_packets", totals.sampled_packets}};
         summary.update(json_of(result.input.drops));
         print_event("summary", summary);
     }

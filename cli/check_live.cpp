@@ -7,6 +7,7 @@
 
 #include "cli/terminal.hpp"
 #include "engine/analysis/figures.hpp"
+#include "engine/capture/outcome.hpp"
 #include "engine/capture/writer.hpp"
 #include "replay/live/waiting.hpp"
 
@@ -154,12 +155,13 @@ private:
     }
 
     std::string why_no_live_rdma() const {
-        return fmt::format(
-            "no RDMA packets in the {} seen on {}{}{}.\n"
+        constexpr std::string_view on_kernel_bypass =
             "Hardware RoCE and InfiniBand bypass the kernel, so a NIC's Ethernet interface does not show "
-            "them. Name the RDMA device (such as mlx5_0), or an interface behind a switch's mirror port.",
-            counted(frames_, "frame"), name_, filter_.empty() ? "" : fmt::format(" through the filter '{}'", filter_),
-            drops_ == Drops{} ? "" : "; " + describe(drops_));
+            "them. Name the RDMA device (such as mlx5_0), or an interface behind a switch's mirror port.";
+        return fmt::format("no RDMA packets in the {} seen on {}{}{}.{}", counted(frames_, "frame"), name_,
+                           filter_.empty() ? "" : fmt::format(" through the filter '{}'", filter_),
+                           drops_ == Drops{} ? "" : "; " + describe(drops_),
+                           describe_contents(checker_.analyser().totals().skipped, on_kernel_bypass));
     }
 
     std::string name_;

@@ -18,6 +18,8 @@ struct PacketDetails {
     std::optional<std::uint32_t> expected_icrc;  ///< in wire order
     ByteVector icrc_input;                       ///< empty unless it was asked for
     std::vector<ByteRange> masked;               ///< within icrc_input
+    std::size_t trailer_size = 0;
+    std::string_view trailer;  ///< what those bytes after the ICRC are
 };
 
 /// Where the frames came from.

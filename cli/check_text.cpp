@@ -110,6 +110,8 @@ void print_packet(const PacketDetails& packet) {
             std::array{"is missing; it would be", "is right:", "is wrong; it should be"}.at(raw(packet.icrc));
         fmt::print("    The ICRC {} {:02x} on the wire.\n", status, fmt::join(bytes, " "));
     }
+    if (packet.trailer_size > 0)
+        fmt::print("    After the ICRC: {}, {}.\n", counted(packet.trailer_size, "byte"), packet.trailer);
     fmt::print("\n");
 }
 
@@ -136,6 +138,12 @@ void print_files(std::span<const MergedFile> files, bool all) {
     }
     if (listed < files.size())
         fmt::print("... and {}; --all lists them\n", counted(files.size() - listed, "more file"));
+}
+
+void print_skipped(const SkippedFrames& skipped) {
+    for (const std::string& line : describe_unread(skipped))
+        fmt::print("{} {}\n", paint("Not read:", Colour::yellow), line);
+    if (const std::string other = describe_other_traffic(skipped); !other.empty()) fmt::print("Not RDMA: {}.\n", other);
 }
 
 class TextReport : public CheckReport {
@@ -166,6 +174,7 @@ public:
             print_connections(result.connections, all_);
         }
         print_input(result.input);
+        print_skipped(result.totals.skipped);
         print_totals(result);
     }
 
@@ -194,6 +203,7 @@ private:
         }
         std::vector<std::string> asides;
         if (totals.mirror_copies > 0) asides.push_back(fmt::format("{} more as mirror copies", totals.mirror_copies));
+        if (totals.sampled_packets > 0) asides.push_back(fmt::format("{} as sFlow samples", totals.sampled_packets));
         if (totals.cut_packets > 0)
             asides.push_back(fmt::format("{} cut short, without an ICRC check", totals.cut_packets));
         if (totals.opaque_packets > 0)

@@ -24,6 +24,7 @@ public:
 
 private:
     void packet(const PacketEvent& event) override { selection_.packet(event.observed, analyser_.totals().start); }
+    void sampled(const Observed& sample) override { selection_.packet(sample, analyser_.totals().start); }
     void suspected(const Finding& finding) override;
     void found(const Finding& finding) override;
 

@@ -21,6 +21,7 @@ Exit compare_captures(const CompareArguments& arguments) {
         seen.start = analyser.totals().start;
         seen.end = analyser.totals().end;
         names.at(capture) = display_name(arguments.inputs.at(capture));
+        require_whole_packets(names.at(capture), analyser.totals());
     }
     const Comparison comparison = compare(sightings[0], sightings[1]);
     if (comparison.directions.empty()) {

@@ -26,29 +26,22 @@ private:
     std::array<char, 128> text_{};
 };
 
-/// Returns how many frames were of a link type that can carry RDMA.
-std::uint64_t feed(CaptureReader& reader, Analyser& analyser, bool show_progress, Mapper* mapper) {
-    std::uint64_t networked = 0;
+void feed(CaptureReader& reader, Analyser& analyser, bool show_progress, Mapper* mapper) {
     ProgressBar progress;
     for (auto batch = reader.next_batch(); !batch.empty(); batch = reader.next_batch()) {
         for (const Frame& frame : batch) {
-            networked += frame.link != LinkType::other ? 1U : 0U;
             if (const auto mapped = mapper != nullptr ? mapper->apply(frame) : frame) analyser.add(*mapped);
         }
         if (show_progress && progress.is_due()) progress.draw(reader.progress(), analyser.totals().frames);
     }
-    return networked;
 }
 
-std::uint64_t feed_on_two_threads(CaptureReader& reader, Analyser& analyser, bool show_progress) {
-    std::uint64_t networked = 0;
+void feed_on_two_threads(CaptureReader& reader, Analyser& analyser, bool show_progress) {
     ProgressBar progress;
     for (ReadAhead ahead{reader, analyser.options()}; const ReadAhead::Batch* batch = ahead.next();) {
         analyser.add(batch->inspected);
-        networked += batch->networked;
         if (show_progress && progress.is_due()) progress.draw(batch->progress, analyser.totals().frames);
     }
-    return networked;
 }
 
 }  // namespace
@@ -69,29 +62,40 @@ std::optional<ReadProblem> analyse_file(const std::string& path, Analyser& analy
 std::optional<ReadProblem> analyse_file(CaptureReader& reader, const std::string& name, Analyser& analyser,
                                         bool show_progress, Mapper* mapper) {
     const Totals& totals = analyser.totals();
-    std::uint64_t networked = 0;
     try {
         const bool is_pipe = !reader.progress();
-        networked = is_pipe || mapper != nullptr ? feed(reader, analyser, show_progress, mapper)
-                                                 : feed_on_two_threads(reader, analyser, show_progress);
+        if (is_pipe || mapper != nullptr) {
+            feed(reader, analyser, show_progress, mapper);
+        } else {
+            feed_on_two_threads(reader, analyser, show_progress);
+        }
         analyser.finish();
     } catch (const std::bad_alloc&) {
         throw OutOfMemory{totals.frames};
     }
 
     if (const auto problem = describe_problem(name, reader, totals.frames)) complain(*problem);
-    if (totals.rdma_packets == 0 && totals.too_deep_frames > 0) {
-        throw CaptureError{
-            fmt::format("no RDMA packets in {}, unless in the {} with more than {} layers of headers or "
-                        "{} bytes of IPv6 extension headers, which is as deep as rdmascope looks",
-                        name, counted(totals.too_deep_frames, "frame"), max_layers, max_ip_option_bytes)};
-    }
-    if (totals.rdma_packets == 0) throw CaptureError{why_no_rdma(name, reader, totals.frames, networked)};
+    if (totals.rdma_packets == 0) throw CaptureError{why_no_rdma(name, reader, totals.frames, totals.skipped)};
     if (const auto& overflow = analyser.overflow()) {
         complain(fmt::format("{}, frame {}: {}", name, overflow->frame, message_of(*overflow)));
         return ReadProblem{.cause = message_of(*overflow)};
     }
     return reader.problem();
+}
+
+void complain_of_unread(const std::string& name, const SkippedFrames& skipped) {
+    for (const std::string& line : describe_unread(skipped)) complain(fmt::format("not read in {}: {}", name, line));
+}
+
+void require_whole_packets(const std::string& name, const Totals& totals) {
+    if (totals.sampled_packets == totals.rdma_packets) {
+        throw CaptureError{name +
+                           " holds RDMA only as sFlow samples, and this command needs every packet of a connection; "
+                           "'rdmascope check' reads samples"};
+    }
+    if (totals.sampled_packets > 0)
+        complain(fmt::format("not used in {}: {} of RDMA", name, counted(totals.sampled_packets, "sFlow sample")));
+    complain_of_unread(name, totals.skipped);
 }
 
 }  // namespace rdmascope::cli

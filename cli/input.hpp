@@ -21,4 +21,10 @@ std::optional<ReadProblem> analyse_file(CaptureReader& reader, const std::string
 /// The input may be "-".
 bool is_same_file(const std::string& input, const std::string& output);
 
+/// Names on standard error what was skipped and may be RDMA.
+void complain_of_unread(const std::string& name, const SkippedFrames& skipped);
+
+/// The same for a command that has no use for sFlow samples. Throws if the capture has no other RDMA.
+void require_whole_packets(const std::string& name, const Totals& totals);
+
 }  // namespace rdmascope::cli

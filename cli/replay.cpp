@@ -46,6 +46,7 @@ void analyse_input(const ReplayArguments& arguments, CaptureReader& reader, Anal
     Mapper mapper{mappings};
     const auto problem =
         analyse_file(reader, display_name(arguments.input), analyser, true, mappings.is_empty() ? nullptr : &mapper);
+    require_whole_packets(display_name(arguments.input), analyser.totals());
     complain_of_unused(mapper);
     if (problem && !problem->ends_mid_record)
         throw std::runtime_error{"a damaged capture is not replayed; 'rdmascope check' reports on its sound part"};

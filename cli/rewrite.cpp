@@ -26,8 +26,11 @@ public:
 
     void add(const Frame& original) {
         ++frames_;
-        networked_ += original.link != LinkType::other ? 1U : 0U;
-        packets_ += unwrap(original.link, original.bytes) ? 1U : 0U;
+        if (decode(original)) {
+            ++packets_;
+        } else {
+            skipped_.add(original);
+        }
         write_held_until(original.time);
         const auto frame = original.link != LinkType::other ? mapper_.apply(original) : std::nullopt;
         left_out_ += frame ? 0U : 1U;
@@ -45,7 +48,8 @@ public:
         if (reader.problem() && !reader.problem()->ends_mid_record && frames_ > 0)
             throw CaptureError{fmt::format("{} is damaged behind frame {} ({}), so nothing is written", name, frames_,
                                            reader.problem()->cause)};
-        if (packets_ == 0) throw CaptureError{why_no_rdma(name, reader, frames_, networked_)};
+        if (packets_ == 0) throw CaptureError{why_no_rdma(name, reader, frames_, skipped_)};
+        complain_of_unread(name, skipped_);
         if (const auto problem = describe_problem(name, reader, frames_)) complain(*problem);
         write_held_until(Time::max());
         writer_.finish();
@@ -82,7 +86,7 @@ private:
     CaptureWriter writer_;
     std::multimap<Time, StoredFrame> held_;
     std::uint64_t frames_ = 0;
-    std::uint64_t networked_ = 0;
+    SkippedFrames skipped_;
     std::uint64_t packets_ = 0;
     std::uint64_t written_ = 0;
     std::uint64_t changed_ = 0;

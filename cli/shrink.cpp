@@ -27,17 +27,20 @@ Sample read_sample(const std::string& path) {
     const auto reader = open_capture(path);
     Sample sample;
     std::uint64_t frames = 0;
-    std::uint64_t networked = 0;
+    SkippedFrames skipped;
     for (auto batch = reader->next_batch(); !batch.empty(); batch = reader->next_batch()) {
         for (const Frame& frame : batch) {
             ++frames;
-            networked += frame.link != LinkType::other ? 1U : 0U;
-            if (decode(frame))
+            if (decode(frame)) {
                 sample.push_back({frame.number, frame.time, frame.link, to_vector(frame.bytes), frame.cut_off});
+            } else {
+                skipped.add(frame);
+            }
         }
     }
     if (const auto problem = describe_problem(display_name(path), *reader, frames)) complain(*problem);
-    if (sample.empty()) throw CaptureError{why_no_rdma(display_name(path), *reader, frames, networked)};
+    if (sample.empty()) throw CaptureError{why_no_rdma(display_name(path), *reader, frames, skipped)};
+    complain_of_unread(display_name(path), skipped);
     return sample;
 }
 

@@ -22,16 +22,16 @@ DocumentPtr load(const QString& path, const std::function<bool(double)>& goes_on
     const std::string name = QFile::encodeName(path).toStdString();
     auto reader = open_capture(name, Reading::with_revisits);
     TimelineRecorder recorder;
-    std::uint64_t networked = 0;
     for (ReadAhead ahead{*reader, {}}; const ReadAhead::Batch* batch = ahead.next();) {
         if (goes_on && !goes_on(batch->progress.value_or(0))) return nullptr;
         recorder.add(batch->inspected);
-        networked += batch->networked;
     }
     Timeline timeline = std::move(recorder).finish();
     if (timeline.totals.rdma_packets == 0)
-        throw CaptureError{why_no_rdma(name, *reader, timeline.totals.frames, networked)};
+        throw CaptureError{why_no_rdma(name, *reader, timeline.totals.frames, timeline.totals.skipped)};
     auto problem = describe_problem(name, *reader, timeline.totals.frames);
+    for (const std::string& line : describe_unread(timeline.totals.skipped))
+        problem = (problem ? *problem + '\n' : "") + "Not read: " + line;
     return std::make_shared<const Document>(
         Document{QFileInfo{path}.absoluteFilePath(), std::move(timeline), std::move(problem), std::move(reader)});
 }

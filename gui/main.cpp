@@ -2,6 +2,7 @@
 #include <QCommandLineParser>
 #include <iostream>
 
+#include "engine/wire/roce_ports.hpp"
 #include "gui/export.hpp"
 #include "gui/main_window.hpp"
 
@@ -14,7 +15,7 @@ struct Options {
     Options() {
         parser.setApplicationDescription("Shows the connections of an RDMA capture, and where they go wrong.");
         parser.addPositionalArgument("FILE", "A capture", "[FILE]");
-        parser.addOptions({output, diagram, connection, palette, help, version});
+        parser.addOptions({output, diagram, connection, udp_port, palette, help, version});
     }
 
     /// The index of the option's value among the words. Nothing if it is not given.
@@ -32,10 +33,20 @@ struct Options {
     QCommandLineOption diagram{"diagram", "With --export: ladder (the default) or graphs.", "KIND"};
     QCommandLineOption connection{"connection", "With --export: its number in 'rdmascope check' (default: the worst).",
                                   "N"};
+    QCommandLineOption udp_port{"udp-port", "Read RoCEv2 on this UDP port too, besides 4791.", "PORT"};
     QCommandLineOption palette{"palette", "system, light or dark.", "NAME"};
     QCommandLineOption help{QStringList{"h", "help"}, "Print this help."};
     QCommandLineOption version{"version", "Print the version."};
 };
+
+std::vector<std::uint16_t> chosen_ports(const Options& options) {
+    std::vector<std::uint16_t> ports;
+    for (const QString& value : options.parser.values(options.udp_port)) {
+        for (const QString& text : value.split(',')) ports.push_back(text.toUShort());
+    }
+    if (std::ranges::count(ports, 0) > 0) throw std::runtime_error{"--udp-port takes a port from 1 to 65535"};
+    return ports;
+}
 
 ConnectionId chosen_connection(const Options& options, const Document& document) {
     std::optional<ConnectionId> id = document.worst_connection();
@@ -88,6 +99,7 @@ int run(std::span<char*> words) {
     if (files.size() > 1 || (exports && files.empty())) throw std::runtime_error{"name one capture (see --help)"};
     if (!exports && (parser.isSet(options.diagram) || parser.isSet(options.connection)))
         throw std::runtime_error{"--diagram and --connection need --export"};
+    set_extra_roce_ports(chosen_ports(options));
     if (exports || only_prints) do_without_display();
     if (std::ranges::all_of(std::array{"QT_QPA_PLATFORM", "DISPLAY", "WAYLAND_DISPLAY"}, qEnvironmentVariableIsEmpty))
         throw std::runtime_error{"there is no display; --export works without one"};

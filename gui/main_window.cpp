@@ -187,6 +187,8 @@ void MainWindow::on_loaded(const DocumentPtr& document) {
     const Totals& totals = document->timeline.totals;
     totals_->setText(QString{"%1 frames, %2 of RDMA, in %3"}.arg(grouped(totals.frames), grouped(totals.rdma_packets),
                                                                  qt(show_time(totals.end - totals.start))));
+    const std::string other_traffic = describe_other_traffic(totals.skipped);
+    totals_->setToolTip(other_traffic.empty() ? QString{} : qt("Not RDMA: " + other_traffic + "."));
     QStringList recent = settings_.value("recent").toStringList();
     recent.removeAll(document->path);
     recent.prepend(document->path);

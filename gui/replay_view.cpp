@@ -14,6 +14,7 @@
 #include <csignal>
 
 #include "engine/analysis/figures.hpp"
+#include "engine/wire/roce_ports.hpp"
 
 namespace rdmascope::gui {
 namespace {
@@ -160,6 +161,8 @@ void ReplayView::start() {
                            "--record", folder_->filePath("live.pcap")});
     progress_->setRange(0, 0);
     set_status(target_->currentIndex() == 0 ? "Planning…" : "Starting the VM…", true);
+    for (const std::uint16_t port : extra_roce_ports())
+        process_.setArguments(process_.arguments() << "--udp-port" << QString::number(port));
     process_.start(QIODevice::ReadOnly);
 }
 

@@ -9,7 +9,7 @@ namespace rdmascope::plugin {
 const FrameReport* CaptureState::visit(Frame frame, bool is_first_visit, bool needs_fields) {
     report_.about_earlier_frames.clear();
     const FrameNumber shown_number = frame.number;
-    const auto packet = decode(frame);
+    auto packet = decode(frame);
     if (is_first_visit) {
         frame.number = std::max<FrameNumber>(shown_number, records_.size());
         while (records_.size() <= frame.number) records_.emplace_back();
@@ -19,14 +19,26 @@ const FrameReport* CaptureState::visit(Frame frame, bool is_first_visit, bool ne
         verdicts_.clear();
         analyser_.add(frame, packet);
     }
+    report_.more_samples.clear();
+    for (const Packet& sample : packet ? std::vector<Packet>{} : sampled_packets(frame)) {
+        if (packet) {
+            report_.more_samples.emplace_back(sample, name_of(sample.opcode.code));
+        } else {
+            packet = sample;
+        }
+    }
     if (!packet || shown_number >= numbers_.size()) return nullptr;
     report_.packet = *packet;
-    std::string& name = opcode_names_.at(raw(packet->opcode.code));
-    if (name.empty()) name = to_string(packet->opcode.code);
-    report_.opcode_name = name.c_str();
+    report_.opcode_name = name_of(packet->opcode.code);
     report_.has_fields = needs_fields;
     fill_report(numbers_[shown_number]);
     return &report_;
+}
+
+const char* CaptureState::name_of(Opcode opcode) {
+    std::string& name = opcode_names_.at(raw(opcode));
+    if (name.empty()) name = to_string(opcode);
+    return name.c_str();
 }
 
 void CaptureState::finish() {

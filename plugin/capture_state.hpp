@@ -18,6 +18,7 @@ struct ShownFinding {
 /// Everything that is drawn for one frame.
 struct FrameReport {
     Packet packet;
+    std::vector<std::pair<Packet, const char*>> more_samples;  ///< of an sFlow datagram, each with its opcode's name
     const char* opcode_name = "";
     Owner owner;
     std::optional<FrameNumber> resends;
@@ -71,6 +72,7 @@ private:
     void suspected(const Finding& finding) override;
     void found(const Finding& finding) override;
 
+    const char* name_of(Opcode opcode);
     void fill_report(FrameNumber number);
     void fill_fields(const Record& record);
 

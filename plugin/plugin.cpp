@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "engine/capture/wiretap_record.hpp"
+#include "engine/wire/roce_ports.hpp"
 #include "plugin/epan_compat.hpp"
 #include "plugin/statistics.hpp"
 
@@ -18,6 +19,7 @@ int protocol = -1;
 struct Preferences {
     gint path_mtu = 0;
     guint ud_receive_size = 0;
+    guint udp_port = 0;
     BoolPreference info_column = TRUE;
 } preferences;
 
@@ -41,7 +43,11 @@ void start_capture() {
     AnalysisOptions options;
     if (preferences.path_mtu != 0) options.path_mtu = static_cast<PathMtu>(preferences.path_mtu);
     if (preferences.ud_receive_size != 0) options.ud_receive_size = preferences.ud_receive_size;
-    guarded([&] { state = std::make_unique<CaptureState>(options); });
+    guarded([&] {
+        const bool has_port = preferences.udp_port > 0 && preferences.udp_port <= UINT16_MAX;
+        set_extra_roce_ports(std::vector(has_port ? 1 : 0, static_cast<std::uint16_t>(preferences.udp_port)));
+        state = std::make_unique<CaptureState>(options);
+    });
 }
 
 void finish_first_pass() {
@@ -85,6 +91,9 @@ void register_preferences() {
     prefs_register_uint_preference(module, "ud_receive_size", "UD receive size",
                                    "The size of UD receive buffers, their 40-byte slot included; 0 leaves it unchecked",
                                    10, &preferences.ud_receive_size);
+    prefs_register_uint_preference(module, "udp_port", "Other UDP port",
+                                   "A UDP port that carries RoCEv2 too, besides 4791; 0 for none", 10,
+                                   &preferences.udp_port);
     prefs_register_bool_preference(module, "info_column", "Show findings in the Info column",
                                    "Append the severity and rule of each finding", &preferences.info_column);
 }

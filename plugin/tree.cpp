@@ -144,12 +144,11 @@ private:
     tvbuff_t* tvb_;
 };
 
-void draw_bth(const FrameReport& report, const Pen& pen) {
-    const Packet& packet = report.packet;
+void draw_bth(const Packet& packet, const char* opcode_name, const Pen& pen) {
     const auto bth = packet.header<Bth>();
     if (!bth) return;
     proto_item_append_text(pen.number(ids.opcode, packet.place_of(Bth::opcode), raw(packet.opcode.code)), " (%s)",
-                           report.opcode_name);
+                           opcode_name);
     pen.flag(ids.fecn, packet.place_of(Bth::fecn), (*bth)[Bth::fecn]);
     pen.flag(ids.becn, packet.place_of(Bth::becn), (*bth)[Bth::becn]);
     pen.number(ids.resv6a, packet.place_of(Bth::resv6a), (*bth)[Bth::resv6a]);
@@ -281,8 +280,12 @@ void draw(const FrameReport& report, int protocol, tvbuff_t* tvb, packet_info* p
                                " in frame %" PRIu64 ": %s", shown.finding.frame, shown.message.c_str());
     }
     if (!report.has_fields) return;
-    draw_bth(report, pen);
+    draw_bth(packet, report.opcode_name, pen);
     draw_icrc(packet, pen);
+    for (const auto& [sample, opcode_name] : report.more_samples) {
+        draw_bth(sample, opcode_name, pen);
+        draw_icrc(sample, pen);
+    }
     draw_connection(report, tree, tvb);
 }
 

@@ -84,6 +84,10 @@ Command add_check(CLI::App& app) {
                {{"ethernet", LinkType::ethernet}, {"ip", LinkType::ip}, {"lrh", LinkType::infiniband}},
                "The header that the hex starts with; without it, it is recognised")
         ->needs(hex);
+    add_number<std::size_t>(command, "--hex-reverse", arguments.hex_reversed_word_size, 2, 65536,
+                            "The hex is bus words of this many bytes, each with its first byte last")
+        ->type_name("BYTES")
+        ->needs(hex);
     command.add_flag("--show-icrc", arguments.show_icrc, "With --hex, show the masked bytes that the ICRC covers")
         ->needs(hex);
     add_live_options(command, arguments)->excludes(files, hex);

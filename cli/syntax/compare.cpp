@@ -15,6 +15,7 @@ Command add_compare(CLI::App& app) {
         ->required()
         ->type_name("");
     command.add_flag("--all", arguments.all, "In text, list every packet and direction");
+    add_udp_port(command);
     return {&command, [kept] { return compare_captures(*kept); }};
 }
 

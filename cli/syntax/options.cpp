@@ -1,5 +1,7 @@
 #include "cli/syntax/options.hpp"
 
+#include "engine/wire/roce_ports.hpp"
+
 namespace rdmascope::cli {
 namespace {
 
@@ -36,7 +38,28 @@ CLI::App& add_command(CLI::App& app, const std::string& name, const std::string&
     return command;
 }
 
+void add_udp_port(CLI::App& command) {
+    const auto parse_port = [](std::string_view text) {
+        return parse_number(text, UINT16_MAX) > 0U ? parse_number(text, UINT16_MAX) : std::nullopt;
+    };
+    const auto take = [=](const std::vector<std::string>& texts) {
+        std::vector<std::uint16_t> ports;
+        ports.reserve(texts.size());
+        for (const std::string& text : texts)
+            ports.push_back(
+                static_cast<std::uint16_t>(parse_or_refuse("--udp-port", text, parse_port, "a port from 1 to 65535")));
+        set_extra_roce_ports(std::move(ports));
+    };
+    command
+        .add_option_function<std::vector<std::string>>("--udp-port", take,
+                                                       "Read RoCEv2 on this UDP port too, besides 4791")
+        ->allow_extra_args(false)
+        ->delimiter(',')
+        ->type_name("PORT");
+}
+
 void add_analysis_options(CLI::App& command, AnalysisOptions& options) {
+    add_udp_port(command);
     add_path_mtu(command, options.path_mtu, "The path MTU of every QP; without it, CM or the packets tell");
     command
         .add_option("--ud-receive-size", options.ud_receive_size,

@@ -102,6 +102,9 @@ CLI::App& add_command(CLI::App& app, const std::string& name, const std::string&
 CLI::App& add_command(CLI::App& app, const std::string& name, const std::string& help, Format& format,
                       bool has_table = false);
 
+/// For each command that reads a capture. add_analysis_options() includes it.
+void add_udp_port(CLI::App& command);
+
 void add_analysis_options(CLI::App& command, AnalysisOptions& options);
 void add_faults(CLI::App& command, std::vector<Fault>& faults);
 void add_edits(CLI::App& command, Edits& edits);

@@ -13,6 +13,7 @@ Command add_rewrite(CLI::App& app) {
     command.add_option("OUT", arguments.output, "A pcap to write; a pcapng if its name says so")->type_name("");
     command.add_flag("--list-fields", arguments.lists_fields, "List the fields that can be set or chosen by");
     add_edits(command, arguments.edits);
+    add_udp_port(command);
     return {&command, [kept] { return rewrite(*kept); }};
 }
 

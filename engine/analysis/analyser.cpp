@@ -5,6 +5,7 @@
 #include "engine/analysis/rules/connection_rules.hpp"
 #include "engine/analysis/rules/envelope_rules.hpp"
 #include "engine/analysis/rules/limit_rules.hpp"
+#include "engine/wire/other_traffic.hpp"
 
 namespace rdmascope {
 
@@ -20,7 +21,7 @@ void Analyser::add(const Frame& frame, const std::optional<Packet>& packet) {
         table_.index().prefetch_slot(hash);
     }
     faults_.clear();
-    find_faults(frame, packet, options_, faults_);
+    if (packet) find_faults({*packet, frame.number, frame.time}, options_, faults_);
     if (const Flow* flow = packet ? table_.index().guess(hash) : nullptr) flow->prefetch_for(*packet);
     add(frame, packet, faults_);
 }
@@ -73,17 +74,52 @@ void Analyser::prefetch_for(const InspectedFrames& inspected, std::size_t now) c
             add_packet(on, faults, frame.link, same_as != 0);
         }
     } else {
-        add_other(frame, faults);
+        add_other(frame);
     }
     findings_.release_due(frame.number, frame.time);
 }
 
-[[gnu::noinline]] void Analyser::add_other(const Frame& frame, std::span<const Finding> faults) {
-    totals_.too_deep_frames += faults.size();
-    for (const Finding& fault : faults) findings_.raise(fault, {});
+[[gnu::noinline]] void Analyser::add_other(const Frame& frame) {
+    const Innermost innermost = find_innermost(frame.link, frame.bytes);
+    if (const auto datagram = read_sflow(frame, innermost)) {
+        for (const SflowSample& sample : datagram->samples) add_sample(sample);
+        for (const FrameKind kind : datagram->unread) totals_.skipped.add_sample(kind, frame.number);
+        return;
+    }
+    skip(kind_of(innermost), frame, innermost.is_mirrored);
     if (const auto pause = decode_pause(frame); pause && !pauses_.add(*pause, frame))
         findings_.raise(rules::make_note(rules::Limit::pausers, PauseTracker::max_pausers, {frame.number, frame.time}),
                         {});
+}
+
+void Analyser::skip(FrameKind kind, const Frame& frame, bool is_mirrored) {
+    totals_.skipped.add(kind, frame.number, is_mirrored);
+    if (kind.content != Content::too_many_layers && kind.content != Content::too_many_ip_options) return;
+    const auto limit = kind.content == Content::too_many_layers ? rules::Limit::layers : rules::Limit::ip_option_bytes;
+    findings_.raise(rules::make_note(limit, kind.number, {frame.number, frame.time}), {});
+}
+
+void Analyser::add_sample(const SflowSample& sample) {
+    const Frame& frame = sample.frame;
+    const auto packet = decode(frame, sample.start);
+    if (!packet) {
+        totals_.skipped.add_sample(kind_of(find_innermost(frame.link, frame.bytes, sample.start)), frame.number);
+        return;
+    }
+    ++totals_.rdma_packets;
+    ++totals_.sampled_packets;
+    totals_.cut_packets += packet->is_cut() ? 1U : 0U;
+    totals_.opaque_packets += packet->opcode.is_opaque() ? 1U : 0U;
+
+    const Observed on{*packet, frame.number, frame.time};
+    raised_.clear();
+    find_faults(on, options_, raised_);
+    if (!overflow_) {
+        samples_.add(on, sample.rate);
+        check_limits(on);
+    }
+    for (const Finding& finding : raised_) findings_.raise(finding, {});
+    sink_.sampled(on);
 }
 
 void Analyser::add_copy(const Observed& on, FrameNumber original) {
@@ -152,8 +188,8 @@ void Analyser::follow(PacketEvent& event) {
 /// capture did.
 void Analyser::check_limits(const Observed& on) {
     const AnalysisLimits& limits = options_.limits;
-    if (table_.flow_count() > 2 * limits.connections || connection_count() > limits.connections ||
-        (on.packet.is_mad() && cm_.attempt_count() > limits.connections)) {
+    if (table_.flow_count() + samples_.flow_count() > 2 * limits.connections ||
+        connection_count() > limits.connections || (on.packet.is_mad() && cm_.attempt_count() > limits.connections)) {
         overflow_ = rules::make_note(rules::Limit::connections, limits.connections, {on.frame, on.time});
     } else if (on.packet.is_mad() && transactions().size() > limits.mad_transactions) {
         overflow_ = rules::make_note(rules::Limit::mad_transactions, limits.mad_transactions, {on.frame, on.time});
@@ -171,6 +207,7 @@ void Analyser::finish() {
     flows_.finish({overflow_ ? overflow_->time : totals_.end, mirrors_.has_seen_copies(), drops_});
     cm_.finish();
     mads_.finish();
+    samples_.finish(table_);
     findings_.release_all();
     if (pauses_.pausers().empty()) return;
     for (const Flow& flow : table_.flows()) {
@@ -206,6 +243,7 @@ std::vector<Remark> Analyser::remarks() const {
     std::vector<Remark> all = remark_on_stalls(table_, std::move(stalls));
     std::ranges::move(remark_on_pauses(table_, pauses_, totals_.start, totals_.end), std::back_inserter(all));
     std::ranges::move(remark_on_ports(table_), std::back_inserter(all));
+    if (auto sampled = samples_.remark()) all.push_back(std::move(*sampled));
     return all;
 }
 

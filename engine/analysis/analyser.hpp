@@ -6,7 +6,10 @@
 #include "engine/analysis/first_stage.hpp"
 #include "engine/analysis/mad_tracker.hpp"
 #include "engine/analysis/mirror_detector.hpp"
+#include "engine/analysis/sample_tracker.hpp"
+#include "engine/analysis/skipped_frames.hpp"
 #include "engine/analysis/summaries.hpp"
+#include "engine/wire/sflow.hpp"
 
 namespace rdmascope {
 
@@ -16,9 +19,10 @@ struct Totals {
     std::uint64_t mirror_copies = 0;
     std::uint64_t cut_packets = 0;
     std::uint64_t opaque_packets = 0;   ///< RD and vendor opcodes, which get framing and ICRC checks only
-    std::uint64_t too_deep_frames = 0;  ///< whose headers were not read to their end
+    std::uint64_t sampled_packets = 0;  ///< sFlow samples, of which one frame may hold several
     Time start{};                       ///< of the earliest frame
     Time end{};                         ///< of the latest
+    SkippedFrames skipped;
 };
 
 /// What a packet's connection says about it.
@@ -76,7 +80,9 @@ private:
     void add_copy(const Observed& on, FrameNumber original);
     void add_packet(const Observed& on, std::span<const Finding> faults, LinkType link, bool may_be_copy);
     const Packet& undo_flipped_bit(const Observed& on, LinkType link);
-    void add_other(const Frame& frame, std::span<const Finding> faults);
+    void add_other(const Frame& frame);
+    void skip(FrameKind kind, const Frame& frame, bool is_mirrored);
+    void add_sample(const SflowSample& sample);
     void follow(PacketEvent& event);
     void check_limits(const Observed& on);
 
@@ -90,6 +96,7 @@ private:
     MadTracker mads_{table_, findings_, sink_};
     PauseTracker pauses_{options_};
     MirrorDetector mirrors_{table_};
+    SampleTracker samples_;
     std::vector<Finding> faults_;
     std::vector<Finding> raised_;
     ByteVector repaired_;

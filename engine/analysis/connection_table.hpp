@@ -46,6 +46,7 @@ struct Connection {
     FrameNumber first_frame = 0;
     std::unique_ptr<CmProgress> cm;
     std::optional<ConnectionId> continued_as;
+    std::optional<double> sampled_share;  ///< if the capture holds only sFlow samples of it
 
     struct Life {
         FrameNumber first_frame = 0;

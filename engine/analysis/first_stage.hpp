@@ -9,10 +9,9 @@ namespace rdmascope {
 /// After decode(): the rules that one packet can trip.
 void inspect(const Observed& on, const AnalysisOptions& options, std::vector<Finding>& out);
 
-/// The same for any frame, without the notes on how it was captured. A capture gets each once, and most of its packets
+/// The same without the notes on how it was captured. A capture gets each once, and most of its packets
 /// would repeat them, so they are left to the second stage.
-void find_faults(const Frame& frame, const std::optional<Packet>& packet, const AnalysisOptions& options,
-                 std::vector<Finding>& out);
+void find_faults(const Observed& on, const AnalysisOptions& options, std::vector<Finding>& out);
 
 /// A run of frames, ready for the second stage. It borrows them, and reuses its memory for the next run.
 class InspectedFrames {

@@ -32,7 +32,8 @@ double trouble_in(const Group& group) {
 }  // namespace
 
 std::uint64_t Group::troubled() const {
-    return connections - verdicts[raw(Verdict::healthy)] - verdicts[raw(Verdict::one_sided)];
+    return connections - verdicts[raw(Verdict::healthy)] - verdicts[raw(Verdict::one_sided)] -
+           verdicts[raw(Verdict::inconclusive)];
 }
 
 void Grouping::add(const ConnectionSummary& connection) {

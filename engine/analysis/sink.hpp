@@ -32,6 +32,9 @@ public:
     /// Once for each RDMA packet, in capture order.
     virtual void packet(const PacketEvent& /*event*/) {}
 
+    /// In place of that, for each RDMA packet that is an sFlow sample. One frame may hold several.
+    virtual void sampled(const Observed& /*sample*/) {}
+
     /// The flow's packets, earlier ones too, belong to this connection.
     virtual void joined(FlowId /*flow*/, ConnectionId /*connection*/) {}
 

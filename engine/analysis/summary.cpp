@@ -113,6 +113,7 @@ Verdict judge(ConnectionSummary& summary, const Connection& connection) {
     const CmProgress cm = summary.cm.value_or(CmProgress{});
     const Figures& figures = summary.figures;
 
+    if (connection.sampled_share) return Verdict::inconclusive;
     if (cm.rejection != 0) return Verdict::rejected;
     if (any_end([](const auto&, const auto& responder) { return responder.naks.fatal > 0; })) {
         take_ending(&Stream::refused);
@@ -186,7 +187,8 @@ ConnectionSummary summarise(const Connection& connection, std::span<const Pauser
     add_pauses(summary, connection, pausers);
     add_cm_resends(summary);
     summary.verdict = judge(summary, connection);
-    summary.goodput = goodput_of(summary, connection);
+    summary.coverage = connection.sampled_share.value_or(summary.coverage);
+    if (!connection.sampled_share) summary.goodput = goodput_of(summary, connection);
     return summary;
 }
 
@@ -202,7 +204,7 @@ bool is_worse(const ConnectionSummary& one, const ConnectionSummary& other) {
 std::string_view to_string(Verdict verdict) {
     constexpr auto names =
         std::to_array<std::string_view>({"rejected", "refused", "unanswered", "receiver-not-ready", "one-sided",
-                                         "incomplete", "recovered", "congested", "healthy"});
+                                         "inconclusive", "incomplete", "recovered", "congested", "healthy"});
     return names.at(raw(verdict));
 }
 

@@ -15,6 +15,7 @@ enum class Verdict : std::uint8_t {
     unanswered,
     receiver_not_ready,
     one_sided,
+    inconclusive,
     incomplete,
     recovered,
     congested,

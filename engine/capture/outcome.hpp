@@ -1,6 +1,7 @@
 // What to tell the user once a capture has been read.
 #pragma once
 
+#include "engine/analysis/skipped_frames.hpp"
 #include "engine/capture/reader.hpp"
 
 namespace rdmascope {
@@ -8,8 +9,11 @@ namespace rdmascope {
 /// Nothing unless reading stopped early, after some frames.
 std::optional<std::string> describe_problem(const std::string& name, const CaptureReader& reader, std::uint64_t frames);
 
-/// `networked` counts the frames of a link type that can carry RDMA.
+/// What a capture without RDMA does hold, in lines that each begin with a line break. They end with the advice
+/// `on_kernel_bypass` only where that may be the cause.
+std::string describe_contents(const SkippedFrames& skipped, std::string_view on_kernel_bypass);
+
 std::string why_no_rdma(const std::string& name, const CaptureReader& reader, std::uint64_t frames,
-                        std::uint64_t networked);
+                        const SkippedFrames& skipped);
 
 }  // namespace rdmascope

@@ -39,11 +39,7 @@ void ReadAhead::prepare(std::unique_lock<std::mutex>& lock) {
     has_ended_ = slot.failure || slot.block.frames.empty();
     changed_.notify_all();
 
-    const auto inspect_block = [&, &frames = slot.block.frames] {
-        slot.batch.inspected.inspect(frames, options_);
-        slot.batch.networked =
-            frames.size() - static_cast<std::size_t>(std::ranges::count(frames, LinkType::other, &Frame::link));
-    };
+    const auto inspect_block = [&] { slot.batch.inspected.inspect(slot.block.frames, options_); };
     if (!slot.failure) slot.failure = without_lock(lock, inspect_block);
     slot.is_ready = true;
     changed_.notify_all();

@@ -16,7 +16,6 @@ public:
     struct Batch {
         InspectedFrames inspected;
         std::optional<double> progress;
-        std::uint64_t networked = 0;  ///< frames of a link type that can carry RDMA
     };
 
     /// The reader is not the caller's to touch until this is gone. It must not wait for a pipe.

@@ -7,6 +7,7 @@
 #include "engine/wire/icrc_diagnosis.hpp"
 #include "engine/wire/packet.hpp"
 #include "engine/wire/pause.hpp"
+#include "engine/wire/sflow.hpp"
 
 namespace rdmascope {
 namespace {
@@ -28,6 +29,9 @@ std::string show_value(const FieldInfo& field, Bytes header) {
 class Dissector {
 public:
     explicit Dissector(Bytes frame) : frame_{frame} {}
+
+    /// For an sFlow sample, which ends before its frame does.
+    void read_from(Bytes frame) { frame_ = frame; }
 
     template <typename Header>
     void add(std::size_t at, std::string summary = {}, std::string_view name = Header::name) {
@@ -73,9 +77,14 @@ private:
 
 void add_envelope(Dissector& out, const Packet& packet) {
     const std::size_t network_start = packet.is_infiniband() ? packet.lrh_at() : packet.network_at;
-    out.add_bytes("outer headers", 0, packet.ethernet_at.value_or(network_start));
+    out.add_bytes("outer headers", out.end(), packet.ethernet_at.value_or(network_start) - out.end());
     if (packet.ethernet_at) out.add<Ethernet>(*packet.ethernet_at);
-    while (packet.ethernet_at && out.end() + VlanTag::size <= network_start) out.add<VlanTag>(out.end());
+    const auto announces_vlan = [&] {
+        const auto type = static_cast<EtherType>(load_be(packet.frame.first(out.end()).last(sizeof(EtherType))));
+        return type == EtherType::vlan || type == EtherType::service_vlan || type == EtherType::legacy_service_vlan;
+    };
+    while (packet.ethernet_at && announces_vlan()) out.add<VlanTag>(out.end());
+    out.add_bytes("tags and labels", out.end(), network_start - out.end());
 
     const std::string route = to_string(packet.source) + " to " + to_string(packet.destination);
     if (packet.is_infiniband()) out.add<Lrh>(packet.lrh_at(), packet.framing == Framing::ib_local ? route : "");
@@ -164,6 +173,14 @@ std::vector<Section> dissect(const Frame& frame) {
         add_envelope(out, *packet);
         add_transport(out, *packet);
         if (packet->end < frame.bytes.size()) out.add_bytes("trailer", packet->end, frame.bytes.size() - packet->end);
+        return std::move(out).take();
+    }
+    if (const std::vector<Packet> samples = sampled_packets(frame); !samples.empty()) {
+        for (const Packet& sample : samples) {
+            out.read_from(sample.frame);
+            add_envelope(out, sample);
+            add_transport(out, sample);
+        }
         return std::move(out).take();
     }
     if (frame.link == LinkType::ethernet) out.add<Ethernet>(0);

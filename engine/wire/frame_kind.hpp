@@ -13,6 +13,7 @@ enum class Content : std::uint8_t {
     iwarp,
 
     // These may hide RDMA.
+    sflow,  ///< where its samples are not read
     esp,
     macsec,
     unknown_link,

@@ -126,4 +126,14 @@ std::optional<SflowDatagram> read_sflow(const Frame& frame, const Innermost& inn
     return read_samples(frame, bytes, counts_at + SflowCounts::size, (*counts)[SflowCounts::samples]);
 }
 
+std::vector<Packet> sampled_packets(const Frame& frame) {
+    std::vector<Packet> packets;
+    const auto datagram = read_sflow(frame, find_innermost(frame.link, frame.bytes));
+    if (!datagram) return packets;
+    for (const SflowSample& sample : datagram->samples) {
+        if (const auto packet = decode(sample.frame, sample.start)) packets.push_back(*packet);
+    }
+    return packets;
+}
+
 }  // namespace rdmascope

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "engine/wire/unwrap.hpp"
+#include "engine/wire/packet.hpp"
 
 namespace rdmascope {
 
@@ -22,5 +22,8 @@ struct SflowDatagram {
 
 /// Nothing unless the frame's innermost layer is sFlow.
 std::optional<SflowDatagram> read_sflow(const Frame& frame, const Innermost& innermost);
+
+/// The RDMA packets among a frame's samples. Empty if it is no sFlow.
+std::vector<Packet> sampled_packets(const Frame& frame);
 
 }  // namespace rdmascope

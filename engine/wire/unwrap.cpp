@@ -39,7 +39,7 @@ public:
     bool peel(LinkType link) {
         bool more = enter_link(link);
         for (std::size_t layer = 0; more && layer < max_layers; ++layer) more = enter_layer();
-        if (more) stop({Content::too_many_layers});
+        if (more) stop({Content::too_many_layers, max_layers});
         return is_rdma_;
     }
 
@@ -166,8 +166,8 @@ private:
         return ip->protocol == IpProtocol::udp ? enter_udp(*ip) : enter_wrapper(read_ip_wrapper(ip->protocol, rest()));
     }
 
-    std::optional<IpLayer> give_up(Content content) {
-        stop({content});
+    std::optional<IpLayer> give_up(FrameKind kind) {
+        stop(kind);
         return std::nullopt;
     }
 
@@ -175,7 +175,7 @@ private:
         const std::size_t start = at_;
         const auto ip = take<Ipv4>();
         if (!ip) return std::nullopt;
-        if ((*ip)[Ipv4::fragment_offset] != 0) return give_up(Content::ip_fragment);
+        if ((*ip)[Ipv4::fragment_offset] != 0) return give_up({Content::ip_fragment});
         at_ = start + std::max(Ipv4::size, std::size_t{4} * (*ip)[Ipv4::header_words]);
         found_.more_fragments = (*ip)[Ipv4::more_fragments];
         return IpLayer{Framing::roce_v2_ipv4, start, start + (*ip)[Ipv4::total_length], (*ip)[Ipv4::protocol]};
@@ -192,13 +192,14 @@ private:
             const auto extension = take<Ipv6Extension>();
             if (!extension) return std::nullopt;
             if (next == fragment) {
-                if ((*extension)[Ipv6Extension::fragment_offset] != 0) return give_up(Content::ip_fragment);
+                if ((*extension)[Ipv6Extension::fragment_offset] != 0) return give_up({Content::ip_fragment});
                 found_.more_fragments = (*extension)[Ipv6Extension::more_fragments];
             } else {
                 at_ += Ipv6Extension::size * (*extension)[Ipv6Extension::extra_units];
             }
             if (at_ - start > Ipv6::size + max_ip_option_bytes) {
-                return give_up(at_ <= found_.bytes.size() ? Content::too_many_ip_options : Content::cut_in_headers);
+                if (at_ > found_.bytes.size()) return std::nullopt;
+                return give_up({Content::too_many_ip_options, max_ip_option_bytes});
             }
             next = (*extension)[Ipv6Extension::next_header];
         }

@@ -5,6 +5,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / 'end_to_end'))
 from support import CAPTURES, ROOT, in_vxlan, read_pcap  # noqa: E402
+from wrappers import COUNTER_SAMPLE, ON_ETHERNET, ON_IP, flow_sample, in_ipv6, over, sflow  # noqa: E402
 
 SAMPLES = [read_pcap(path) for path in sorted(CAPTURES.glob('*/*.pcap'))]
 SEND = read_pcap(CAPTURES / 'probes/send-valid.pcap')[0][1]
@@ -57,6 +58,10 @@ def captures():
     echo = read_pcap(CAPTURES / 'rxe/rdma-client-server.pcap')
     for link, reshape in SHAPES:
         yield pcap([(time, reshape(frame)) for time, frame in echo], link)
+    for wrap in *ON_ETHERNET.values(), *(over(in_ipv6, wrap) for wrap in ON_IP.values()):
+        yield pcap([(time, wrap(frame)) for time, frame in echo[3:7]])
+    for kind in 1, 3, 5:
+        yield pcap([(0, in_ipv6(*sflow([COUNTER_SAMPLE] + [flow_sample(frame, kind) for _, frame in echo[2:8]])))])
     yield pcap(sorted(echo + [(time + 1, PAUSE) for time, _ in echo]))
 
 
@@ -84,12 +89,16 @@ def capture_files():
     commented = packet(70, 1, SEND[14:54], option(1, b'note') + option(2, bytes(4)) + option(4, bytes(8)) + end)
     for rest in (commented + statistics) * 6, interfaces + commented, section + interfaces + commented:
         yield start + rest
+    # With InfiniBand first, libwiretap has no part in reading it.
+    native = block(1, struct.pack('<2I', 247, 0) + option(9, b'\x8a') + option(14, bytes(8)) + end)
+    yield section + native + interfaces + packet(1, 0, SEND[:40]) + commented + block(3, b'\4\0\0\0data') + statistics
 
 
 def hex_dumps():
     rows = [(at, SEND[at:at + 16]) for at in range(0, len(SEND), 16)]
     texts = [SEND.hex(), SEND[14:].hex(':') + '\n\n' + SEND.hex(' '), f"{len(SEND) * 8}'h{SEND.hex('_', -4)}",
              'uint8_t p[] = { /* SEND */ ' + ', '.join(map('0x{:02x}'.format, SEND)) + '}; // end',
+             f'{SEND.hex()}\n{SEND.hex()}00', f'p = bytearray({SEND!r})', f'uint16_t p[2] = {{{list(SEND)}}};',
              'b"' + ''.join(map('\\x{:02x}'.format, SEND)) + '"',
              ''.join(f'{at:08x}: {row.hex(" ", -2):<40} {"." * len(row)}\n' for at, row in rows),
              ''.join(f'{at:08x}  {row.hex(" "):<48}  |{"." * len(row)}|\n' for at, row in rows) + '*\n00000100\n',

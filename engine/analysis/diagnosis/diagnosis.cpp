@@ -255,6 +255,13 @@ std::string describe_health(const ConnectionSummary& summary) {
     return text;
 }
 
+Diagnosis diagnose_sampled() {
+    return {.what =
+                "The capture holds only sFlow samples of this connection. Samples cannot show whether its packets "
+                "were lost, retransmitted or acknowledged.",
+            .check = "Capture all of its packets, on a host or at a switch's mirror port."};
+}
+
 Diagnosis diagnose_verdict(const ConnectionSummary& summary) {
     switch (summary.verdict) {
         case Verdict::rejected: return diagnose_rejected(summary);
@@ -262,6 +269,7 @@ Diagnosis diagnose_verdict(const ConnectionSummary& summary) {
         case Verdict::unanswered: return diagnose_unanswered(summary);
         case Verdict::receiver_not_ready: return diagnose_not_ready(summary);
         case Verdict::one_sided: return diagnose_one_sided(summary);
+        case Verdict::inconclusive: return diagnose_sampled();
         case Verdict::incomplete: return diagnose_incomplete(summary);
         case Verdict::recovered: return diagnose_recovered(summary);
         case Verdict::congested: return diagnose_congested(summary);
