@@ -36,7 +36,7 @@ std::string hex_text(const std::vector<std::string>& inputs) {
     }
     const std::string& first = inputs.front();
     std::error_code error;
-    const bool looks_like_path = first.find_first_of(" \n") == std::string::npos &&
+    const bool looks_like_path = first.find_first_of(" \n\\{[(") == std::string::npos &&
                                  first.find_first_not_of("0123456789abcdefABCDEFxXhH'_\\:,-") != std::string::npos;
     if (inputs.size() > 1 || (!looks_like_path && !std::filesystem::exists(first, error)))
         return fmt::format("{}", fmt::join(inputs, " "));

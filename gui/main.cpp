@@ -56,6 +56,8 @@ ConnectionId chosen_connection(const Options& options, const Document& document)
         id = is_number && number < document.timeline.connections.size() ? std::optional{ConnectionId{number}}
                                                                         : std::nullopt;
     }
+    if (id && document.timeline.frames_of(*id).empty() && document.timeline.totals.sampled_packets > 0)
+        throw std::runtime_error{"the capture holds only sFlow samples of that connection, which cannot be exported"};
     if (!id || document.timeline.frames_of(*id).empty())
         throw std::runtime_error{"the capture has no such connection; 'rdmascope check' lists them"};
     return *id;

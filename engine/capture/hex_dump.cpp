@@ -29,7 +29,7 @@ public:
             at += preamble_size(from(at));
             const std::optional<LinkType> link = recognise(at);
             const auto packet = link ? decode(*link, from(at)) : std::nullopt;
-            const std::size_t next = packet ? next_after(*packet, at) : next_line_with_frame(at + 1, at + 1);
+            const std::size_t next = packet ? next_after(*packet, at) : next_line_with_frame(at + 1);
             PastedPacket& pasted = out.emplace_back(PastedPacket{link.value_or(link_.value_or(LinkType::ethernet)),
                                                                  to_vector(clip(run_.bytes, at, next - at))});
             explain_trailer(pasted, at);
@@ -77,24 +77,27 @@ private:
                content == Content::icmp || content == Content::mac_control;
     }
 
-    /// Traffic other than RDMA is easier to mistake, so it counts only from `free_from` on.
-    std::size_t next_line_with_frame(std::size_t at, std::size_t free_from) const {
+    std::size_t next_line_with_frame(std::size_t at) const {
         const auto line = std::find_if(first_line_from(at), run_.lines.end(), [&](const HexBytes::LineStart& it) {
-            return starts_packet(it.offset) || (it.offset >= free_from && starts_other_traffic(it.offset));
+            return starts_packet(it.offset) || starts_other_traffic(it.offset);
         });
         return line != run_.lines.end() ? line->offset : run_.bytes.size();
     }
 
-    /// The next packet begins a line, or follows this one and its trailer. Without a valid ICRC, this one may be cut
-    /// short, so the next may begin before its end.
+    /// The next frame begins a line, or follows this packet and its trailer. Without a valid ICRC, this packet may be
+    /// cut short, so the next one may begin on a line before its end.
     std::size_t next_after(const Packet& packet, std::size_t at) const {
-        const std::size_t end = at + std::max(packet.end, packet.bth_at);
-        const std::size_t line = next_line_with_frame(packet.icrc == IcrcStatus::good ? end : at + packet.bth_at, end);
-        constexpr std::size_t max_padding = 18;
-        for (std::size_t next = end; next < std::min(line, end + max_padding + pasted_fcs_size + word_size_); ++next) {
-            if (starts_packet(next)) return next;
+        const std::size_t end = std::min(at + std::max(packet.end, packet.bth_at), run_.bytes.size());
+        const std::size_t earliest = packet.icrc == IcrcStatus::good ? end : at + packet.bth_at;
+        for (auto line = first_line_from(earliest); line != run_.lines.end() && line->offset < end; ++line) {
+            if (starts_packet(line->offset)) return line->offset;
         }
-        return line;
+        constexpr std::size_t max_padding = 18;
+        const std::size_t trailer_end = std::min(end + max_padding + pasted_fcs_size + word_size_, run_.bytes.size());
+        for (std::size_t next = end; next < trailer_end; ++next) {
+            if (starts_packet(next) || (line_end_from(next) == next && starts_other_traffic(next))) return next;
+        }
+        return next_line_with_frame(trailer_end);
     }
 
     void explain_trailer(PastedPacket& pasted, std::size_t at) const {

@@ -67,6 +67,18 @@ std::string plain_text(std::string_view text) {
     return plain;
 }
 
+/// A simulator's log often has a terminal's colour codes.
+std::string without_colours(std::string_view text) {
+    constexpr std::string_view introducer = "\x1B[";
+    std::string plain;
+    for (std::size_t at = text.find(introducer); at != std::string_view::npos; at = text.find(introducer)) {
+        plain += text.substr(0, at);
+        const std::size_t last = text.find_first_not_of("0123456789;", at + introducer.size());
+        text.remove_prefix(last != std::string_view::npos ? last + 1 : text.size());
+    }
+    return plain += text;
+}
+
 std::optional<std::size_t> offset_of(const Line& line) {
     std::string_view word = split(line.text, blanks).front();
     if (word.ends_with(':')) word.remove_suffix(1);
@@ -205,7 +217,7 @@ void reverse_words(HexBytes& run, std::size_t word_size) {
 }  // namespace
 
 std::vector<HexBytes> read_hex_text(std::string_view text, std::size_t reversed_word_size) {
-    const std::string plain = plain_text(text);
+    const std::string plain = without_colours(plain_text(text));
     std::vector<HexBytes> runs;
     const auto is_dump = [](const Block& block) { return starts_dump(block.front()); };
     if (const std::vector<Block> blocks = split_blocks(plain); std::ranges::any_of(blocks, is_dump)) {

@@ -10,10 +10,6 @@ std::uint64_t number_at(Bytes bytes, std::size_t at, std::size_t size) {
     return load_be(clip(bytes, at, size));
 }
 
-bool is_default_pkey(std::uint64_t pkey) {
-    return (pkey & 0x7FFF) == 0x7FFF;
-}
-
 /// How many things about the datagram no RoCE sender would do.
 std::ptrdiff_t count_oddities(View<Udp> udp, View<Bth> bth) {
     const std::array oddities{info(bth[Bth::opcode]).operation == Operation::unknown,
@@ -87,7 +83,7 @@ bool is_roce_but_for_its_port(const Unwrapped& found, View<Udp> udp) {
     const auto bth = View<Bth>::at(found.bytes, found.layout.bth_at);
     const std::size_t end = found.layout.udp_at() + udp[Udp::length];
     if (!bth || end < found.layout.bth_at + Bth::size + icrc_size || (*bth)[Bth::version] != 0) return false;
-    const bool is_flawless = is_default_pkey(raw((*bth)[Bth::pkey])) && count_oddities(udp, *bth) == 0;
+    const bool is_flawless = is_default_pkey((*bth)[Bth::pkey]) && count_oddities(udp, *bth) == 0;
     return (is_flawless && !is_service_port(udp[Udp::destination_port])) || has_valid_icrc(found, end);
 }
 
@@ -111,15 +107,14 @@ bool wraps_roce(Bytes bytes) {
     const auto udp = View<Udp>::at(datagram);
     if (!udp) return false;
     const Bytes payload = clip(datagram, Udp::size);
-
-    if (is_default_pkey(number_at(payload, Bth::pkey.offset, 2))) return false;
     if (is_service_port((*udp)[Udp::source_port])) return true;
     if (is_dns(payload) || is_quic_handshake(payload) || is_stun(payload)) return true;
 
     // A socket fills in the UDP checksum, and nearly every RoCE sender leaves it zero. A RoCE sender that has its byte
     // order wrong puts the P_Key first.
     const auto bth = View<Bth>::at(payload);
-    if (!bth || (*udp)[Udp::checksum] == 0 || is_default_pkey(number_at(payload, 0, 2))) return false;
+    if (!bth || (*udp)[Udp::checksum] == 0 || is_default_pkey(static_cast<PKey>(number_at(payload, 0, 2))))
+        return false;
     return is_ntp_request(payload) || count_oddities(*udp, *bth) >= 2;
 }
 
@@ -129,7 +124,7 @@ bool looks_like_infiniband(Bytes frame) {
     if (!found || !bth || Lrh::link_version.load(frame) != 0 || Lrh::reserved5.load(frame) != 0 ||
         (*bth)[Bth::version] != 0)
         return false;
-    if (is_default_pkey(raw((*bth)[Bth::pkey])) && (*bth)[Bth::resv6a] == 0 && (*bth)[Bth::resv7] == 0) return true;
+    if (is_default_pkey((*bth)[Bth::pkey]) && (*bth)[Bth::resv6a] == 0 && (*bth)[Bth::resv7] == 0) return true;
     return has_valid_icrc(*found, 4 * Lrh::packet_words.load(frame));
 }
 

@@ -5,8 +5,13 @@
 
 namespace rdmascope {
 
-/// For a datagram to RoCE's port that has no valid ICRC, from its UDP header on. It is either a broken RoCE packet, or
-/// DNS, QUIC or the like, whose client happened to get that port. In doubt it is RoCE.
+/// Nearly all RoCE has it, as a full or a limited member, and other traffic only by a chance of 1 in 32,768.
+constexpr bool is_default_pkey(PKey key) {
+    return (raw(key) & 0x7FFF) == 0x7FFF;
+}
+
+/// For a datagram to RoCE's port, from its UDP header on, that has neither a valid ICRC nor the default P_Key. It is
+/// RoCE, or else DNS, QUIC or the like, whose client happened to get that port. In doubt it is RoCE.
 bool is_other_protocol(Bytes datagram);
 
 /// For bytes of an unknown link type: whether they have a valid ICRC, or else an LRH and a BTH as nearly all are.

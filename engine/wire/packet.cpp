@@ -169,14 +169,14 @@ bool read_packet(Packet& packet, const Unwrapped& found, bool snapped) {
     }
 
     find_end(packet, ends, snapped);
-    // Any UDP traffic may happen to use port 4791. If that is only its source port, it takes a valid ICRC to be RoCE.
-    if (packet.icrc != IcrcStatus::good && packet.is_roce_v2() &&
-        (packet.faults.ports_swapped || is_other_protocol(clip(clip(packet.frame, 0, packet.end), packet.udp_at()))))
-        return false;
     compare_lengths(packet, ends);
     if (packet.is_infiniband()) check_vcrc(packet);
     if (const auto bth = packet.header<Bth>()) read_bth(packet, *bth);
-    return true;
+    if (packet.icrc == IcrcStatus::good || !packet.is_roce_v2()) return true;
+
+    // Any UDP traffic may happen to use port 4791. If that is only its source port, it takes a valid ICRC to be RoCE.
+    if (packet.faults.ports_swapped) return false;
+    return is_default_pkey(packet.pkey) || !is_other_protocol(clip(clip(packet.frame, 0, packet.end), packet.udp_at()));
 }
 
 }  // namespace

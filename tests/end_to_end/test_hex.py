@@ -36,6 +36,7 @@ FORMS = {
     'line': bytes.hex,
     'spaced': lambda f: f.hex(' '),
     'wrapped': lambda f: '\n'.join(textwrap.wrap(f.hex(), 32)),
+    'coloured': lambda f: f'\x1b[1;32m{f.hex()}\x1b[0m',
     'from-ip': lambda f: f[14:].hex(),
     'header-per-line': lambda f: '\n'.join(part.hex() for part in (f[:14], f[14:34], f[34:42], f[42:])),
     'from-the-pins': lambda f: '55' * 7 + 'd5' + with_fcs(f).hex(),
@@ -67,6 +68,10 @@ def test_packets_need_no_separator_and_may_differ_in_framing():
     assert icrcs((with_fcs(SEND) + BAD_ACK).hex()) == ['good', 'bad']
     assert icrcs(repr([SEND, BAD_ACK])) == ['good', 'bad']
     assert icrcs('\n'.join(map(bytes.hex, [NATIVE, NATIVE[:-2], SEND, NATIVE]))) == ['good'] * 4
+
+
+def test_a_repr_may_be_an_argument():
+    assert rdmascope('check', '--hex', repr(ACK)).returncode == 0
 
 
 def test_a_cut_packet_does_not_swallow_the_next_line():

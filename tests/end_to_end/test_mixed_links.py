@@ -80,6 +80,27 @@ def test_the_plugin_reads_infiniband_beside_ethernet(tmp_path):
     assert fields(tmp_path / 'mixed', 'rdmascope.psn')[53:61] == [[str(0x0DEC2A)]] * 8
 
 
+@pytest.mark.parametrize('links', [[INFINIBAND, ETHERNET], [ETHERNET, INFINIBAND]])
+def test_the_gui_finds_each_frame_again(links, tmp_path):
+    (tmp_path / 'mixed').write_bytes(section('>', links[:1], PACKETS) + section('<', links[1:], PACKETS))
+    exports = [tmp_path / '0.pcapng', tmp_path / '1.pcapng']
+    for connection, exported in enumerate(exports):
+        tool(PROGRAM.with_name('rdmascope-gui'), tmp_path / 'mixed', '--export', exported, '--connection', connection)
+    assert sorted(report('check', exported)['rdma_packets'] for exported in exports) == [8, 53]
+
+
+def test_rarer_blocks_and_clocks_are_read_as_tshark_reads_them(tmp_path):
+    frames = [frame for _, frame in PACKETS[ETHERNET]]
+    clock = struct.pack('<2H', 9, 1) + b'\x8a\0\0\0'
+    data = section('<', [INFINIBAND], {INFINIBAND: []}) + block('<', 1, struct.pack('<2HI', ETHERNET, 0, 0) + clock)
+    data += block('<', 2, struct.pack('<2H4I', 1, 0, 0, 5 * 1024 + 256, len(frames[0]), len(frames[0])) + frames[0])
+    data += block('<', 3, struct.pack('<I', len(NATIVE)) + NATIVE)
+    (tmp_path / 'rare').write_bytes(data)
+    result = report('check', tmp_path / 'rare')
+    assert result['rdma_packets'] == 2
+    assert result['connections'][0]['time'] == fields(tmp_path / 'rare', 'frame.time_epoch')[0][0] == '5.250000000'
+
+
 def test_damage_is_named_and_the_frames_before_it_are_used(tmp_path):
     data = section('<', [INFINIBAND, ETHERNET], PACKETS)
     done = run(PROGRAM, 'check', '-', stdin=data[:-10])
