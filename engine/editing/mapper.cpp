@@ -1,18 +1,17 @@
 #include "engine/editing/mapper.hpp"
 
+#include "engine/editing/allow_list.hpp"
+#include "engine/editing/link_header.hpp"
+#include "engine/editing/samples.hpp"
 #include "engine/editing/seal.hpp"
-#include "engine/wire/pause.hpp"
 
 namespace rdmascope {
 namespace {
 
-/// From the ranges for benchmarks and for documentation. A link-local one stays so.
-Gid stand_in_for(const Gid& gid, std::uint32_t number) {
-    Gid made_up = gid.is_link_local() ? Gid{{0xFE, 0x80}} : Gid{{0x20, 0x01, 0x0D, 0xB8}};
-    if (gid.is_ipv4()) made_up = Gid::from(std::array<Byte, 4>{198, 18});
-    const MutableBytes tail = MutableBytes{made_up.bytes}.last(4);
-    store_be(tail, load_be(tail) + number);
-    return made_up;
+std::set<Address> new_addresses_of(const Mappings& mappings) {
+    std::set<Address> addresses;
+    for (const auto& [from, to] : mappings.addresses) addresses.insert(to);
+    return addresses;
 }
 
 bool applies_to(const NumberMapping& mapping, const Address& host) {
@@ -21,52 +20,109 @@ bool applies_to(const NumberMapping& mapping, const Address& host) {
 
 }  // namespace
 
-std::optional<Frame> Mapper::apply(Frame frame) {
-    auto packet = mappings_.is_empty() ? std::nullopt : decode(frame);
-    if (packet && mappings_.anonymises) {
-        frame = without_outer_headers(frame, *packet);
-        packet = decode(frame);
-    }
-    if (!packet) return mappings_.anonymises ? anonymise_other(frame) : frame;
+Mapper::Mapper(Mappings mappings) : mappings_{std::move(mappings)}, stand_ins_{new_addresses_of(mappings_)} {}
 
+std::optional<Frame> Mapper::apply(Frame frame) {
+    if (mappings_.anonymises) return anonymise(frame);
+    if (mappings_.is_empty()) return frame;
     bytes_ = to_vector(frame.bytes);
-    map_envelope(*packet);
-    if (packet->has_bth) map_transport(*packet);
-    if (mappings_.blanks_payloads) blank_payload(*packet);
-    reseal(bytes_, *packet, mappings_.repairs_checksums);
+    if (const auto packet = decode(frame)) {
+        edit(frame, 0, *packet);
+    } else {
+        for (const SflowSample& sample : rdma_samples_in(frame))
+            edit(sample.frame, sample.start, decode(sample.frame, sample.start).value());
+    }
     frame.bytes = bytes_;
     return frame;
 }
 
-/// Only a pause is known to hold no address but its sender's.
-std::optional<Frame> Mapper::anonymise_other(Frame frame) {
-    const auto control = decode_pause(frame) ? unwrap_mac_control(frame.link, frame.bytes) : std::nullopt;
-    if (!control || control->ethernet.empty()) return std::nullopt;
-    bytes_ = to_vector(clip(frame.bytes, static_cast<std::size_t>(control->ethernet.data() - frame.bytes.data())));
-    hide_identifier(0, Ethernet::source);
-    hide_identifier(0, Ethernet::destination);
+void Mapper::edit(const Frame& frame, std::size_t start, const Packet& packet) {
+    if (mappings_.blanks_payloads) return blank_and_map(frame, start, packet);
+    map_fields(packet);
+    reseal(bytes_, packet, mappings_.repairs_checksums);
+}
+
+std::optional<Frame> Mapper::anonymise(const Frame& frame) {
+    if (const auto anonymous = anonymise_packet(frame, 0)) return anonymous;
+    const auto pause = decode_pause(frame);
+    if (!pause) return anonymise_samples(frame);
+    source_ = bytes_ = plain_pause_frame(*pause);
+    map_identifier(0, Ethernet::source, &StandIns::for_mac);
     return Frame{.number = frame.number, .time = frame.time, .bytes = bytes_};
 }
 
-/// Tunnels and cooked headers have addresses of their own.
-Frame Mapper::without_outer_headers(Frame frame, const Packet& packet) {
-    if (packet.ethernet_at == 0U || packet.is_infiniband()) return frame;
-    stripped_.clear();
-    if (!packet.ethernet_at) {
-        const Envelope hosts{
-            .framing = packet.framing, .source_mac = {2, 0, 0, 0, 0, 1}, .destination_mac = {2, 0, 0, 0, 0, 2}};
-        stripped_ = to_vector(clip(build_frame(hosts, {}), 0, Ethernet::size));
-    }
-    append(stripped_, clip(packet.frame, packet.ethernet_at.value_or(packet.network_at)));
-    frame.link = LinkType::ethernet;
-    frame.bytes = stripped_;
+std::optional<Frame> Mapper::anonymise_packet(Frame frame, std::size_t start) {
+    const auto wrapped = decode(frame, start);
+    if (!wrapped) return std::nullopt;
+    const ByteVector plain = with_plain_link_header(*wrapped);
+    frame.link = link_type_of(wrapped->framing);
+    frame.bytes = plain;
+    const auto packet = decode(frame);
+    if (!packet) return std::nullopt;
+    bytes_ = plain;
+    blank_and_map(frame, 0, *packet);
+    frame.bytes = bytes_;
     return frame;
+}
+
+/// They stay samples, since the gaps between plain packets would be losses.
+std::optional<Frame> Mapper::anonymise_samples(const Frame& frame) {
+    SflowBuilder datagram;
+    for (const SflowSample& sample : rdma_samples_in(frame)) {
+        if (const auto anonymous = anonymise_packet(sample.frame, sample.start)) datagram.add(*anonymous, sample.rate);
+    }
+    if (datagram.is_empty()) return std::nullopt;
+    bytes_ = datagram.frame();
+    return Frame{.number = frame.number, .time = frame.time, .bytes = bytes_};
+}
+
+/// A flipped bit may have made an address of a stranger, or a header of a payload. So a packet that has one is edited
+/// as it was sent, and the same bit is flipped again.
+void Mapper::blank_and_map(Frame frame, std::size_t start, const Packet& seen) {
+    const IcrcDiagnosis damage = seen.icrc == IcrcStatus::bad ? diagnose_icrc(seen) : IcrcDiagnosis{};
+    ByteVector repaired;
+    std::optional<Packet> sent;
+    if (damage.cause == IcrcCause::flipped_bit) {
+        repaired = to_vector(frame.bytes);
+        repaired[damage.place.offset] ^= damage.bit;
+        frame.bytes = repaired;
+        sent = decode(frame, start);
+    }
+    const bool is_repaired = sent && sent->icrc == IcrcStatus::good;
+    const Packet& packet = is_repaired ? *sent : seen;
+    if (is_repaired) bytes_[damage.place.offset] ^= damage.bit;
+    copy_what_stays(packet);
+    map_fields(packet);
+    sealer_.seal(bytes_, packet, mappings_.repairs_checksums);
+    if (is_repaired && !mappings_.repairs_checksums) bytes_[damage.place.offset] ^= damage.bit;
+}
+
+void Mapper::copy_what_stays(const Packet& packet) {
+    const auto clear_from = [&](std::size_t at) {
+        const std::size_t end = packet.frame.size();
+        std::ranges::fill(MutableBytes{bytes_}.first(end).subspan(std::min(at, end)), 0);
+    };
+    if (mappings_.anonymises) {
+        clear_from(packet.is_infiniband() ? packet.lrh_at() : packet.network_at);
+        copy_harmless_headers(packet, bytes_);
+        if (mappings_.keeps_payloads) copy_application_data(packet, bytes_);
+    } else {
+        clear_from(std::min(packet.payload_at(), packet.icrc_at()));
+    }
+    copy_harmless_mad_fields(packet, bytes_);
+}
+
+void Mapper::map_fields(const Packet& packet) {
+    source_ = packet.frame;
+    map_envelope(packet);
+    source_ = clip(packet.frame, 0, packet.icrc_at());
+    if (packet.has_bth) map_transport(packet);
 }
 
 void Mapper::map_envelope(const Packet& packet) {
     if (packet.ethernet_at) {
-        hide_identifier(*packet.ethernet_at, Ethernet::source);
-        hide_identifier(*packet.ethernet_at, Ethernet::destination);
+        map_identifier(*packet.ethernet_at, Ethernet::source, &StandIns::for_mac);
+        map_identifier(*packet.ethernet_at, Ethernet::destination, &StandIns::for_mac);
     }
     if (packet.is_infiniband()) {
         map_lid(packet.lrh_at(), Lrh::source);
@@ -81,7 +137,8 @@ void Mapper::map_envelope(const Packet& packet) {
 void Mapper::map_transport(const Packet& packet) {
     const OpcodeInfo& opcode = packet.opcode;
     map_qpn(packet.bth_at, Bth::dest_qp, packet.destination);
-    if (packet.header<Deth>()) map_qpn(packet.bth_at + opcode.offset_of<Deth>(), Deth::source_qp, packet.source);
+    if (!opcode.is_opaque() && packet.header<Deth>())
+        map_qpn(packet.bth_at + opcode.offset_of<Deth>(), Deth::source_qp, packet.source);
     if (opcode.is_connected())
         map_psn(packet.bth_at, Bth::psn, opcode.is_response() ? packet.destination : packet.source);
     if (const auto message = packet.is_mad() ? CmMessage::in(packet.payload()) : std::nullopt) map_cm(packet, *message);
@@ -90,6 +147,7 @@ void Mapper::map_transport(const Packet& packet) {
 /// A starting PSN is the first that its sender expects, so it is of the other end's requests.
 void Mapper::map_cm(const Packet& packet, const CmMessage& message) {
     const std::size_t body = packet.payload_at() + MadHeader::size;
+    source_ = source_.first(body + message.body.size());
     const auto map_path = [&]<typename Path>(Path, std::size_t at) {
         for (const FieldInfo& lid : {Path::local_lid, Path::remote_lid}) map_lid(at, lid);
         for (const FieldInfo& gid : {Path::local_gid, Path::remote_gid}) map_gid(at, gid);
@@ -97,16 +155,21 @@ void Mapper::map_cm(const Packet& packet, const CmMessage& message) {
     const auto map_offer = [&]<typename Body>(Body) {
         map_qpn(body, Body::qpn, packet.source);
         map_psn(body, Body::starting_psn, packet.destination);
-        hide_identifier(body, Body::ca_guid);
+        map_identifier(body, Body::ca_guid, &StandIns::for_guid);
     };
     switch (message.kind) {
         case CmKind::req:
             map_offer(CmReq{});
+            map_identifier(body, CmReq::service_id, &StandIns::for_service_id);
             for (const auto& path : {CmReq::primary_path, CmReq::alternate_path})
                 map_path(CmPath{}, body + path.offset);
             break;
         case CmKind::rep: map_offer(CmRep{}); break;
-        case CmKind::sidr_rep: map_qpn(body, CmSidrRep::qpn, packet.source); break;
+        case CmKind::sidr_req: map_identifier(body, CmSidrReq::service_id, &StandIns::for_service_id); break;
+        case CmKind::sidr_rep:
+            map_qpn(body, CmSidrRep::qpn, packet.source);
+            map_identifier(body, CmSidrRep::service_id, &StandIns::for_service_id);
+            break;
         case CmKind::dreq: map_qpn(body, CmDreq::remote_qpn, packet.destination); break;
         case CmKind::lap:
             map_qpn(body, CmLap::remote_qpn, packet.destination);
@@ -114,13 +177,10 @@ void Mapper::map_cm(const Packet& packet, const CmMessage& message) {
             break;
         default: break;
     }
-    // What these add may be a GID or a GUID.
+    // These name the GID that the sender would accept.
     const auto reason = message.get(CmRej::reason);
-    if (reason == RejectReason::invalid_gid || reason == RejectReason::invalid_alternate_gid) {
+    if (reason == RejectReason::invalid_gid || reason == RejectReason::invalid_alternate_gid)
         map_gid(body, Run<CmRej>{"GID", CmRej::information.offset, Gid{}.bytes.size()});
-    } else if (mappings_.anonymises && (reason || message.kind == CmKind::apr)) {
-        std::ranges::fill(run_at(body, reason ? FieldInfo{CmRej::information} : FieldInfo{CmApr::information}), 0);
-    }
 
     const CmService service = service_asked_in(message).value_or(CmService{});
     for (const auto& [slot, address] :
@@ -132,74 +192,52 @@ void Mapper::map_cm(const Packet& packet, const CmMessage& message) {
     }
 }
 
-/// What CM and RMPP need stays.
-void Mapper::blank_payload(const Packet& packet) {
-    std::size_t kept = 0;
-    const Bytes payload = packet.payload();
-    if (const auto message = packet.is_mad() ? CmMessage::in(payload) : std::nullopt) {
-        const auto service = service_asked_in(*message);
-        kept = MadHeader::size + private_data_offset(message->kind) +
-               (service && is_rdma_cm(service->id) ? RdmaCmHeader::size : 0);
-    } else if (packet.is_mad() && payload.size() >= MadHeader::size) {
-        const MadClass kind = header_of(payload)[MadHeader::management_class];
-        kept = may_use_rmpp(kind) ? Rmpp::size : MadHeader::size;
-        if (has_oui(kind)) kept = VendorMad::data.offset;
-    }
-    if (kept < payload.size())
-        std::ranges::fill(MutableBytes{bytes_}.subspan(packet.payload_at() + kept, payload.size() - kept), 0);
-}
-
-MutableBytes Mapper::run_at(std::size_t header_at, const FieldInfo& field) {
-    const ByteRange place = field.within(header_at);
-    if (place.offset + place.size <= bytes_.size()) return MutableBytes{bytes_}.subspan(place.offset, place.size);
-    // Of a field that the capture cut, the start would give the rest away.
-    if (mappings_.anonymises && place.offset < bytes_.size())
-        std::ranges::fill(MutableBytes{bytes_}.subspan(place.offset), 0);
-    return {};
-}
-
 Address Mapper::mapped(const Address& address) {
-    if (const auto known = seen_.find(address); known != seen_.end()) return known->second;
-    const auto told = mappings_.addresses.find(address);
-    if (told != mappings_.addresses.end()) return seen_[address] = told->second;
-    const Gid gid = address.gid().value_or(Gid{});
-    if (!mappings_.anonymises || gid.is_zero() || gid.is_multicast()) return address;
-    return seen_[address] = Address{stand_in_for(gid, ++made_up_addresses_)};
+    if (const auto told = mappings_.addresses.find(address); told != mappings_.addresses.end()) {
+        seen_.insert(address);
+        return told->second;
+    }
+    const auto gid = address.gid();
+    return mappings_.anonymises && gid ? Address{stand_ins_.for_gid(*gid)} : address;
 }
 
 void Mapper::map_gid(std::size_t header_at, const FieldInfo& field) {
-    const MutableBytes run = run_at(header_at, field);
-    if (run.empty()) return;
-    const Gid gid = mapped(Address{Gid::from(run)}).gid().value_or(Gid{});
-    std::ranges::copy(Bytes{gid.bytes}.last(run.size()), run.begin());
+    const Bytes old = clip(source_, header_at + field.offset, field.size());
+    if (old.size() < field.size()) return;
+    const Gid gid = mapped(Address{Gid::from(old)}).gid().value_or(Gid{});
+    copy_bytes(Bytes{gid.bytes}.last(old.size()), MutableBytes{bytes_}.subspan(header_at + field.offset));
+}
+
+template <typename Change>
+void Mapper::map_number(std::size_t header_at, const FieldInfo& field, Change change) {
+    if (header_at + field.offset + field.size() > source_.size()) return;
+    field.store(MutableBytes{bytes_}.subspan(header_at), change(field.load(source_.subspan(header_at))));
 }
 
 void Mapper::map_lid(std::size_t header_at, const FieldInfo& field) {
-    const MutableBytes run = run_at(header_at, field);
-    if (!run.empty()) store_be(run, raw(mapped(Address{static_cast<Lid>(load_be(run))}).lid().value_or(Lid{})));
+    map_number(header_at, field,
+               [&](std::uint64_t lid) { return raw(mapped(Address{static_cast<Lid>(lid)}).lid().value_or(Lid{})); });
 }
 
 void Mapper::map_qpn(std::size_t header_at, const FieldInfo& field, const Address& owner) {
-    const MutableBytes run = run_at(header_at, field);
-    const auto found = std::ranges::find_if(
-        mappings_.qpns, [&](const NumberMapping& it) { return it.from == load_be(run) && applies_to(it, owner); });
-    if (found != mappings_.qpns.end()) store_be(run, found->to);
+    map_number(header_at, field, [&](std::uint64_t qpn) {
+        const auto found = std::ranges::find_if(
+            mappings_.qpns, [&](const NumberMapping& it) { return it.from == qpn && applies_to(it, owner); });
+        return found != mappings_.qpns.end() ? found->to : qpn;
+    });
 }
 
 void Mapper::map_psn(std::size_t header_at, const FieldInfo& field, const Address& requester) {
-    const MutableBytes run = run_at(header_at, field);
     const auto found =
         std::ranges::find_if(mappings_.psns, [&](const NumberMapping& it) { return applies_to(it, requester); });
-    if (found != mappings_.psns.end()) store_be(run, (Psn{load_be(run)} + (Psn{found->to} - Psn{found->from})).value());
+    if (found == mappings_.psns.end()) return;
+    map_number(header_at, field,
+               [&](std::uint64_t psn) { return (Psn{psn} + (Psn{found->to} - Psn{found->from})).value(); });
 }
 
-/// Group addresses and zero tell nothing.
-void Mapper::hide_identifier(std::size_t header_at, const FieldInfo& field) {
-    constexpr Byte locally_administered = 2;
-    const MutableBytes run = mappings_.anonymises ? run_at(header_at, field) : MutableBytes{};
-    if (load_be(run) == 0 || (run.size() == Mac{}.size() && (run.front() & 1) != 0)) return;
-    store_be(run, identifiers_.try_emplace(load_be(run), identifiers_.size() + 1).first->second);
-    run.front() = locally_administered;
+void Mapper::map_identifier(std::size_t header_at, const FieldInfo& field, StandIn stand_in) {
+    map_number(header_at, field,
+               [&](std::uint64_t real) { return mappings_.anonymises ? (stand_ins_.*stand_in)(real) : real; });
 }
 
 std::vector<Address> Mapper::unseen_addresses() const {

@@ -3,6 +3,8 @@
 
 #include <map>
 
+#include "engine/editing/blank_sealer.hpp"
+#include "engine/editing/stand_ins.hpp"
 #include "engine/wire/cm.hpp"
 #include "engine/wire/packet.hpp"
 
@@ -20,6 +22,7 @@ struct Mappings {
     std::vector<NumberMapping> qpns;
     std::vector<NumberMapping> psns;  ///< the requester's every PSN moves by as much
     bool anonymises = false;
+    bool keeps_payloads = false;  ///< while it anonymises
     bool blanks_payloads = false;
     bool repairs_checksums = false;
 
@@ -29,9 +32,11 @@ struct Mappings {
     }
 };
 
+/// An anonymous frame starts as zeros. It gets the fields of the allow-list, a stand-in for each address, and new
+/// checksums. So what the mapper does not know of cannot get into it.
 class Mapper {
 public:
-    explicit Mapper(Mappings mappings) : mappings_{std::move(mappings)} {}
+    explicit Mapper(Mappings mappings);
 
     /// Its bytes last until the next call. Nothing for a frame that cannot be made anonymous.
     std::optional<Frame> apply(Frame frame);
@@ -40,28 +45,37 @@ public:
     std::vector<Address> unseen_addresses() const;
 
 private:
-    std::optional<Frame> anonymise_other(Frame frame);
-    Frame without_outer_headers(Frame frame, const Packet& packet);
+    using StandIn = std::uint64_t (StandIns::*)(std::uint64_t);
+
+    std::optional<Frame> anonymise(const Frame& frame);
+    std::optional<Frame> anonymise_packet(Frame frame, std::size_t start);
+    std::optional<Frame> anonymise_samples(const Frame& frame);
+
+    /// These edit `bytes_`, which begins as a copy of the frame. Its link header is at `start`.
+    void edit(const Frame& frame, std::size_t start, const Packet& packet);
+    void blank_and_map(Frame frame, std::size_t start, const Packet& seen);
+    void copy_what_stays(const Packet& packet);
+    void map_fields(const Packet& packet);
     void map_envelope(const Packet& packet);
     void map_transport(const Packet& packet);
     void map_cm(const Packet& packet, const CmMessage& message);
-    void blank_payload(const Packet& packet);
 
-    /// These change a field of the header at that place, if the capture holds it.
-    MutableBytes run_at(std::size_t header_at, const FieldInfo& field);
+    /// These read a field of the header at that place from `source_`, and write it to `bytes_`, if it is whole.
     void map_gid(std::size_t header_at, const FieldInfo& field);
     void map_lid(std::size_t header_at, const FieldInfo& field);
     void map_qpn(std::size_t header_at, const FieldInfo& field, const Address& owner);
     void map_psn(std::size_t header_at, const FieldInfo& field, const Address& requester);
-    void hide_identifier(std::size_t header_at, const FieldInfo& field);
+    void map_identifier(std::size_t header_at, const FieldInfo& field, StandIn stand_in);
+    template <typename Change>
+    void map_number(std::size_t header_at, const FieldInfo& field, Change change);
 
     Address mapped(const Address& address);
 
     Mappings mappings_;
-    std::map<Address, Address> seen_;
-    std::map<std::uint64_t, std::uint64_t> identifiers_;  ///< MAC addresses and GUIDs
-    std::uint32_t made_up_addresses_ = 0;
-    ByteVector stripped_;
+    std::set<Address> seen_;  ///< of those that the user maps
+    StandIns stand_ins_;
+    BlankSealer sealer_;
+    Bytes source_;  ///< the frame, up to the end of the part that is being mapped
     ByteVector bytes_;
 };
 

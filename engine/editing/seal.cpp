@@ -3,8 +3,6 @@
 namespace rdmascope {
 namespace {
 
-constexpr std::size_t fcs_size = 4;
-
 /// It moves by what the edit has changed, which works for a cut frame too. Zero says that there is none.
 void update_udp_checksum(MutableBytes frame, const Packet& before) {
     constexpr std::uint32_t ones = 0xFFFF;
@@ -25,14 +23,18 @@ void update_trailer(MutableBytes frame, const Packet& before, std::uint16_t vcrc
     if (before.is_infiniband() && trailer.size() >= vcrc_size && load_le(trailer.first(vcrc_size)) != 0) {
         store_le(frame.subspan(before.end, vcrc_size),
                  vcrc_of(clip(frame, before.lrh_at(), before.end - before.lrh_at())) ^ vcrc_error);
-    } else if (before.ethernet_at == 0U && trailer.size() >= fcs_size) {
+    } else if (ends_with_right_fcs(before)) {
         const std::size_t covered = before.frame.size() - fcs_size;
-        if (load_le(trailer.last(fcs_size)) == crc32_of(before.frame.first(covered)))
-            store_le(frame.subspan(covered, fcs_size), crc32_of(frame.first(covered)));
+        store_le(frame.subspan(covered, fcs_size), crc32_of(frame.first(covered)));
     }
 }
 
 }  // namespace
+
+bool ends_with_right_fcs(const Packet& packet) {
+    if (packet.ethernet_at != 0U || packet.frame.size() < packet.end + fcs_size) return false;
+    return load_le(packet.frame.last(fcs_size)) == crc32_of(packet.frame.first(packet.frame.size() - fcs_size));
+}
 
 void reseal(MutableBytes frame, const Packet& before, bool repairs) {
     const auto is_untouched = [&](ByteRange place) {

@@ -124,24 +124,35 @@ bool find_rewrite(const Packet& packet, const Field<Header, std::uint16_t>& fiel
     return true;
 }
 
+/// What a sender puts before the network header. Nothing if the frame does not hold it.
+std::optional<Bytes> bytes_of(Prefix prefix, const Packet& packet, Bytes icrc_headers) {
+    static constexpr std::array<Byte, IcrcHeaders::prefix_size> zeros{};
+    static constexpr std::array<Byte, IcrcHeaders::prefix_size> ones{0xFF, 0xFF, 0xFF, 0xFF, 0xFF, 0xFF, 0xFF, 0xFF};
+    switch (prefix) {
+        case Prefix::right: return icrc_headers.first(IcrcHeaders::prefix_size);
+        case Prefix::missing: return Bytes{};
+        case Prefix::zeros: return zeros;
+        case Prefix::ones_for_lrh: return ones;
+        case Prefix::unmasked_lrh:
+            if (packet.is_infiniband()) return packet.frame.subspan(packet.lrh_at(), Lrh::size);
+            break;
+        case Prefix::ethernet_header:
+            if (packet.ethernet_at) return packet.frame.first(packet.network_at).subspan(*packet.ethernet_at);
+            break;
+    }
+    return std::nullopt;
+}
+
 /// The CRCs of a packet's headers through the BTH, as senders with mistakes compute them. A CRC is linear, so each
 /// mistake in a masked field changes it by the same amount, whatever the other mistakes.
 class MistakenHeaders {
 public:
     explicit MistakenHeaders(const Packet& packet) {
-        constexpr std::array<Byte, prefix_size> zeros{};
-        constexpr std::array<Byte, prefix_size> ones{0xFF, 0xFF, 0xFF, 0xFF, 0xFF, 0xFF, 0xFF, 0xFF};
         const IcrcHeaders headers{packet.frame, packet};
-        const auto add_prefix = [&](Prefix prefix, Bytes bytes) {
-            crcs_.at(raw(prefix)) = crc32_of(clip(headers.bytes(), prefix_size), crc32_of(bytes));
-        };
-        add_prefix(Prefix::right, headers.bytes().first(prefix_size));
-        add_prefix(Prefix::missing, {});
-        add_prefix(Prefix::zeros, zeros);
-        add_prefix(Prefix::ones_for_lrh, ones);
-        if (packet.is_infiniband()) add_prefix(Prefix::unmasked_lrh, packet.frame.subspan(packet.lrh_at(), Lrh::size));
-        if (packet.ethernet_at)
-            add_prefix(Prefix::ethernet_header, packet.frame.first(packet.network_at).subspan(*packet.ethernet_at));
+        for (auto prefix = raw(Prefix::right); prefix <= raw(Prefix::ethernet_header); ++prefix) {
+            if (const auto bytes = bytes_of(Prefix{prefix}, packet, headers.bytes()))
+                crcs_.at(prefix) = crc32_of(clip(headers.bytes(), prefix_size), crc32_of(*bytes));
+        }
 
         ByteVector input = to_vector(headers.bytes());
         IcrcHeaders::for_each_masked_field(packet, [&](const FieldInfo& field, std::size_t at) {
@@ -272,6 +283,25 @@ IcrcDiagnosis diagnose_icrc(const Packet& packet) {
     // Mistakes come first: an unmasked field that differs from ones in a single bit looks like a flip.
     if (!find_miscalculation(packet, found)) find_flipped_bit(packet, found);
     return found;
+}
+
+std::uint32_t miscalculated_icrc(const Packet& packet, const IcrcMistakes& mistakes) {
+    constexpr std::size_t prefix_size = IcrcHeaders::prefix_size;
+    ByteVector headers = to_vector(IcrcHeaders{packet.frame, packet}.bytes());
+    unsigned bit = 1;
+    IcrcHeaders::for_each_masked_field(packet, [&](const FieldInfo& field, std::size_t at) {
+        const std::uint64_t sent = field.load(packet.frame.subspan(packet.network_at + at - prefix_size));
+        if (mistakes.masked_with_zeros || (mistakes.unmasked & bit) != 0)
+            field.store(MutableBytes{headers}.subspan(at), mistakes.masked_with_zeros ? 0 : sent);
+        bit <<= 1;
+    });
+    const Bytes covered =
+        packet.transport().first(packet.transport_length() - (mistakes.pad_left_out ? packet.pad_count : 0U));
+    std::uint32_t crc = crc32_of(bytes_of(mistakes.prefix, packet, headers).value_or(Bytes{}));
+    crc = crc32_of(covered.subspan(Bth::size), crc32_of(clip(headers, prefix_size), crc));
+    if (mistakes.headers_twice) crc = crc32_of(packet.transport(), crc);
+    if (mistakes.not_inverted) crc = ~crc;
+    return mistakes.bytes_swapped ? in_wire_order(crc) : crc;
 }
 
 std::string describe(const IcrcDiagnosis& diagnosis) {

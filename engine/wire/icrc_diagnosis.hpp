@@ -40,6 +40,9 @@ struct IcrcDiagnosis {
 /// For a packet whose ICRC status is bad.
 IcrcDiagnosis diagnose_icrc(const Packet& packet);
 
+/// The ICRC that a sender with these mistakes would give the packet.
+std::uint32_t miscalculated_icrc(const Packet& packet, const IcrcMistakes& mistakes);
+
 /// One sentence.
 std::string describe(const IcrcDiagnosis& diagnosis);
 

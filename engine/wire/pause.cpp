@@ -45,4 +45,22 @@ std::optional<Pause> decode_pause(const Frame& frame) {
     return pause;
 }
 
+ByteVector build_pause(const Pause& pause) {
+    ByteVector body(pause.is_per_priority ? PriorityPause::size : PlainPause::size);
+    Editor<PlainPause> plain{body};
+    if (!pause.is_per_priority) {
+        plain.set(PlainPause::opcode, ControlOpcode::pause).set(PlainPause::quanta, pause.quanta[0].value_or(0));
+        return body;
+    }
+    plain.set(PlainPause::opcode, ControlOpcode::priority_pause);
+    Editor<PriorityPause> pfc{body};
+    unsigned enabled = 0;
+    for (std::size_t priority = 0; priority < priorities; ++priority) {
+        if (pause.quanta.at(priority)) enabled |= 1U << priority;
+        pfc.set(PriorityPause::quanta_of(priority), pause.quanta.at(priority).value_or(0));
+    }
+    pfc.set(PriorityPause::enabled, static_cast<std::uint16_t>(enabled));
+    return body;
+}
+
 }  // namespace rdmascope

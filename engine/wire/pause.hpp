@@ -21,4 +21,7 @@ struct Pause {
 
 std::optional<Pause> decode_pause(const Frame& frame);
 
+/// What follows the Ethernet header.
+ByteVector build_pause(const Pause& pause);
+
 }  // namespace rdmascope

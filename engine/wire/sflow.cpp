@@ -3,7 +3,6 @@
 namespace rdmascope {
 namespace {
 
-constexpr std::uint16_t sflow_port = 6343;
 constexpr std::size_t xdr_word = 4;
 
 enum class SampleFormat : std::uint32_t { flow = 1, counters, expanded_flow, expanded_counters, discard };

@@ -7,6 +7,8 @@
 
 namespace rdmascope {
 
+inline constexpr std::uint16_t sflow_port = 6343;
+
 /// One sampled packet, as a frame of its own.
 struct SflowSample {
     /// Its bytes begin with those of the datagram's frame, so that an offset means the same in both.
