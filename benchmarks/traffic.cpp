@@ -18,7 +18,7 @@ constexpr std::uint32_t send_size = 64;
 class Generator {
 public:
     Generator(const std::string& path, const Traffic& traffic)
-        : writer_{path, path.ends_with(".pcapng") ? FileFormat::pcapng : FileFormat::pcap}, traffic_{traffic} {
+        : writer_{{.path = path, .may_replace = true}}, traffic_{traffic} {
         for (std::uint32_t number = 0; number < traffic.connections; ++number)
             pairs_.push_back({number, Psn{traffic.shares_psns ? 0 : random_()}});
     }

@@ -9,6 +9,7 @@
 #include "engine/analysis/groups.hpp"
 #include "engine/analysis/options.hpp"
 #include "engine/capture/live_capture.hpp"
+#include "engine/capture/output_file.hpp"
 
 namespace rdmascope::cli {
 
@@ -39,7 +40,7 @@ struct CheckArguments {
     LiveOptions live;
     std::optional<Duration> duration;
     std::optional<std::uint64_t> count;
-    std::string record;
+    Output record;
 
     bool is_live() const { return !live.interface.empty(); }
 };

@@ -5,6 +5,7 @@
 #include <csignal>
 #include <thread>
 
+#include "cli/outputs.hpp"
 #include "cli/terminal.hpp"
 #include "engine/analysis/figures.hpp"
 #include "engine/capture/outcome.hpp"
@@ -33,13 +34,7 @@ public:
           checker_{checker},
           capture_{arguments.live},
           most_frames_{arguments.count.value_or(UINT64_MAX)} {
-        if (arguments.record == "-")
-            throw std::runtime_error{"--record needs a file: standard output carries the report"};
-        if (!arguments.record.empty()) {
-            const bool is_pcapng = arguments.record.ends_with(".pcapng");
-            recording_.emplace(arguments.record, is_pcapng ? FileFormat::pcapng : FileFormat::pcap_in_nanoseconds,
-                               Remains::whole_frames);
-        }
+        if (!arguments.record.path.empty()) recording_.emplace(arguments.record, WriterOptions{Remains::whole_frames});
         if (arguments.duration) deadline_ = replay::clock_now() + *arguments.duration;
     }
 
@@ -133,7 +128,7 @@ private:
     void record(const Frame& frame) {
         try {
             if (recording_) recording_->add(frame);
-        } catch (const CaptureError& error) {
+        } catch (const OutputError& error) {
             recording_.reset();
             fail(error.what());
         }
@@ -142,7 +137,7 @@ private:
     void finish_recording() {
         try {
             if (recording_ && !recording_->is_empty()) recording_->finish();
-        } catch (const CaptureError& error) {
+        } catch (const OutputError& error) {
             fail(error.what());
         }
         recording_.reset();
@@ -181,6 +176,7 @@ private:
 }  // namespace
 
 CheckedInput analyse_live(const CheckArguments& arguments, Checker& checker) {
+    check_outputs({arguments.record});
     replay::catch_interrupts();
     return Watch{arguments, checker}.run();
 }

@@ -1,8 +1,6 @@
 #include "cli/input.hpp"
 
 #include <fmt/format.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "cli/terminal.hpp"
 #include "engine/analysis/figures.hpp"
@@ -45,14 +43,6 @@ void feed_on_two_threads(CaptureReader& reader, Analyser& analyser, bool show_pr
 }
 
 }  // namespace
-
-bool is_same_file(const std::string& input, const std::string& output) {
-    struct stat in{};
-    struct stat out{};
-    const bool exist =
-        (input == "-" ? fstat(STDIN_FILENO, &in) : stat(input.c_str(), &in)) == 0 && stat(output.c_str(), &out) == 0;
-    return exist && in.st_dev == out.st_dev && in.st_ino == out.st_ino;
-}
 
 std::optional<ReadProblem> analyse_file(const std::string& path, Analyser& analyser, bool show_progress,
                                         Mapper* mapper) {

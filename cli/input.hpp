@@ -18,9 +18,6 @@ std::optional<ReadProblem> analyse_file(const std::string& path, Analyser& analy
 std::optional<ReadProblem> analyse_file(CaptureReader& reader, const std::string& name, Analyser& analyser,
                                         bool show_progress = true, Mapper* mapper = nullptr);
 
-/// The input may be "-".
-bool is_same_file(const std::string& input, const std::string& output);
-
 /// Names on standard error what was skipped and may be RDMA.
 void complain_of_unread(const std::string& name, const SkippedFrames& skipped);
 

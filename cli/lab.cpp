@@ -2,6 +2,7 @@
 
 #include "cli/lab.hpp"
 #include "cli/live.hpp"
+#include "cli/outputs.hpp"
 #include "cli/terminal.hpp"
 #include "replay/lab/cable.hpp"
 #include "replay/live/sockets.hpp"
@@ -49,6 +50,7 @@ Exit run_lab(const LabArguments& arguments) {
     if (peer && options.job.addresses.size() > 1) throw std::runtime_error{"with --peer the guest has one --address"};
     if (peer) check_pair(ours, *peer);
 
+    check_outputs({arguments.record}, inputs_of(options));
     catch_interrupts();
     const auto link = open_link(name, ours);
     options.mac = link->own_mac().value_or(mac_for(ours));

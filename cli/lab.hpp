@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "cli/command.hpp"
+#include "engine/capture/output_file.hpp"
 #include "engine/wire/address.hpp"
 #include "engine/wire/types.hpp"
 
@@ -21,7 +22,7 @@ struct LabArguments {
     std::uint32_t link_mtu = 1500;
     std::uint32_t memory_mib = 512;
     std::optional<Duration> duration;
-    std::string record;
+    Output record;
 };
 
 Exit run_lab(const LabArguments& arguments);

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <sstream>
+
 #include "cli/terminal.hpp"
 
 namespace rdmascope::cli {
@@ -33,6 +35,18 @@ std::optional<Time> end_after(std::optional<Duration> duration) {
     return duration ? std::optional{replay::clock_now() + *duration} : std::nullopt;
 }
 
+std::vector<std::string> inputs_of(const replay::GuestOptions& guest) {
+    std::string words = guest.job.command;
+    const auto parts_words = [](char it) { return std::string_view{";|&()<>\"'`"}.find(it) != std::string_view::npos; };
+    std::ranges::replace_if(words, parts_words, ' ');
+    std::istringstream stream{words};
+    std::vector<std::string> inputs{guest.kernel};
+    for (std::string word; stream >> word;) {
+        if (word != "-") inputs.push_back(word);
+    }
+    return inputs;
+}
+
 void print_trouble(const replay::Trouble& trouble) {
     const std::string when = trouble.frame != 0 ? fmt::format(" after frame {}", trouble.frame) : "";
     fmt::print("{}{}: {}\nIts console:\n{}\n",
@@ -40,9 +54,9 @@ void print_trouble(const replay::Trouble& trouble) {
                trouble.headline, trouble.console);
 }
 
-Recording::Recording(const std::string& path, Remains remains) {
-    if (path == "-") throw std::runtime_error{"--record needs a file: standard output carries the report"};
-    if (!path.empty()) writer_ = std::make_unique<CaptureWriter>(path, FileFormat::pcap, remains);
+Recording::Recording(const Output& output, Remains remains) {
+    if (!output.path.empty())
+        writer_ = std::make_unique<CaptureWriter>(output, WriterOptions{.remains = remains, .rounds_pcap_times = true});
 }
 
 Recording::~Recording() {

@@ -19,13 +19,16 @@ replay::LinkName link_to_serve_on(const std::string& text, bool has_peer);
 /// Nothing for no duration.
 std::optional<Time> end_after(std::optional<Duration> duration);
 
+/// The files that may go into a guest: its kernel, and each word of its command.
+std::vector<std::string> inputs_of(const replay::GuestOptions& guest);
+
 void print_trouble(const replay::Trouble& trouble);
 
 /// For --record. If the command fails, what had crossed the link is still written.
 class Recording {
 public:
     /// It does nothing for an empty path.
-    Recording(const std::string& path, Remains remains);
+    Recording(const Output& output, Remains remains);
     Recording(const Recording&) = delete;
     Recording& operator=(const Recording&) = delete;
     ~Recording();

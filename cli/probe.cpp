@@ -2,34 +2,18 @@
 
 #include <fmt/format.h>
 
-#include "cli/input.hpp"
+#include "cli/probe_files.hpp"
 #include "cli/probe_suite.hpp"
 #include "cli/probe_target.hpp"
 #include "cli/terminal.hpp"
-#include "cli/text_file.hpp"
-#include "engine/capture/writer.hpp"
 #include "replay/rig/live_bench.hpp"
 
 namespace rdmascope::cli {
 namespace {
 
-std::string keep_capture(const std::filesystem::path& folder, const probes::Probe& probe,
-                         const std::vector<StoredFrame>& frames) {
-    std::error_code error;
-    create_directories(folder, error);
-    if (error) throw std::runtime_error{fmt::format("cannot make {}: {}", folder.string(), error.message())};
-    std::string name = probe.name;
-    std::ranges::replace(name, '/', '.');
-    const std::string path = folder / (name + ".pcap");
-    CaptureWriter writer{path};
-    for (const StoredFrame& frame : frames) writer.add(frame.view());
-    writer.finish();
-    return path;
-}
-
 class Prober {
 public:
-    explicit Prober(const ProbeArguments& arguments) : arguments_{arguments} {
+    explicit Prober(const ProbeArguments& arguments) : arguments_{arguments}, files_{arguments} {
         report_.probes = load_probes(arguments.inputs, arguments.only);
         if (!arguments.known.empty()) known_ = load_deviations(arguments.known);
         for (const probes::Deviation& known : known_) {
@@ -38,6 +22,7 @@ public:
                 std::ranges::none_of(report_.probes, [&](const auto& it) { return is_meant_by(known.probe, it); }))
                 complain(fmt::format("{}: no probe is named {}", arguments.known, known.probe));
         }
+        files_.check(report_.probes);
         probes::RunOptions options;
         options.patience = arguments.timeout.value_or(options.patience);
         options.quiet = arguments.quiet.value_or(options.quiet);
@@ -64,6 +49,7 @@ public:
     }
 
     const ProbeReport& report() const { return report_; }
+    const ProbeFiles& files() const { return files_; }
 
 private:
     void run_one(std::size_t index, const probes::Probe& probe) {
@@ -72,44 +58,15 @@ private:
         ProbeRun& run = target.runs.emplace_back(targets_[index]->run(probe, frames));
         target.description = targets_[index]->description();
         if (const auto* known = find_deviation(known_, target.description, probe, run.result)) run.known = *known;
-        if (!run.has_failed() && (!arguments_.keeps_all || frames.empty())) return;
-        std::filesystem::path folder = arguments_.captures;
-        if (targets_.size() > 1) folder /= index == 0 ? "to" : "vs";
-        run.capture = keep_capture(folder, probe, frames);
-        if (!run.trouble) return;
-        run.console = std::filesystem::path{run.capture}.replace_extension(".console.txt");
-        write_text_file(run.console, run.trouble->console);
+        if (run.has_failed() || (arguments_.keeps_all && !frames.empty())) files_.keep(index, probe, frames, run);
     }
 
     const ProbeArguments& arguments_;
+    ProbeFiles files_;
     std::vector<probes::Deviation> known_;
     std::vector<std::unique_ptr<ProbeTarget>> targets_;
     ProbeReport report_;
 };
-
-std::string deviations_in(const ProbeReport& report) {
-    std::string text = fmt::format("{}\n", probes::deviations_header);
-    for (const TargetRuns& target : report.targets) {
-        // One target's file is to serve its next build too.
-        text += fmt::format("\n{}{}\n", report.targets.size() == 1 ? "# " : "",
-                            probes::as_target_line(target.description.substr(0, target.description.find(" under "))));
-        for (std::size_t index = 0; index < target.runs.size(); ++index) {
-            const ProbeRun& run = target.runs[index];
-            if (!run.has_failed()) continue;
-            text += as_deviation(report.probes[index], run.result);
-            text += run.known && !run.known->why.empty() ? fmt::format(" why=\"{}\"\n", run.known->why) : "\n";
-        }
-    }
-    return text;
-}
-
-void check_outputs(const ProbeArguments& arguments, const ProbeReport& report) {
-    if (arguments.save_known.empty()) return;
-    const auto is_output = [&](const std::string& input) { return is_same_file(input, arguments.save_known); };
-    if (is_output(arguments.known) || std::ranges::any_of(report.probes, is_output, &probes::Probe::file))
-        throw std::runtime_error{fmt::format("--save-known {} would overwrite an input", arguments.save_known)};
-    check_writable(arguments.save_known);
-}
 
 void print_report(const ProbeArguments& arguments, const ProbeReport& report) {
     if (arguments.format == Format::json) {
@@ -133,7 +90,7 @@ Exit run_and_report(Prober& prober, const ProbeArguments& arguments) {
         throw;
     }
     print_report(arguments, report);
-    if (!arguments.save_known.empty()) write_text_file(arguments.save_known, deviations_in(report));
+    prober.files().save_known(report);
     const auto any_has = [&](auto what) {
         return std::ranges::any_of(report.targets, [&](const TargetRuns& it) { return it.count(what) > 0; });
     };
@@ -146,7 +103,6 @@ Exit run_and_report(Prober& prober, const ProbeArguments& arguments) {
 Exit probe(const ProbeArguments& arguments) {
     try {
         Prober prober{arguments};
-        check_outputs(arguments, prober.report());
         return run_and_report(prober, arguments);
     } catch (const std::exception& error) {
         if (!arguments.bisects) throw;

@@ -18,6 +18,7 @@ struct ProbeArguments {
     std::string captures = "probe-captures";
     std::optional<Duration> timeout;
     std::optional<Duration> quiet;
+    bool forces = false;
     bool keeps_all = false;
     bool lists = false;
     bool bisects = false;

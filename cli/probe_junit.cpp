@@ -3,62 +3,75 @@
 #include <fmt/format.h>
 
 #include <filesystem>
+#include <pugixml.hpp>
+#include <sstream>
 
-#include "cli/json.hpp"
 #include "cli/probe_report.hpp"
 #include "engine/analysis/figures.hpp"
+#include "engine/capture/text.hpp"
 
 namespace rdmascope::cli {
 namespace {
 
-std::string for_xml(const std::string& text) {
-    // The JSON library knows how to mend UTF-8.
-    const auto sound = Json::parse(Json(text).dump(-1, ' ', false, Json::error_handler_t::replace)).get<std::string>();
-    std::string escaped;
-    for (const char letter : sound) {
-        const bool is_control = static_cast<unsigned char>(letter) < ' ' && letter != '\n' && letter != '\t';
-        if (std::string_view{"&<>\""}.find(letter) != std::string_view::npos) {
-            escaped += fmt::format("&#{};", int{letter});
-        } else {
-            escaped += is_control ? '?' : letter;
-        }
-    }
-    return escaped;
+/// XML has no way to hold most control characters, not even as a reference.
+void set_text_attribute(pugi::xml_node element, const char* name, std::string_view value) {
+    element.append_attribute(name) = printable(value).c_str();
 }
 
-std::string outcome_element(const probes::Probe& probe, const ProbeRun* run) {
-    if (run == nullptr) return R"(<error message="not run"/>)";
+void add_outcome(pugi::xml_node test, const probes::Probe& probe, const ProbeRun* run) {
+    const auto add = [&](const char* kind, std::string_view message) {
+        const pugi::xml_node outcome = test.append_child(kind);
+        set_text_attribute(outcome, "message", message);
+        return outcome;
+    };
+    if (run == nullptr) {
+        add("error", "not run");
+        return;
+    }
     const probes::Result& result = run->result;
-    if (result.outcome == probes::Outcome::pass) return {};
-    if (!run->has_failed()) return fmt::format(R"(<skipped message="{}"/>)", for_xml(result.got));
-    const std::string message = for_xml(fmt::format("{}: got {}", result.expected, result.got));
-    if (run->known) return fmt::format(R"(<skipped message="known deviation: {}"/>)", message);
-    const std::string details =
-        fmt::format("{} (basis: {})\n{}:{}\n{}\n{}", probe.rule, to_string(probe.basis), probe.file, result.line,
-                    run->capture, run->trouble ? run->trouble->console : "");
-    return fmt::format(R"(<failure message="{}">{}</failure>)", message, for_xml(details));
+    const std::string failure = fmt::format("{}: got {}", result.expected, result.got);
+    if (run->is_news()) {
+        const std::string details =
+            fmt::format("{} (basis: {})\n{}:{}\n{}\n{}", probe.rule, to_string(probe.basis), probe.file, result.line,
+                        run->capture, run->trouble ? run->trouble->console : "");
+        add("failure", failure).text() = printable(details).c_str();
+    } else if (result.outcome != probes::Outcome::pass) {
+        add("skipped", run->has_failed() ? "known deviation: " + failure : result.got);
+    }
+}
+
+void add_suite(pugi::xml_node suites, const ProbeReport& report, const TargetRuns& target) {
+    const std::size_t news = target.count(&ProbeRun::is_news);
+    pugi::xml_node suite = suites.append_child("testsuite");
+    set_text_attribute(suite, "name", target.description);
+    suite.append_attribute("tests") = report.probes.size();
+    suite.append_attribute("failures") = news;
+    suite.append_attribute("errors") = report.probes.size() - target.runs.size();
+    suite.append_attribute("skipped") = target.runs.size() - news - target.count(probes::Outcome::pass);
+    for (std::size_t index = 0; index < report.probes.size(); ++index) {
+        const probes::Probe& probe = report.probes[index];
+        const ProbeRun* run = index < target.runs.size() ? &target.runs[index] : nullptr;
+        const pugi::xml_node test = suite.append_child("testcase");
+        set_text_attribute(test, "classname", target.name + '.' + std::filesystem::path{probe.file}.stem().string());
+        set_text_attribute(test, "name", probe.name);
+        set_text_attribute(test, "time", fmt::format("{:.3f}", seconds_in(run != nullptr ? run->time : Duration{})));
+        add_outcome(test, probe, run);
+    }
 }
 
 }  // namespace
 
 void print_junit(const ProbeReport& report) {
-    fmt::print("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"rdmascope probe\">\n");
-    for (const TargetRuns& target : report.targets) {
-        const std::size_t news = target.count(&ProbeRun::is_news);
-        fmt::print("  <testsuite name=\"{}\" tests=\"{}\" failures=\"{}\" errors=\"{}\" skipped=\"{}\">\n",
-                   for_xml(target.description), report.probes.size(), news, report.probes.size() - target.runs.size(),
-                   target.runs.size() - news - target.count(probes::Outcome::pass));
-        for (std::size_t index = 0; index < report.probes.size(); ++index) {
-            const probes::Probe& probe = report.probes[index];
-            const ProbeRun* run = index < target.runs.size() ? &target.runs[index] : nullptr;
-            fmt::print("    <testcase classname=\"{}\" name=\"{}\" time=\"{:.3f}\">{}</testcase>\n",
-                       for_xml(target.name + '.' + std::filesystem::path{probe.file}.stem().string()),
-                       for_xml(probe.name), seconds_in(run != nullptr ? run->time : Duration{}),
-                       outcome_element(probe, run));
-        }
-        fmt::print("  </testsuite>\n");
-    }
-    fmt::print("</testsuites>\n");
+    pugi::xml_document document;
+    pugi::xml_node declaration = document.append_child(pugi::node_declaration);
+    declaration.append_attribute("version") = "1.0";
+    declaration.append_attribute("encoding") = "UTF-8";
+    pugi::xml_node suites = document.append_child("testsuites");
+    suites.append_attribute("name") = "rdmascope probe";
+    for (const TargetRuns& target : report.targets) add_suite(suites, report, target);
+    std::ostringstream text;
+    document.save(text, "  ");
+    fmt::print("{}", text.str());
 }
 
 }  // namespace rdmascope::cli

@@ -2,11 +2,9 @@
 
 #include <fmt/format.h>
 
-#include <sstream>
-
 #include "cli/edits.hpp"
-#include "cli/input.hpp"
 #include "cli/live.hpp"
+#include "cli/outputs.hpp"
 #include "cli/record_report.hpp"
 #include "cli/terminal.hpp"
 #include "engine/wire/unwrap.hpp"
@@ -22,11 +20,11 @@ constexpr std::size_t most_output_kept = 1 << 20;
 /// The capture that one tap makes.
 class TapFile {
 public:
-    TapFile(const std::string& path, TapPlace place, bool keeps_only_rdma)
-        : writer_{path, path.ends_with(".pcapng") ? FileFormat::pcapng : FileFormat::pcap},
+    TapFile(const Output& output, TapPlace place, bool keeps_only_rdma)
+        : writer_{output, {.rounds_pcap_times = true}},
           place_{place},
           keeps_only_rdma_{keeps_only_rdma},
-          summary_{path, place == TapPlace::before_faults ? "before" : "after"} {}
+          summary_{output.path, place == TapPlace::before_faults ? "before" : "after"} {}
 
     void connect(replay::Taps& taps) {
         (place_ == TapPlace::before_faults ? taps.before_faults : taps.after_faults) = [this](Time time, Bytes frame) {
@@ -81,32 +79,6 @@ void check_addresses_differ(const replay::Job& server, const replay::Job& client
         throw std::runtime_error{fmt::format("the server and the client both have the address {}", to_string(*shared))};
 }
 
-/// A guest's inputs are its kernel, and the files that its command names.
-void check_is_no_input(const std::string& output, const replay::GuestOptions& guest) {
-    std::string words = guest.job.command;
-    const auto parts_words = [](char it) { return std::string_view{";|&()<>\"'`"}.find(it) != std::string_view::npos; };
-    std::ranges::replace_if(words, parts_words, ' ');
-    std::istringstream stream{words};
-    bool is_input = is_same_file(guest.kernel, output);
-    for (std::string word; stream >> word;) is_input = is_input || (word != "-" && is_same_file(word, output));
-    if (is_input) throw std::runtime_error{output + " goes into a guest, so the capture would overwrite an input"};
-}
-
-void check_outputs(const RecordArguments& arguments, const replay::GuestOptions& server,
-                   const replay::GuestOptions& client) {
-    if (arguments.output.empty() || arguments.output == "-" || arguments.other_output == "-")
-        throw std::runtime_error{"the capture needs a file: standard output carries the report"};
-    const auto full_name = [](const std::string& path) {
-        return std::filesystem::weakly_canonical(std::filesystem::absolute(path));
-    };
-    if (!arguments.other_output.empty() && full_name(arguments.output) == full_name(arguments.other_output))
-        throw std::runtime_error{"--other-tap needs a file of its own"};
-    for (const std::string& output : {arguments.output, arguments.other_output}) {
-        check_is_no_input(output, server);
-        check_is_no_input(output, client);
-    }
-}
-
 /// Text shows the output as it comes, and JSON keeps it for the end.
 void hear(replay::Guest& guest, RecordedSide& side, Format format) {
     const std::string news = guest.take_output();
@@ -127,14 +99,19 @@ Exit record_in_lab(const RecordArguments& arguments) {
     const replay::GuestOptions server = guest_for_side(arguments, arguments.server, "server", 1);
     const replay::GuestOptions client = guest_for_side(arguments, arguments.client, "client", 2);
     check_addresses_differ(server.job, client.job);
-    check_outputs(arguments, server, client);
+    if (arguments.output.empty()) throw std::runtime_error{"the capture needs a file"};
+    const Output output{arguments.output, arguments.forces};
+    const Output other_output{arguments.other_output, arguments.forces};
+    std::vector<std::string> inputs = inputs_of(server);
+    std::ranges::copy(inputs_of(client), std::back_inserter(inputs));
+    check_outputs({output, other_output}, inputs);
 
     replay::catch_interrupts();
     std::deque<TapFile> files;
-    files.emplace_back(arguments.output, arguments.tap, arguments.keeps_only_rdma);
+    files.emplace_back(output, arguments.tap, arguments.keeps_only_rdma);
     if (!arguments.other_output.empty()) {
         using enum TapPlace;
-        files.emplace_back(arguments.other_output, arguments.tap == before_faults ? after_faults : before_faults,
+        files.emplace_back(other_output, arguments.tap == before_faults ? after_faults : before_faults,
                            arguments.keeps_only_rdma);
     }
     replay::Taps taps;

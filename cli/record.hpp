@@ -18,6 +18,7 @@ struct RecordArguments {
 
     std::string output;
     std::string other_output;  ///< for the tap on the other side of the faults
+    bool forces = false;
     Side server;
     Side client;
     std::string kernel;

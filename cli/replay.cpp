@@ -2,6 +2,7 @@
 
 #include "cli/input.hpp"
 #include "cli/live.hpp"
+#include "cli/outputs.hpp"
 #include "cli/replay_targets.hpp"
 #include "engine/capture/mapped_file.hpp"
 #include "replay/trace/planner.hpp"
@@ -13,8 +14,7 @@ void check_arguments(const ReplayArguments& arguments, const Destination& to) {
     const auto refuse_if = [](bool is_wrong, const std::string& why) {
         if (is_wrong) throw std::runtime_error{why};
     };
-    refuse_if(is_same_file(arguments.input, arguments.record),
-              fmt::format("--record {} would overwrite the input", arguments.record));
+    check_outputs({arguments.record}, {arguments.input});
     refuse_if(!arguments.command.empty() && !to.kernel, "--run starts a program in the lab, so it needs --to rxe");
     refuse_if(!arguments.agent.empty() && !to.link, "--agent needs --to LINK, the way to the agent's device");
     refuse_if(!arguments.agent.empty() && arguments.token.empty() && !arguments.dry_run,

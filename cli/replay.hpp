@@ -9,6 +9,7 @@
 #include "cli/edits.hpp"
 #include "engine/analysis/finding.hpp"
 #include "engine/analysis/options.hpp"
+#include "engine/capture/output_file.hpp"
 #include "replay/trace/memory_budget.hpp"
 
 namespace rdmascope::cli {
@@ -32,7 +33,7 @@ struct ReplayArguments {
     std::uint32_t rounds = 1;
     std::uint64_t memory_limit_mib = replay::usual_memory_limit >> 20;
     Edits edits;
-    std::string record;
+    Output record;
     bool raw = false;
     bool shows_progress = false;
     bool dry_run = false;

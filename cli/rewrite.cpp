@@ -1,32 +1,27 @@
 #include <fmt/format.h>
 
-#include "cli/input.hpp"
 #include "cli/json.hpp"
+#include "cli/outputs.hpp"
 #include "cli/rewrite.hpp"
 #include "cli/terminal.hpp"
 #include "engine/analysis/figures.hpp"
 #include "engine/capture/outcome.hpp"
 #include "engine/capture/writer.hpp"
+#include "engine/editing/link_header.hpp"
+#include "engine/editing/samples.hpp"
 #include "replay/live/waiting.hpp"
 
 namespace rdmascope::cli {
 namespace {
 
-/// A capture that resolves nanoseconds shows it within its first frames.
-FileFormat format_for(const std::string& path, std::span<const Frame> first_frames) {
-    if (path.ends_with(".pcapng")) return FileFormat::pcapng;
-    const bool is_fine = std::ranges::any_of(first_frames, [](const Frame& it) { return it.time.count() % 1000 != 0; });
-    return is_fine ? FileFormat::pcap_in_nanoseconds : FileFormat::pcap;
-}
-
 class Rewriter {
 public:
-    Rewriter(const RewriteArguments& arguments, FileFormat format)
-        : mapper_{arguments.edits.mappings}, injector_{arguments.edits.faults}, writer_{arguments.output, format} {}
+    explicit Rewriter(const RewriteArguments& arguments)
+        : mapper_{arguments.edits.mappings}, injector_{arguments.edits.faults}, writer_{arguments.output} {}
 
     void add(const Frame& original) {
         ++frames_;
-        if (decode(original)) {
+        if (decode(original) || !rdma_samples_in(original).empty()) {
             ++packets_;
         } else {
             skipped_.add(original);
@@ -34,7 +29,9 @@ public:
         write_held_until(original.time);
         const auto frame = original.link != LinkType::other ? mapper_.apply(original) : std::nullopt;
         left_out_ += frame ? 0U : 1U;
+        end_ = std::max(end_, original.time);
         if (!frame) return;
+        last_kept_ = {.time = std::max(last_kept_.time, frame->time), .link = frame->link};
         for (auto& [delay, bytes] : injector_.apply(*frame)) {
             changed_ += std::ranges::equal(bytes, original.bytes) ? 0U : 1U;
             held_.emplace(frame->time + delay,
@@ -51,31 +48,37 @@ public:
         if (packets_ == 0) throw CaptureError{why_no_rdma(name, reader, frames_, skipped_)};
         complain_of_unread(name, skipped_);
         if (const auto problem = describe_problem(name, reader, frames_)) complain(*problem);
+        if (arguments.edits.mappings.anonymises) mark_the_end();
         write_held_until(Time::max());
         writer_.finish();
         complain_of_unused(mapper_);
         complain_of_unused(injector_);
-        if (arguments.edits.mappings.anonymises && !arguments.edits.mappings.blanks_payloads)
-            complain("payloads may hold addresses too; --blank-payloads removes them");
+        if (arguments.edits.mappings.keeps_payloads) complain("the payloads that were kept may hold addresses too");
     }
 
-    void print(Format format) const {
+    void print(Format format, FILE* report) const {
         Json edits = Json::array();
         for (const Fault& fault : injector_.faults()) {
             edits.push_back({{"edit", fault.text}, {"packets", fault.hits}});
-            if (format == Format::text) fmt::print("{}: {}\n", fault.text, counted(fault.hits, "packet"));
+            if (format == Format::text) fmt::print(report, "{}: {}\n", fault.text, counted(fault.hits, "packet"));
         }
         if (format == Format::json) {
             const Json all{{"schema", json_schema}, {"frames", frames_},     {"written", written_},
                            {"changed", changed_},   {"left_out", left_out_}, {"edits", edits}};
-            fmt::print("{}\n", all.dump());
+            fmt::print(report, "{}\n", all.dump());
             return;
         }
-        fmt::print("{} read; {} written, {} of them changed{}\n", counted(frames_, "frame"), written_, changed_,
+        fmt::print(report, "{} read; {} written, {} of them changed{}\n", counted(frames_, "frame"), written_, changed_,
                    left_out_ > 0 ? fmt::format("; {} without RDMA left out", left_out_) : "");
     }
 
 private:
+    /// Other traffic shows how long the capture went on, and so for how long a request got no response.
+    void mark_the_end() {
+        if (end_ > last_kept_.time)
+            held_.emplace(end_, StoredFrame{end_, last_kept_.link, blank_frame(last_kept_.link)});
+    }
+
     void write_held_until(Time time) {
         for (; !held_.empty() && held_.begin()->first <= time; ++written_)
             writer_.add(held_.extract(held_.begin()).mapped().view());
@@ -85,6 +88,8 @@ private:
     Injector injector_;
     CaptureWriter writer_;
     std::multimap<Time, StoredFrame> held_;
+    Frame last_kept_;  ///< without its bytes
+    Time end_{};
     std::uint64_t frames_ = 0;
     SkippedFrames skipped_;
     std::uint64_t packets_ = 0;
@@ -101,22 +106,24 @@ Exit rewrite(const RewriteArguments& arguments) {
             fmt::print("{:<44}{}\n", to_string(field), counted(field.bits, "bit"));
         return Exit::clean;
     }
-    if (arguments.output.empty() || arguments.output == "-")
+    const Output& output = arguments.output;
+    if (output.path.empty() || output.path == "-")
         throw std::runtime_error{"name a capture, and a file to write: rewrite IN OUT"};
-    if (is_same_file(arguments.input, arguments.output))
-        throw std::runtime_error{arguments.output + " would overwrite the input"};
+    // With /dev/stdout as the output, the report makes way for the capture.
+    FILE* const report = is_standard_output(output.path) ? stderr : stdout;
+    if (report == stdout || is_same_file(arguments.input, output.path)) check_outputs({output}, {arguments.input});
 
     const auto reader = open_capture(arguments.input);
     auto batch = reader->next_batch();
     replay::catch_interrupts(replay::BlockedCalls::fail);
-    Rewriter rewriter{arguments, format_for(arguments.output, batch)};
+    Rewriter rewriter{arguments};
     for (; !batch.empty(); batch = reader->next_batch()) {
         replay::throw_if_interrupted();
         for (const Frame& frame : batch) rewriter.add(frame);
     }
     replay::throw_if_interrupted();
     rewriter.finish(arguments, *reader);
-    rewriter.print(arguments.format);
+    rewriter.print(arguments.format, report);
     return Exit::clean;
 }
 

@@ -5,12 +5,13 @@
 
 #include "cli/command.hpp"
 #include "cli/edits.hpp"
+#include "engine/capture/output_file.hpp"
 
 namespace rdmascope::cli {
 
 struct RewriteArguments {
     std::string input;
-    std::string output;
+    Output output;
     Format format = Format::text;
     Edits edits;
     bool lists_fields = false;

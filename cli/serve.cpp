@@ -4,6 +4,7 @@
 
 #include "cli/json.hpp"
 #include "cli/live.hpp"
+#include "cli/outputs.hpp"
 #include "cli/serve.hpp"
 #include "cli/terminal.hpp"
 #include "engine/analysis/figures.hpp"
@@ -125,6 +126,7 @@ Exit serve(const ServeArguments& arguments) {
     if (name.is_interface() && arguments.mac)
         throw std::runtime_error{"--mac is for a socket: an interface has its own"};
 
+    check_outputs({arguments.record});
     catch_interrupts();
     const auto link = open_link(name, ours);
     options.host = {ours, arguments.mac.value_or(link->own_mac().value_or(serving_mac))};

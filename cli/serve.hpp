@@ -5,6 +5,7 @@
 #include <string>
 
 #include "cli/command.hpp"
+#include "engine/capture/output_file.hpp"
 #include "replay/serve/server.hpp"
 
 namespace rdmascope::cli {
@@ -17,7 +18,7 @@ struct ServeArguments {
     std::optional<Mac> mac;
     replay::ServeOptions options;
     std::optional<Duration> duration;
-    std::string record;
+    Output record;
     bool all = false;
 };
 

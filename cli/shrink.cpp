@@ -2,11 +2,10 @@
 
 #include <fmt/format.h>
 
-#include "cli/input.hpp"
+#include "cli/outputs.hpp"
 #include "cli/shrink_report.hpp"
 #include "cli/shrink_target.hpp"
 #include "cli/terminal.hpp"
-#include "cli/text_file.hpp"
 #include "engine/capture/outcome.hpp"
 #include "engine/capture/writer.hpp"
 #include "replay/probes/from_plan.hpp"
@@ -44,35 +43,26 @@ Sample read_sample(const std::string& path) {
     return sample;
 }
 
-void write_sample(const std::string& path, const Sample& sample) {
-    const bool is_fine = std::ranges::any_of(sample, [](const auto& it) { return it.time.count() % 1000 != 0; });
-    const FileFormat plain = is_fine ? FileFormat::pcap_in_nanoseconds : FileFormat::pcap;
-    CaptureWriter writer{path, path.ends_with(".pcapng") ? FileFormat::pcapng : plain};
+void write_sample(const Output& output, const Sample& sample) {
+    CaptureWriter writer{output};
     for (const replay::SampleFrame& frame : sample) writer.add(frame.view(0));
     writer.finish();
+}
+
+/// small.pcap and small.pcap.gz both get small.probe.
+std::string probe_beside(std::filesystem::path capture) {
+    if (exists(capture) && !is_regular_file(capture))
+        throw std::runtime_error{capture.string() + " is no file, so --probe must say where the probe goes"};
+    if (CaptureName{capture}.is_gzipped) capture.replace_extension();
+    return capture.replace_extension(".probe");
 }
 
 class ShrinkJob {
 public:
     explicit ShrinkJob(const ShrinkArguments& arguments) : arguments_{arguments}, target_{arguments} {
         report_.capture = arguments.output;
-        report_.probe = arguments.probe.empty()
-                            ? std::filesystem::path{arguments.output}.replace_extension(".probe").string()
-                            : arguments.probe;
-        for (const std::string& output : {report_.capture, report_.probe}) {
-            if (output == "-") throw std::runtime_error{"shrink writes files: standard output carries the report"};
-            if (is_same_file(arguments.input, output)) throw std::runtime_error{output + " would overwrite the input"};
-            check_writable(output);
-        }
-        namespace fs = std::filesystem;
-        if (fs::weakly_canonical(report_.capture) == fs::weakly_canonical(report_.probe))
-            throw std::runtime_error{"the capture and the probe cannot both be " + report_.probe};
-        if (!arguments.probe.empty()) return;
-        if (fs::exists(report_.capture) && !fs::is_regular_file(report_.capture))
-            throw std::runtime_error{report_.capture + " is no file, so --probe must say where the probe goes"};
-        if (fs::exists(report_.probe))
-            throw std::runtime_error{
-                fmt::format("{0} is there already, and may have been edited; --probe {0} replaces it", report_.probe)};
+        report_.probe = arguments.probe.empty() ? probe_beside(arguments.output) : arguments.probe;
+        check_outputs({{report_.capture, arguments.forces}, {report_.probe, arguments.forces}}, {arguments.input});
     }
 
     /// What has been cut is saved, whatever ends the search.
@@ -163,8 +153,8 @@ private:
                                                                               : "The target does as the trace shows.";
         std::string script = probes::script_for(plan_of(trace), name.empty() ? "shrunk" : name.substr(0, 100), rule,
                                                 fmt::format("On {}: {}", report_.against, report_.symptom.text));
-        write_sample(report_.capture, best);
-        write_text_file(report_.probe, script);
+        write_sample({report_.capture, arguments_.forces}, best);
+        write_file({report_.probe, arguments_.forces}, script);
         return script;
     }
 

@@ -12,6 +12,7 @@ struct ShrinkArguments {
     std::string input;
     std::string output;
     std::string probe;  ///< empty for the output's name with .probe
+    bool forces = false;
     Format format = Format::text;
     AnalysisOptions analysis;
     std::optional<Address> as;

@@ -13,11 +13,14 @@
 #include <cstring>
 #include <system_error>
 
+#include "cli/safe_streams.hpp"
+
 namespace rdmascope::cli {
 namespace {
 
 using Clock = std::chrono::steady_clock;
 constexpr std::chrono::milliseconds draw_interval{150};
+constexpr char escape = '\x1b';
 
 std::string_view environment(const char* name) {
     const char* value = std::getenv(name);
@@ -35,11 +38,18 @@ std::size_t line_width() {
     return std::clamp<std::size_t>(size.ws_col, 40, widest_readable);
 }
 
+/// Replaces the line that the cursor is on.
+void redraw_line(std::string_view text) {
+    static_cast<void>(
+        std::fputs(fmt::format("{}{}{}[K", own_control('\r'), text, own_control(escape)).c_str(), stderr));
+}
+
 }  // namespace
 
 std::string paint(std::string_view text, Colour colour) {
     static const bool enabled = is_capable_terminal(STDOUT_FILENO) && environment("NO_COLOR").empty();
-    return enabled ? fmt::format("\x1b[{}m{}\x1b[0m", static_cast<int>(colour), text) : std::string{text};
+    return enabled ? fmt::format("{0}[{1}m{2}{0}[0m", own_control(escape), static_cast<int>(colour), text)
+                   : std::string{text};
 }
 
 void print_paragraph(std::string_view text, std::size_t indent, std::string_view label) {
@@ -74,6 +84,7 @@ void guard_output() {
         if (fcntl(fd, F_GETFD) < 0) open("/dev/null", O_RDONLY);
     }
     static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
+    make_streams_safe();
 }
 
 void finish_output() {
@@ -91,7 +102,7 @@ void throw_if_output_is_closed() {
 ProgressBar::ProgressBar() : enabled_{is_capable_terminal(STDERR_FILENO)}, next_draw_{Clock::now() + draw_interval} {}
 
 ProgressBar::~ProgressBar() {
-    if (drawn_) static_cast<void>(std::fputs("\r\x1b[K", stderr));
+    if (drawn_) redraw_line("");
 }
 
 bool ProgressBar::is_due() const {
@@ -106,7 +117,7 @@ void ProgressBar::draw(std::optional<double> share, std::uint64_t count, std::st
         bar = fmt::format("[{:.<{}}] {:3.0f}%  ", std::string(static_cast<std::size_t>(done * width), '#'), width,
                           done * 100);
     }
-    fmt::print(stderr, "\r{}{} {}\x1b[K", bar, count, things);
+    redraw_line(fmt::format("{}{} {}", bar, count, things));
     drawn_ = true;
     next_draw_ = Clock::now() + draw_interval;
 }

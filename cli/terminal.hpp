@@ -24,7 +24,7 @@ void complain(std::string_view message) noexcept;
 void complain_of_failure(const std::exception& error) noexcept;
 
 /// Makes a closed standard stream, and a file size limit, errors of the write. Else the first file or socket that is
-/// opened would get the report, or a signal would leave half a file behind.
+/// opened would get the report, or a signal would leave half a file behind. Makes both streams safe for users' text.
 void guard_output();
 
 /// Throws if standard output could not take everything.

@@ -1,5 +1,6 @@
 pkg_check_modules(isal REQUIRED IMPORTED_TARGET libisal)
 pkg_check_modules(pcap REQUIRED IMPORTED_TARGET libpcap)
+pkg_check_modules(icu REQUIRED IMPORTED_TARGET icu-uc)
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
 
@@ -19,7 +20,7 @@ file(GLOB capture_sources CONFIGURE_DEPENDS capture/*.cpp)
 list(FILTER capture_sources EXCLUDE REGEX "/(wiretap_reader|without_wiretap)\\.cpp$")
 add_library(rdmascope_capture STATIC ${capture_sources})
 target_compile_definitions(rdmascope_capture PRIVATE ZLIB_CONST)
-target_link_libraries(rdmascope_capture PUBLIC rdmascope_engine Threads::Threads PRIVATE PkgConfig::pcap ZLIB::ZLIB)
+target_link_libraries(rdmascope_capture PUBLIC rdmascope_engine Threads::Threads PRIVATE PkgConfig::icu PkgConfig::pcap ZLIB::ZLIB)
 set_source_files_properties(capture/wiretap_reader.cpp capture/without_wiretap.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 if(RDMASCOPE_WIRESHARK)

@@ -2,18 +2,22 @@
 // They throw, with the cause.
 #pragma once
 
+#include "engine/capture/output_file.hpp"
 #include "engine/timeline/ladder.hpp"
 #include "gui/document.hpp"
 #include "gui/graph_picture.hpp"
 
 namespace rdmascope::gui {
 
-/// Returns what was left out, if anything. These two go by the path's ending, .png or .svg.
-QString export_ladder(const Document& document, const Dialogue& dialogue, const Ladder& ladder, const QString& path);
-void export_graphs(const Document& document, const Series& series, TimeSpan span, const QString& path);
+/// For before any work. The functions below check the same.
+void check_export(const QString& capture, const Output& output);
 
-/// As pcapng. `goes_on` hears how many frames are done, and may end it without a file.
-void export_connection(const Document& document, ConnectionId id, const QString& path,
+/// Returns what was left out, if anything. These two go by the path's ending, .png or .svg.
+QString export_ladder(const Document& document, const Dialogue& dialogue, const Ladder& ladder, const Output& output);
+void export_graphs(const Document& document, const Series& series, TimeSpan span, const Output& output);
+
+/// In the format that the name asks for. `goes_on` hears how many frames are done, and may end it without a file.
+void export_connection(const Document& document, ConnectionId id, const Output& output,
                        const std::function<bool(std::size_t)>& goes_on = {});
 
 }  // namespace rdmascope::gui

@@ -1,7 +1,10 @@
 #include <QApplication>
 #include <QCommandLineParser>
+#include <QFile>
 #include <iostream>
 
+#include "engine/capture/text.hpp"
+#include "engine/capture/writer.hpp"
 #include "engine/wire/roce_ports.hpp"
 #include "gui/export.hpp"
 #include "gui/main_window.hpp"
@@ -11,11 +14,15 @@ namespace {
 
 constexpr int failed = 2;
 
+void complain(std::string_view message) {
+    std::cerr << "rdmascope-gui: " << printable(message) << '\n';
+}
+
 struct Options {
     Options() {
         parser.setApplicationDescription("Shows the connections of an RDMA capture, and where they go wrong.");
         parser.addPositionalArgument("FILE", "A capture", "[FILE]");
-        parser.addOptions({output, diagram, connection, udp_port, palette, help, version});
+        parser.addOptions({output, force, diagram, connection, udp_port, palette, help, version});
     }
 
     /// The index of the option's value among the words. Nothing if it is not given.
@@ -28,8 +35,9 @@ struct Options {
     }
 
     QCommandLineParser parser;
-    QCommandLineOption output{"export", "Write a diagram (.png, .svg) or the connection (.pcapng), without a window.",
-                              "OUT"};
+    QCommandLineOption output{
+        "export", "Write a diagram (.png, .svg) or the connection (.pcap, .pcapng), without a window.", "OUT"};
+    QCommandLineOption force{"force", "With --export: replace a file that is there already."};
     QCommandLineOption diagram{"diagram", "With --export: ladder (the default) or graphs.", "KIND"};
     QCommandLineOption connection{"connection", "With --export: its number in 'rdmascope check' (default: the worst).",
                                   "N"};
@@ -64,19 +72,22 @@ ConnectionId chosen_connection(const Options& options, const Document& document)
 }
 
 void export_without_window(const Options& options, const QString& input) {
-    const QString path = options.parser.value(options.output);
+    const Output output{QFile::encodeName(options.parser.value(options.output)).toStdString(),
+                        options.parser.isSet(options.force)};
+    const CaptureName name{output.path};
+    check_export(input, output);
     const bool wants_graphs = options.choice(options.diagram, {"ladder", "graphs"}) == 1;
     const DocumentPtr document = load(input);
-    if (document->problem) std::cerr << "rdmascope-gui: " << *document->problem << '\n';
+    if (document->problem) complain(*document->problem);
     const Dialogue dialogue{document->timeline, chosen_connection(options, *document)};
-    if (path.endsWith(".pcapng", Qt::CaseInsensitive)) {
-        export_connection(*document, dialogue.summary().id, path);
+    if (name.is_pcap || name.is_pcapng) {
+        export_connection(*document, dialogue.summary().id, output);
     } else if (wants_graphs) {
         const Series series{dialogue, dialogue.main_requester()};
-        export_graphs(*document, series, TimeSpan::around(series), path);
-    } else if (const QString left_out = export_ladder(*document, dialogue, Ladder{dialogue}, path);
+        export_graphs(*document, series, TimeSpan::around(series), output);
+    } else if (const QString left_out = export_ladder(*document, dialogue, Ladder{dialogue}, output);
                !left_out.isEmpty()) {
-        std::cerr << "rdmascope-gui: " << left_out.toStdString() << '\n';
+        complain(left_out.toStdString());
     }
 }
 
@@ -84,7 +95,7 @@ void do_without_display() {
     qputenv("QT_QPA_PLATFORM", "offscreen");
     // Qt warns of each part of a desktop that it misses.
     qInstallMessageHandler([](QtMsgType type, const QMessageLogContext& /*context*/, const QString& text) {
-        if (type == QtCriticalMsg || type == QtFatalMsg) std::cerr << "rdmascope-gui: " << text.toStdString() << '\n';
+        if (type == QtCriticalMsg || type == QtFatalMsg) complain(text.toStdString());
     });
 }
 
@@ -99,10 +110,17 @@ int run(std::span<char*> words) {
     const bool exports = parser.isSet(options.output);
     const bool only_prints = parser.isSet(options.help) || parser.isSet(options.version);
     if (files.size() > 1 || (exports && files.empty())) throw std::runtime_error{"name one capture (see --help)"};
-    if (!exports && (parser.isSet(options.diagram) || parser.isSet(options.connection)))
-        throw std::runtime_error{"--diagram and --connection need --export"};
+    if (!exports && (parser.isSet(options.diagram) || parser.isSet(options.connection) || parser.isSet(options.force)))
+        throw std::runtime_error{"--diagram, --connection and --force need --export"};
     set_extra_roce_ports(chosen_ports(options));
-    if (exports || only_prints) do_without_display();
+    if (exports || only_prints) {
+        do_without_display();
+    } else {
+        // Qt's own warnings may quote a file's name.
+        qInstallMessageHandler([](QtMsgType /*type*/, const QMessageLogContext& /*context*/, const QString& text) {
+            complain(text.toStdString());
+        });
+    }
     if (std::ranges::all_of(std::array{"QT_QPA_PLATFORM", "DISPLAY", "WAYLAND_DISPLAY"}, qEnvironmentVariableIsEmpty))
         throw std::runtime_error{"there is no display; --export works without one"};
 
@@ -134,7 +152,7 @@ int main(int argc, char** argv) {
     try {
         return rdmascope::gui::run({argv, static_cast<std::size_t>(argc)});
     } catch (const std::exception& error) {
-        std::cerr << "rdmascope-gui: " << error.what() << '\n';
+        rdmascope::gui::complain(error.what());
         return rdmascope::gui::failed;
     }
 }

@@ -3,6 +3,7 @@
 #include <QMainWindow>
 #include <QSettings>
 
+#include "engine/capture/output_file.hpp"
 #include "gui/selection.hpp"
 
 class QLabel;
@@ -52,7 +53,7 @@ private:
     void step_to_finding(bool forward);
     void open_in_wireshark();
     void export_as(Export what);
-    QString write_export(Export what, const QString& path);
+    QString write_export(Export what, const Output& output);
 
     QSettings settings_;
     Selection selection_;

@@ -5,6 +5,7 @@
 #include <QInputDialog>
 #include <QLayout>
 #include <QMenuBar>
+#include <QMessageBox>
 #include <QProcess>
 #include <QProgressDialog>
 #include <QStatusBar>
@@ -22,6 +23,14 @@ namespace rdmascope::gui {
 namespace {
 
 constexpr int message_milliseconds = 5000;
+
+bool agrees_to_replace(QWidget* parent, const QString& path) {
+    QMessageBox question{QMessageBox::Warning, "Export", path + " is there already. Do you want to replace it?",
+                         QMessageBox::Yes | QMessageBox::No, parent};
+    question.setTextFormat(Qt::PlainText);
+    question.setDefaultButton(QMessageBox::No);
+    return question.exec() == QMessageBox::Yes;
+}
 
 /// Its object name is its text without the marks.
 template <typename Action>
@@ -138,6 +147,8 @@ void MainWindow::export_as(Export what) {
     const QFileInfo capture{selection_.document()->path};
     QFileDialog dialog{this, "Export", settings_.value("export folder", capture.path()).toString()};
     dialog.setAcceptMode(QFileDialog::AcceptSave);
+    // A desktop's own dialogue would ask about the name as it was typed, before the suffix is added.
+    dialog.setOption(QFileDialog::DontConfirmOverwrite);
     dialog.setNameFilters(is_picture ? QStringList{"PNG picture (*.png)", "SVG drawing (*.svg)"}
                                      : QStringList{"pcapng capture (*.pcapng)"});
     dialog.setDefaultSuffix(is_picture ? "png" : "pcapng");
@@ -146,37 +157,42 @@ void MainWindow::export_as(Export what) {
     dialog.selectFile(QString{"%1-%2-%3"}.arg(capture.baseName(),
                                               std::array{"ladder", "graphs", "connection"}.at(raw(what)),
                                               QString::number(raw(selection_.dialogue()->summary().id))));
-    // Another capture may finish loading while the dialogue is open.
-    if (dialog.exec() != QDialog::Accepted || !selection_.dialogue()) return;
+    if (dialog.exec() != QDialog::Accepted) return;
     const QString path = dialog.selectedFiles().front();
     settings_.setValue("export folder", QFileInfo{path}.path());
     try {
-        statusBar()->showMessage(write_export(what, path), message_milliseconds);
+        const std::string name = QFile::encodeName(path).toStdString();
+        check_export(capture.filePath(), {.path = name, .may_replace = true});
+        const bool replaces = holds_data(name);
+        // Another capture may finish loading while a dialogue is open.
+        if ((replaces && !agrees_to_replace(this, path)) || !selection_.dialogue()) return;
+        statusBar()->showMessage(write_export(what, {name, replaces}), message_milliseconds);
     } catch (const std::exception& error) {
         tell(qt(error.what()));
     }
 }
 
-QString MainWindow::write_export(Export what, const QString& path) {
+QString MainWindow::write_export(Export what, const Output& output) {
     const DocumentPtr document = selection_.document();
     const DialoguePtr dialogue = selection_.dialogue();
     if (what == Export::ladder) {
-        if (const QString left_out = export_ladder(*document, *dialogue, *ladder_->ladder(), path); !left_out.isEmpty())
+        if (const QString left_out = export_ladder(*document, *dialogue, *ladder_->ladder(), output);
+            !left_out.isEmpty())
             tell(left_out);
     } else if (what == Export::graphs) {
-        export_graphs(*document, *graphs_->series(), graphs_->span(), path);
+        export_graphs(*document, *graphs_->series(), graphs_->span(), output);
     } else {
         QProgressDialog progress{"Writing the connection's frames…", "Cancel", 0,
                                  static_cast<int>(dialogue->size()) + 1, this};
         progress.setWindowModality(Qt::WindowModal);
         progress.setMinimumDuration(500);
-        export_connection(*document, dialogue->summary().id, path, [&](std::size_t done) {
+        export_connection(*document, dialogue->summary().id, output, [&](std::size_t done) {
             progress.setValue(static_cast<int>(done));
             return !progress.wasCanceled();
         });
         if (progress.wasCanceled()) return "Nothing was written.";
     }
-    return "Wrote " + path;
+    return "Wrote " + QFile::decodeName(output.path.c_str());
 }
 
 }  // namespace rdmascope::gui

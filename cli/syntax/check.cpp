@@ -50,7 +50,8 @@ CLI::Option* add_live_options(CLI::App& command, CheckArguments& arguments) {
           command.add_flag_callback(
               "--no-promiscuous", [&live] { live.is_promiscuous = false; },
               "Leave out frames for other hosts, such as a mirror port's"),
-          command.add_option("--record", arguments.record, "Write the frames to a capture file too")->type_name("OUT")})
+          add_record(command, arguments.record, "Write the frames to a capture file too"),
+          command.get_option("--force")})
         option->needs(interface)->group(interface->get_group());
     return interface;
 }

@@ -2,6 +2,7 @@
 #include <fmt/ranges.h>
 
 #include <span>
+#include <sstream>
 
 #include "cli/syntax/commands.hpp"
 #include "cli/terminal.hpp"
@@ -27,7 +28,10 @@ Exit run(int argc, char** argv) {
     try {
         app.parse(argc, argv);
     } catch (const CLI::Success& request) {
-        app.exit(request);
+        // std::cout would bypass what guard_output() has made of stdout.
+        std::ostringstream text;
+        app.exit(request, text);
+        fmt::print("{}", text.str());
         return Exit::clean;
     } catch (const CLI::ParseError& error) {
         complain(fmt::format("{} (see --help)", error.what()));

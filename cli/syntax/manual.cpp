@@ -4,12 +4,11 @@
 #include <fmt/ranges.h>
 
 #include <filesystem>
-#include <fstream>
 
+#include "cli/outputs.hpp"
 #include "cli/syntax/commands.hpp"
 #include "cli/syntax/options.hpp"
 #include "cli/syntax/outline.hpp"
-#include "engine/capture/descriptor.hpp"
 
 namespace rdmascope::cli {
 namespace {
@@ -96,28 +95,27 @@ std::string page_of_program(const Outline& outline) {
                                                    in_bold("rdmascope-agent"), in_bold("tshark")));
 }
 
-void write_page(const std::filesystem::path& path, const std::string& text) {
-    std::ofstream file{path};
-    const bool is_open = file.is_open();
-    if (file << text << std::flush) return;
-    const std::string cause = last_system_error();
-    std::error_code ignored;
-    if (is_open) std::filesystem::remove(path, ignored);
-    throw std::runtime_error{fmt::format("cannot write {}: {}", path.string(), cause)};
+void write_pages(const Outline& outline, const Output& folder) {
+    const auto page_named = [&](const std::string& name) {
+        return Output{std::filesystem::path{folder.path} / (name + ".1"), folder.may_replace};
+    };
+    std::vector<Output> pages{page_named("rdmascope")};
+    for (const CommandOutline& command : outline.commands) pages.push_back(page_named("rdmascope-" + command.name));
+    check_outputs(pages);
+    write_file(pages.front(), page_of_program(outline));
+    for (std::size_t at = 1; const CommandOutline& command : outline.commands)
+        write_file(pages[at++], page_of_command(command));
 }
 
 }  // namespace
 
 Command add_manual(CLI::App& app) {
-    const auto folder = std::make_shared<std::string>();
+    const auto folder = std::make_shared<Output>();
     CLI::App& command = add_command(app, "manual", "Write the man pages");
-    command.add_option("FOLDER", *folder, "Where they go; it must exist")->required()->type_name("");
+    command.add_option("FOLDER", folder->path, "Where they go; it must exist")->required()->type_name("");
+    add_force(command, folder->may_replace);
     return {&command, [&app, folder] {
-                const Outline outline = outline_of(app);
-                const std::filesystem::path into = *folder;
-                write_page(into / "rdmascope.1", page_of_program(outline));
-                for (const CommandOutline& each : outline.commands)
-                    write_page(into / fmt::format("rdmascope-{}.1", each.name), page_of_command(each));
+                write_pages(outline_of(app), *folder);
                 return Exit::clean;
             }};
 }

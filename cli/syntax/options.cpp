@@ -1,5 +1,6 @@
 #include "cli/syntax/options.hpp"
 
+#include "engine/capture/writer.hpp"
 #include "engine/wire/roce_ports.hpp"
 
 namespace rdmascope::cli {
@@ -58,6 +59,25 @@ void add_udp_port(CLI::App& command) {
         ->type_name("PORT");
 }
 
+CLI::Option* add_capture_output(CLI::App& command, const std::string& name, std::string& path,
+                                const std::string& help) {
+    const auto take = [&path](const std::string& text) {
+        static_cast<void>(CaptureName{text});
+        path = text;
+    };
+    return command.add_option_function<std::string>(name, take, help)->type_name(name.starts_with('-') ? "OUT" : "");
+}
+
+CLI::Option* add_force(CLI::App& command, bool& forces) {
+    return command.add_flag("--force", forces, "Replace an output file that is there already");
+}
+
+CLI::Option* add_record(CLI::App& command, Output& output, const std::string& help) {
+    CLI::Option* record = add_capture_output(command, "--record", output.path, help);
+    add_force(command, output.may_replace)->needs(record);
+    return record;
+}
+
 void add_analysis_options(CLI::App& command, AnalysisOptions& options) {
     add_udp_port(command);
     add_path_mtu(command, options.path_mtu, "The path MTU of every QP; without it, CM or the packets tell");
@@ -97,10 +117,13 @@ void add_edits(CLI::App& command, Edits& edits) {
          add_edit(command, "--map-psn", "[ADDRESS/]OLD=NEW", "Move that requester's PSNs, or everybody's, by as much",
                   [&](const std::string& text) { mappings.psns.push_back(parse_number_mapping(text)); }),
          command.add_flag("--anonymise,--anonymize", mappings.anonymises,
-                          "Replace IP addresses, GIDs, MACs and GUIDs; leave other traffic out"),
-         command.add_flag("--blank-payloads", mappings.blanks_payloads, "Put zeros in payloads and private data"),
+                          "Make it fit to publish: replace addresses, and remove payloads and other traffic"),
+         command.add_flag("--keep-payloads", mappings.keeps_payloads, "With --anonymise: keep the applications' data"),
+         command.add_flag("--blank-payloads", mappings.blanks_payloads,
+                          "Put zeros in payloads and private data, and keep addresses"),
          command.add_flag("--repair-icrc", mappings.repairs_checksums,
                           "Put wrong ICRCs, VCRCs and IPv4 checksums right")});
+    command.get_option("--keep-payloads")->needs("--anonymise")->excludes("--blank-payloads");
     add_faults(command, edits.faults);
 }
 

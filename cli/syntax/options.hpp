@@ -9,6 +9,7 @@
 #include "cli/edits.hpp"
 #include "cli/values.hpp"
 #include "engine/analysis/options.hpp"
+#include "engine/capture/output_file.hpp"
 
 namespace rdmascope::cli {
 
@@ -89,10 +90,6 @@ CLI::Option* add_path_mtu(CLI::App& command, Variable& mtu, const std::string& h
                       help);
 }
 
-inline CLI::Option* add_record(CLI::App& command, std::string& path) {
-    return command.add_option("--record", path, "Write what crossed the link, both ways, as a pcap")->type_name("OUT");
-}
-
 inline void put_in_group(const std::string& group, std::initializer_list<CLI::Option*> options) {
     for (CLI::Option* option : options) option->group(group);
 }
@@ -104,6 +101,16 @@ CLI::App& add_command(CLI::App& app, const std::string& name, const std::string&
 
 /// For each command that reads a capture. add_analysis_options() includes it.
 void add_udp_port(CLI::App& command);
+
+/// An option or argument that names a capture to write. It refuses a name that asks for a format that we do not write.
+CLI::Option* add_capture_output(CLI::App& command, const std::string& name, std::string& path, const std::string& help);
+
+/// Every command that writes a file has it.
+CLI::Option* add_force(CLI::App& command, bool& forces);
+
+/// With its --force.
+CLI::Option* add_record(CLI::App& command, Output& output,
+                        const std::string& help = "Write what crossed the link, both ways, to a capture file");
 
 void add_analysis_options(CLI::App& command, AnalysisOptions& options);
 void add_faults(CLI::App& command, std::vector<Fault>& faults);

@@ -28,6 +28,7 @@ Command add_probe(CLI::App& app) {
     command
         .add_option("--captures", arguments.captures, "Where each failure leaves a capture (default: probe-captures)")
         ->type_name("FOLDER");
+    add_force(command, arguments.forces);
     command.add_flag("--keep-all", arguments.keeps_all, "Keep the captures of the probes that pass, too");
     command
         .add_flag("--bisect", arguments.bisects,

@@ -25,9 +25,9 @@ Command add_record_command(CLI::App& app) {
     RecordArguments& arguments = *kept;
     CLI::App& command = add_command(app, "record", "Capture two programs on Linux Soft-RoCE, with faults between them",
                                     arguments.format);
-    command.add_option("OUT", arguments.output, "A pcap to write; a pcapng if its name says so")
-        ->required()
-        ->type_name("");
+    add_capture_output(command, "OUT", arguments.output, "The capture to write: .pcap or .pcapng, with or without .gz")
+        ->required();
+    add_force(command, arguments.forces);
     command.add_option("--kernel", arguments.kernel, "A Debian series such as 6.12, a .deb or a built tree")
         ->type_name("KERNEL");
     add_number<std::uint32_t>(command, "--mtu", arguments.link_mtu, 576, 9000, "Of the link (default: 1500)");
@@ -39,8 +39,8 @@ Command add_record_command(CLI::App& app) {
     add_choice(command, "--tap", arguments.tap,
                {{"before", TapPlace::before_faults}, {"after", TapPlace::after_faults}},
                "Capture before the faults, or after them (the default)");
-    command.add_option("--other-tap", arguments.other_output, "Capture on their other side too, for 'compare'")
-        ->type_name("OUT");
+    add_capture_output(command, "--other-tap", arguments.other_output,
+                       "Capture on their other side too, for 'compare'");
     command.add_flag("--only-rdma", arguments.keeps_only_rdma, "Leave ARP, TCP and the like out of the capture");
     add_side(command, "server", arguments.server, "it starts first", "192.0.2.1,2001:db8::1");
     add_side(command, "client", arguments.client, "it starts once the server listens", "192.0.2.2,2001:db8::2");

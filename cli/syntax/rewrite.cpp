@@ -10,7 +10,9 @@ Command add_rewrite(CLI::App& app) {
     RewriteArguments& arguments = *kept;
     CLI::App& command = add_command(app, "rewrite", "Edit a capture and keep it valid", arguments.format);
     command.add_option("IN", arguments.input, "A capture, or - for standard input")->type_name("");
-    command.add_option("OUT", arguments.output, "A pcap to write; a pcapng if its name says so")->type_name("");
+    add_capture_output(command, "OUT", arguments.output.path,
+                       "The capture to write: .pcap or .pcapng, with or without .gz");
+    add_force(command, arguments.output.may_replace);
     command.add_flag("--list-fields", arguments.lists_fields, "List the fields that can be set or chosen by");
     add_edits(command, arguments.edits);
     add_udp_port(command);

@@ -12,9 +12,9 @@ Command add_shrink(CLI::App& app) {
     CLI::App& command =
         add_command(app, "shrink", "Cut a trace to the few packets that still upset a target", arguments.format);
     command.add_option("IN", arguments.input, "A capture, or - for standard input")->required()->type_name("");
-    command.add_option("OUT", arguments.output, "A pcap to write; a pcapng if its name says so")
-        ->required()
-        ->type_name("");
+    add_capture_output(command, "OUT", arguments.output, "The capture to write: .pcap or .pcapng, with or without .gz")
+        ->required();
+    add_force(command, arguments.forces);
     command.add_option("--probe", arguments.probe, "The probe to write (default: OUT with the ending .probe)")
         ->type_name("FILE");
     add_choice(command, "--keep", arguments.keep, {{"crash", crash}, {"divergence", divergence}, {"refusal", refusal}},

@@ -37,8 +37,7 @@ std::uint16_t code_of(LinkType link) {
     return codes.at(raw(link));
 }
 
-ByteVector pcap_header(LinkType link, bool in_nanoseconds) {
-    constexpr std::uint32_t snapshot_length = 262144;
+ByteVector pcap_header(LinkType link, bool in_nanoseconds, std::uint32_t snapshot_length) {
     ByteVector header;
     put(header, in_nanoseconds ? 0xA1B23C4D : 0xA1B2C3D4, 4);
     put(header, 0x00040002, 4);  // version 2.4
@@ -68,6 +67,17 @@ ByteVector erf_header(const Frame& frame) {
 
 }  // namespace
 
+void CaptureEncoder::switch_to_nanoseconds(MutableBytes so_far) {
+    constexpr std::size_t record_header_size = 16;
+    format_ = FileFormat::pcap_in_nanoseconds;
+    if (so_far.empty()) return;
+    for (MutableBytes rest = copy_bytes(pcap_header(links_.front(), true, snapshot_length_), so_far); !rest.empty();) {
+        const MutableBytes fraction = rest.subspan(4, 4);
+        store_le(fraction, load_le(fraction) * 1000);
+        rest = rest.subspan(record_header_size + load_le(rest.subspan(8, 4)));
+    }
+}
+
 ByteVector CaptureEncoder::announce(LinkType link) {
     ByteVector out;
     if (std::ranges::find(links_, link) != links_.end()) return out;
@@ -75,7 +85,7 @@ ByteVector CaptureEncoder::announce(LinkType link) {
         if (links_.empty()) put_block(out, BlockType::section, section_header());
         put_block(out, BlockType::interface, interface_for(link));
     } else if (links_.empty()) {
-        out = pcap_header(link, format_ == FileFormat::pcap_in_nanoseconds);
+        out = pcap_header(link, format_ == FileFormat::pcap_in_nanoseconds, snapshot_length_);
     } else {
         throw std::runtime_error{
             "the frames are of several link types, which takes a file whose name ends with .pcapng"};

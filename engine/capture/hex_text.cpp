@@ -7,6 +7,7 @@
 
 #include "engine/capture/hex_source.hpp"
 #include "engine/capture/reader.hpp"
+#include "engine/capture/text.hpp"
 
 namespace rdmascope {
 namespace {
@@ -52,16 +53,14 @@ void append_digits(ByteVector& bytes, std::string_view digits) {
         bytes.push_back(static_cast<Byte>(number_in(digits.substr(0, 2), 16).value_or(0)));
 }
 
-/// Drops what editors add: a byte order mark, the zero bytes of UTF-16, carriage returns, no-break spaces.
-std::string plain_text(std::string_view text) {
+/// With one kind of line end, and spaces for the no-break spaces that web pages have.
+std::string plain_text(std::string_view bytes) {
+    constexpr std::string_view no_break_space = "\u00A0";
     std::string plain;
-    for (const std::string_view mark : {"\xEF\xBB\xBF", "\xFF\xFE", "\xFE\xFF"}) {
-        if (text.starts_with(mark)) text.remove_prefix(mark.size());
-    }
-    for (const char c : text) {
+    for (const char c : decode_text(bytes)) {
         if (c == '\n' && plain.ends_with('\r')) plain.pop_back();
-        if (c == '\xA0' && plain.ends_with('\xC2')) plain.pop_back();
-        if (c != '\0') plain += c == '\xA0' ? ' ' : c;
+        plain += c;
+        if (plain.ends_with(no_break_space)) plain.replace(plain.size() - no_break_space.size(), plain.size(), " ");
     }
     std::ranges::replace(plain, '\r', '\n');
     return plain;

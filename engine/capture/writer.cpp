@@ -1,76 +1,117 @@
 #include "engine/capture/writer.hpp"
 
-#include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/mman.h>
+#include <zlib.h>
+
+#include <cctype>
 
 #include "engine/analysis/figures.hpp"
-#include "engine/capture/reader.hpp"
 
 namespace rdmascope {
+namespace {
 
-namespace fs = std::filesystem;
-
-CaptureWriter::CaptureWriter(std::string path, FileFormat format, Remains remains)
-    : path_{std::move(path)}, encoder_{format}, remains_{remains} {
-    std::error_code error;
-    const fs::file_status status = fs::status(path_, error);
-    target_ = fs::is_regular_file(status) ? fs::canonical(path_) : fs::path{path_};
-    // Renaming over a device or a pipe would replace it.
-    if (!fs::exists(status) || fs::is_regular_file(status))
-        draft_ = fmt::format("{}.{}.part", target_.string(), getpid());
-
-    // Programs that we start must not inherit it.
-    file_ =
-        Descriptor{open((draft_.empty() ? target_ : draft_).c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)};
-    if (!file_) fail(last_system_error());
+/// A gzip file may be a series of members, so the file is valid after each of them.
+ByteVector gzip_member_of(Bytes bytes) {
+    constexpr int gzip_window_bits = MAX_WBITS + 16;
+    z_stream stream{};
+    if (deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, gzip_window_bits, 8, Z_DEFAULT_STRATEGY) != Z_OK)
+        throw std::bad_alloc{};
+    ByteVector member(deflateBound(&stream, bytes.size()));
+    stream.next_in = bytes.data();
+    stream.avail_in = static_cast<uInt>(bytes.size());
+    stream.next_out = member.data();
+    stream.avail_out = static_cast<uInt>(member.size());
+    deflate(&stream, Z_FINISH);
+    member.resize(stream.total_out);
+    deflateEnd(&stream);
+    return member;
 }
 
-CaptureWriter::~CaptureWriter() {
-    std::error_code ignored;
-    if (!draft_.empty()) fs::remove(draft_, ignored);
+}  // namespace
+
+CaptureName::CaptureName(const std::string& path) {
+    std::string name = path;
+    std::ranges::transform(name, name.begin(), [](unsigned char it) { return static_cast<char>(std::tolower(it)); });
+    const auto take_ending = [&](std::string_view ending) {
+        const bool has_it = name.ends_with(ending);
+        if (has_it) name.resize(name.size() - ending.size());
+        return has_it;
+    };
+    is_gzipped = take_ending(".gz");
+    for (const std::string_view other : {".zst", ".zstd", ".lz4", ".xz", ".lzma", ".lz", ".bz2", ".br", ".z", ".gz",
+                                         ".gzip", ".zip", ".7z", ".tar", ".tgz", ".erf", ".snoop"}) {
+        if (!name.ends_with(other)) continue;
+        throw OutputError{fmt::format(
+            "cannot write {}: rdmascope writes no {} files; use .pcap, .pcapng, .pcap.gz or .pcapng.gz", path, other)};
+    }
+    is_pcapng = take_ending(".pcapng") || take_ending(".ntar");
+    is_pcap = !is_pcapng && take_ending(".pcap");
+}
+
+CaptureWriter::CaptureWriter(const Output& output, const WriterOptions& options)
+    : name_{output.path}, options_{options}, file_{output}, encoder_{first_format(), options.snapshot_length} {}
+
+/// Only a plain draft can be changed once a frame turns out to need nanoseconds.
+FileFormat CaptureWriter::first_format() const {
+    if (name_.is_pcapng) return FileFormat::pcapng;
+    const bool can_switch = file_.is_draft() && !name_.is_gzipped;
+    return can_switch || options_.rounds_pcap_times ? FileFormat::pcap : FileFormat::pcap_in_nanoseconds;
 }
 
 void CaptureWriter::add(const Frame& frame) {
-    // A pipe's reader should not have to wait long.
-    const std::size_t enough = draft_.empty() ? 4096 : 65536;
+    if (encoder_.format() == FileFormat::pcap && !options_.rounds_pcap_times && frame.time.count() % 1000 != 0)
+        switch_to_nanoseconds();
     append(pending_, encoder_.encode(frame));
     pending_ends_.push_back(pending_.size());
-    if (pending_.size() >= enough) flush();
+    // A pipe's reader should not have to wait long.
+    if (pending_.size() >= (file_.is_draft() ? 65536 : 4096)) flush();
+}
+
+void CaptureWriter::switch_to_nanoseconds() {
+    flush();
+    if (size_ == 0) return encoder_.switch_to_nanoseconds({});
+    void* const written = mmap(nullptr, size_, PROT_READ | PROT_WRITE, MAP_SHARED, file_.descriptor(), 0);
+    if (written == MAP_FAILED) file_.fail();
+    encoder_.switch_to_nanoseconds({static_cast<Byte*>(written), size_});
+    munmap(written, size_);
 }
 
 void CaptureWriter::flush() {
-    for (std::size_t written = 0; written < pending_.size();) {
-        const ssize_t size = write(file_.get(), &pending_[written], pending_.size() - written);
-        if (size < 0) give_up(written);
-        written += static_cast<std::size_t>(size);
+    if (pending_.empty()) return;
+    if (name_.is_gzipped) {
+        pending_ = gzip_member_of(pending_);
+        std::ranges::fill(pending_ends_, pending_.size());
     }
-    size_ += std::ssize(pending_);
+    try {
+        file_.write(pending_);
+    } catch (const OutputError& error) {
+        const std::uint64_t kept = keep_whole_frames();
+        if (kept == 0) throw;
+        throw OutputError{fmt::format("{}; it holds the first {}", error.what(), counted(kept, "frame"))};
+    }
+    size_ += pending_.size();
     frames_written_ += pending_ends_.size();
     pending_.clear();
     pending_ends_.clear();
 }
 
-/// `written` counts the pending bytes that have reached the file.
-void CaptureWriter::give_up(std::size_t written) {
-    const std::string cause = last_system_error();
-    std::erase_if(pending_ends_, [&](std::size_t end) { return end > written; });
-    const std::uint64_t whole = frames_written_ + pending_ends_.size();
-    const off_t size = size_ + static_cast<off_t>(pending_ends_.empty() ? 0 : pending_ends_.back());
-    const bool is_kept = remains_ == Remains::whole_frames && !draft_.empty() && whole > 0 &&
-                         ftruncate(file_.get(), size) == 0 && rename(draft_.c_str(), target_.c_str()) == 0;
-    fail(is_kept ? fmt::format("{}; it holds the first {}", cause, counted(whole, "frame")) : cause);
+/// For after a write has failed. Returns how many frames the file is left with.
+std::uint64_t CaptureWriter::keep_whole_frames() {
+    if (options_.remains == Remains::nothing || !file_.is_draft()) return 0;
+    const off_t reached = lseek(file_.descriptor(), 0, SEEK_CUR);
+    std::erase_if(pending_ends_, [&](std::size_t end) { return std::cmp_greater(size_ + end, reached); });
+    const std::uint64_t frames = frames_written_ + pending_ends_.size();
+    const std::size_t size = size_ + (pending_ends_.empty() ? 0 : pending_ends_.back());
+    if (frames == 0 || ftruncate(file_.descriptor(), static_cast<off_t>(size)) != 0) return 0;
+    file_.commit();
+    return frames;
 }
 
 void CaptureWriter::finish() {
     if (is_empty()) append(pending_, encoder_.announce(LinkType::ethernet));
     flush();
-    std::error_code error;
-    if (!draft_.empty()) fs::rename(draft_, target_, error);
-    if (error) fail(error.message());
-}
-
-void CaptureWriter::fail(const std::string& cause) const {
-    throw CaptureError{fmt::format("cannot write {}: {}", path_, cause)};
+    file_.commit();
 }
 
 }  // namespace rdmascope

@@ -11,7 +11,6 @@ namespace rdmascope::probes {
 namespace {
 
 constexpr std::string_view blanks = " \t\r";
-constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
 constexpr std::size_t max_variants = 256;
 
 std::vector<std::string_view> basis_words() {
@@ -208,7 +207,6 @@ ScriptError::ScriptError(std::string_view file, std::size_t line, std::string_vi
     : std::runtime_error{fmt::format("{}:{}: {}", file, line, what)} {}
 
 std::vector<Line> lines_behind(std::string_view header, std::string_view text, std::string_view file) {
-    if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
     if (text.find('\0') != std::string_view::npos) throw ScriptError{file, 1, "this is not text in UTF-8"};
     std::vector<Line> lines;
     bool continues = false;

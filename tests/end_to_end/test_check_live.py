@@ -103,7 +103,7 @@ def test_a_filter_and_a_count_bound_the_capture(link):
 def test_a_duration_without_rdma_says_where_to_capture_and_records_nothing(link, tmp_path):
     (tmp_path / 'older').write_text('older')
     done = run(*link.program, 'check', '-i', 'far', '--duration', 0.1, '--filter', 'udp port 4971',
-               '--record', tmp_path / 'older')
+               '--record', tmp_path / 'older', '--force')
     assert "through the filter 'udp port 4971'" in done.stderr and (tmp_path / 'older').read_text() == 'older'
     assert done.returncode == 2 and 'no RDMA packets in the 0 frames' in done.stderr and 'mirror port' in done.stderr
 

@@ -73,7 +73,7 @@ def test_output_that_cannot_be_written(command, tmp_path):
     ids=['rewrite', 'replay', 'pcapng', 'png', 'svg'])
 def test_a_full_disk_leaves_the_older_file(command, tmp_path):
     script = f'''mount -t tmpfs -o size=8k none "$0"; cd "$0"; echo older >{command[-1]}
-                 "$@" >/dev/null || echo "status $?"; ls; cat *'''
+                 "$@" --force >/dev/null || echo "status $?"; ls; cat *'''
     done = run('unshare', '--mount', '--map-root-user', 'sh', '-ec', script, tmp_path, *command)
     assert done.stdout == f'status 2\n{command[-1]}\nolder\n'
     assert f'cannot write {command[-1]}: No space left on device' in done.stderr

@@ -16,7 +16,7 @@ def gui(*arguments):
 
 
 def export(capture, output, *options):
-    done = gui(capture, '--export', output, *options)
+    done = gui(capture, '--export', output, '--force', *options)
     assert (done.returncode, done.stderr) == (0, '')
     return output
 

@@ -47,7 +47,7 @@ def test_linux_recovers_from_a_fault_that_lies_between_the_two_taps(tmp_path):
     ([*IDLE, '--cut', 'nth:0'], 'start at 1')])
 def test_what_cannot_be_recorded_is_refused_and_touches_no_file(arguments, cause, tmp_path):
     (tmp_path / 'out.pcap').write_text('older')
-    assert cause in refusal('record', 'out.pcap', *arguments, cwd=tmp_path)
+    assert cause in refusal('record', 'out.pcap', '--force', *arguments, cwd=tmp_path)
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [('out.pcap', 'older')]
 
 

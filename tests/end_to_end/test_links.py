@@ -102,7 +102,7 @@ def test_a_large_file_is_sent_raw_as_a_pipe_is(options, tmp_path):
     for source, stdin in (large, None), ('-', large.read_bytes()):
         with wire('iface') as link:
             done = run(*link.program, 'replay', source, '--to', link.near, *RAW, *options,
-                       '--record', tmp_path / 'sent.pcap', stdin=stdin)
+                       '--record', tmp_path / 'sent.pcap', '--force', stdin=stdin)
         results.append((json.loads(done.stdout), [frame[12:] for _, frame in read_pcap(tmp_path / 'sent.pcap')]))
     assert results[0] == results[1] and len(results[0][1]) == results[0][0]['sent'] > 30
     assert [remark['message'].split()[0] for remark in results[0][0]['remarks']] == ['zeros', 'left']

@@ -127,7 +127,7 @@ def test_a_script_may_come_from_any_editor(tmp_path):
     text = '\ufeff' + THREE.replace('    ', '\t').replace(' psn=0', ' \\  # continued\n psn=0').replace('\n', '\r\n')
     (tmp_path / 'other.probe').write_bytes(text.rstrip().encode())
     assert [it['results'][0]['outcome'] for it in report('probe', 'other.probe')['probes']] == ['pass', 'fail', 'pass']
-    (tmp_path / 'other.probe').write_bytes(THREE.encode('utf-16'))
+    (tmp_path / 'other.probe').write_bytes(THREE.encode('utf-16-le'))
     assert 'not text in UTF-8' in refusal('probe', 'other.probe')
 
 

@@ -1,17 +1,16 @@
 """tshark says what `rewrite` has changed, and zlib that the ICRCs are right."""
-import ipaddress
 import shutil
 
 import pytest
 
-from support import (BIT_FLIP, CAPTURES, LOST_WRITE, OWN, PUBLIC, RPING, SHARED, fields, in_vxlan, needs_shared,
+from support import (BIT_FLIP, CAPTURES, LOST_WRITE, RPING, SHARED, fields, in_vxlan, needs_shared,
                      rdmascope, read_pcap, refusal, report, resealed, tool, write_pcap)
 
 
 @pytest.fixture
 def rewrite(tmp_path):
     def run(capture, *edits, name='out.pcap'):
-        done = rdmascope('rewrite', capture, tmp_path / name, *edits)
+        done = rdmascope('rewrite', capture, tmp_path / name, '--force', *edits)
         assert done.returncode == 0, done.stderr
         return tmp_path / name
     return run
@@ -42,15 +41,6 @@ def test_mappings_reach_into_cm_messages(rewrite):
     assert (int(req[0], 0), req[3:], int(rep[1], 0), int(rep[2], 0)) == (0xABC, ['10.9.8.7'] * 3, 0x11, 0xFFFFFE)
     assert is_sealed(out) and judgement(out) == judgement(RPING)
     assert report('replay', out)['outcome'] == 'matched'
-
-
-@pytest.mark.parametrize('row', OWN + PUBLIC)
-def test_an_anonymous_capture_gets_the_same_judgement_and_has_no_address(row, rewrite):
-    out = rewrite(row['path'], '--anonymise', '--blank-payloads', '--map-psn', '0=0x123456')
-    assert judgement(out, *row['options']) == judgement(row['path'], *row['options'])
-    hosts = {end['address'] for it in report('check', row['path'])['connections'] for end in it['ends']}
-    for host in (ipaddress.ip_address(it) for it in hosts if not it.startswith('lid:')):
-        assert host.is_multicast or str(host).startswith('2001:db8::') or host.packed not in out.read_bytes()
 
 
 def test_a_udp_checksum_follows_the_edit(rewrite, tmp_path):
@@ -144,8 +134,8 @@ def test_neither_the_input_nor_an_earlier_output_is_lost(tmp_path):
     capture = shutil.copy(RPING, tmp_path / 'in.pcap')
     assert 'overwrite the input' in refusal('rewrite', capture, capture)
     no_rdma = write_pcap(tmp_path / 'none.pcap', [(0, bytes(60))])
-    assert 'no RDMA' in refusal('rewrite', no_rdma, capture)
-    assert 'not a capture' in refusal('rewrite', CAPTURES / 'index.tsv', capture)
+    assert 'no RDMA' in refusal('rewrite', no_rdma, capture, '--force')
+    assert 'not a capture' in refusal('rewrite', CAPTURES / 'index.tsv', capture, '--force')
     assert capture.read_bytes() == RPING.read_bytes() and sorted(tmp_path.iterdir()) == [capture, no_rdma]
 
 

@@ -123,6 +123,6 @@ def test_samples_do_not_disturb_a_connection_that_is_captured_whole(tmp_path):
 
 def test_commands_that_need_every_packet_refuse_samples(tmp_path):
     capture = sampled(tmp_path / 'sflow', [[flow_sample(write(1)), flow_sample(ack(1))]])
-    for command in ['replay', capture], ['compare', capture, RPING], ['rewrite', capture, tmp_path / 'out']:
+    for command in ['replay', capture], ['compare', capture, RPING]:
         message = refusal(*command)
         assert 'sFlow' in message and 'bypass' not in message

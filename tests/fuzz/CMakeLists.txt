@@ -1,5 +1,6 @@
 add_library(fuzz_targets STATIC targets.cpp sample.cpp analyser_target.cpp endpoint_target.cpp replay_target.cpp
-    capture_file_target.cpp parser_targets.cpp probe_target.cpp ../../cli/edits.cpp ../../cli/terminal.cpp ../../cli/values.cpp)
+    capture_file_target.cpp parser_targets.cpp probe_target.cpp ../../cli/edits.cpp ../../cli/safe_streams.cpp
+    ../../cli/terminal.cpp ../../cli/values.cpp)
 # They only call the product, and this builds faster.
 target_compile_options(fuzz_targets PRIVATE -O0)
 target_link_libraries(fuzz_targets PUBLIC rdmascope_capture rdmascope_live)

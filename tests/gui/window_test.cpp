@@ -7,6 +7,7 @@
 #include <QHeaderView>
 #include <QLabel>
 #include <QLineEdit>
+#include <QMessageBox>
 #include <QMimeData>
 #include <QProcess>
 #include <QPushButton>
@@ -248,7 +249,6 @@ void WindowTest::a_replay_into_rxe_runs_and_can_be_cancelled() {
 void WindowTest::export_through_dialogue(const char* command, const QString& path) {
     QTimer::singleShot(0, window_.get(), [&] {
         auto* dialogue = window_->findChild<QFileDialog*>();
-        dialogue->setOption(QFileDialog::DontConfirmOverwrite);
         dialogue->findChild<QLineEdit*>("fileNameEdit")->setText(path);
         static_cast<QDialog*>(dialogue)->accept();
     });
@@ -270,6 +270,26 @@ void WindowTest::exports_are_written_and_never_over_the_capture() {
     QVERIFY(open(folder_->filePath("one.pcapng")));
     QCOMPARE(window_->selection().document()->timeline.records.size(), 30);
     QCOMPARE(cell(part<QTableView>("connections"), 0, 1), "recovered");
+}
+
+void WindowTest::an_export_asks_before_it_replaces_a_file() {
+    QVERIFY(open(lost_write));
+    QFile older{folder_->filePath("graphs.png")};
+    QVERIFY(older.open(QIODevice::WriteOnly) && older.write("older") > 0 && older.flush());
+    for (const auto answer : {QMessageBox::No, QMessageBox::Yes}) {
+        QString asked;
+        QTimer user;
+        connect(&user, &QTimer::timeout, [&] {
+            auto* question = window_->findChild<QMessageBox*>();
+            if (question == nullptr) return;
+            asked = question->text();
+            question->button(answer)->click();
+        });
+        user.start(10);
+        export_through_dialogue("Export the graphs", folder_->filePath("graphs"));
+        QVERIFY(asked.contains("graphs.png is there already"));
+        QCOMPARE(contents_of(older.fileName()) == "older", answer == QMessageBox::No);
+    }
 }
 
 void WindowTest::a_bad_or_cancelled_file_leaves_the_open_one_alone() {

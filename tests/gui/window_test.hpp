@@ -25,6 +25,7 @@ private Q_SLOTS:
     void a_replay_marks_its_first_divergence();
     void a_replay_into_rxe_runs_and_can_be_cancelled();
     void exports_are_written_and_never_over_the_capture();
+    void an_export_asks_before_it_replaces_a_file();
     void a_bad_or_cancelled_file_leaves_the_open_one_alone();
     void a_name_is_neither_markup_nor_a_command();
     void layout_palette_and_recent_files_are_remembered();

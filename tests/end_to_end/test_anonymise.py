@@ -1,0 +1,143 @@
+"""An anonymous capture tells the same story, and holds nothing of its owner. The unit tests try every byte."""
+import ipaddress
+import re
+from pathlib import Path
+
+import pytest
+
+from support import (LOST_WRITE, OWN, PUBLIC, RPING, SHARED, fields, needs_shared, rdmascope, read_pcap, refusal,
+                     report, table, tool, write_pcap)
+from wrappers import COUNTER_SAMPLE, WRAPPERS, flow_sample, in_ipv4, sflow
+
+# Made for these tests. Each hides one of PRIVATE in the place that its name says.
+PLANTED = Path(__file__).with_name('privacy')
+PRIVATE = [b'SECRET', ipaddress.ip_address('172.29.77.101').packed, ipaddress.ip_address('2a02:db8:77::2').packed]
+# Which of its many frames the search for mirror copies forgets depends on a hash of their addresses.
+UNSTEADY = ['ordering/late-mirror-copies.pcap.gz']
+CASES = [it for it in table(SHARED / 'cases/expected.tsv')
+         if not it.values[0] or ('--hex' not in it.values[0]['options'] and it.id not in UNSTEADY)]
+
+
+@pytest.fixture
+def anonymise(tmp_path):
+    def run(capture, *options, name='out.pcapng'):
+        done = rdmascope('rewrite', capture, tmp_path / name, '--anonymise', '--force', *options)
+        assert done.returncode == 0, done.stderr
+        return tmp_path / name
+    return run
+
+
+def story(checked):
+    """Frame numbers change where other traffic is left out."""
+    return ([(it['verdict'], it['packets']) for it in checked['connections']],
+            [(it['rule'], it['severity'], it.get('cause')) for it in checked['findings']])
+
+
+def secrets_in(capture):
+    return [it for it in PRIVATE if it in capture.read_bytes()]
+
+
+@pytest.mark.parametrize('capture', sorted(PLANTED.iterdir()), ids=lambda it: it.name)
+def test_no_secret_stays(capture, anonymise):
+    out = anonymise(capture)
+    assert secrets_in(capture) != [] and secrets_in(out) == []
+    assert story(report('check', out)) == story(report('check', capture))
+
+
+@pytest.mark.parametrize('row', OWN + PUBLIC + CASES)
+def test_the_story_stays_and_no_host_does(row, anonymise):
+    options = [] if row['path'].is_relative_to(SHARED / 'cases') else row['options']
+    before = report('check', row['path'], *options)
+    out = anonymise(row['path'], '--map-psn', '0=0x123456')
+    assert story(report('check', out, *options)) == story(before)
+    content = out.read_bytes()
+    hosts = {end['address'] for it in before['connections'] for end in it['ends']}
+    for host in (ipaddress.ip_address(it) for it in hosts if not it.startswith('lid:')):
+        assert str(host).startswith(('2001:db8::', 'fe80::')) and host.packed[8:12] == bytes(4) or (
+            host.packed not in content)
+
+
+@needs_shared
+def test_every_reframed_shape_keeps_its_story_and_loses_its_addresses(anonymise, tmp_path):
+    tool('/usr/bin/python3', SHARED / 'tools/reframe', LOST_WRITE, tmp_path / 'shapes')
+    for shape in (tmp_path / 'shapes').iterdir():
+        out = anonymise(shape)
+        assert story(report('check', out)) == story(report('check', shape)), shape.name
+        assert bytes([192, 0, 2]) not in out.read_bytes(), shape.name
+
+
+def test_no_wrapper_leaves_a_byte(anonymise, tmp_path):
+    records = read_pcap(RPING)[3:9]
+    plain = read_pcap(anonymise(write_pcap(tmp_path / 'in.pcap', records), name='out.pcap'))
+    for name, wrap in WRAPPERS.items():
+        wrapped = write_pcap(tmp_path / 'in.pcap', [(time, wrap(frame)) for time, frame in records])
+        for (_, frame), (_, wanted) in zip(read_pcap(anonymise(wrapped, name='out.pcap')), plain, strict=True):
+            link, packet, trailer = frame.partition(wanted[14:])
+            assert re.fullmatch('(0[023]000000000.){2}((8100|88a8)....){0,2}0800', link.hex()), name
+            assert packet and not any(trailer), name
+
+
+@pytest.mark.parametrize('edit', ['--anonymise', '--blank-payloads'])
+def test_samples_stay_samples_and_lose_their_payloads(edit, tmp_path):
+    datagrams = [(time, in_ipv4(*sflow([COUNTER_SAMPLE, flow_sample(frame, size=256)])))
+                 for time, frame in read_pcap(RPING)[::2]]
+    capture, out = write_pcap(tmp_path / 'in.pcap', datagrams), tmp_path / 'out.pcap'
+    report('rewrite', capture, out, edit)
+    assert b'rdma-ping' in capture.read_bytes() and b'rdma-ping' not in out.read_bytes()
+    for address in [192, 0, 2], [10, 0, 0, 9]:
+        assert (bytes(address) in out.read_bytes()) == (edit != '--anonymise')
+    assert story(report('check', out)) == story(report('check', capture))
+    columns = 'infiniband.bth.psn', 'sflow.flow_sample.sampling_rate'
+    assert fields(out, *columns) == fields(capture, *columns)
+
+
+def test_roce_on_another_port_is_left_out_unless_the_port_is_named(anonymise, tmp_path):
+    moved = tmp_path / 'moved.pcap'
+    report('rewrite', RPING, moved, '--set', 'udp.destination-port=5000@2-')
+    assert bytes([192, 0, 2]) not in anonymise(moved).read_bytes()
+    out = anonymise(moved, '--udp-port', 5000)
+    assert story(report('check', out, '--udp-port', 5000)) == story(report('check', RPING))
+    assert bytes([192, 0, 2]) not in out.read_bytes()
+
+
+def test_the_time_at_which_other_traffic_ends_stays(anonymise, tmp_path):
+    records = read_pcap(RPING)
+    arp = records[-1][1][:12] + b'\x08\x06SECRET'
+    later = [(records[-1][0] + seconds * 10**6, arp) for seconds in (1, 30)]
+    out = anonymise(write_pcap(tmp_path / 'in.pcap', records + later))
+    assert secrets_in(out) == []
+    assert fields(out, 'frame.time_delta', 'eth.src')[len(records):] == [['30.000000000', '00:00:00:00:00:00']]
+
+
+def test_comments_and_names_of_the_file_go(anonymise, tmp_path):
+    tool('editcap', '--capture-comment', 'SECRET', '-a', '1:SECRET', RPING, tmp_path / 'in.pcapng')
+    assert secrets_in(tmp_path / 'in.pcapng') != [] and secrets_in(anonymise(tmp_path / 'in.pcapng')) == []
+
+
+def test_payloads_stay_only_if_asked(anonymise):
+    assert b'rdma-ping' not in anonymise(RPING).read_bytes()
+    kept = anonymise(RPING, '--keep-payloads')
+    assert b'rdma-ping' in kept.read_bytes() and bytes([192, 0, 2]) not in kept.read_bytes()
+    assert report('replay', kept)['outcome'] == 'matched'
+    for name in 'atomic.pcap', 'cm-private.pcap':
+        assert secrets_in(anonymise(PLANTED / name, '--keep-payloads')) == [b'SECRET']
+    for name in 'snap256.pcap', 'ipv6-routing-header.pcap':
+        assert secrets_in(anonymise(PLANTED / name, '--keep-payloads')) == []
+    assert 'requires --anonymise' in refusal('rewrite', RPING, '/dev/null', '--keep-payloads')
+    assert 'excludes' in refusal('rewrite', RPING, '/dev/null', '--anonymise', '--keep-payloads', '--blank-payloads')
+
+
+def test_blanking_alone_keeps_the_addresses(tmp_path):
+    columns = 'eth.src', 'ip.src', 'infiniband.cm.req.prim_remotegid_ipv4', 'infiniband.cm.req.ip_cm.dip4'
+    for capture in RPING, PLANTED / 'cm-private.pcap':
+        out = tmp_path / capture.name
+        report('rewrite', capture, out, '--blank-payloads')
+        assert fields(out, *columns) == fields(capture, *columns)
+        assert b'rdma-ping' not in out.read_bytes() and b'SECRET' not in out.read_bytes()
+
+
+@pytest.mark.parametrize('edit', ['--anonymise', '--blank-payloads'])
+@pytest.mark.parametrize('row', [it for it in OWN if it.id.startswith('rxe/')])
+def test_a_replay_with_these_edits_ends_as_one_without(row, edit):
+    plain, edited = (rdmascope('replay', row['path'], *it) for it in ([], [edit]))
+    assert edited.returncode == plain.returncode, edited.stdout + edited.stderr
