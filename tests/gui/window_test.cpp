@@ -309,10 +309,11 @@ void WindowTest::a_bad_or_cancelled_file_leaves_the_open_one_alone() {
     QTest::qWait(100);
     QVERIFY(window_->selection().document() == document && frame() == 34 && !part("Cancel")->isVisible());
 
-    benchmarks::write_capture(capture.toStdString(), {.packets = 2000});
+    // The frame must lie beyond what libwiretap has buffered, which is several megabytes in newer versions.
+    benchmarks::write_capture(capture.toStdString(), {.packets = 20000});
     QVERIFY(open(capture));
     write_file(capture, {});
-    window_->selection().select_frame(1500);
+    window_->selection().select_frame(19000);
     QVERIFY(value_of(part<QTreeWidget>("fields"), "no bytes").contains("has changed"));
 }
 
