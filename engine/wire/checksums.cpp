@@ -31,6 +31,11 @@ constexpr auto usual_mask = [] {
     return mask;
 }();
 
+std::uint16_t folded_checksum(std::uint64_t sum) {
+    while (sum > 0xFFFF) sum = (sum & 0xFFFF) + (sum >> 16);
+    return static_cast<std::uint16_t>(~sum);
+}
+
 }  // namespace
 
 std::uint32_t crc32_of(Bytes bytes, std::uint32_t before) {
@@ -45,18 +50,19 @@ std::uint16_t vcrc_of(Bytes packet) {
 
 std::uint16_t internet_checksum_of(Bytes bytes, std::size_t skipped) {
     std::uint64_t sum = 0;
-#pragma GCC unroll 10
     for (std::size_t at = 0; at + 2 <= bytes.size(); at += 2) {
         if (at != skipped) sum += load_be(bytes.subspan(at, 2));
     }
-    while (sum > 0xFFFF) sum = (sum & 0xFFFF) + (sum >> 16);
-    return static_cast<std::uint16_t>(~sum);
+    return folded_checksum(sum);
 }
 
 std::uint16_t ipv4_checksum_of(Bytes header) {
-    // A constant size leaves no loop.
-    return header.size() == Ipv4::size ? internet_checksum_of(header.first<Ipv4::size>(), Ipv4::checksum.offset)
-                                       : internet_checksum_of(header, Ipv4::checksum.offset);
+    if (header.size() != Ipv4::size) return internet_checksum_of(header, Ipv4::checksum.offset);
+    // This runs for every packet. Words of 32 bits fold to the same sum, with half the loads.
+    std::uint64_t sum = 0;
+#pragma GCC unroll 5
+    for (std::size_t at = 0; at < Ipv4::size; at += 4) sum += load_be(header.subspan(at, 4));
+    return folded_checksum(sum - Ipv4::checksum.load(header));
 }
 
 // NOLINTNEXTLINE(*-member-init): this runs for every packet, and writes all that bytes() shows

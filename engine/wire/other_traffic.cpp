@@ -103,7 +103,7 @@ bool wraps_roce(Bytes bytes) {
 
 }  // namespace
 
-[[gnu::noinline]] bool is_other_protocol(Bytes datagram) {
+[[gnu::cold, gnu::noinline]] bool is_other_protocol(Bytes datagram) {
     const auto udp = View<Udp>::at(datagram);
     if (!udp) return false;
     const Bytes payload = clip(datagram, Udp::size);

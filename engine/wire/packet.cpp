@@ -172,7 +172,8 @@ bool read_packet(Packet& packet, const Unwrapped& found, bool snapped) {
     compare_lengths(packet, ends);
     if (packet.is_infiniband()) check_vcrc(packet);
     if (const auto bth = packet.header<Bth>()) read_bth(packet, *bth);
-    if (packet.icrc == IcrcStatus::good || !packet.is_roce_v2()) return true;
+    if (packet.icrc == IcrcStatus::good || !packet.is_roce_v2()) [[likely]]
+        return true;
 
     // Any UDP traffic may happen to use port 4791. If that is only its source port, it takes a valid ICRC to be RoCE.
     if (packet.faults.ports_swapped) return false;

@@ -18,8 +18,12 @@ struct LinuxCooked2 {
     static constexpr Field<LinuxCooked2, EtherType> type{"protocol", 0, 16};
 };
 
+[[gnu::noinline]] bool is_extra_roce_port(std::uint16_t port) {
+    return std::ranges::count(extra_roce_ports(), port) > 0;
+}
+
 bool is_roce_port(std::uint16_t port) {
-    return port == roce_v2_port || std::ranges::count(extra_roce_ports(), port) > 0;
+    return port == roce_v2_port || is_extra_roce_port(port);
 }
 
 /// An IP header that has been read past.
@@ -210,7 +214,7 @@ private:
         const auto udp = take<Udp>();
         if (!udp) return false;
         const std::uint16_t port = (*udp)[Udp::destination_port];
-        if (!is_roce_port(port)) {
+        if (!is_roce_port(port)) [[unlikely]] {
             if (enter_wrapper(read_udp_wrapper(port, rest()))) return true;
             found_.layout = {ip.framing, ip.at, at_};
             if (!is_roce_port((*udp)[Udp::source_port])) return false;
