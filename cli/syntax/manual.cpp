@@ -41,7 +41,9 @@ std::string man_entry(const OptionOutline& option) {
 std::string man_heading(const std::string& page, std::string_view summary) {
     std::string title = page;
     std::ranges::transform(title, title.begin(), [](unsigned char letter) { return std::toupper(letter); });
-    return fmt::format(".TH {} 1 \"\" \"rdmascope " RDMASCOPE_VERSION "\"\n.nh\n.ad l\n.SH NAME\n{} \\- {}\n",
+    // No hyphens are added to names. Newer versions of groff reset .nh and .ad at each paragraph, from HY and AD.
+    return fmt::format(".TH {} 1 \"\" \"rdmascope " RDMASCOPE_VERSION
+                       "\"\n.nr HY 0\n.ds AD l\n.nh\n.ad l\n.SH NAME\n{} \\- {}\n",
                        roff(title), roff(page), roff(summary));
 }
 

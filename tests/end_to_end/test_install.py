@@ -40,7 +40,7 @@ def contents(package):
 
 
 def commands():
-    return re.findall(r'^  ([a-z]+)  ', rdmascope('--help').stdout.split('Subcommands:')[1], re.MULTILINE)
+    return re.findall(r'^  ([a-z]+)  ', rdmascope('--help').stdout.lower().split('subcommands:')[1], re.MULTILINE)
 
 
 def options_in(text):
@@ -48,7 +48,9 @@ def options_in(text):
 
 
 def options_of(command):
-    return set(re.findall(r'--[a-z0-9-]+', ' '.join(re.findall(r'^  -\S+', rdmascope(command, '--help').stdout, re.M))))
+    """Newer versions of CLI11 put the long options in a column of their own."""
+    names = re.findall(r'^ {2,11}(?:-[\w-]+, *)*-[\w-]+', rdmascope(command, '--help').stdout, re.MULTILINE)
+    return set(re.findall(r'--[a-z0-9-]+', ' '.join(names)))
 
 
 def test_the_installed_programs_work_away_from_the_checkout(prefix, tmp_path):
@@ -149,7 +151,8 @@ def in_fish(prefix, line, cwd):
     done = run('fish', '--no-config', '-c', 'source $argv[1]; complete -C $argv[2]',
                prefix / 'share/fish/vendor_completions.d/rdmascope.fish', line, cwd=cwd,
                env={**os.environ, 'HOME': str(prefix.parent)})
-    return [row.split('\t')[0] for row in done.stdout.splitlines()]
+    # fish 4 adds options that only hold the typed letters somewhere.
+    return [row.split('\t')[0] for row in done.stdout.splitlines() if row.startswith(line.split(' ')[-1])]
 
 
 def in_zsh(prefix, line, cwd):
