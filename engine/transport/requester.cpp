@@ -43,6 +43,9 @@ PostResult Requester::post(std::span<const SendRequest> requests) {
 }
 
 std::optional<Outgoing> Requester::poll_transmit(Time now) {
+    // C10-93.1.1 asks for no packet and no error.
+    while (qp_.state == QpState::ready && !queue_.empty() && is_datagram_over_mtu(queue_[0].request))
+        complete_oldest(CompletionStatus::success);
     if (qp_.state != QpState::ready || resume_at_ || sending_ == queue_.size()) return std::nullopt;
     Entry& entry = queue_[sending_];
     if (entry.psns == 0 && !begin(entry)) return std::nullopt;
@@ -79,12 +82,15 @@ bool Requester::begin(Entry& entry) {
     return true;
 }
 
+bool Requester::is_datagram_over_mtu(const SendRequest& request) const {
+    return qp_.config.service == Service::ud && request.local.length > bytes_in(qp_.path.mtu);
+}
+
 CompletionStatus Requester::validate(const SendRequest& request) const {
     const std::uint64_t length = request.local.length;
     const bool is_atomic =
         response_to(request.operation) == Operation::atomic_acknowledge || request.operation == Operation::atomic_write;
-    const std::uint64_t most = qp_.config.service == Service::ud ? bytes_in(qp_.path.mtu) : max_message_size;
-    if (length > most || (is_atomic && length != atomic_size)) return CompletionStatus::local_length_error;
+    if (length > max_message_size || (is_atomic && length != atomic_size)) return CompletionStatus::local_length_error;
     if (response_to(request.operation) != Operation::acknowledge && qp_.path.initiator_depth == 0)
         return CompletionStatus::local_qp_operation_error;
     if (length == 0 || request.operation == Operation::flush) return CompletionStatus::success;

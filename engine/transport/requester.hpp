@@ -37,6 +37,7 @@ private:
     };
 
     bool begin(Entry& entry);
+    bool is_datagram_over_mtu(const SendRequest& request) const;
     CompletionStatus validate(const SendRequest& request) const;
     std::optional<Outgoing> next_packet(Entry& entry);
     bool acknowledge_before(Time now, Psn psn);

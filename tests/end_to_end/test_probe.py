@@ -156,6 +156,13 @@ def test_known_deviations_let_only_news_fail(tmp_path):
     assert 'would overwrite an input' in refusal('probe', 'three.probe', '--known', 'known', '--save-known', 'known')
 
 
+def test_a_saved_deviation_for_a_probe_that_has_been_corrected_still_loads(tmp_path):
+    known = tmp_path / 'known'
+    known.write_text('rdmascope-deviations 1\nfails ud-over-mtu got="send status=success*"\n')
+    done = rdmascope('probe', '--only', 'ud-over-mtu', '--known', known)
+    assert done.returncode == 0 and 'pass (mended)' in done.stdout
+
+
 def test_the_manual_has_every_known_deviation_of_linux_and_its_example_passes():
     manual = (ROOT / 'docs/linux.md').read_text()
     known = re.findall(r'^fails (\S+)', (ROOT / 'probes/linux.deviations').read_text(), re.M)

@@ -108,6 +108,17 @@ TEST(Requester, SendsItsOwnQkeyForOneWithTheTopBit) {
     EXPECT_THAT(x.completions(), ElementsAre("success 0"));
 }
 
+TEST(Requester, SkipsADatagramAboveTheMtuWithoutAnError) {
+    Exchange x{{.service = Service::ud}};
+    std::vector<SendRequest> requests;
+    for (const std::uint64_t length : {1025U, 1024U, 2000U, 1025U, 10U})
+        requests.push_back({.local = x.range(0, length), .route = {0, client, client_mac}, .remote_qp = Qpn{0x100}});
+    ASSERT_EQ(x.device.post_send(x.qp, requests), PostResult::posted);
+    EXPECT_EQ(x.output().size(), 2);
+    EXPECT_THAT(x.completions(),
+                ElementsAre("success 1025", "success 1024", "success 2000", "success 1025", "success 10"));
+}
+
 /// Joins a requester to a responder over a link that loses one frame in ten and doubles another.
 void carry_lossily(Exchange& requester, Exchange& responder, std::mt19937& random) {
     const auto carry = [&](Exchange& from, Exchange& to) {
