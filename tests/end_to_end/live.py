@@ -3,15 +3,19 @@ import contextlib
 import json
 import os
 import signal
+import socket
 import subprocess
 import tempfile
 import threading
 from pathlib import Path
 
-from support import PROGRAM
+import pytest
+
+from support import PROGRAM, ROOT, run, tool
 
 WHOLE_LAB = 'WHOLE_LAB' in os.environ
 KERNELS = ['6.1', '6.12'] if WHOLE_LAB else ['6.1']
+needs_whole_lab = pytest.mark.skipif(not WHOLE_LAB, reason='it downloads another kernel; tests/run --lab runs it')
 LONGEST_LIFE = 1500
 
 
@@ -75,6 +79,38 @@ def wire(kind, mtu=4400):
 
 
 @contextlib.contextmanager
+def far_socket(link):
+    """The far end of a socket link, which reads only when the test does."""
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as end:
+        end.bind(f'{link.folder}/far')
+        end.settimeout(60)
+        yield end
+
+
+def fill_far_socket(link):
+    """Sends it empty datagrams until it takes none even from a new sender."""
+    is_full = False
+    while not is_full:
+        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM | socket.SOCK_NONBLOCK) as sender:
+            is_full = True
+            with contextlib.suppress(BlockingIOError):
+                while True:
+                    sender.sendto(b'', f'{link.folder}/far')
+                    is_full = False
+
+
+def waiting_frames(end):
+    """All that the socket holds now, without the filling."""
+    frames = []
+    end.setblocking(False)
+    with contextlib.suppress(BlockingIOError):
+        while True:
+            frames.append(end.recv(1 << 16))
+    end.settimeout(60)
+    return [frame for frame in frames if frame]
+
+
+@contextlib.contextmanager
 def server(link, *options, address='192.0.2.1', peer='192.0.2.2'):
     """`rdmascope serve` at the far end. Once it has stopped, `log` holds what it said."""
     with Background(*link.program, 'serve', '--on', link.far, '--address', address, '--peer', peer, '--format', 'json',
@@ -94,6 +130,21 @@ def guest_with_agent(link, kernel, addresses, *options):
         assert f'Linux {kernel}.' in lab.line_with('ready')
         yield ['--to', link.near, '--agent', f'unix:{link.folder}/agent', '--token', token]
         assert lab.stop() == 0, lab.lines
+
+
+def debian_kernel_tree(series, folder):
+    """Downloads that kernel. Returns its linux-image package, and a folder that looks as if it had been built there."""
+    debs, files, tree = folder / f'debs-{series}', folder / f'files-{series}', folder / series
+    debs.mkdir()
+    done = run(ROOT / 'replay/lab/fetch-kernel', series, debs, folder / 'apt', timeout=900)
+    assert done.returncode == 0, done.stderr
+    for deb in debs.glob('*.deb'):
+        tool('dpkg-deb', '-x', deb, files)
+    next(files.glob('**/modules/*/kernel')).rename(tree)
+    (tree / 'arch/x86/boot').mkdir(parents=True, exist_ok=True)
+    for pattern, name in ('vmlinuz*', 'arch/x86/boot/bzImage'), ('config*', '.config'):
+        next(it for it in files.rglob(pattern) if it.is_file() and not it.is_symlink()).rename(tree / name)
+    return next(debs.glob('linux-image-*.deb')), tree
 
 
 def qemus():

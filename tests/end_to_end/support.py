@@ -23,9 +23,9 @@ SHARED = ROOT.parent / 'shared'
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason='../shared is absent')
 
 
-def run(*command, stdin=None, **options):
-    done = subprocess.run([str(word) for word in command], input=stdin or b'', capture_output=True, timeout=120,
-                          **options)
+def run(*command, stdin=None, timeout=120, **options):
+    done = subprocess.run([str(word) for word in command], input=stdin or b'', capture_output=True,
+                          timeout=timeout, **options)
     done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
     return done
 

@@ -1,15 +1,14 @@
 """Which kernels the lab takes, how it reports their end, and that it leaves nothing behind."""
-import json
 import os
+import re
 import shutil
 import signal
 import time
-from pathlib import Path
 
 import pytest
 
-from live import WHOLE_LAB, Background, qemus
-from support import PROGRAM, RPING, rdmascope, read_pcap, refusal, report, run, tool
+from live import Background, debian_kernel_tree, needs_whole_lab, qemus
+from support import PROGRAM, RPING, rdmascope, read_pcap, refusal, report
 
 CONFIG = ['X86_64', 'RDMA_RXE', 'INFINIBAND_USER_ACCESS', 'INFINIBAND_ADDR_TRANS', 'VIRTIO_PCI', 'VIRTIO_NET',
           'VIRTIO_CONSOLE', 'BLK_DEV_INITRD', 'DEVTMPFS', 'SERIAL_8250_CONSOLE']
@@ -78,26 +77,28 @@ def test_a_kernel_that_does_not_boot_is_reported(tmp_path, own_cache):
 
 
 @pytest.mark.parametrize('arguments, cause', [
-    (['--to', 'rxe:2.4'], 'no Debian kernel of the series 2.4'), (['--to', 'rxe:/nowhere'], "no kernel '/nowhere'"),
+    (['--to', 'rxe:/nowhere'], "no kernel '/nowhere'"),
     (['--to', f'rxe:{RPING}'], 'not a Debian package'), (['--to', f'rxe:{RPING.parent}'], 'not a built kernel tree'),
     (['--to', 'rxe', '--run', 'no-such-program -s'], 'no program no-such-program')])
 def test_what_the_lab_cannot_boot_is_refused_with_the_reason(arguments, cause, own_cache):
     assert cause in refusal('replay', RPING, *arguments, env=own_cache)
 
 
-if WHOLE_LAB:
-    def test_a_deb_and_a_tree_boot(tmp_path, own_cache):
-        words = tool('apt-cache', 'depends', 'linux-image-amd64').split()
-        package = words[words.index('Depends:') + 1]
-        assert run('apt-get', 'download', package, cwd=tmp_path).returncode == 0
-        deb, = tmp_path.glob('*.deb')
-        tool('dpkg-deb', '-x', deb, tmp_path / 'files')
-        image, config = (next(tmp_path.glob(f'files/boot/{name}-*')) for name in ('vmlinuz', 'config'))
-        # Without a PVH entry, the bzImage itself is booted.
-        tree = make_tree(tmp_path / 'linux', image.read_bytes(), config.read_text().replace('CONFIG_PVH=y', ''))
-        for folder in next(tmp_path.glob('files/**/modules/*/kernel')).iterdir():
-            shutil.copytree(folder, Path(tree, folder.name), dirs_exist_ok=True)
-        for kernel in deb, tree:
-            done = rdmascope('replay', RPING, '--to', f'rxe:{kernel}', '--format', 'json', env=own_cache)
-            assert done.returncode == 0, done.stderr
-            assert package.removeprefix('linux-image-') in json.loads(done.stdout)['target']
+@needs_whole_lab
+@pytest.mark.parametrize('kernel', ['latest', '7.3'])
+def test_a_kernel_of_a_newer_suite_replays(kernel):
+    result = report('replay', RPING, '--to', f'rxe:{kernel}', timeout=900)
+    series = tuple(int(it) for it in re.match(r'Linux (\d+)\.(\d+)', result['target']).groups())
+    assert result['outcome'] == 'matched' and (series >= (7, 3) if kernel == 'latest' else series == (7, 3))
+
+
+@needs_whole_lab
+@pytest.mark.parametrize('series', ['6.1', 'latest'], ids=['one-package', 'split'])
+def test_a_deb_and_a_tree_boot(series, tmp_path, own_cache):
+    deb, tree = debian_kernel_tree(series, tmp_path)
+    # Without a PVH entry, the bzImage itself is booted.
+    (tree / '.config').write_text((tree / '.config').read_text().replace('CONFIG_PVH=y', ''))
+    for kernel in deb, tree:
+        result = report('replay', RPING, '--to', f'rxe:{kernel}', env=own_cache, timeout=900)
+        assert result['outcome'] == 'matched'
+        assert deb.name.split('_')[0].removeprefix('linux-image-') in result['target']
