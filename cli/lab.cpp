@@ -5,6 +5,7 @@
 #include "cli/outputs.hpp"
 #include "cli/terminal.hpp"
 #include "replay/lab/cable.hpp"
+#include "replay/live/macs.hpp"
 #include "replay/live/sockets.hpp"
 
 namespace rdmascope::cli {
@@ -15,18 +16,16 @@ using namespace replay;
 /// The command's last frames and words may still be on their way when it ends.
 constexpr Duration time_to_drain = std::chrono::milliseconds{300};
 
-/// Locally administered, and another for each guest on a link.
-Mac mac_for(const Gid& address) {
-    Mac mac{0x02, 0x01};
-    std::ranges::copy(Bytes{address.bytes}.last(4), MutableBytes{mac}.last(4).begin());
-    return mac;
-}
-
-void keep_running(Guest& guest, Cable& cable, std::optional<Time> end) {
+/// `own_mac` is the guest's, if no other host on the link may have it.
+void keep_running(Guest& guest, Cable& cable, std::optional<Mac> own_mac, std::optional<Time> end) {
     for (bool has_exited = false; (!end || clock_now() < *end) && !(guest.trouble() && guest.trouble()->is_fatal);) {
         WaitList list;
         guest.add_to(list);
         const auto deadline = cable.carry(list);
+        if (own_mac && cable.has_heard_guest_mac_outside()) {
+            complain(describe_mac_collision(*own_mac));
+            own_mac.reset();
+        }
         wait_for(std::move(list), earliest(deadline, end));
         guest.tend();
         fmt::print("{}", guest.take_output());
@@ -49,24 +48,26 @@ Exit run_lab(const LabArguments& arguments) {
     const Gid ours = options.job.addresses.front();
     if (peer && options.job.addresses.size() > 1) throw std::runtime_error{"with --peer the guest has one --address"};
     if (peer) check_pair(ours, *peer);
+    check_own_mac(arguments.mac, name);
 
     check_outputs({arguments.record}, inputs_of(options));
     catch_interrupts();
     const auto link = open_link(name, ours);
-    options.mac = link->own_mac().value_or(mac_for(ours));
+    options.mac = link->own_mac().value_or(arguments.mac.value_or(mac_for(ours, 1)));
     const auto listener = options.job.runs_agent ? std::optional{listen_at(arguments.agent)} : std::nullopt;
     if (listener) options.agent_listener = listener->get();
     Recording recording{arguments.record, Remains::whole_frames};
 
     Guest guest{options, complain};
-    Cable cable{guest.link(), *link, peer ? std::optional{PairFilter{{ours, options.mac}, *peer}} : std::nullopt,
-                recording.tap()};
+    Cable cable{guest.link(), options.mac, *link,
+                peer ? std::optional{PairFilter{{ours, options.mac}, *peer}} : std::nullopt, recording.tap()};
     if (listener) fmt::print("token {}\nlistening at {}\n", guest.token(), place_of(*listener));
     fmt::print("ready: {}\n", guest.description());
     finish_output();
     bool was_stopped = false;
     try {
-        keep_running(guest, cable, end_after(arguments.duration));
+        keep_running(guest, cable, name.is_interface() ? std::nullopt : std::optional{options.mac},
+                     end_after(arguments.duration));
         if (guest.trouble()) guest.hear_out();
     } catch (const Interrupted&) {
         was_stopped = true;

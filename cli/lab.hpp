@@ -17,6 +17,7 @@ struct LabArguments {
     std::string link;
     std::vector<Address> addresses;
     std::optional<Address> peer;
+    std::optional<Mac> mac;
     std::string command;
     std::string agent;
     std::uint32_t link_mtu = 1500;

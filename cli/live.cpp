@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include "cli/terminal.hpp"
+#include "replay/live/station.hpp"
 
 namespace rdmascope::cli {
 
@@ -29,6 +30,19 @@ replay::LinkName link_to_serve_on(const std::string& text, bool has_peer) {
     if (name->is_interface() && !has_peer)
         throw std::runtime_error{"on an interface nothing is sent without both --address and --peer"};
     return *name;
+}
+
+void check_own_mac(const std::optional<Mac>& mac, const replay::LinkName& link) {
+    if (!mac) return;
+    if (link.is_interface()) throw std::runtime_error{"--mac is for a socket: an interface has its own"};
+    const bool is_multicast = (mac->front() & 1) != 0;
+    if (is_multicast || *mac == Mac{})
+        throw std::runtime_error{
+            fmt::format("--mac {}: a host's MAC address cannot be multicast or all zeros", to_string(*mac))};
+}
+
+Duration patience_for_room(std::optional<Duration> timeout) {
+    return std::max(timeout.value_or(Duration{}), replay::default_patience_for_room);
 }
 
 std::optional<Time> end_after(std::optional<Duration> duration) {

@@ -37,7 +37,7 @@ ProbeTarget::ProbeTarget(const std::string& name, const DeviceArguments& device,
     if (pairs_.empty()) pairs_ = {probes::example_hosts(IpVersion::v4)};
     if (device.addresses.empty() && !to.link) pairs_.push_back(probes::example_hosts(IpVersion::v6));
     if (to.kernel) rig_ = std::make_unique<replay::Rig>(guest_to_probe(*to.kernel, pairs_), complain);
-    if (to.link) rig_ = std::make_unique<replay::Rig>(device_on(*to.link, device));
+    if (to.link) rig_ = std::make_unique<replay::Rig>(device_on(*to.link, device, options.patience));
     // A device may remember an earlier run.
     if (to.link) options_.serial = std::random_device{}();
 }

@@ -19,6 +19,8 @@ void check_arguments(const ReplayArguments& arguments, const Destination& to) {
     refuse_if(!arguments.agent.empty() && !to.link, "--agent needs --to LINK, the way to the agent's device");
     refuse_if(!arguments.agent.empty() && arguments.token.empty() && !arguments.dry_run,
               "--agent needs the token that the agent printed, in RDMASCOPE_TOKEN or --token");
+    refuse_if(arguments.mac && !to.link, "--mac needs --to socket:LOCAL,REMOTE");
+    if (to.link) check_own_mac(arguments.mac, *to.link);
     refuse_if(arguments.peer_mac && !to.link, "--peer-mac needs --to LINK");
     refuse_if(to.link && to.link->is_interface() && !(arguments.address && arguments.peer),
               "on an interface nothing is sent without both --address and --peer, since the recorded addresses are "

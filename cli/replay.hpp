@@ -26,6 +26,7 @@ struct ReplayArguments {
     std::string command;
     std::string agent;
     std::string token;
+    std::optional<Mac> mac;
     std::optional<Mac> peer_mac;
     std::vector<ConnectionId> connections;
     std::optional<double> speed;

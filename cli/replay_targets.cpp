@@ -2,10 +2,12 @@
 
 #include <fmt/format.h>
 
+#include "cli/live.hpp"
 #include "cli/terminal.hpp"
 #include "engine/capture/reader.hpp"
 #include "replay/agent/needs.hpp"
 #include "replay/live/live_play.hpp"
+#include "replay/live/macs.hpp"
 #include "replay/live/raw_play.hpp"
 #include "replay/live/sockets.hpp"
 #include "replay/player/builtin_link.hpp"
@@ -61,7 +63,8 @@ void play_in_lab(ReplayReport& report, const std::string& kernel, const ReplayJo
     if (report.plan.peer == PeerKind::agent)
         check_device(needs, agent.emplace(guest.take_agent(), guest.token()).begin(report.hosts));
 
-    Station station{guest.link(), report.hosts.ours, report.hosts.peer.address, job.tap};
+    Station station{guest.link(), report.hosts.ours, report.hosts.peer.address, job.tap,
+                    patience_for_room(arguments.timeout)};
     // This also tells the guest our MAC address, which its CM would otherwise hold a first answer back for.
     station.find_peer();
     report.result = play_live(report.plan, report.hosts, {station, agent ? &*agent : nullptr, &guest},
@@ -117,12 +120,10 @@ void play_on_link(ReplayReport& report, const LinkName& name, const ReplayJob& j
         report.against = fmt::format("{} on {}", limits.name, arguments.target);
     }
 
-    hosts.ours.mac = link->own_mac().value_or(hosts.ours.mac);
-    Station station{*link, hosts.ours, hosts.peer.address, job.tap};
-    if (const auto mac = arguments.peer_mac ? arguments.peer_mac : station.find_peer()) {
-        hosts.peer.mac = *mac;
-    } else {
+    Station station{*link, hosts.ours, hosts.peer.address, job.tap, patience_for_room(arguments.timeout)};
+    if (!settle_macs(station, *link, {arguments.mac, arguments.peer_mac}, hosts)) {
         report.remarks.add("the peer did not tell its MAC address, so 02:00:00:00:00:01 stands in; --peer-mac sets it");
+        if (arguments.mac) report.remarks.add("a peer may stay silent if it has the address that --mac gives us");
     }
     const PlayOptions options = options_for(job, true);
     if (report.is_raw()) {

@@ -18,19 +18,21 @@ std::vector<replay::Hosts> host_pairs(const DeviceArguments& arguments) {
     return pairs;
 }
 
-replay::DevicePlace device_on(const replay::LinkName& link, const DeviceArguments& arguments) {
+replay::DevicePlace device_on(const replay::LinkName& link, const DeviceArguments& arguments,
+                              std::optional<Duration> timeout) {
     if (arguments.agent.empty())
         throw std::runtime_error{"a device on a link needs --agent, where its rdmascope-agent listens"};
     if (arguments.token.empty())
         throw std::runtime_error{"--agent needs the token that the agent printed, in RDMASCOPE_TOKEN or --token"};
     if (link.is_interface() && arguments.addresses.empty())
         throw std::runtime_error{"on an interface nothing is sent without both --address and --peer"};
-    return {link, arguments.agent, arguments.token, arguments.peer_mac};
+    check_own_mac(arguments.macs.ours, link);
+    return {link, arguments.agent, arguments.token, arguments.macs, patience_for_room(timeout)};
 }
 
 void refuse_device_options(const DeviceArguments& arguments) {
-    if (!arguments.agent.empty() || arguments.peer_mac)
-        throw std::runtime_error{"--agent and --peer-mac need a target that is a link"};
+    if (!arguments.agent.empty() || arguments.macs.ours || arguments.macs.peer)
+        throw std::runtime_error{"--agent, --mac and --peer-mac need a target that is a link"};
 }
 
 }  // namespace rdmascope::cli

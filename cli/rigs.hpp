@@ -8,7 +8,7 @@ namespace rdmascope::cli {
 struct DeviceArguments {
     std::vector<Address> addresses;  ///< at most one of each IP version, as are the peers
     std::vector<Address> peers;
-    std::optional<Mac> peer_mac;
+    replay::GivenMacs macs;
     std::string agent;
     std::string token;
 };
@@ -17,7 +17,8 @@ struct DeviceArguments {
 std::vector<replay::Hosts> host_pairs(const DeviceArguments& arguments);
 
 /// Throws, naming the option, if something that a device needs is missing.
-replay::DevicePlace device_on(const replay::LinkName& link, const DeviceArguments& arguments);
+replay::DevicePlace device_on(const replay::LinkName& link, const DeviceArguments& arguments,
+                              std::optional<Duration> timeout);
 
 /// Throws if there are options for a device, since no target is one.
 void refuse_device_options(const DeviceArguments& arguments);

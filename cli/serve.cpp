@@ -8,7 +8,7 @@
 #include "cli/serve.hpp"
 #include "cli/terminal.hpp"
 #include "engine/analysis/figures.hpp"
-#include "replay/live/station.hpp"
+#include "replay/live/macs.hpp"
 
 namespace rdmascope::cli {
 namespace {
@@ -18,8 +18,15 @@ using namespace replay;
 /// Frames that go one way before the other has a turn.
 constexpr int burst = 64;
 
-/// Neither a replay's nor a guest's, so that it can meet both.
+/// Neither a replay's nor a guest's. It is fixed, since a design without ARP has to know it.
 constexpr Mac serving_mac{0x02, 0, 0, 0, 0, 0x03};
+
+constexpr Duration stall_worth_logging = std::chrono::seconds{1};
+
+struct SendTotals {
+    std::uint64_t sent = 0;
+    std::uint64_t unsent = 0;
+};
 
 void check_options(const ServeOptions& options) {
     const FixedQps& fixed = options.fixed;
@@ -66,7 +73,7 @@ public:
     void add(const LogEntry& entry) const {
         if (entry.kind == LogEntry::Kind::message && !arguments_.all) return;
         if (is_json()) {
-            print({{"event", std::array{"connection", "message", "refusal"}.at(raw(entry.kind))},
+            print({{"event", std::array{"connection", "message", "refusal", "link"}.at(raw(entry.kind))},
                    {"time", seconds_since_epoch(entry.time)},
                    {"qpn", or_null(entry.qpn, raw<Qpn>)},
                    {"message", entry.text}});
@@ -77,19 +84,20 @@ public:
                    entry.kind == LogEntry::Kind::refusal ? paint("refused ", Colour::red) : "", entry.text);
     }
 
-    void end(const ServeTotals& totals) const {
+    void end(const ServeTotals& totals, const SendTotals& sending) const {
         if (is_json()) {
             print({{"event", "summary"},
                    {"received", totals.received},
-                   {"sent", totals.sent},
+                   {"sent", sending.sent},
+                   {"unsent", sending.unsent},
                    {"refused", totals.refused},
                    {"connections", totals.connections},
                    {"messages", totals.messages}});
             return;
         }
-        fmt::print("\n{}, {}; {} received, {} sent, {} refused\n", counted(totals.connections, "connection"),
-                   counted(totals.messages, "message"), counted(totals.received, "packet"), totals.sent,
-                   totals.refused);
+        fmt::print("\n{}, {}; {} received, {} sent, {} refused{}\n", counted(totals.connections, "connection"),
+                   counted(totals.messages, "message"), counted(totals.received, "packet"), sending.sent,
+                   totals.refused, sending.unsent > 0 ? fmt::format("; {} could not be sent", sending.unsent) : "");
     }
 
 private:
@@ -100,19 +108,70 @@ private:
     Time start_ = clock_now();
 };
 
-/// Returns whether there may be more to do at once. A frame that the link does not take is lost, as on a wire.
-bool exchange_frames(Server& server, Station& station) {
-    if (const auto deadline = server.next_deadline(); deadline && *deadline <= clock_now())
-        server.on_timer(clock_now());
-    for (int count = 0; count < burst; ++count) {
-        const auto out = server.poll_transmit(clock_now());
-        if (out) station.send(*out);
-        const auto in = station.receive();
-        if (in) server.on_frame(clock_now(), *in);
-        if (!in && !out) return false;
+/// Carries frames between the server and the link, and logs what is wrong with the link.
+class Exchange {
+public:
+    Exchange(Server& server, Station& station, const Log& log, std::optional<Time> end)
+        : server_{server}, station_{station}, log_{log}, end_{end} {}
+
+    bool is_over() const { return end_ && clock_now() >= *end_; }
+    const SendTotals& totals() const { return totals_; }
+
+    /// Returns whether there may be more to do at once.
+    bool run_burst() {
+        if (const auto deadline = server_.next_deadline(); deadline && *deadline <= clock_now())
+            server_.on_timer(clock_now());
+        for (int count = 0; count < burst && !is_over(); ++count) {
+            const auto out = server_.poll_transmit(clock_now());
+            if (out) send(*out);
+            const auto in = station_.receive();
+            if (in) server_.on_frame(clock_now(), *in);
+            if (!in && !out) return station_.has_backlog();
+        }
+        return true;
     }
-    return true;
-}
+
+    void print_log() {
+        while (const auto entry = server_.poll_log()) log_.add(*entry);
+        finish_output();
+    }
+
+    void report(std::string text) {
+        print_log();
+        log_.add({.kind = LogEntry::Kind::link, .time = clock_now(), .text = std::move(text)});
+        finish_output();
+    }
+
+private:
+    /// A peer that has stopped reading is waited for. A peer that has gone is not, since the frame is of no use to the
+    /// next.
+    void send(Bytes frame) {
+        ++totals_.unsent;  // until we know better, since a signal may end the wait
+        do {
+            note(station_.offer(frame));
+        } while (state_ == Link::Sending::full && !is_over());
+        if (state_ != Link::Sending::sent) return;
+        --totals_.unsent;
+        ++totals_.sent;
+    }
+
+    void note(Link::Sending state) {
+        if (std::exchange(state_, state) == state) return;
+        switch (state) {
+            case Link::Sending::full: return report("the other end of the link has stopped reading; waiting for it");
+            case Link::Sending::nobody_there:
+                return report("nobody is at the other end of the link, so packets are not sent");
+            case Link::Sending::sent: return report("the other end of the link is reading again");
+        }
+    }
+
+    Server& server_;
+    Station& station_;
+    const Log& log_;
+    std::optional<Time> end_;
+    Link::Sending state_ = Link::Sending::sent;  ///< of the latest frame
+    SendTotals totals_;
+};
 
 }  // namespace
 
@@ -123,30 +182,32 @@ Exit serve(const ServeArguments& arguments) {
     const auto peer = arguments.peer ? std::optional{host_address("--peer", *arguments.peer)} : std::nullopt;
     if (peer) check_pair(ours, *peer);
     const LinkName name = link_to_serve_on(arguments.link, peer.has_value());
-    if (name.is_interface() && arguments.mac)
-        throw std::runtime_error{"--mac is for a socket: an interface has its own"};
+    check_own_mac(arguments.mac, name);
 
     check_outputs({arguments.record});
     catch_interrupts();
     const auto link = open_link(name, ours);
     options.host = {ours, arguments.mac.value_or(link->own_mac().value_or(serving_mac))};
     Recording recording{arguments.record, Remains::whole_frames};
-    Station station{*link, options.host, peer, recording.tap()};
+    Station station{*link, options.host, peer, recording.tap(), stall_worth_logging};
     Server server{options, std::random_device{}()};
     const Log log{arguments};
     log.begin(options);
+    const auto end = end_after(arguments.duration);
+    Exchange exchange{server, station, log, end};
     try {
-        for (const auto end = end_after(arguments.duration); !end || clock_now() < *end;) {
-            const bool is_busy = exchange_frames(server, station);
-            while (const auto entry = server.poll_log()) log.add(*entry);
-            finish_output();
+        for (bool watches_mac = !name.is_interface(); !exchange.is_over();) {
+            const bool is_busy = exchange.run_burst();
+            if (station.has_heard_own_mac() && std::exchange(watches_mac, false))
+                exchange.report(describe_mac_collision(options.host.mac));
+            exchange.print_log();
             wait_for({readable(station.descriptor())}, is_busy ? Time{} : earliest(end, server.next_deadline()));
         }
     } catch (const Interrupted&) {
         // That is how a server is meant to end.
-        while (const auto entry = server.poll_log()) log.add(*entry);
+        exchange.print_log();
     }
-    log.end(server.totals());
+    log.end(server.totals(), exchange.totals());
     recording.finish();
     return Exit::clean;
 }

@@ -14,7 +14,7 @@ ShrinkTarget::ShrinkTarget(const ShrinkArguments& arguments)
     : arguments_{arguments}, to_{parse_destination(arguments.target)}, pairs_{host_pairs(arguments.device)} {
     if (pairs_.size() > 1) throw std::runtime_error{"shrink takes one --address and one --peer"};
     if (to_.link) {
-        rig_.emplace(device_on(*to_.link, arguments.device));
+        rig_.emplace(device_on(*to_.link, arguments.device, arguments.timeout));
     } else {
         refuse_device_options(arguments.device);
     }

@@ -28,7 +28,7 @@ Command add_record_command(CLI::App& app) {
     add_capture_output(command, "OUT", arguments.output, "The capture to write: .pcap or .pcapng, with or without .gz")
         ->required();
     add_force(command, arguments.forces);
-    command.add_option("--kernel", arguments.kernel, "A Debian series such as 6.12, a .deb or a built tree")
+    command.add_option("--kernel", arguments.kernel, "A Debian series such as 6.12, latest, a .deb or a built tree")
         ->type_name("KERNEL");
     add_number<std::uint32_t>(command, "--mtu", arguments.link_mtu, 576, 9000, "Of the link (default: 1500)");
     add_number<std::uint32_t>(command, "--memory", arguments.memory_mib, 256, 1 << 20,

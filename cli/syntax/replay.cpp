@@ -34,8 +34,11 @@ Command add_replay(CLI::App& app) {
              ->type_name("TARGET"),
          add_address(command, "--address", arguments.address, "Our live address (default: the recorded one)"),
          add_address(command, "--peer", arguments.peer, "The endpoint's live address (default: the recorded one)"),
+         add_value(command, "--mac", arguments.mac, parse_mac, a_mac,
+                   "Our MAC address on a socket (default: one that the peer does not have)")
+             ->type_name("MAC"),
          add_value(command, "--peer-mac", arguments.peer_mac, parse_mac, a_mac,
-                   "Its MAC address, or its router's (default: ask for it)")
+                   "The endpoint's MAC address, or its router's (default: ask for it)")
              ->type_name("MAC"),
          command.add_option("--run", arguments.command, "With rxe: play against this program, not the agent")
              ->type_name("COMMAND"),

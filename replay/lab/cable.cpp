@@ -1,5 +1,7 @@
 #include "replay/lab/cable.hpp"
 
+#include "replay/live/macs.hpp"
+
 namespace rdmascope::replay {
 namespace {
 
@@ -21,12 +23,14 @@ void Cable::carry(Way& way) {
         const std::optional<ByteVector> held = std::exchange(way.held, std::nullopt);
         const std::optional<Bytes> frame = held ? std::optional<Bytes>{*held} : way.from.receive();
         if (!frame) return;
+        if (&way == &in_ && is_sent_from(guest_mac_, *frame)) has_heard_guest_mac_outside_ = true;
         if (!held && !may_cross(*frame, way)) continue;
-        if (way.to.send(*frame) == Link::Sending::full) {
+        const Link::Sending result = way.to.send(*frame);
+        if (result == Link::Sending::full) {
             way.held = to_vector(*frame);
             return;
         }
-        if (tap_) tap_(clock_now(), *frame);
+        if (result == Link::Sending::sent && tap_) tap_(clock_now(), *frame);
     }
 }
 

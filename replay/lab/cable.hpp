@@ -10,11 +10,13 @@ namespace rdmascope::replay {
 
 class Cable {
 public:
-    Cable(Link& guest, Link& outside, std::optional<PairFilter> filter, Tap tap)
-        : out_{guest, outside}, in_{outside, guest}, filter_{filter}, tap_{std::move(tap)} {}
+    Cable(Link& guest, const Mac& guest_mac, Link& outside, std::optional<PairFilter> filter, Tap tap)
+        : out_{guest, outside}, in_{outside, guest}, guest_mac_{guest_mac}, filter_{filter}, tap_{std::move(tap)} {}
 
     /// Carries what it can, and says what to wait for, and until when at most.
     std::optional<Time> carry(WaitList& list);
+
+    bool has_heard_guest_mac_outside() const { return has_heard_guest_mac_outside_; }
 
 private:
     struct Way {
@@ -28,8 +30,10 @@ private:
 
     Way out_;
     Way in_;
+    Mac guest_mac_;
     std::optional<PairFilter> filter_;
     Tap tap_;
+    bool has_heard_guest_mac_outside_ = false;
 };
 
 }  // namespace rdmascope::replay

@@ -66,7 +66,7 @@ private:
     }
 
     void send(const LiveFrame& frame) {
-        require_sent(peer_.station.send(frame.bytes));
+        peer_.station.send(frame.bytes);
         if (peer_.guest != nullptr && frame.frame != 0) peer_.guest->note_frame(frame.frame);
     }
 

@@ -55,7 +55,7 @@ private:
 
     void put_on_link(std::span<const ByteVector> frames) {
         if (result_.sent == 0) first_sent_ = clock_now();
-        require_sent(station_.send_all(frames));
+        station_.send_all(frames);
         result_.sent += frames.size();
     }
 

@@ -1,5 +1,8 @@
 #include "replay/live/station.hpp"
 
+#include <fmt/format.h>
+
+#include "replay/live/macs.hpp"
 #include "replay/live/waiting.hpp"
 
 namespace rdmascope::replay {
@@ -9,30 +12,30 @@ using namespace std::chrono_literals;
 
 constexpr int neighbour_requests = 4;
 constexpr Duration neighbour_patience = 400ms;
-constexpr Duration patience_for_room = 5s;
 
-/// A socket that is not connected does not say when its peer has room.
-constexpr Duration look_for_room_every = 200us;
+/// A socket that is not connected does not say when its peer has room. The longer it takes, the less often we look.
+constexpr Duration min_pause_for_room = 200us;
+constexpr Duration max_pause_for_room = 20ms;
 
 /// Beyond this, frames stay in the link, which drops them or holds the sender up.
 constexpr std::size_t max_backlog = 1 << 14;
 
 }  // namespace
 
-void require_sent(Link::Sending result) {
-    if (result == Link::Sending::nobody_there) throw std::runtime_error{"nobody is at the other end of the link"};
-    if (result == Link::Sending::full) throw std::runtime_error{"the other end of the link takes no more frames"};
+Station::Station(Link& link, const Host& ours, std::optional<Gid> peer, Tap tap, Duration patience)
+    : link_{link}, ours_{ours}, peer_{peer}, tap_{std::move(tap)}, patience_{patience} {
+    set_mac(ours.mac);
 }
 
-Station::Station(Link& link, const Host& ours, std::optional<Gid> peer, Tap tap)
-    : link_{link}, ours_{ours}, tap_{std::move(tap)} {
-    if (peer) filter_.emplace(ours, *peer);
+void Station::set_mac(const Mac& mac) {
+    ours_.mac = mac;
+    if (peer_) filter_.emplace(ours_, *peer_);
 }
 
 std::optional<Mac> Station::find_peer() {
     if (!filter_) return std::nullopt;
     for (int tries = 0; tries < neighbour_requests && !filter_->peer_mac(); ++tries) {
-        try_send(filter_->question());
+        if (offer(filter_->question()) == Link::Sending::full) fail_as_stalled();
         for (const Time deadline = clock_now() + neighbour_patience; !filter_->peer_mac() && clock_now() < deadline;
              read_link())
             wait_for({readable(descriptor())}, deadline);
@@ -47,33 +50,45 @@ Link::Sending Station::try_send(Bytes frame) {
     return result;
 }
 
-Link::Sending Station::send(Bytes frame) {
-    std::optional<Time> deadline;
-    while (true) {
-        const Link::Sending result = try_send(frame);
-        if (result != Link::Sending::full) return result;
-        if (!deadline) deadline = clock_now() + patience_for_room;
-        if (clock_now() >= *deadline) return result;
+Link::Sending Station::offer(Bytes frame) {
+    Link::Sending result = try_send(frame);
+    if (result != Link::Sending::full) return result;
+    const Time start = clock_now();
+    for (Time now = start; result == Link::Sending::full && now - start < patience_; now = clock_now()) {
         read_link();
-        wait_for({}, clock_now() + look_for_room_every);
+        wait_for({}, now + std::clamp((now - start) / 16, min_pause_for_room, max_pause_for_room));
+        result = try_send(frame);
     }
+    return result;
 }
 
-Link::Sending Station::send_all(std::span<const ByteVector> frames) {
+void Station::send(Bytes frame) {
+    const Link::Sending result = offer(frame);
+    if (result == Link::Sending::nobody_there) throw std::runtime_error{"nobody is at the other end of the link"};
+    if (result == Link::Sending::full) fail_as_stalled();
+}
+
+void Station::send_all(std::span<const ByteVector> frames) {
     while (!frames.empty()) {
         // A tap is to see the time of each.
         const std::size_t sent = tap_ ? 0 : link_.send_some(frames);
-        if (sent == 0) {
-            if (const Link::Sending result = send(frames.front()); result != Link::Sending::sent) return result;
-        }
+        if (sent == 0) send(frames.front());
         frames = frames.subspan(std::max<std::size_t>(sent, 1));
     }
-    return Link::Sending::sent;
+}
+
+void Station::fail_as_stalled() const {
+    throw std::runtime_error{
+        fmt::format("the other end of the link has read no frame for {:g} s. If it is only paused, as a simulator is "
+                    "at a breakpoint, a longer --timeout waits for it",
+                    std::chrono::duration<double>{patience_}.count())};
 }
 
 std::optional<ByteVector> Station::receive() {
     if (inbox_.empty()) read_link();
-    while (const auto answer = take_oldest(answers_)) send(*answer);
+    while (!answers_.empty() && try_send(answers_.front()) != Link::Sending::full) answers_.pop_front();
+    // The caller comes back at once while there is a backlog.
+    if (inbox_.empty() && !answers_.empty()) wait_for({readable(descriptor())}, clock_now() + min_pause_for_room);
     return take_oldest(inbox_);
 }
 
@@ -87,6 +102,7 @@ void Station::read_link() {
 
 void Station::on_frame(Bytes frame) {
     using enum PairFilter::Verdict;
+    has_heard_own_mac_ = has_heard_own_mac_ || is_sent_from(ours_.mac, frame);
     const PairFilter::Verdict verdict = filter_ ? filter_->on_incoming(frame) : pass;
     if (verdict == ask_first) send_soon(filter_->question());
     const auto message = read_neighbour_message(frame);

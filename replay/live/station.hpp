@@ -9,31 +9,40 @@
 
 namespace rdmascope::replay {
 
-/// Throws, saying why, unless it was.
-void require_sent(Link::Sending result);
+/// How long a frame waits for room on the link, unless a longer --timeout is given.
+inline constexpr Duration default_patience_for_room = std::chrono::seconds{5};
 
 class Station {
 public:
-    /// With a `peer`, it hears and answers nobody else.
-    Station(Link& link, const Host& ours, std::optional<Gid> peer, Tap tap);
+    /// With a `peer`, it hears and answers nobody else. A frame waits for room on the link for `patience`.
+    Station(Link& link, const Host& ours, std::optional<Gid> peer, Tap tap,
+            Duration patience = default_patience_for_room);
 
-    /// Asks for the peer's MAC address a few times. Other frames wait for receive().
+    /// It forgets the peer's MAC address.
+    void set_mac(const Mac& mac);
+
+    /// Asks for the peer's MAC address a few times. Other frames wait for receive(). Throws if the link stays full.
     std::optional<Mac> find_peer();
 
-    /// Waits for room, for a few seconds at most, and keeps reading meanwhile: the peer may be waiting likewise.
-    Link::Sending send(Bytes frame);
+    /// Waits for room, and keeps reading meanwhile: the peer may be waiting likewise.
+    [[nodiscard]] Link::Sending offer(Bytes frame);
 
-    /// Likewise, in fewer system calls. It stops at the first that is not sent.
-    Link::Sending send_all(std::span<const ByteVector> frames);
+    /// Likewise, but it throws, saying why, if the frame cannot be sent.
+    void send(Bytes frame);
+
+    /// Likewise, in fewer system calls.
+    void send_all(std::span<const ByteVector> frames);
 
     std::optional<ByteVector> receive();
 
-    /// Whether receive() has a frame although the descriptor is not readable.
-    bool has_backlog() const { return !inbox_.empty(); }
+    /// Whether receive() has work to do although the descriptor is not readable.
+    bool has_backlog() const { return !inbox_.empty() || !answers_.empty(); }
+    bool has_heard_own_mac() const { return has_heard_own_mac_; }
     bool is_tapped() const { return tap_ != nullptr; }
     int descriptor() const { return link_.descriptor(); }
 
 private:
+    [[noreturn]] void fail_as_stalled() const;
     void read_link();
     void on_frame(Bytes frame);
     void send_soon(ByteVector frame);
@@ -41,8 +50,11 @@ private:
 
     Link& link_;
     Host ours_;
+    std::optional<Gid> peer_;
     std::optional<PairFilter> filter_;
     Tap tap_;
+    Duration patience_;
+    bool has_heard_own_mac_ = false;
     std::deque<ByteVector> inbox_;
     std::deque<ByteVector> answers_;  ///< that found the link full
 };

@@ -21,7 +21,7 @@ public:
     void send(Bytes frame) override {
         if (rig_.is_on_interface() && !is_between_the_hosts(frame))
             throw NotApplicable{"on an interface, nothing is sent from or to a third address"};
-        require_sent(peer_.station.send(frame));
+        peer_.station.send(frame);
     }
 
     void wait(Time deadline) override {

@@ -48,15 +48,13 @@ LivePeer Rig::begin(const Hosts& hosts, Tap tap) {
     Link& link = guest_ ? guest_->link() : *link_;
     while (link.receive()) continue;  // from QPs that are gone
     hosts_ = hosts;
-    hosts_.ours.mac = link.own_mac().value_or(hosts.ours.mac);
-    Station& station = station_.emplace(link, hosts_.ours, hosts.peer.address, std::move(tap));
-    // This also tells the peer our MAC address, which its CM would otherwise hold a first answer back for.
-    const auto mac = place != nullptr && place->mac ? place->mac : station.find_peer();
-    if (!mac && place != nullptr)
-        throw std::runtime_error{
-            fmt::format("{} does not answer on the link; if a router lies between, --peer-mac names it",
-                        to_string(hosts.peer.address))};
-    hosts_.peer.mac = mac.value_or(hosts.peer.mac);
+    Station& station = station_.emplace(link, hosts.ours, hosts.peer.address, std::move(tap),
+                                        place != nullptr ? place->patience_for_room : default_patience_for_room);
+    const GivenMacs macs = place != nullptr ? place->macs : GivenMacs{.ours = hosts.ours.mac};
+    if (!settle_macs(station, link, macs, hosts_) && place != nullptr)
+        throw std::runtime_error{fmt::format(
+            "{} does not answer on the link; if a router lies between, --peer-mac names it{}",
+            to_string(hosts.peer.address), macs.ours ? ". It may also have the address that --mac gives us" : "")};
     return {station, &agent_.value(), guest_ ? &*guest_ : nullptr};
 }
 

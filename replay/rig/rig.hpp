@@ -2,6 +2,7 @@
 #pragma once
 
 #include "replay/live/live_play.hpp"
+#include "replay/live/macs.hpp"
 
 namespace rdmascope::replay {
 
@@ -10,7 +11,8 @@ struct DevicePlace {
     LinkName link;
     std::string agent;
     std::string token;
-    std::optional<Mac> mac;
+    GivenMacs macs;
+    Duration patience_for_room = default_patience_for_room;
 };
 
 class Rig {

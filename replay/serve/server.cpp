@@ -121,7 +121,6 @@ std::optional<ByteVector> Server::poll_transmit(Time now) {
         frame = device_.poll_transmit(now);
     }
     if (!frame) return std::nullopt;
-    ++totals_.sent;
     // CM rejects some requests without telling the application.
     if (auto why = explain_reject(*frame)) log(refusal, {}, std::move(*why));
     return frame;

@@ -34,7 +34,7 @@ struct ServeOptions {
 };
 
 struct LogEntry {
-    enum class Kind : std::uint8_t { connection, message, refusal };
+    enum class Kind : std::uint8_t { connection, message, refusal, link };
 
     Kind kind = Kind::connection;
     Time time{};
@@ -44,7 +44,6 @@ struct LogEntry {
 
 struct ServeTotals {
     std::uint64_t received = 0;
-    std::uint64_t sent = 0;
     std::uint64_t refused = 0;
     std::uint64_t connections = 0;
     std::uint64_t messages = 0;
