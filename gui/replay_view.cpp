@@ -71,6 +71,7 @@ ReplayView::ReplayView(Selection& selection)
     target_->addItem("the built-in endpoint", "builtin");
     target_->addItem("Linux 6.1 rxe, in a VM", "rxe:6.1");
     target_->addItem("Linux 6.12 rxe, in a VM", "rxe:6.12");
+    target_->addItem("the latest Linux rxe, in a VM", "rxe:latest");
     button_->setObjectName("start replay");
     status_->setObjectName("replay status");
     status_->setWordWrap(true);

@@ -28,6 +28,8 @@ std::string without_psn(const std::string& text) {
 }  // namespace
 
 std::string steady_headline(std::string headline) {
+    // Newer kernels end a warning with the processor and the task.
+    headline.erase(std::min(headline.find(", CPU#"), headline.size()));
     for (const std::string_view mark : {" CPU: ", " PID: ", "+0x", "/0x", " 0x", " address: ", " addr "})
         headline = without(std::move(headline), mark, "0123456789abcdef");
     return without(std::move(headline), ":", "0123456789");
