@@ -111,12 +111,12 @@ TEST(Requester, SendsItsOwnQkeyForOneWithTheTopBit) {
 TEST(Requester, SkipsADatagramAboveTheMtuWithoutAnError) {
     Exchange x{{.service = Service::ud}};
     std::vector<SendRequest> requests;
-    for (const std::uint64_t length : {1025U, 1024U, 2000U, 1025U, 10U})
+    for (const std::uint64_t length : {4097U, 4096U, 5000U, 4097U, 10U})
         requests.push_back({.local = x.range(0, length), .route = {0, client, client_mac}, .remote_qp = Qpn{0x100}});
     ASSERT_EQ(x.device.post_send(x.qp, requests), PostResult::posted);
     EXPECT_EQ(x.output().size(), 2);
     EXPECT_THAT(x.completions(),
-                ElementsAre("success 1025", "success 1024", "success 2000", "success 1025", "success 10"));
+                ElementsAre("success 4097", "success 4096", "success 5000", "success 4097", "success 10"));
 }
 
 /// Joins a requester to a responder over a link that loses one frame in ten and doubles another.
