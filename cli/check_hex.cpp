@@ -97,27 +97,29 @@ std::string why_no_pasted_rdma(std::string_view text, const CheckArguments& argu
 CheckedInput analyse_hex(const CheckArguments& arguments, Analyser& analyser) {
     const std::string text = hex_text(arguments.inputs);
     CheckedInput input;
+    std::vector<std::string> surpluses;
     FrameNumber number = 0;
     std::size_t size = 0;
     for (const PastedPacket& pasted : read_hex_dump(text, arguments.hex_start, arguments.hex_reversed_word_size)) {
         const Frame frame{.number = ++number, .link = pasted.link, .bytes = pasted.bytes};
         size += pasted.bytes.size();
         analyser.add(frame);
+        if (pasted.trailer == Trailer::surplus) {
+            surpluses.push_back(fmt::format(
+                "line {} of the hex: {}. They are neither a packet, nor its padding or FCS, and are not checked",
+                pasted.trailer_line, counted(pasted.trailer_size, "surplus byte")));
+        }
         const auto packet = decode(frame);
         if (!packet) continue;
         PacketDetails& details = input.packets.emplace_back(details_of(*packet, number, arguments.show_icrc));
         details.trailer_size = pasted.trailer_size;
         details.trailer = describe(pasted.trailer);
-        if (pasted.trailer != Trailer::surplus) continue;
-        input.has_failed = true;
-        complain(fmt::format(
-            "line {} of the hex: the ICRC of frame {} is followed by {}. They are neither padding, nor an FCS, nor "
-            "another packet, and are not checked",
-            pasted.trailer_line, number, counted(pasted.trailer_size, "surplus byte")));
     }
     analyser.finish();
     if (analyser.totals().rdma_packets == 0)
         throw CaptureError{why_no_pasted_rdma(text, arguments, size, analyser.totals().skipped)};
+    std::ranges::for_each(surpluses, complain);
+    input.has_failed = !surpluses.empty();
     return input;
 }
 

@@ -102,10 +102,12 @@ private:
 
     void explain_trailer(PastedPacket& pasted, std::size_t at) const {
         const auto packet = decode(pasted.link, pasted.bytes);
-        if (!packet || packet->end >= pasted.bytes.size()) return;
-        pasted.trailer = trailer_of(*packet, pasted.bytes);
-        pasted.trailer_size = pasted.bytes.size() - packet->end;
-        pasted.trailer_line = std::prev(first_line_from(at + packet->end + 1))->line;
+        constexpr std::size_t smallest_frame = 42;  // ARP, without padding
+        const std::size_t end = packet ? packet->end : 0;
+        if (end >= pasted.bytes.size() || (!packet && pasted.bytes.size() >= smallest_frame)) return;
+        pasted.trailer = packet ? trailer_of(*packet, pasted.bytes) : Trailer::surplus;
+        pasted.trailer_size = pasted.bytes.size() - end;
+        pasted.trailer_line = std::prev(first_line_from(at + end + 1))->line;
     }
 
     Trailer trailer_of(const Packet& packet, Bytes frame) const {

@@ -8,7 +8,7 @@
 
 namespace rdmascope {
 
-/// What the bytes after a packet's ICRC are.
+/// What the bytes after a packet's ICRC are. A run of bytes that is too short for any frame is all surplus.
 enum class Trailer : std::uint8_t { absent, vcrc, fcs, wrong_fcs, zeros, rest_of_bus_word, surplus };
 
 struct PastedPacket {

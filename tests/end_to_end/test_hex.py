@@ -98,7 +98,8 @@ def test_a_trailer_is_explained(text, words):
 
 
 @pytest.mark.parametrize('text, cause', [
-    (f'{ACK.hex()}\n{ACK[20:].hex()}', 'line 2 of the hex: the ICRC of frame 1 is followed by 42 surplus bytes'),
+    (f'{ACK.hex()}\n{ACK[20:].hex()}', 'line 2 of the hex: 42 surplus bytes'),
+    (f'{ACK[:20].hex()}\n{ACK.hex()}', 'line 1 of the hex: 20 surplus bytes'),
     (offset_dump(ACK + b'surplus'), '7 surplus bytes'),
     (offset_dump(ACK) + SEND.hex(), 'line 5 of the hex: it has no offset'),
     ("\nb'\\x45\\x00", 'line 2 of the hex: this string does not end'),
