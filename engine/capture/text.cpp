@@ -32,9 +32,10 @@ std::string decode_text(std::string_view bytes) {
     UErrorCode status = U_ZERO_ERROR;
     std::int32_t mark_size = 0;
     const char* const encoding = ucnv_detectUnicodeSignature(bytes.data(), size, &mark_size, &status);
+    icu::UnicodeString decoded{bytes.data() + mark_size, size - mark_size, encoding != nullptr ? encoding : "UTF-8"};
+    if (decoded.indexOf(u'\n') < 0) decoded.findAndReplace(u"\r", u"\n");
     std::string text;
-    icu::UnicodeString{bytes.data() + mark_size, size - mark_size, encoding != nullptr ? encoding : "UTF-8"}
-        .toUTF8String(text);
+    decoded.toUTF8String(text);
     return text;
 }
 

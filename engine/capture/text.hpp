@@ -6,6 +6,7 @@
 namespace rdmascope {
 
 /// A text file's content as valid UTF-8. Its byte order mark names its encoding, and without one that is UTF-8.
+/// If its lines end with CR alone, they get newlines.
 std::string decode_text(std::string_view bytes);
 
 /// Valid UTF-8 that can only be displayed. A control character other than a line end or a tab, a bidirectional control

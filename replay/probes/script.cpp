@@ -192,6 +192,19 @@ private:
     std::vector<Probe> probes_;
 };
 
+/// A script that is copied from a web page has no-break spaces. Within quotes they are data.
+std::string with_plain_spaces(std::string_view line) {
+    constexpr std::string_view no_break_space = "\u00A0";
+    std::string plain;
+    for (bool is_quoted = false; const char letter : line) {
+        is_quoted = is_quoted != (letter == '"');
+        plain += letter;
+        if (!is_quoted && plain.ends_with(no_break_space))
+            plain.replace(plain.size() - no_break_space.size(), plain.size(), " ");
+    }
+    return plain;
+}
+
 void check_header(std::string_view header, const std::vector<Line>& lines, std::string_view file) {
     const Line first = lines.empty() ? Line{1} : lines.front();
     const std::string_view kind = first_word(header);
@@ -210,8 +223,9 @@ std::vector<Line> lines_behind(std::string_view header, std::string_view text, s
     if (text.find('\0') != std::string_view::npos) throw ScriptError{file, 1, "this is not text in UTF-8"};
     std::vector<Line> lines;
     bool continues = false;
-    for (std::size_t number = 0; const std::string& whole : split(text, '\n')) {
+    for (std::size_t number = 0; const std::string& line : split(text, '\n')) {
         ++number;
+        const std::string whole = with_plain_spaces(line);
         std::string_view content = trimmed(std::string_view{whole}.substr(0, find_unquoted(whole, "#")));
         const bool was_continued = std::exchange(continues, content.ends_with('\\'));
         if (continues) content = trimmed(content.substr(0, content.size() - 1));

@@ -89,3 +89,10 @@ def test_a_byte_order_mark_names_the_encoding(encoding):
     packet = read_pcap(RPING)[0][1]
     Path('hex').write_bytes(('\ufeff' + packet.hex(' ').replace(' ', '\xa0') + '\r\n').encode(encoding))
     assert rdmascope('check', '--hex', 'hex').stdout == rdmascope('check', '--hex', packet.hex()).stdout != ''
+
+
+@pytest.mark.parametrize('old, new', [(' ', '\xa0'), ('\n', '\r')], ids=['no-break-spaces', 'carriage-returns'])
+def test_other_spaces_and_line_ends_change_nothing(old, new):
+    Path('saved.probe').write_bytes(SCRIPT.format('Mine.').replace(old, new).encode())
+    Path('known').write_bytes('rdmascope-deviations 1\n# A note.\nfails mine\n'.replace(old, new).encode())
+    assert '1 fail (1 known)' in rdmascope('probe', 'saved.probe', '--known', 'known').stdout
