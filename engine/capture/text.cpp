@@ -31,6 +31,7 @@ std::string decode_text(std::string_view bytes) {
     const auto size = static_cast<std::int32_t>(bytes.size());
     UErrorCode status = U_ZERO_ERROR;
     std::int32_t mark_size = 0;
+    // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): it is given the size
     const char* const encoding = ucnv_detectUnicodeSignature(bytes.data(), size, &mark_size, &status);
     icu::UnicodeString decoded{bytes.data() + mark_size, size - mark_size, encoding != nullptr ? encoding : "UTF-8"};
     if (decoded.indexOf(u'\n') < 0) decoded.findAndReplace(u"\r", u"\n");
