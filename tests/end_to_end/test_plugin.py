@@ -102,8 +102,10 @@ def test_the_colouring_rules_load_and_match(tmp_path):
 
 
 def test_the_info_column_names_the_finding_unless_turned_off():
-    assert '[error: icrc-mismatch]' in fields(BIT_FLIP, '_ws.col.Info')[26][0]
-    assert 'icrc' not in fields(BIT_FLIP, '_ws.col.Info', options=['-o', 'rdmascope.info_column:FALSE'])[26][0]
+    summary = [str(ROOT / 'scripts/tshark'), '-r', BIT_FLIP, '-Y', 'frame.number == 27']
+    assert '[error: icrc-mismatch]' in tool(*summary)
+    without = tool(*summary, '-o', 'rdmascope.info_column:FALSE')
+    assert 'RDMA Write' in without and 'icrc' not in without
 
 
 def test_a_finding_highlights_the_offending_byte_in_a_tunnel_too(tmp_path):
@@ -159,7 +161,8 @@ def test_a_finding_may_be_a_warning_though_its_rule_is_an_error(tmp_path):
     assert [frame[:2] for frame in frames] == [['request-unanswered', 'warning']]
 
 
-@pytest.mark.parametrize('seed, damage', enumerate([['-E', 0.002], ['-E', 0.02, '-o', 42], ['-E', 0.02, '-s', 70]]))
+@pytest.mark.parametrize('seed, damage', [(0, ['-E', 0.002]), (1, ['-E', 0.02, '-o', 42]),
+                                          (2, ['-E', 0.02, '-s', 70])])
 def test_a_corrupted_capture_gives_the_findings_of_check(seed, damage, tmp_path):
     """CORRUPTION_RUNS=N tries N seeds for each kind of damage."""
     tool('mergecap', '-a', '-F', 'pcap', '-w', tmp_path / 'all', *sorted(CAPTURES.glob('*/*.pcap')))
