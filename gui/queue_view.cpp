@@ -85,7 +85,7 @@ QueueView::QueueView(Selection& selection) : selection_{selection} {
     auto* layout = new QGridLayout{this};
     layout->setContentsMargins(4, 6, 4, 0);
     layout->addWidget(plain_label("Once the selected packet has passed the capture point:"), 0, 0, 1, 2);
-    for (int column = 0; QTreeWidget * &tree : ends_) {
+    for (int column = 0; QTreeWidget*& tree : ends_) {
         tree = new QTreeWidget;
         tree->setColumnCount(2);
         tree->setIndentation(14);

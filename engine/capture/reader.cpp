@@ -98,7 +98,7 @@ void CaptureReader::read_block(FrameBlock& block) {
         block.frames.insert(block.frames.end(), batch.begin(), batch.end());
         for (const Frame& frame : batch) append(block.bytes, frame.bytes);
     }
-    for (std::size_t at = 0; Frame & frame : block.frames) {
+    for (std::size_t at = 0; Frame& frame : block.frames) {
         frame.bytes = clip(block.bytes, at, frame.bytes.size());
         at += frame.bytes.size();
     }

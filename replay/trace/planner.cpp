@@ -97,7 +97,7 @@ void plan_exchange(Plan& plan, const Trace& trace, const PlanOptions& options, R
     std::erase_if(conversations, [](const Conversation& conversation) { return conversation.turns.empty(); });
     if (conversations.empty()) refuse_all(trace, remarks);
     remark_on_the_whole(plan, trace, conversations, remarks);
-    for (std::uint32_t id = 0; Conversation & conversation : conversations) conversation.id = ChannelId{id++};
+    for (std::uint32_t id = 0; Conversation& conversation : conversations) conversation.id = ChannelId{id++};
 
     // Packets may have been made up. A few fit into the room to spare.
     if (const std::size_t room = room_for_steps(conversations); room > plan.steps.capacity() / 2 * 3) {
