@@ -18,8 +18,7 @@ Exit compare_captures(const CompareArguments& arguments) {
         Analyser analyser{{}, seen};
         const auto problem = analyse_file(arguments.inputs.at(capture), analyser);
         is_damaged |= problem && !problem->ends_mid_record;
-        seen.start = analyser.totals().start;
-        seen.end = analyser.totals().end;
+        seen.finish(analyser);
         names.at(capture) = display_name(arguments.inputs.at(capture));
         require_whole_packets(names.at(capture), analyser.totals());
     }
@@ -35,7 +34,9 @@ Exit compare_captures(const CompareArguments& arguments) {
     }
     if (is_damaged) return Exit::failed;
     const auto differs = [](const Direction& it) { return !it.lost.empty() || !it.changed.empty(); };
-    return std::ranges::any_of(comparison.directions, differs) ? Exit::found : Exit::clean;
+    const bool has_fault = std::ranges::any_of(comparison.directions, differs) ||
+                           std::ranges::any_of(comparison.unshared, &UnsharedRoute::is_unanswered);
+    return has_fault ? Exit::found : Exit::clean;
 }
 
 }  // namespace rdmascope::cli

@@ -59,7 +59,8 @@ Json json_of(const UnsharedRoute& route) {
     return {{"source", to_string(route.hosts.first)},
             {"destination", to_string(route.hosts.second)},
             {"capture", label_of(route.capture)},
-            {"packets", route.packets}};
+            {"packets", route.packets},
+            {"unanswered", route.is_unanswered}};
 }
 
 }  // namespace

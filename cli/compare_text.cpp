@@ -111,8 +111,8 @@ void print_comparison_text(const Comparison& comparison, const std::array<std::s
                              [&](const UnsharedRoute& it) { return it.capture == capture; });
         if (!routes.empty()) fmt::print("Only {} holds these hosts, which may take another path:\n", label_of(capture));
         print_list(routes, routes.size() == 1 ? "direction" : "directions", all, [](const UnsharedRoute& it) {
-            return fmt::format("{} -> {}: {}", to_string(it.hosts.first), to_string(it.hosts.second),
-                               counted(it.packets, "packet"));
+            return fmt::format("{} -> {}: {}{}", to_string(it.hosts.first), to_string(it.hosts.second),
+                               counted(it.packets, "packet"), it.is_unanswered ? "; the sender retries, and nothing answers" : "");
         });
     }
     const auto total = [&](auto count) {

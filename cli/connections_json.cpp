@@ -46,6 +46,11 @@ Json direction_from(const ConnectionEnd& end) {
             {"messages", end.traffic.messages},
             {"bytes", end.traffic.bytes},
             {"retransmissions", end.retransmissions},
+            {"recovery", end.recovery_style ? Json(to_string(*end.recovery_style)) : Json(nullptr)},
+            {"reordered", end.reordering.packets},
+            {"reordering_depth", end.reordering.depth},
+            {"vlan", end.segment.vlan != 0 ? Json(end.segment.vlan) : Json(nullptr)},
+            {"vni", end.segment.tunnel_id != 0 ? Json(end.segment.tunnel_id) : Json(nullptr)},
             {"source_port", or_null(end.traffic.source_port)},
             {"dscp", or_null(end.traffic.dscp)},
             {"priority", or_null(priority_of(end.traffic))}};

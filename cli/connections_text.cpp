@@ -42,8 +42,8 @@ std::string census_of(const std::array<std::uint64_t, verdict_count>& verdicts, 
 template <typename Get>
 void add_per_direction(std::vector<std::string>& parts, std::string_view name, const ConnectionSummary& connection,
                        Get get) {
-    const auto one = get(connection.ends[0].traffic);
-    const auto other = get(connection.ends[1].traffic);
+    const auto one = get(connection.ends[0]);
+    const auto other = get(connection.ends[1]);
     if (one && other && one != other) {
         parts.push_back(fmt::format("{} {} and {}", name, *one, *other));
     } else if (one || other) {
@@ -77,10 +77,13 @@ void print_figures(const ConnectionSummary& connection) {
 
     std::vector<std::string> path;
     if (connection.path_mtu) path.push_back(fmt::format("MTU {}", bytes_in(*connection.path_mtu)));
-    add_per_direction(path, "DSCP", connection, [](const Traffic& it) { return it.dscp; });
+    const auto if_set = [](std::uint32_t id) { return id != 0 ? std::optional{id} : std::nullopt; };
+    add_per_direction(path, "VNI", connection, [&](const ConnectionEnd& it) { return if_set(it.segment.tunnel_id); });
+    add_per_direction(path, "VLAN", connection, [&](const ConnectionEnd& it) { return if_set(it.segment.vlan); });
+    add_per_direction(path, "DSCP", connection, [](const ConnectionEnd& it) { return it.traffic.dscp; });
     add_per_direction(path, connection.ends[0].traffic.dscp || connection.ends[1].traffic.dscp ? "priority" : "SL",
-                      connection, priority_of);
-    add_per_direction(path, "UDP source port", connection, [](const Traffic& it) { return it.source_port; });
+                      connection, [](const ConnectionEnd& it) { return priority_of(it.traffic); });
+    add_per_direction(path, "UDP source port", connection, [](const ConnectionEnd& it) { return it.traffic.source_port; });
     print_line("path", path);
 
     if (!connection.cm) return;

@@ -1,6 +1,6 @@
 #include "cli/selection.hpp"
 
-#include "engine/analysis/rules/limit_rules.hpp"
+#include "engine/analysis/limits.hpp"
 
 namespace rdmascope::cli {
 namespace {

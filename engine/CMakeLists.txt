@@ -5,15 +5,9 @@ find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
 
 file(GLOB_RECURSE engine_sources CONFIGURE_DEPENDS wire/*.cpp analysis/*.cpp comparison/*.cpp transport/*.cpp management/*.cpp endpoint/*.cpp
-    editing/*.cpp timeline/*.cpp)
+    editing/*.cpp timeline/*.cpp index/*.cpp)
 add_library(rdmascope_engine STATIC ${engine_sources})
 target_link_libraries(rdmascope_engine PUBLIC fmt::fmt PRIVATE PkgConfig::isal)
-
-# Nearly every packet passes through these. As one unit they are inlined into Analyser::add(), and the rest is not.
-set_source_files_properties(analysis/analyser.cpp analysis/flow_checks.cpp analysis/flow_tracker.cpp analysis/histogram.cpp
-    analysis/mirror_detector.cpp analysis/reuse.cpp analysis/traffic.cpp analysis/rules/message_rules.cpp
-    analysis/stream/exchange.cpp analysis/stream/msn_check.cpp analysis/stream/psn_sequence.cpp analysis/stream/resends.cpp
-    analysis/stream/stream.cpp PROPERTIES UNITY_GROUP every_packet)
 
 # The engine's only I/O.
 file(GLOB capture_sources CONFIGURE_DEPENDS capture/*.cpp)

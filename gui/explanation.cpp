@@ -123,7 +123,7 @@ void write_rule(Writer& out, const Rule& rule) {
 }
 
 void write_frame(Writer& out, const Timeline& timeline, FrameNumber frame) {
-    const Record& record = timeline[frame];
+    const PacketRecord& record = timeline[frame];
     const auto findings = timeline.findings_on(frame);
     for (const Finding& finding : findings) {
         out.heading(QString{"Frame %1, %2: %3."}.arg(frame).arg(qt(to_string(finding.severity)), qt(finding.rule->id)),
@@ -133,12 +133,10 @@ void write_frame(Writer& out, const Timeline& timeline, FrameNumber frame) {
     if (!findings.empty()) return;
     out.heading(QString{"Frame %1: %2."}.arg(frame).arg(qt(name_of(record))));
     if (record.alarm != Alarm::none) out.go_on(" It has a finding, of a rule that has too many to keep.");
-    if (record.is_lost) out.go_on(" It passed the capture point, and was lost or dropped after it.");
-    if (record.is_unanswered) out.go_on(" It drew no answer, and was sent again.");
+    if (record.is_lost()) out.go_on(" It passed the capture point, and was lost or dropped after it.");
+    if (record.has_timed_out()) out.go_on(" It drew no answer, and was sent again.");
     if (record.answered_in != 0) out.go_on(" It is answered in frame " + std::to_string(record.answered_in) + ".");
-    if (record.latency >= 0)
-        out.go_on(" Its message took " +
-                  show_time(std::chrono::duration_cast<Duration>(std::chrono::duration<double>{record.latency})) + ".");
+    if (const auto latency = timeline.latency_at(frame)) out.go_on(" Its message took " + show_time(*latency) + ".");
 }
 
 }  // namespace

@@ -106,11 +106,11 @@ void LadderPicture::draw_fold(QPainter& painter, const Rung& fold, const QRectF&
         draw_margin(painter, row, fold.worst, QString{"on %1 of them"}.arg(grouped(fold.alarms)), ink_.of(fold.worst));
 }
 
-QColor LadderPicture::colour_of(const Record& record) const {
-    if (record.kind == Record::Kind::mirror_copy) return ink_.faint;
-    if (record.is_lost || record.alarm == Alarm::error || answer_of(record.syndrome()) == Answer::fatal_nak)
+QColor LadderPicture::colour_of(const PacketRecord& record) const {
+    if (record.kind == PacketRecord::Kind::mirror_copy) return ink_.faint;
+    if (record.is_lost() || record.alarm == Alarm::error || answer_of(record.syndrome()) == Answer::fatal_nak)
         return ink_.error;
-    if (record.is_resend || record.is_unanswered || record.is_nak() || record.is_notice() || record.is_malformed)
+    if (record.is_retransmission || record.has_timed_out() || record.is_nak() || record.is_cnp() || record.is_blamed)
         return ink_.warning;
     if (record.is_mad) return ink_.management;
     return record.opcode().is_response() ? ink_.answer : ink_.request;
@@ -118,7 +118,7 @@ QColor LadderPicture::colour_of(const Record& record) const {
 
 /// Where room is short the size goes first, and then the end of the name. The PSN stays whole.
 QString LadderPicture::label_of(std::size_t index, const QFontMetricsF& metrics, double room) const {
-    const Record& record = dialogue_[index];
+    const PacketRecord& record = dialogue_[index];
     const QString name = qt(name_of(record)).replace(" with immediate", " (imm)").replace(" with invalidate", " (inv)");
     const bool has_psn = record.has_bth && record.opcode().is_connected();
     const QString psn = has_psn ? QString::asprintf("  %+lld", static_cast<long long>(dialogue_.psn(index))) : "";
@@ -128,10 +128,10 @@ QString LadderPicture::label_of(std::size_t index, const QFontMetricsF& metrics,
 }
 
 void LadderPicture::draw_packet(QPainter& painter, std::size_t index, const QRectF& row) const {
-    const Record& record = dialogue_[index];
+    const PacketRecord& record = dialogue_[index];
     draw_arrow(painter, record, std::floor(row.bottom() - 5) + 0.5);
     const QRectF room{lines_[0] + gap, row.top() + 1, lines_[1] - lines_[0] - 2 * gap, row.height()};
-    const bool stands_out = record.is_lost || record.is_nak() || record.is_malformed;
+    const bool stands_out = record.is_lost() || record.is_nak() || record.is_blamed;
     painter.setPen(stands_out || record.is_mad ? colour_of(record) : ink_.text);
     embolden(painter, stands_out);
     painter.drawText(room, record.is_from_initiator ? Qt::AlignLeft : Qt::AlignRight,
@@ -151,24 +151,24 @@ void LadderPicture::draw_packet(QPainter& painter, std::size_t index, const QRec
 
 /// A lost packet ends in a cross, a resent one is dashed, a malformed one is broken by a zigzag, and an answer has an
 /// open head.
-void LadderPicture::draw_arrow(QPainter& painter, const Record& record, double y) const {
+void LadderPicture::draw_arrow(QPainter& painter, const PacketRecord& record, double y) const {
     const double from = lines_.at(record.sender());
     const double towards = record.is_from_initiator ? 1 : -1;
     const double reach = lines_[1] - lines_[0];
-    const QPointF tip{from + towards * (record.is_lost ? reach - 26 : reach), y};
+    const QPointF tip{from + towards * (record.is_lost() ? reach - 26 : reach), y};
     const QColor colour = colour_of(record);
-    const bool is_again = record.is_resend || record.kind == Record::Kind::mirror_copy;
+    const bool is_again = record.is_retransmission || record.kind == PacketRecord::Kind::mirror_copy;
     QPolygonF line{QList{QPointF{from, y}}};
-    for (int bend = 0; record.is_malformed && bend <= 6; ++bend)
+    for (int bend = 0; record.is_blamed && bend <= 6; ++bend)
         line << QPointF{tip.x() - towards * (44 - 5 * bend), y + (bend % 6 == 0 ? 0 : 3.5 - 7 * (bend % 2))};
-    painter.setPen(QPen{colour, record.is_lost || record.is_nak() || record.is_malformed ? 1.8 : 1.0,
+    painter.setPen(QPen{colour, record.is_lost() || record.is_nak() || record.is_blamed ? 1.8 : 1.0,
                         is_again ? Qt::DashLine : Qt::SolidLine});
     painter.drawPolyline(line << tip);
 
-    painter.setPen(QPen{colour, record.is_lost ? 2.2 : 1.3});
+    painter.setPen(QPen{colour, record.is_lost() ? 2.2 : 1.3});
     const QPolygonF head{{tip + QPointF{-8 * towards, -3.5}, tip, tip + QPointF{-8 * towards, 3.5}}};
     painter.setBrush(colour);
-    if (record.is_lost) {
+    if (record.is_lost()) {
         draw_cross(painter, tip, 4);
     } else if (record.has_bth && record.opcode().is_response()) {
         painter.drawPolyline(head);

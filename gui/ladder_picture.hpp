@@ -22,10 +22,10 @@ private:
     void draw_heading(QPainter& painter) const;
     void draw_fold(QPainter& painter, const Rung& fold, const QRectF& row) const;
     void draw_packet(QPainter& painter, std::size_t index, const QRectF& row) const;
-    void draw_arrow(QPainter& painter, const Record& record, double y) const;
+    void draw_arrow(QPainter& painter, const PacketRecord& record, double y) const;
     void draw_margin(QPainter& painter, const QRectF& row, Alarm alarm, const QString& text,
                      const QColor& colour) const;
-    QColor colour_of(const Record& record) const;
+    QColor colour_of(const PacketRecord& record) const;
     QString label_of(std::size_t index, const QFontMetricsF& metrics, double room) const;
 
     const Dialogue& dialogue_;

@@ -119,7 +119,7 @@ void LadderView::keyPressEvent(QKeyEvent* event) {
 
 QString LadderView::tip_for(const Rung& rung) const {
     if (rung.is_fold()) return qt(describe(rung)) + "\nA click unfolds them.";
-    const Record& record = (*dialogue_)[rung.first];
+    const PacketRecord& record = (*dialogue_)[rung.first];
     QString tip = qt(name_of(record)) + QString{", PSN %1"}.arg(record.psn().value());
     for (const Finding& finding : dialogue_->timeline().findings_on(dialogue_->frame(rung.first)))
         tip += '\n' + qt(message_of(finding));

@@ -70,7 +70,7 @@ void MainWindow::make_go_menu() {
         bool is_given = false;
         const int frame =
             QInputDialog::getInt(this, "Go to frame", "Frame", static_cast<int>(selection_.frame()), 1,
-                                 static_cast<int>(selection_.document()->timeline.records.size()), 1, &is_given);
+                                 static_cast<int>(selection_.document()->timeline.frame_count()), 1, &is_given);
         if (is_given) selection_.select_frame(static_cast<FrameNumber>(frame));
     };
     need_a_frame_ << add_command(menu, "&Next finding", {"F3"}, [this] { step_to_finding(true); })

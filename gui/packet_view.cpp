@@ -13,7 +13,7 @@ constexpr int first_bit_role = Qt::UserRole;
 constexpr int bit_count_role = Qt::UserRole + 1;
 
 Cell cell_of(const Timeline& timeline, FrameNumber frame, int column) {
-    const Record& record = timeline[frame];
+    const PacketRecord& record = timeline[frame];
     switch (static_cast<PacketColumn>(column)) {
         case number: return {QString::number(frame)};
         case time: return {seconds_into(timeline, record.time)};
@@ -112,7 +112,7 @@ void PacketView::fill_list() {
     const DialoguePtr dialogue = lists_all() ? nullptr : selection_.dialogue();
     const std::shared_ptr<const void> wanted = dialogue ? std::shared_ptr<const void>{dialogue} : document;
     if (std::exchange(listed_, wanted).lock() == wanted) return;
-    model_->reset(dialogue ? dialogue->size() : document->timeline.records.size(),
+    model_->reset(dialogue ? dialogue->size() : document->timeline.frame_count(),
                   [document, dialogue](std::size_t row, int column) {
                       return cell_of(document->timeline, dialogue ? dialogue->frame(row) : row + 1, column);
                   });
@@ -120,7 +120,7 @@ void PacketView::fill_list() {
     const auto widen = [&](PacketColumn column, const QString& text) {
         list_->setColumnWidth(column, std::max(list_->columnWidth(column), fontMetrics().horizontalAdvance(text) + 16));
     };
-    widen(number, QString::number(document->timeline.records.size()));
+    widen(number, QString::number(document->timeline.frame_count()));
     widen(time, seconds_into(document->timeline, document->timeline.totals.end));
     widen(what, "NAK (PSN sequence error)");
     widen(psn, QString::number(Psn::modulus));

@@ -24,7 +24,7 @@ const QStringList comparison_headings{"Frame ", "From", "Recorded", "Live", "Not
 
 QString text_of(const Timeline& timeline, const AlignedPair::Half& half) {
     if (half.frame == 0) return "–";
-    const Record& record = timeline[half.frame];
+    const PacketRecord& record = timeline[half.frame];
     QString text = qt(name_of(record));
     if (half.psn) text += QString::asprintf("  %+lld", static_cast<long long>(*half.psn));
     return size_of(record).empty() ? text : text + QString{"  %1 B"}.arg(record.length);
@@ -33,7 +33,7 @@ QString text_of(const Timeline& timeline, const AlignedPair::Half& half) {
 QString note_on(const Timeline& timeline, const AlignedPair& row) {
     if (row.recorded.frame == 0) return "only live";
     if (row.live.frame != 0) return "";
-    return timeline[row.recorded.frame].is_lost ? "lost, so withheld" : "only recorded";
+    return timeline[row.recorded.frame].is_lost() ? "lost, so withheld" : "only recorded";
 }
 
 QString summary_of(const QJsonObject& report) {

@@ -2,8 +2,6 @@
 
 #include <utility>
 
-#include "engine/analysis/rules/limit_rules.hpp"
-
 namespace rdmascope::plugin {
 
 const FrameReport* CaptureState::visit(Frame frame, bool is_first_visit, bool needs_fields) {
@@ -11,8 +9,8 @@ const FrameReport* CaptureState::visit(Frame frame, bool is_first_visit, bool ne
     const FrameNumber shown_number = frame.number;
     auto packet = decode(frame);
     if (is_first_visit) {
-        frame.number = std::max<FrameNumber>(shown_number, records_.size());
-        while (records_.size() <= frame.number) records_.emplace_back();
+        frame.number = std::max<FrameNumber>(shown_number, index().frame_count() + 1);
+        add_frame(frame);
         numbers_.resize(shown_number);
         numbers_.push_back(static_cast<std::uint32_t>(frame.number));
         is_finished_ = false;
@@ -49,61 +47,46 @@ void CaptureState::finish() {
 }
 
 void CaptureState::fill_report(FrameNumber number) {
-    const Record& record = records_[number];
-    report_.owner = records_[record.is_copy ? record.repeats : number].owner;
-    report_.resends = record.is_resend ? std::optional{record.repeats} : std::nullopt;
+    const PacketRecord& record = index()[number];
+    report_.owner = {record.flow_id(), record.connection()};
+    report_.resends = record.is_retransmission ? std::optional<FrameNumber>{record.repeats} : std::nullopt;
     report_.findings.clear();
     if (const auto found = findings_.find(number); found != findings_.end()) {
         for (const Finding& finding : found->second) report_.findings.push_back({finding, message_of(finding)});
     }
-    if (report_.has_fields) fill_fields(record);
+    if (report_.has_fields) fill_fields(number);
 }
 
-void CaptureState::fill_fields(const Record& record) {
-    const Owner& owner = report_.owner;
-    const auto connection = report_.connection = connection_of(owner);
+void CaptureState::fill_fields(FrameNumber number) {
+    const PacketRecord& record = index()[number];
+    const auto connection = report_.connection = connection_of(report_.owner);
     report_.verdict =
         connection && raw(*connection) < verdicts_.size() ? std::optional{verdicts_[raw(*connection)]} : std::nullopt;
-    report_.context = owner.flow ? analyser_.context_of(report_.packet, *owner.flow) : PacketContext{};
-    report_.latency = record.latency != Duration::min() ? std::optional{record.latency} : std::nullopt;
+    report_.source_qp.reset();
+    report_.relative_psn.reset();
+    if (const auto flow = record.flow_id()) fill_sequence(record, analyser_.table()[*flow]);
+    report_.latency = index().latency_at(number);
     report_.answered_in = record.answered_in;
     report_.answers = record.answers;
-    report_.copy_of = record.is_copy ? record.repeats : 0;
+    report_.copy_of = record.kind == PacketRecord::Kind::mirror_copy ? record.repeats : 0;
 }
 
+void CaptureState::fill_sequence(const PacketRecord& record, const Flow& flow) {
+    report_.source_qp = flow.peer != nullptr ? flow.peer->key.dest_qp : flow.key.source_qp;
+    const Flow* requester = record.opcode().is_response() ? flow.peer : &flow;
+    if (record.is_placed && requester != nullptr && requester->board().psns().is_started())
+        report_.relative_psn = static_cast<std::int32_t>(record.relative_psn - requester->board().psns().first());
+}
+
+/// A connection that was known on the first visit stays, so that what a frame has shown never changes.
 std::optional<ConnectionId> CaptureState::connection_of(const Owner& owner) const {
-    const bool is_by_flow = owner.flow && !owner.connection && raw(*owner.flow) < connections_.size();
-    return is_by_flow ? connections_[raw(*owner.flow)] : owner.connection;
-}
-
-void CaptureState::packet(const PacketEvent& event) {
-    Record& record = records_[event.observed.frame];
-    record.owner = event.owner;
-    record.is_copy = event.copy_of != 0;
-    record.is_resend = event.resends.has_value();
-    record.repeats = static_cast<std::uint32_t>(event.resends.value_or(event.copy_of));
-    // Fixed now if it is known, so that what a frame has shown never changes.
-    record.owner.connection = connection_of(event.owner);
-}
-
-void CaptureState::joined(FlowId flow, ConnectionId connection) {
-    if (raw(flow) >= connections_.size()) connections_.resize(raw(flow) + std::size_t{1});
-    connections_[raw(flow)] = connection;
-}
-
-void CaptureState::answered(FrameNumber request, FrameNumber answer) {
-    records_[request].answered_in = static_cast<std::uint32_t>(answer);
-    records_[answer].answers = static_cast<std::uint32_t>(request);
-}
-
-void CaptureState::completed(FrameNumber request, FrameNumber answer, Duration latency) {
-    records_[request].latency = records_[answer].latency = latency;
+    return owner.flow && !owner.connection ? IndexBuilder::connection_of(*owner.flow) : owner.connection;
 }
 
 void CaptureState::suspected(const Finding& finding) {
     findings_[finding.frame].push_back(finding);
     if (finding.rule == &rules::limit_reached) limits_reached_.push_back({finding, message_of(finding)});
-    if (finding.frame + 1 != records_.size()) report_.about_earlier_frames.push_back({finding, message_of(finding)});
+    if (finding.frame != index().frame_count()) report_.about_earlier_frames.push_back({finding, message_of(finding)});
 }
 
 void CaptureState::found(const Finding& finding) {

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "engine/analysis/analyser.hpp"
+#include "engine/index/packet_index.hpp"
 
 namespace rdmascope::plugin {
 
@@ -28,7 +29,8 @@ struct FrameReport {
     bool has_fields = false;  ///< the rest is filled in only if something shows or filters on our fields
     std::optional<ConnectionId> connection;
     std::optional<Verdict> verdict;  ///< once the first visits are over
-    PacketContext context;
+    std::optional<Qpn> source_qp;
+    std::optional<std::int32_t> relative_psn;  ///< from the first PSN of its sequence
     std::optional<Duration> latency;
     FrameNumber answered_in = 0;
     FrameNumber answers = 0;
@@ -37,7 +39,7 @@ struct FrameReport {
 
 /// Wireshark visits the frames once in order, and then again in any order. The analyser sees the first
 /// visits only.
-class CaptureState final : private Sink {
+class CaptureState final : private IndexBuilder {
 public:
     explicit CaptureState(const AnalysisOptions& options) : analyser_{options, *this} {}
 
@@ -54,33 +56,17 @@ public:
     std::optional<ConnectionId> connection_of(const Owner& owner) const;
 
 private:
-    /// There is one for every frame, so it holds Wireshark's 32-bit frame numbers.
-    struct Record {
-        Owner owner;
-        Duration latency = Duration::min();
-        std::uint32_t answered_in = 0;
-        std::uint32_t answers = 0;
-        std::uint32_t repeats = 0;  ///< as a copy or as a resend
-        bool is_copy = false;
-        bool is_resend = false;
-    };
-
-    void packet(const PacketEvent& event) override;
-    void joined(FlowId flow, ConnectionId connection) override;
-    void answered(FrameNumber request, FrameNumber answer) override;
-    void completed(FrameNumber request, FrameNumber answer, Duration latency) override;
     void suspected(const Finding& finding) override;
     void found(const Finding& finding) override;
 
     const char* name_of(Opcode opcode);
     void fill_report(FrameNumber number);
-    void fill_fields(const Record& record);
+    void fill_fields(FrameNumber number);
+    void fill_sequence(const PacketRecord& record, const Flow& flow);
 
     Analyser analyser_;
-    std::deque<Record> records_{1};      ///< by the analyser's frame number
     std::deque<std::uint32_t> numbers_;  ///< the analyser's by Wireshark's; a read filter makes them differ
     std::unordered_map<FrameNumber, std::vector<Finding>> findings_;
-    std::vector<std::optional<ConnectionId>> connections_;  ///< by flow
     std::vector<Verdict> verdicts_;
     std::vector<ShownFinding> limits_reached_;
     std::array<std::string, 256> opcode_names_;

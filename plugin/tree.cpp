@@ -170,8 +170,8 @@ void draw_connection(const FrameReport& report, proto_tree* tree, tvbuff_t* tvb)
     const Pen pen{tree, tvb};
     if (report.connection) pen.inferred(ids.connection, raw(*report.connection));
     if (report.verdict) proto_item_set_generated(pen.text(ids.verdict, {}, terminated(to_string(*report.verdict))));
-    if (const auto qpn = report.context.source_qp) pen.inferred(ids.peer_qp, raw(*qpn));
-    if (const auto psn = report.context.relative_psn)
+    if (const auto qpn = report.source_qp) pen.inferred(ids.peer_qp, raw(*qpn));
+    if (const auto psn = report.relative_psn)
         proto_item_set_generated(proto_tree_add_int(tree, ids.relative_psn, tvb, 0, 0, *psn));
     pen.link(ids.answered_in, report.answered_in);
     pen.link(ids.answers, report.answers);

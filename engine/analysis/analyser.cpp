@@ -2,9 +2,8 @@
 
 #include <utility>
 
-#include "engine/analysis/rules/connection_rules.hpp"
+#include "engine/analysis/prefetcher.hpp"
 #include "engine/analysis/rules/envelope_rules.hpp"
-#include "engine/analysis/rules/limit_rules.hpp"
 #include "engine/wire/other_traffic.hpp"
 
 namespace rdmascope {
@@ -14,60 +13,30 @@ void Analyser::add(std::span<const Frame> batch) {
 }
 
 void Analyser::add(const Frame& frame, const std::optional<Packet>& packet) {
-    // With no packets ahead to look at, this one's cache misses can at least overlap each other and the first stage.
-    const std::uint32_t hash = packet ? FlowKey::of(*packet).hash() : 0;
-    if (packet) {
-        mirrors_.prefetch_for(*packet);
-        table_.index().prefetch_slot(hash);
-    }
+    if (packet) Prefetcher{table_.index(), mirrors_.recent()}.for_packet(*packet);
     faults_.clear();
     if (packet) find_faults({*packet, frame.number, frame.time}, options_, faults_);
-    if (const Flow* flow = packet ? table_.index().guess(hash) : nullptr) flow->prefetch_for(*packet);
     add(frame, packet, faults_);
 }
 
 void Analyser::add(const InspectedFrames& inspected) {
     std::span<const Finding> faults = inspected.faults();
     for (std::size_t at = 0; const InspectedFrames::Entry& entry : inspected.entries()) {
-        prefetch_for(inspected, at);
+        Prefetcher{table_.index(), mirrors_.recent()}.ahead_of(at, inspected);
         add(inspected.frames()[at++], entry.packet, faults.first(entry.fault_count));
         faults = faults.subspan(entry.fault_count);
     }
 }
 
-/// Nearly all that a packet needs is in another core's cache, or in none. Each step finds its addresses in what the
-/// step before has fetched.
-void Analyser::prefetch_for(const InspectedFrames& inspected, std::size_t now) const {
-    constexpr std::size_t step = 6;  // packets
-    const auto entries = inspected.entries();
-    if (now + 3 * step >= entries.size()) return;
-    prefetch(entries[now + 3 * step]);
-    prefetch(inspected.frames()[now + 3 * step]);
-    if (const auto& soon = entries[now + 2 * step]; soon.packet) {
-        prefetch(clip(soon.packet->frame, soon.packet->network_at).data(), 1);
-        prefetch(clip(soon.packet->frame, soon.packet->payload_at() - 1).data(), 1);
-        mirrors_.prefetch_for(*soon.packet);
-        table_.index().prefetch_slot(soon.flow_hash);
-    }
-    const auto flow_begun_at = [&](std::size_t at) {
-        const std::uint32_t hash = entries[at].flow_hash;
-        return hash != entries[at - 1].flow_hash && entries[at].packet ? table_.index().guess(hash) : nullptr;
-    };
-    if (const Flow* flow = flow_begun_at(now + step)) flow->prefetch_for(*entries[now + step].packet);
-    if (const Flow* flow = flow_begun_at(now + 1); flow != nullptr && !entries[now + 1].packet->opcode.is_response())
-        flow->requests.latency().prefetch();
-}
-
-// A healthy packet's way through the second stage is some fifty small functions, whose calls cost as much as their
-// work. What few packets need is kept out of line: it is marked so, or lies in another unit (see CMakeLists.txt).
-[[gnu::flatten, gnu::noinline]] void Analyser::add(const Frame& frame, const std::optional<Packet>& packet,
+void Analyser::add(const Frame& frame, const std::optional<Packet>& packet,
                                                    std::span<const Finding> faults) {
     totals_.start = totals_.frames++ == 0 ? frame.time : std::min(totals_.start, frame.time);
     totals_.end = std::max(totals_.end, frame.time);
     if (packet) {
         const Observed on{*packet, frame.number, frame.time};
-        const auto [same_as, is_copy] =
+        const auto [same_as, is_copy, is_beyond_limit] =
             options_.exact_bytes || overflow_ ? MirrorDetector::Judgement{} : mirrors_.judge(on);
+        if (is_beyond_limit) findings_.raise(make_finding(limits::recent_frames, {frame.number, frame.time}), {});
         if (is_copy) {
             add_copy(on, same_as);
         } else {
@@ -79,7 +48,7 @@ void Analyser::prefetch_for(const InspectedFrames& inspected, std::size_t now) c
     findings_.release_due(frame.number, frame.time);
 }
 
-[[gnu::noinline]] void Analyser::add_other(const Frame& frame) {
+void Analyser::add_other(const Frame& frame) {
     const Innermost innermost = find_innermost(frame.link, frame.bytes);
     if (const auto datagram = read_sflow(frame, innermost)) {
         for (const SflowSample& sample : datagram->samples) add_sample(sample);
@@ -88,15 +57,15 @@ void Analyser::prefetch_for(const InspectedFrames& inspected, std::size_t now) c
     }
     skip(kind_of(innermost), frame, innermost.is_mirrored);
     if (const auto pause = decode_pause(frame); pause && !pauses_.add(*pause, frame))
-        findings_.raise(rules::make_note(rules::Limit::pausers, PauseTracker::max_pausers, {frame.number, frame.time}),
+        findings_.raise(make_finding(limits::pausers, {frame.number, frame.time}),
                         {});
 }
 
 void Analyser::skip(FrameKind kind, const Frame& frame, bool is_mirrored) {
     totals_.skipped.add(kind, frame.number, is_mirrored);
     if (kind.content != Content::too_many_layers && kind.content != Content::too_many_ip_options) return;
-    const auto limit = kind.content == Content::too_many_layers ? rules::Limit::layers : rules::Limit::ip_option_bytes;
-    findings_.raise(rules::make_note(limit, kind.number, {frame.number, frame.time}), {});
+    const auto limit = kind.content == Content::too_many_layers ? limits::layers : limits::ip_option_bytes;
+    findings_.raise(make_finding(limit, {frame.number, frame.time}), {});
 }
 
 void Analyser::add_sample(const SflowSample& sample) {
@@ -138,11 +107,10 @@ void Analyser::add_packet(const Observed& on, std::span<const Finding> faults, L
     if (!findings_.is_spent(rules::udp_checksum)) rules::note_udp_checksum(on, raised_);
     for (const Finding& fault : faults) raised_.push_back(fault);
     const Packet& as_sent = on.packet.icrc == IcrcStatus::bad ? undo_flipped_bit(on, link) : on.packet;
-    PacketEvent event{.observed = {as_sent, on.frame, on.time},
-                      .may_be_copy = may_be_copy,
-                      .follows_copies = totals_.mirror_copies > 0};
+    PacketEvent event{.observed = {as_sent, on.frame, on.time}};
     if (!overflow_) {
-        follow(event);
+        const MirrorDoubt doubt = totals_.mirror_copies > 0 ? MirrorDoubt::capture_has_copies : MirrorDoubt::none;
+        event.owner = follow(event.observed, may_be_copy ? MirrorDoubt::may_be_copy : doubt);
         check_limits(on);
     }
     for (const Finding& finding : raised_)
@@ -152,7 +120,7 @@ void Analyser::add_packet(const Observed& on, std::span<const Finding> faults, L
 
 /// A flipped QPN, PSN or opcode would invent a connection or a fault, so where the ICRC points at one
 /// bit, the packet is judged and followed as it was sent.
-[[gnu::noinline]] const Packet& Analyser::undo_flipped_bit(const Observed& on, LinkType link) {
+const Packet& Analyser::undo_flipped_bit(const Observed& on, LinkType link) {
     const Finding icrc = *std::ranges::find(raised_, &rules::icrc_mismatch, &Finding::rule);
     if (!icrc.icrc || icrc.icrc->cause != IcrcCause::flipped_bit) return on.packet;
 
@@ -165,23 +133,21 @@ void Analyser::add_packet(const Observed& on, std::span<const Finding> faults, L
     return *as_sent_;
 }
 
-/// The second stage. It finds the packet's owner, and adds to its findings.
-void Analyser::follow(PacketEvent& event) {
-    const Observed& on = event.observed;
+/// Passes the packet to the flow layer and those after it, which add to its findings.
+Owner Analyser::follow(const Observed& on, MirrorDoubt doubt) {
     const Packet& packet = on.packet;
-    const bool damaged =
-        std::ranges::any_of(raised_, [](const Finding& finding) { return finding.rule->follows_evidence; });
-    Owner& owner = event.owner;
+    Owner owner;
     if (const auto message = packet.is_mad() ? CmMessage::in(packet.payload()) : std::nullopt) {
-        owner = cm_.follow(on, *message, damaged, raised_);
+        owner = cm_.follow(on, *message, raised_);
     } else if (packet.has_bth && !packet.opcode.is_opaque()) {
-        flows_.follow(event, damaged, raised_);
-        if (owner.flow && !pauses_.pausers().empty() && packet.opcode.service != Service::cnp)
+        owner.flow = flows_.follow(on, doubt, raised_);
+        if (!pauses_.pausers().empty() && packet.opcode.service != Service::cnp)
             pauses_.follow(table_[*owner.flow].traffic, packet.destination, on.time);
         if (packet.is_mad()) mads_.follow(on, owner, raised_);
     } else if (packet.opcode.service == Service::rd && !std::exchange(has_noted_dc_, true)) {
         raised_.push_back(rules::make_note(rules::Quirk::dc_transport, {on.frame, on.time}));
     }
+    return owner;
 }
 
 /// To drop old connections would report their next packets as those of new ones. So the analysis ends here, as if the
@@ -190,9 +156,9 @@ void Analyser::check_limits(const Observed& on) {
     const AnalysisLimits& limits = options_.limits;
     if (table_.flow_count() + samples_.flow_count() > 2 * limits.connections ||
         connection_count() > limits.connections || (on.packet.is_mad() && cm_.attempt_count() > limits.connections)) {
-        overflow_ = rules::make_note(rules::Limit::connections, limits.connections, {on.frame, on.time});
+        overflow_ = make_finding(limits::connections, {on.frame, on.time}, limits.connections);
     } else if (on.packet.is_mad() && transactions().size() > limits.mad_transactions) {
-        overflow_ = rules::make_note(rules::Limit::mad_transactions, limits.mad_transactions, {on.frame, on.time});
+        overflow_ = make_finding(limits::mad_transactions, {on.frame, on.time}, limits.mad_transactions);
     }
     if (overflow_) raised_.push_back(*overflow_);
 }
@@ -224,15 +190,6 @@ std::vector<ConnectionSummary> Analyser::connections() const {
     summaries.reserve(connection_count());
     for (const Connection& each : table_.connections()) summaries.push_back(connection(each.id));
     return summaries;
-}
-
-PacketContext Analyser::context_of(const Packet& packet, FlowId id) const {
-    const Flow& flow = table_[id];
-    PacketContext context{flow.peer != nullptr ? flow.peer->key.dest_qp : flow.key.source_qp};
-    const Flow* requester = packet.opcode.is_response() ? flow.peer : &flow;
-    if (packet.opcode.is_connected() && requester != nullptr && requester->requests.sequence().is_started())
-        context.relative_psn = packet.psn - requester->requests.sequence().first();
-    return context;
 }
 
 std::vector<Remark> Analyser::remarks() const {

@@ -25,12 +25,6 @@ struct Totals {
     SkippedFrames skipped;
 };
 
-/// What a packet's connection says about it.
-struct PacketContext {
-    std::optional<Qpn> source_qp;
-    std::optional<std::int32_t> relative_psn;  ///< from the first PSN of its sequence
-};
-
 class Analyser {
 public:
     Analyser(const AnalysisOptions& options, Sink& sink) : options_{options}, sink_{sink} {}
@@ -66,7 +60,6 @@ public:
     ConnectionSummary connection(ConnectionId id) const;
     std::vector<ConnectionSummary> connections() const;
     Summaries summaries() const { return {table_, pauses_.pausers()}; }
-    PacketContext context_of(const Packet& packet, FlowId id) const;
 
     std::vector<Remark> remarks() const;
 
@@ -76,14 +69,13 @@ public:
 
 private:
     void add(const Frame& frame, const std::optional<Packet>& packet, std::span<const Finding> faults);
-    void prefetch_for(const InspectedFrames& inspected, std::size_t now) const;
     void add_copy(const Observed& on, FrameNumber original);
     void add_packet(const Observed& on, std::span<const Finding> faults, LinkType link, bool may_be_copy);
     const Packet& undo_flipped_bit(const Observed& on, LinkType link);
     void add_other(const Frame& frame);
     void skip(FrameKind kind, const Frame& frame, bool is_mirrored);
     void add_sample(const SflowSample& sample);
-    void follow(PacketEvent& event);
+    Owner follow(const Observed& on, MirrorDoubt doubt);
     void check_limits(const Observed& on);
 
     AnalysisOptions options_;

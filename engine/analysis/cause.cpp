@@ -8,8 +8,9 @@ namespace rdmascope {
 namespace {
 
 constexpr auto causes = std::to_array<CauseInfo>({
-    {"unknown", "packets were asked for or sent again",
-     "The capture holds nothing from the other side, which would show why.", "Capture both directions."},
+    {"unknown", "packets were retransmitted or asked for, and the capture does not show why",
+     "The capture does not show why: it holds one direction only, or it lacks the packets that would tell.",
+     "Capture both directions, at both hosts if you can, and run 'rdmascope compare'."},
     {"lost-before-tap", "a request was lost before the capture point",
      "The capture lacks its latest copy, so that was lost before the capture point, unless the capture missed it too.",
      "Check the drop and CRC counters between the requester and the capture point, and that PFC covers this traffic."},
@@ -67,6 +68,13 @@ void Setbacks::add(const Setback& setback) {
 
 void Setbacks::add(const Setbacks& others) {
     for (const Setback& setback : others) add(setback);
+}
+
+void Setbacks::limit_to(Duration total) {
+    for (Setback& cost : list_) {
+        cost.time_lost = std::min(cost.time_lost, std::max(total, Duration{}));
+        total -= cost.time_lost;
+    }
 }
 
 const Setback* Setbacks::find(Cause cause) const {

@@ -9,7 +9,7 @@
 namespace rdmascope {
 
 enum class Cause : std::uint8_t {
-    unknown,  ///< the other direction is not in the capture
+    unknown,  ///< the capture cannot tell
     lost_before_tap,
     lost_after_tap,
     damaged,
@@ -47,6 +47,9 @@ class Setbacks {
 public:
     void add(const Setback& setback);
     void add(const Setbacks& others);
+
+    /// Waits may overlap in ways that are not known. The smaller costs give way.
+    void limit_to(Duration total);
 
     const Setback* find(Cause cause) const;
     Duration time_lost() const;

@@ -3,8 +3,6 @@
 #include <utility>
 
 #include "engine/analysis/rules/cm_rules.hpp"
-#include "engine/analysis/rules/connection_rules.hpp"
-#include "engine/analysis/rules/recovery_rules.hpp"
 #include "engine/wire/conformance.hpp"
 
 namespace rdmascope {
@@ -50,13 +48,13 @@ bool can_begin_attempt(const CmMessage& message) {
 
 }  // namespace
 
-Owner CmTracker::follow(const Observed& on, const CmMessage& message, bool damaged, std::vector<Finding>& out) {
+Owner CmTracker::follow(const Observed& on, const CmMessage& message, std::vector<Finding>& out) {
     End sender = find_sender(on, message);
     if (sender.attempt == nullptr)
         sender = can_begin_attempt(message) ? begin(on, message) : find_disconnecter(on, message);
     if (sender.attempt == nullptr) return {};
     const Packet& packet = on.packet;
-    if (message.kind != CmKind::sidr_rep) ends_[{message.local_id, packet.source, packet.destination}] = sender;
+    if (message.kind != CmKind::sidr_rep) ends_[{message.local_id, packet.source, packet.destination}][packet.segment] = sender;
 
     Attempt& attempt = *sender.attempt;
     CmProgress& progress = attempt.progress();
@@ -76,29 +74,37 @@ Owner CmTracker::follow(const Observed& on, const CmMessage& message, bool damag
         last = {.first = {on.frame, on.time}, .kind = message.kind, .tid = message.tid};
     }
     last.latest = {on.frame, on.time};
-    last.damaged = damaged;
+    last.damaged = has_wrong_checksum(out);
     ++last.sends;
     if (message.kind == CmKind::dreq) attempt.disconnects.at(sender.index) = last;
-    return {.connection = attempt.connection->id};
+    return {.connection = attempt.connection->id, .is_initiator = sender.index == 0};
+}
+
+/// Two tenants may choose the same ID. A reply may come in another segment than its request, if a router lies between.
+const CmTracker::End* CmTracker::find_end(const Key& key, const Segment& segment, bool may_be_routed) const {
+    const auto found = ends_.find(key);
+    if (found == ends_.end()) return nullptr;
+    const std::map<Segment, End>& tenants = found->second;
+    if (const auto same = tenants.find(segment); same != tenants.end()) return &same->second;
+    const auto& [first_segment, first] = *tenants.begin();
+    return may_be_routed || !are_different_tenants(first_segment, segment) ? &first : nullptr;
 }
 
 CmTracker::End CmTracker::find_sender(const Observed& on, const CmMessage& message) {
     const Packet& packet = on.packet;
+    const End* own = find_end({message.local_id, packet.source, packet.destination}, packet.segment, !is_request(message.kind));
     if (is_request(message.kind)) {
-        const auto found = ends_.find({message.local_id, packet.source, packet.destination});
-        if (found == ends_.end()) return {};
-        const Attempt& attempt = *found->second.attempt;
+        if (own == nullptr) return {};
+        const Attempt& attempt = *own->attempt;
         const bool is_same = !attempt.has_request || attempt.terms.requester_qp == message.get(CmReq::qpn);
-        return found->second.index == 0 && is_same && !is_over(attempt.progress(), on.time) ? found->second : End{};
+        return own->index == 0 && is_same && !is_over(attempt.progress(), on.time) ? *own : End{};
     }
     // A REJ may have no ID of its own, and a SIDR_REP only repeats the request's.
     const CommunicationId theirs = message.is_sidr() ? message.local_id : message.remote_id;
-    if (const auto found = ends_.find({theirs, packet.destination, packet.source});
-        found != ends_.end() && theirs != CommunicationId{}) {
-        return {found->second.attempt, 1 - found->second.index};
-    }
-    const auto found = ends_.find({message.local_id, packet.source, packet.destination});
-    return found != ends_.end() && message.local_id != CommunicationId{} ? found->second : End{};
+    if (const End* other = find_end({theirs, packet.destination, packet.source}, packet.segment, true);
+        other != nullptr && theirs != CommunicationId{})
+        return {other->attempt, 1 - other->index};
+    return own != nullptr && message.local_id != CommunicationId{} ? *own : End{};
 }
 
 CmTracker::End CmTracker::begin(const Observed& on, const CmMessage& message) {
@@ -112,7 +118,7 @@ CmTracker::End CmTracker::begin(const Observed& on, const CmMessage& message) {
     Attempt& attempt = attempts_.emplace_back(Attempt{.connection = &connection});
     // The capture may hold the request after its answer.
     const CommunicationId requester = message.is_sidr() ? message.local_id : message.remote_id;
-    if (is_passive) ends_[{requester, packet.destination, packet.source}] = {&attempt, 0};
+    if (is_passive) ends_[{requester, packet.destination, packet.source}][packet.segment] = {&attempt, 0};
     return {&attempt, is_passive ? 1U : 0U};
 }
 
@@ -124,14 +130,14 @@ CmTracker::End CmTracker::find_disconnecter(const Observed& on, const CmMessage&
     if (!qpn) return {};
     if (const auto stale = stale_.find({*qpn, packet.source, packet.destination}); stale != stale_.end())
         return stale->second;
-    const Flow* flow = table_.find({packet.source, packet.destination, *qpn});
+    const Flow* flow = table_.find({packet.source, packet.destination, *qpn}, packet.segment);
     if (flow == nullptr || !flow->connection) return {};
 
     Connection& connection = table_[*flow->connection];
     if (!connection.cm) connection.cm = std::make_unique<CmProgress>();
     Attempt& attempt = attempts_.emplace_back(Attempt{.connection = &connection});
     const std::size_t index = connection.flows[0] == flow ? 0 : 1;
-    ends_[{message.remote_id, packet.destination, packet.source}] = {&attempt, 1 - index};
+    ends_[{message.remote_id, packet.destination, packet.source}][packet.segment] = {&attempt, 1 - index};
     return {&attempt, index};
 }
 
@@ -143,13 +149,14 @@ void CmTracker::link(const End& sender, const Observed& on, CmKind kind) {
         return;
     theirs.was_answered = true;
     sink_.answered(theirs.latest.frame, on.frame);
-    sink_.completed(theirs.latest.frame, on.frame, std::max(on.time - theirs.first.time, Duration{}));
+    sink_.completed({theirs.first.frame, theirs.latest.frame, on.frame});
     if (theirs.damaged) findings_.settle(theirs.latest.frame, Evidence::accepted);
 }
 
 void CmTracker::count_repeat(const End& sender, const Observed& on, std::vector<Finding>& out) {
     const Attempt& attempt = *sender.attempt;
     const Sent& last = attempt.last.at(sender.index);
+    sink_.retransmitted(on.frame, last.latest.frame);
     if (last.damaged) findings_.settle(last.latest.frame, Evidence::dropped);
     if (last.kind != CmKind::rep && last.kind != CmKind::lap && !is_request(last.kind)) return;
 
@@ -225,9 +232,9 @@ void CmTracker::request(const End& sender, const Observed& on, const CmMessage& 
         progress.foreign_gid = rules::find_foreign_gid(on.packet, *req);
     }
     if (!terms.requester_qp) return;
-    const Flow* earlier = table_.find({on.packet.destination, on.packet.source, *terms.requester_qp});
+    const Flow* earlier = table_.find({on.packet.destination, on.packet.source, *terms.requester_qp}, on.packet.segment);
     if (earlier != nullptr && earlier->connection != attempt.connection->id) progress.displaced = earlier->connection;
-    announce(sender, terms.requester_qp,
+    announce(sender, terms.requester_qp, on.packet.segment,
              {.frame = on.frame,
               .first_psn = terms.requester_psn,
               .responder_resources = message.get(CmReq::responder_resources),
@@ -239,7 +246,7 @@ void CmTracker::accept(const End& sender, const Observed& on, const CmMessage& m
     CmProgress& progress = attempt.progress();
     progress.accepted = on.frame;
     const auto xrc_target = attempt.connection->service == Service::xrc ? message.get(CmRep::eecn) : std::nullopt;
-    announce(sender, xrc_target ? std::optional{Qpn{*xrc_target}} : message.get(CmRep::qpn),
+    announce(sender, xrc_target ? std::optional{Qpn{*xrc_target}} : message.get(CmRep::qpn), on.packet.segment,
              {.frame = on.frame,
               .first_psn = message.get(CmRep::starting_psn),
               .opposite_first_psn = attempt.terms.requester_psn,
@@ -285,7 +292,7 @@ void CmTracker::reject(const End& sender, const Observed& on, const CmMessage& m
 }
 
 /// The QPN and PSN in a message are those that its sender will receive with.
-void CmTracker::announce(const End& sender, std::optional<Qpn> qpn, Agreement agreed) {
+void CmTracker::announce(const End& sender, std::optional<Qpn> qpn, const Segment& segment, CmQpParams agreed) {
     const Terms& terms = sender.attempt->terms;
     Connection& connection = *sender.attempt->connection;
     const Flow* known = connection.flows.at(1 - sender.index);
@@ -293,7 +300,7 @@ void CmTracker::announce(const End& sender, std::optional<Qpn> qpn, Agreement ag
 
     agreed.retry_count = terms.retry_count;
     agreed.ack_timeout = terms.ack_timeout;
-    Flow& flow = flows_.announce(connection, 1 - sender.index, *qpn, agreed);
+    Flow& flow = flows_.announce(connection, 1 - sender.index, *qpn, segment, agreed);
     if (terms.mtu && is_valid(*terms.mtu) && !flow.payload_sizes.is_stated())
         flow.payload_sizes.state(*terms.mtu, connection.first_frame);
     if (terms.pkey && is_valid(*terms.pkey)) {

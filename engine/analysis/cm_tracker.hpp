@@ -12,7 +12,7 @@ public:
     CmTracker(ConnectionTable& table, FlowTracker& flows, FindingQueue& findings, Sink& sink)
         : table_{table}, flows_{flows}, findings_{findings}, sink_{sink} {}
 
-    Owner follow(const Observed& on, const CmMessage& message, bool damaged, std::vector<Finding>& out);
+    Owner follow(const Observed& on, const CmMessage& message, std::vector<Finding>& out);
     void finish();
 
     std::size_t attempt_count() const { return attempts_.size(); }
@@ -60,6 +60,7 @@ private:
     /// An ID, the host that chose it, and that host's peer.
     using Key = std::tuple<CommunicationId, Address, Address>;
 
+    const End* find_end(const Key& key, const Segment& segment, bool may_be_routed) const;
     End find_sender(const Observed& on, const CmMessage& message);
     End begin(const Observed& on, const CmMessage& message);
     End find_disconnecter(const Observed& on, const CmMessage& message);
@@ -69,7 +70,7 @@ private:
     void request(const End& sender, const Observed& on, const CmMessage& message);
     void accept(const End& sender, const Observed& on, const CmMessage& message, std::vector<Finding>& out);
     void reject(const End& sender, const Observed& on, const CmMessage& message, std::vector<Finding>& out);
-    void announce(const End& sender, std::optional<Qpn> qpn, Agreement agreed);
+    void announce(const End& sender, std::optional<Qpn> qpn, const Segment& segment, CmQpParams agreed);
     void judge_set_up(const Attempt& attempt);
     void judge_disconnect(const Attempt& attempt);
 
@@ -78,7 +79,7 @@ private:
     FindingQueue& findings_;
     Sink& sink_;
     std::deque<Attempt> attempts_;
-    std::map<Key, End> ends_;
+    std::map<Key, std::map<Segment, End>> ends_;
 
     /// The ends that have rejected a QPN as stale, by that QPN, their own address and the requester's.
     std::map<std::tuple<Qpn, Address, Address>, End> stale_;

@@ -29,10 +29,28 @@ const Traffic& Connection::traffic_from(std::size_t sender) const {
     return flows.at(sender) != nullptr ? flows.at(sender)->traffic : none;
 }
 
-Flow& ConnectionTable::add_flow(const FlowKey& key, Service service) {
+Flow* ConnectionTable::find_tenant(Flow* first, const Segment& segment) {
+    Flow* admitting = nullptr;
+    for (Flow* flow = first; flow != nullptr; flow = flow->other_tenant) {
+        if (flow->tenant.has(segment)) return flow;
+        if (flow->tenant.admits(segment)) admitting = flow;
+    }
+    return admitting;
+}
+
+Flow& ConnectionTable::add_flow(const FlowKey& key, const Segment& segment, Service service) {
     Flow& flow = flows_.emplace_back();
     flow.id = static_cast<FlowId>(flow_count_++);
     flow.key = key;
+    flow.tenant = Tenant{segment};
+    flow.other_tenant = index_.find(key);
+    const Flow* replaced = find_tenant(flow.other_tenant, segment);
+    std::size_t tenants = 1;
+    for (Flow* at = &flow; at != nullptr; at = at->other_tenant, ++tenants) {
+        if (at->other_tenant == replaced && replaced != nullptr) at->other_tenant = replaced->other_tenant;
+        // CM may announce flows beyond the limit. The oldest makes way.
+        if (tenants == limits::tenants.max) at->other_tenant = nullptr;
+    }
     flow.service = service;
     if (options_.path_mtu) flow.payload_sizes.state(*options_.path_mtu, 0);
     index_.put(flow);

@@ -2,9 +2,9 @@
 #pragma once
 
 #include <deque>
+#include <memory_resource>
 
 #include "engine/analysis/flow_index.hpp"
-#include "engine/analysis/huge_pages.hpp"
 #include "engine/analysis/options.hpp"
 #include "engine/wire/cm.hpp"
 
@@ -58,12 +58,6 @@ struct Connection {
     Life life() const;
     bool is_reliable() const { return service == Service::rc || service == Service::xrc; }
 
-    void prefetch_flows() const {
-        for (const Flow* flow : flows) {
-            if (flow != nullptr) prefetch(*flow);
-        }
-    }
-
     /// Empty if that end sends nothing.
     const Traffic& traffic_from(std::size_t sender) const;
 };
@@ -75,13 +69,17 @@ class ConnectionTable {
 public:
     ConnectionTable(const AnalysisOptions& options, Sink& sink) : options_{options}, sink_{sink} {}
 
-    Flow* find(const FlowKey& key) {
+    Flow* find(const FlowKey& key, const Segment& segment) {
         Flow* flow = index_.find(key);
+        if (flow != nullptr && !flow->tenant.has(segment)) flow = find_tenant(flow, segment);
         return flow != nullptr && !flow->is_retired ? flow : nullptr;
     }
 
-    /// It takes over the key from any earlier flow.
-    Flow& add_flow(const FlowKey& key, Service service);
+    /// It takes over the key from any earlier flow of its tenant.
+    Flow& add_flow(const FlowKey& key, const Segment& segment, Service service);
+
+    /// The flows with this key, of all tenants, as a chain through `other_tenant`.
+    Flow* first_tenant(const FlowKey& key) { return index_.find(key); }
 
     Connection& add_connection(Service service, const Address& initiator, const Address& other, FrameNumber frame);
     void attach(Flow& flow, Connection& connection, std::size_t sender);
@@ -101,9 +99,11 @@ public:
     const FlowIndex& index() const { return index_; }
 
 private:
+    static Flow* find_tenant(Flow* first, const Segment& segment);
+
     const AnalysisOptions& options_;
     Sink& sink_;
-    std::pmr::monotonic_buffer_resource memory_{huge_page_resource()};
+    std::pmr::monotonic_buffer_resource memory_;
     std::pmr::deque<Flow> flows_{&memory_};
     std::pmr::deque<Connection> connections_{&memory_};
     FlowIndex index_;

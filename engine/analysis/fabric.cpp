@@ -136,12 +136,7 @@ struct PortUse {
 std::map<Route, std::vector<PortUse>> port_uses_by_route(const ConnectionTable& table) {
     using Hash = decltype([](const Route& route) noexcept { return route_hash(route.first, route.second); });
     std::unordered_map<Route, std::vector<PortUse>, Hash> uses;
-    constexpr std::size_t lead = 8;
     for (const Connection& connection : table.connections()) {
-        if (const std::size_t soon = raw(connection.id) + lead; soon < table.connection_count()) {
-            for (std::size_t sender = 0; sender < 2; ++sender)
-                prefetch(table.connections()[soon].traffic_from(sender).source_port);
-        }
         for (std::size_t sender = 0; sender < 2 && connection.service != Service::ud; ++sender) {
             const Route route{connection.addresses.at(sender), connection.addresses.at(1 - sender)};
             if (const auto port = connection.traffic_from(sender).source_port)

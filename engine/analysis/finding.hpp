@@ -28,6 +28,13 @@ struct ForeignGid {
     bool is_alternate = false;
 };
 
+/// What is at fault in the packet that a rule's finding names.
+enum class Blame : std::uint8_t {
+    packet,    ///< the packet is malformed or damaged, so its receiver drops or refuses it
+    exchange,  ///< the packet is well formed, but contradicts an earlier one
+    nobody,    ///< the packet is valid, and brings bad news, as a NAK does
+};
+
 struct Finding;
 
 /// The one text and identity of a rule: `explain`, the reference and Wireshark all show this.
@@ -38,6 +45,7 @@ struct Rule {
     std::string_view explanation;
     std::string_view consequence;             ///< what a receiver does about it
     std::string (*describe)(const Finding&);  ///< what was seen and what was expected
+    Blame blame = Blame::packet;
     bool follows_evidence = false;            ///< a note if the capture path is to blame
     bool has_cause = false;                   ///< it waits for what later packets show about that
     bool compares_with_earlier = false;       ///< a note if those turn out to be of an earlier connection on the QPN
@@ -90,6 +98,11 @@ struct Particulars {
 [[gnu::cold]] Finding make_finding(const Rule& rule, const Moment& at, const Particulars& particulars);
 [[gnu::cold]] Finding make_finding(const Rule& rule, const Moment& at, Opcode opcode, Psn psn,
                                    const Particulars& particulars);
+
+/// Whether one of a packet's findings is about a checksum, and so awaits what the receiver does with the packet.
+inline bool has_wrong_checksum(std::span<const Finding> findings) {
+    return std::ranges::any_of(findings, [](const Finding& it) { return it.rule->follows_evidence; });
+}
 
 /// What was seen, what was expected, and what the receiver does or did about it.
 std::string message_of(const Finding& finding);

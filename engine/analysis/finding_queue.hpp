@@ -13,7 +13,7 @@ namespace rdmascope {
 /// of its packet, or for its cause. It waits no longer than either bound.
 class FindingQueue {
 public:
-    static constexpr FrameNumber max_wait_frames = 100'000;
+    static constexpr FrameNumber max_wait_frames = limits::finding_wait.max;
     static constexpr Duration max_wait = std::chrono::seconds{30};
 
     FindingQueue(const AnalysisOptions& options, ConnectionTable& table, Sink& sink)

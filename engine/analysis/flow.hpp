@@ -2,27 +2,28 @@
 #pragma once
 
 #include "engine/analysis/flow_key.hpp"
+#include "engine/analysis/recovery/naks.hpp"
+#include "engine/analysis/requester_tracker.hpp"
 #include "engine/analysis/rules/message_rules.hpp"
-#include "engine/analysis/sink.hpp"
-#include "engine/analysis/stream/stream.hpp"
+#include "engine/analysis/tenant.hpp"
 #include "engine/analysis/traffic.hpp"
 
 namespace rdmascope {
 
-/// The responses that a flow carries, which belong to its peer's sequence. Sound ACKs leave no trace here.
+/// The responses that a flow carries, which belong to its peer's sequence. Valid ACKs leave no trace here.
 struct ResponseSide {
     rules::MessageCheck messages;
     PsnSequence reads;
+    Reordering reordered_reads;
     Psn latest_read;
-    std::optional<Psn> next_read_psn;  ///< nothing after a resend
-    std::optional<Psn> not_ready_at;
-    std::vector<Response> damaged;  ///< whose checksum findings await their fate
+    std::optional<Psn> next_read_psn;  ///< nothing after a retransmission
+    std::vector<Response> damaged;     ///< whose checksum findings await their fate
     Naks naks;
 };
 
 /// A flow as it was before requests that may be the first of its QPN's next connection, and what has come since.
-struct Fork {
-    Stream requests;
+struct QpnReuseCheckpoint {
+    RequesterTracker requester;
     Traffic traffic;
     Duration pause{};
     bool was_refused = false;
@@ -31,30 +32,31 @@ struct Fork {
     Traffic traffic_since;
 };
 
-/// A request that was sent once or twice, and whose answer is long overdue when the capture ends.
+/// A request that was sent once or twice, and whose response is long overdue when the capture ends.
 struct Overdue {
     enum class Kind : std::uint8_t {
         given_up,     ///< its retries are used up
-        peer_silent,  ///< several are overdue, and nothing shows that the requester has their answers
-        unexplained,  ///< the capture may well have missed the answer
+        peer_silent,  ///< several are overdue, and nothing shows that the requester has their responses
+        unexplained,  ///< the capture may well have missed the response
     };
 
     Kind kind = Kind::unexplained;
-    Ending ending;
+    FailedRequest failed;
     Duration wait{};
-    std::uint64_t requests = 0;  ///< that ask for an answer and have none
+    std::uint64_t requests = 0;  ///< that ask for a response and have none
 };
 
 struct Flow {
     FlowId id{};
     FlowKey key;
+    Tenant tenant;
+    Flow* other_tenant = nullptr;  ///< the next flow with the same key
     Flow* peer = nullptr;
     std::optional<ConnectionId> connection;
     FrameNumber announced_in = 0;  ///< the CM message that set it up, until the connection is closed
     Time closed = Time::max();     ///< by CM
 
     Traffic traffic;
-    Moment first_gap;
     FrameNumber unanswered_mad = 0;
     FrameNumber peer_pkey_frame = 0;
     std::optional<PKey> peer_pkey;
@@ -67,15 +69,13 @@ struct Flow {
     rules::PayloadSizeCheck payload_sizes;
     rules::MessageCheck messages;
     Rare<ResponseSide> responses;
-    std::vector<Response> unmatched;  ///< responses, until the peer is known
-    std::unique_ptr<Fork> fork;       ///< until an answer settles it
+    std::vector<Response> unmatched;                 ///< responses, until the peer is known
+    std::unique_ptr<QpnReuseCheckpoint> checkpoint;  ///< until a response settles it
     std::unique_ptr<Overdue> overdue;
-    Stream requests;  ///< last, since a response does not need it
+    RequesterTracker requester;
 
-    void prefetch_for(const Packet& packet) const {
-        prefetch(this, sizeof(Flow) - sizeof(Stream) + cache_line_size);
-        if (!packet.opcode.is_response()) prefetch(requests);
-    }
+    const Scoreboard& board() const { return requester.board(); }
+    const Recovery& recovery() const { return requester.recovery(); }
 
     /// The MTU that cuts up the responses to its READs.
     std::optional<PathMtu> responder_mtu() const {

@@ -5,14 +5,20 @@
 
 namespace rdmascope {
 
+namespace rules {
+extern const Rule udp_source_port;
+extern const Rule pkey_mismatch;
+extern const Rule service_mismatch;
+}  // namespace rules
+
 void check_source_port(Flow& flow, const Observed& on, std::vector<Finding>& out);
 void check_pkey(const Flow& flow, const Observed& on, std::vector<Finding>& out);
 
-/// Also counts its bytes.
-void check_read_response(Flow& flow, const Observed& on, Reporter& report, std::vector<Finding>& out);
+/// For a packet whose service is not that of its flow.
+void check_service(const Flow& flow, const Observed& on, std::vector<Finding>& out);
 
-/// Returns the rule that a response trips, if it is a NAK.
-const Rule* count_nak(ResponseSide& side, Response& nak);
-Finding nak_finding(const Rule& rule, const Flow& flow, const Observed& on, const Response& nak);
+/// Also counts its bytes and its reordering, and gives the response its gap.
+void check_read_response(Flow& flow, const Observed& on, Response& response, Reporter& report,
+                         std::vector<Finding>& out);
 
 }  // namespace rdmascope

@@ -2,10 +2,42 @@
 
 #include <ranges>
 
-#include "engine/analysis/rules/connection_rules.hpp"
-#include "engine/analysis/rules/recovery_rules.hpp"
+#include "engine/analysis/figures.hpp"
+#include "engine/analysis/rules/wording.hpp"
 
 namespace rdmascope {
+
+constexpr Rule rules::request_unanswered{
+    .id = "request-unanswered",
+    .severity = Severity::error,
+    .title = "A request is never answered",
+    .explanation =
+        "A request or a CM REQ was sent three times or more, or its retries are used up, and the capture ends with "
+        "neither an answer nor progress. Either it does not arrive, the receiver drops it silently, or the answers do "
+        "not come back this way. If an answer is long overdue but no retry follows, that is a note; it is a warning if "
+        "several are and no timeout is known.",
+    .consequence =
+        "If its retries run out, a request fails with retry exceeded (status 12), and a CM attempt with a timeout.",
+    .describe = [](const Finding& f) {
+        return fmt::format("This {} was sent {}; expected an answer.", f.subject,
+                           times(static_cast<std::uint64_t>(f.seen.value_or(0))));
+    },
+    .blame = Blame::nobody};
+
+constexpr Rule rules::self_addressed{
+    .id = "self-addressed",
+    .severity = Severity::warning,
+    .title = "Frames go to their sender's own MAC",
+    .explanation =
+        "Packets from one host to another have the same source and destination MAC, and the capture holds no reply. "
+        "The sender resolved its peer's address to its own port. It is a note if nothing is sent again.",
+    .consequence = "No switch delivers them: check the sender's neighbour table, routes and GID index.",
+    .describe = [](const Finding&) {
+        return std::string{
+            "The destination MAC is the source MAC, so the frames are addressed to the sender: neighbour resolution is "
+            "wrong."};
+    }};
+
 namespace {
 
 /// A requester may notice its timer this many timeouts late.
@@ -21,35 +53,39 @@ constexpr std::size_t widest_window = 1024;
 
 /// A capture that lacks requests may lack answers too.
 bool has_gaps(const Flow& flow) {
-    return flow.requests.sequence().psns_seen() < flow.requests.sequence().psns_sent();
+    return flow.board().psns().psns_seen() < flow.board().psns().psns_sent();
 }
 
 std::optional<Overdue> find_overdue(const Flow& flow, const CaptureEnd& end) {
-    const Stream& requests = flow.requests;
-    const Retries& retries = requests.recovery().retries();
-    const auto waits = [](const Request& it) { return it.draws_answer() && !it.was_answered; };
-    const auto outstanding = requests.outstanding().all();
-    const auto oldest = std::ranges::find_if(outstanding, waits);
-    if (oldest == outstanding.end() || flow.peer == nullptr || retries.due.frame != 0 ||
+    const InFlight& in_flight = flow.board().in_flight();
+    const RetryCounter& retries = flow.recovery().retries();
+    const Request* oldest = nullptr;
+    std::uint64_t waiting = 0;
+    in_flight.for_each([&](const Request& it) {
+        if (!it.asks_for_response() || it.was_acknowledged || flow.board().is_acknowledged(it.psn)) return;
+        ++waiting;
+        if (oldest == nullptr || it.psn < oldest->psn) oldest = &it;
+    });
+    if (oldest == nullptr || flow.peer == nullptr || retries.due.frame != 0 ||
         flow.responses->naks.fatal + flow.peer->responses->naks.fatal > 0)
         return std::nullopt;
 
-    const Agreement& agreed = requests.agreed();
+    const CmQpParams& agreed = flow.board().agreed();
     const std::uint8_t timeout = agreed.ack_timeout.value_or(0);
-    const Duration longest_wait = std::max(requests.latency().most(), oldest->time - oldest->first_sent.time);
+    const Duration longest_wait = std::max(flow.requester.messages().latency().most(), oldest->time - oldest->first_sent.time);
     const Time deadline =
         oldest->time + (timeout != 0 ? timeout_of(timeout) * timer_tolerance + tap_jitter
                                      : std::max(min_overdue, multiplied(longest_wait, overdue_factor)));
     const Time until = std::min(end.time, flow.closed);
     if (until < deadline) return std::nullopt;
 
-    Overdue overdue{.ending = requests.ending_on(*oldest, flow.responder_mtu()),
+    Overdue overdue{.failed = flow.requester.describe_failure(*oldest, flow.responder_mtu()),
                     .wait = until - oldest->time,
-                    .requests = static_cast<std::uint64_t>(std::ranges::count_if(outstanding, waits))};
-    overdue.ending.sends = 1 + retries.in_silence;
+                    .requests = waiting};
+    overdue.failed.sends = 1 + retries.in_silence;
     const bool may_lack_answers =
         has_gaps(flow) || has_gaps(*flow.peer) || end.drops.within(oldest->time, deadline) > Duration{};
-    if (may_lack_answers || outstanding.size() > widest_window) return overdue;
+    if (may_lack_answers || in_flight.size() > widest_window) return overdue;
     const bool was_last_try =
         timeout != 0 ? retries.in_silence >= agreed.retry_count.value_or(most_retries) : retries.in_silence > 0;
     if (was_last_try && flow.traffic.last < deadline) {
@@ -69,15 +105,14 @@ Finding finding_for(const Overdue& overdue) {
          "Later requests get none either: the peer has gone silent, or the capture no longer holds what it sends."},
         {Severity::note, "It is long overdue, but no retry follows, so the capture probably missed it."},
     });
-    Finding finding = make_finding(rules::request_unanswered, overdue.ending.request,
-                                   {.seen = overdue.ending.sends, .subject = "request"});
+    Finding finding = make_finding(rules::request_unanswered, overdue.failed.request,
+                                   {.seen = overdue.failed.sends, .subject = "request"});
     std::tie(finding.severity, finding.outcome) = outcomes.at(raw(overdue.kind));
     return finding;
 }
 
 void judge_last_request(Flow& flow, Reporter& report, const CaptureEnd& end) {
-    const Stream& requests = flow.requests;
-    if (const auto ending = requests.unanswered()) {
+    if (const auto ending = flow.requester.unanswered()) {
         const bool may_have_succeeded = flow.peer == nullptr && ending->sends <= most_retries;
         report.raise(make_finding(
             rules::request_unanswered, ending->request,
@@ -86,12 +121,8 @@ void judge_last_request(Flow& flow, Reporter& report, const CaptureEnd& end) {
              .outcome = may_have_succeeded
                             ? "The capture holds nothing from the other side, so the last try may have succeeded."
                             : ""}));
-    } else if (requests.has_run_out_of_retries()) {
-        const Retries& retries = requests.recovery().retries();
-        report.raise(make_finding(rules::retries_exhausted, retries.due,
-                                  {.seen = retries.is_due_to_rnr ? retries.not_ready : retries.counted,
-                                   .subject = retries.is_due_to_rnr ? "RNR retry count" : "retry count",
-                                   .related = requests.agreed().frame}));
+    } else if (flow.requester.has_run_out_of_retries()) {
+        report.raise(flow.recovery().retries().exhaustion(flow.board().agreed()));
     } else if (const auto overdue = find_overdue(flow, end)) {
         flow.overdue = std::make_unique<Overdue>(*overdue);
         report.raise(finding_for(*overdue));
@@ -125,28 +156,20 @@ void tie_notices(ConnectionTable& table, Sink& sink) {
 }
 
 void judge_ending(Flow& flow, FlowReporter& report, const CaptureEnd& end) {
-    Stream& requests = flow.requests;
-    const Stream::Context context = report.context();
-    requests.finish(context);
-    if (end.has_copies) requests.dismiss_doubtful_retries();
+    flow.requester.finish(report.context(), end.has_copies);
     judge_last_request(flow, report, end);
-    if (flow.traffic.is_self_addressed && !context.hears_answers && !flow.opened_with_response) {
+    const Retransmissions& retransmissions = flow.recovery().retransmissions();
+    if (flow.traffic.is_self_addressed && flow.peer == nullptr && !flow.opened_with_response) {
         Finding finding = make_finding(rules::self_addressed, flow.traffic.first, {});
-        if (requests.resends().resent() == 0) finding.severity = Severity::note;
+        if (retransmissions.count() == 0) finding.severity = Severity::note;
         report.raise(finding);
     }
-    if (const Resends& resends = requests.resends(); resends.overtaken() > 0 && requests.latest_recovery() == 0)
-        report.raise(make_finding(rules::out_of_order, resends.first_overtaken(), {.seen = resends.overtaken()}));
-    if (const PsnSequence& psns = requests.sequence();
-        flow.service == Service::uc && psns.psns_seen() < psns.psns_sent()) {
-        report.raise(make_finding(rules::uc_gap, flow.first_gap.frame != 0 ? flow.first_gap : flow.traffic.first,
-                                  {.seen = psns.psns_sent() - psns.psns_seen(), .expected = psns.psns_sent()}));
-    }
-    if (const std::uint64_t uncaptured = requests.psns_uncaptured(); uncaptured > 0) {
-        const Moment& at = flow.first_gap.frame != 0 ? flow.first_gap : requests.latest_progress();
-        report.raise(
-            make_finding(rules::capture_loss, at, {.seen = uncaptured, .expected = requests.sequence().psns_sent()}));
-    }
+    if (retransmissions.reordering().packets > 0 && flow.recovery().latest_nak_or_retry() == 0)
+        report.raise(note_reordering(retransmissions.reordering(), "request"));
+    if (const Reordering& reads = flow.responses->reordered_reads;
+        reads.packets > 0 && flow.peer->recovery().latest_nak_or_retry() == 0)
+        report.raise(note_reordering(reads, "READ response"));
+    flow.board().report_gaps(flow.service, flow.traffic.first, report);
 }
 
 }  // namespace rdmascope

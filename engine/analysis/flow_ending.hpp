@@ -5,6 +5,11 @@
 
 namespace rdmascope {
 
+namespace rules {
+extern const Rule request_unanswered;
+extern const Rule self_addressed;
+}  // namespace rules
+
 struct CaptureEnd {
     Time time{};
     bool has_copies = false;

@@ -4,11 +4,10 @@
 #include <utility>
 
 #include "engine/analysis/flow.hpp"
-#include "engine/analysis/prefetch.hpp"
 
 namespace rdmascope {
 
-/// Open addressing with linear probing. It holds each key's latest flow, and never removes one.
+/// Open addressing with linear probing. It holds each key's latest flow, which leads to those of other tenants. It never removes one.
 class FlowIndex {
 public:
     Flow* find(const FlowKey& key) const { return slots_[position_of(key, key.hash())].flow; }
@@ -21,7 +20,8 @@ public:
         slot = {&flow, hash};
     }
 
-    void prefetch_slot(std::uint32_t hash) const { prefetch(slots_[home_of(hash)]); }
+    /// What a search for this hash reads first.
+    const void* slot_of(std::uint32_t hash) const { return &slots_[home_of(hash)]; }
 
     /// Almost always the flow whose key has this hash. It reads no flow.
     const Flow* guess(std::uint32_t hash) const {

@@ -1,9 +1,8 @@
-// Hands what a flow's stream concludes to the finding queue and the sink.
+// Hands what the layers conclude about a flow to the finding queue.
 #pragma once
 
 #include "engine/analysis/finding_queue.hpp"
 #include "engine/analysis/matchmaker.hpp"
-#include "engine/analysis/rules/limit_rules.hpp"
 
 namespace rdmascope {
 
@@ -13,31 +12,36 @@ struct Stall {
     Time until{};
 };
 
-/// Beyond this, further stalls are not compared with each other.
-inline constexpr std::size_t max_stalls = 1 << 16;
-
 class FlowReporter final : public Reporter {
 public:
     struct Outlets {
         FindingQueue& findings;
         Sink& sink;
-        Matchmaker& matchmaker;
+        Matchmaker& pairing;
         std::vector<Stall>& stalls;
     };
 
-    FlowReporter(Flow& flow, const Outlets& outlets) : flow_{flow}, to_{outlets} {}
+    FlowReporter(Flow& flow, const Outlets& outlets) : Reporter{outlets.sink, flow.id}, flow_{flow}, to_{outlets} {}
 
     /// It lasts as long as this reporter.
-    Stream::Context context() {
+    FlowContext context() {
         const Flow* peer = flow_.peer;
-        return {*this, flow_.responder_mtu(), peer != nullptr,
-                peer != nullptr ? &peer->requests.recovery().waits() : nullptr};
+        return {*this, mtu_of_reads(), peer != nullptr ? &peer->requester.lazy_recovery() : nullptr};
     }
 
-    void raise(const Finding& finding) override { to_.findings.raise(finding, {.flow = flow_.id}); }
+    /// If the two flows have different MTUs, they may be wrongly paired, and then the requester's own is right.
+    std::optional<PathMtu> mtu_of_reads() const {
+        const auto own = flow_.payload_sizes.mtu();
+        const auto responders = flow_.responder_mtu();
+        return own && own != responders && !to_.pairing.is_sure_of(flow_) ? own : responders;
+    }
+
+    void raise(const Finding& finding) override {
+        to_.findings.raise(finding, finding.rule->once_per_capture ? Owner{} : Owner{.flow = flow_.id});
+    }
 
     void raise_if_paired_for_sure(const Finding& finding) override {
-        const auto is_sure = [&matchmaker = to_.matchmaker, &flow = flow_] { return matchmaker.is_sure_of(flow); };
+        const auto is_sure = [&pairing = to_.pairing, &flow = flow_] { return pairing.is_sure_of(flow); };
         if (is_sure()) to_.findings.raise(finding, {.flow = flow_.id}, is_sure);
     }
 
@@ -53,20 +57,14 @@ public:
         to_.findings.explain(frame, cause, is_final);
     }
 
-    void answered(FrameNumber request, FrameNumber answer) override { to_.sink.answered(request, answer); }
-
-    void completed(FrameNumber request, FrameNumber answer, Duration latency) override {
-        to_.sink.completed(request, answer, latency);
-    }
-
     void stalled(const Moment& from, Time until) override {
         std::vector<Stall>& stalls = to_.stalls;
         if (!stalls.empty() && stalls.back().flow == flow_.id && from.time <= stalls.back().until) {
             stalls.back().until = std::max(stalls.back().until, until);
-        } else if (stalls.size() < max_stalls) {
+        } else if (stalls.size() < limits::stalls.max) {
             stalls.push_back({flow_.id, from, until});
         } else {
-            to_.findings.raise(rules::make_note(rules::Limit::stalls, max_stalls, from), {});
+            raise(make_finding(limits::stalls, from));
         }
     }
 

@@ -4,40 +4,32 @@
 
 #include "engine/analysis/flow_checks.hpp"
 #include "engine/analysis/reuse.hpp"
-#include "engine/analysis/rules/connection_rules.hpp"
 #include "engine/wire/conformance.hpp"
 
 namespace rdmascope {
 namespace {
 
-using Arrival = PsnSequence::Arrival;
-using Step = Resends::Step;
-
-constexpr std::size_t max_remembered_responses = 64;
-constexpr std::size_t short_queue = 8;
-
-void remember(std::vector<Response>& responses, const Response& response) {
-    if (responses.size() == max_remembered_responses) responses.erase(responses.begin());
-    responses.push_back(response);
+bool is_malformed(std::span<const Finding> findings) {
+    return std::ranges::any_of(
+        findings, [](const Finding& it) { return it.severity == Severity::error && !it.rule->follows_evidence; });
 }
 
-bool is_error(const Finding& finding) {
-    return finding.severity == Severity::error && !finding.rule->follows_evidence;
+/// A router changes the hop limit along with the segment, and the PSNs go on. A response has no PSNs of its own.
+bool has_passed_router(const Flow& flow, const Packet& packet) {
+    constexpr RelativePsn nearby = 8;
+    const PsnSequence& psns = flow.board().psns();
+    return flow.traffic.hop_limit != hop_limit_of(packet) &&
+           (packet.opcode.is_response() || !psns.is_started() || psns.distance_to(psns.unwrap(packet.psn)) <= nearby);
 }
 
 }  // namespace
 
-void FlowTracker::follow(PacketEvent& event, bool damaged, std::vector<Finding>& out) {
-    const Observed& on = event.observed;
+FlowId FlowTracker::follow(const Observed& on, MirrorDoubt doubt, std::vector<Finding>& out) {
     const Packet& packet = on.packet;
-    if (packet.opcode.service == Service::cnp) {
-        event.owner.flow = follow_notice(on).id;
-        return;
-    }
+    if (packet.opcode.service == Service::cnp) return follow_notice(on).id;
 
     Flow& flow = flow_for(on, out);
-    event.owner.flow = flow.id;
-    if (flow.service != packet.opcode.service) return;
+    if (flow.service != packet.opcode.service) return flow.id;
     if (flow.traffic.packets == 0) flow.opened_with_response = packet.opcode.is_response();
     watch_for_reuse(flow, on);
     flow.traffic.add(on);
@@ -46,32 +38,34 @@ void FlowTracker::follow(PacketEvent& event, bool damaged, std::vector<Finding>&
         ++flow.traffic.messages;
         flow.traffic.bytes += packet.payload_length();
         table_.identify(flow);
-        return;
+        outlets_.sink.posted(message_starting_with(on, flow.id));
+        return flow.id;
     }
 
     check_source_port(flow, on, out);
     check_pkey(flow, on, out);
     if (packet.opcode.is_response()) {
-        follow_response(flow, event, damaged, out);
+        follow_response(flow, on, doubt, out);
     } else {
-        follow_request(flow, event, damaged, out);
+        follow_request(flow, on, doubt, out);
     }
-    if (flow.traffic.packets > 1) return;
+    if (flow.traffic.packets > 1) return flow.id;
     // UC has no responses to pair it by.
     if (flow.service == Service::uc && flow.peer == nullptr) pair(flow, matchmaker_.find_by_linux_port(flow));
     if (flow.peer != nullptr && flow.peer->traffic.packets > 0 &&
         (flow.peer->traffic.framing == Framing::roce_v1) != (packet.framing == Framing::roce_v1))
         FlowReporter{flow, outlets_}.note(rules::Quirk::mixed_roce_versions, flow.traffic.first);
+    return flow.id;
 }
 
 /// A CNP goes the way of the responses, to the QP that must slow down.
-[[gnu::noinline]] Flow& FlowTracker::follow_notice(const Observed& on) {
+Flow& FlowTracker::follow_notice(const Observed& on) {
     FlowKey key = FlowKey::of(on.packet);
-    Flow* flow = table_.find(key);
+    Flow* flow = table_.find(key, on.packet.segment);
     key.is_notices = true;
-    if (flow == nullptr) flow = table_.find(key);
+    if (flow == nullptr) flow = table_.find(key, on.packet.segment);
     if (flow == nullptr) {
-        flow = &table_.add_flow(key, Service::cnp);
+        flow = &table_.add_flow(key, on.packet.segment, Service::cnp);
         flow->traffic.first = {on.frame, on.time};
         flow->opened_with_response = true;
     }
@@ -82,65 +76,74 @@ void FlowTracker::follow(PacketEvent& event, bool damaged, std::vector<Finding>&
 Flow& FlowTracker::flow_for(const Observed& on, std::vector<Finding>& out) {
     const Packet& packet = on.packet;
     const FlowKey key = FlowKey::of(packet);
-    Flow* flow = table_.find(key);
+    Flow* flow = table_.find(key, packet.segment);
+    if (flow == nullptr) flow = find_across_router(key, on);
+    if (flow != nullptr) flow->tenant.add(packet.segment);
     if (flow != nullptr && flow->service == packet.opcode.service) {
         if (starts_new_connection(*flow, on)) return replace(*flow);
-        const bool settles_fork = packet.opcode.is_response() && flow->peer != nullptr && flow->peer->fork;
-        return settles_fork ? settle_fork(*flow, Response::of(on)) : *flow;
+        const bool settles_reuse = packet.opcode.is_response() && flow->peer != nullptr && flow->peer->checkpoint;
+        return settles_reuse ? settle_reuse(*flow, Response::of(on)) : *flow;
     }
     // Without CM, another service is as likely to be the QPN's next user.
-    if (flow == nullptr || flow->announced_in == 0) return table_.add_flow(key, packet.opcode.service);
-
-    if (flow->service != Service::rd) {
-        out.push_back(make_finding(rules::service_mismatch, on,
-                                   {.place = packet.place_of(Bth::opcode),
-                                    .seen = raw(packet.opcode.code),
-                                    .subject = to_string(flow->service),
-                                    .related = flow->announced_in}));
-    }
+    if (flow == nullptr || flow->announced_in == 0) return table_.add_flow(key, packet.segment, packet.opcode.service);
+    check_service(*flow, on, out);
     return *flow;
 }
 
+/// The flow of another segment that the packet belongs to all the same. CM announces a flow in the segment of the
+/// opposite direction, which differs if a router lies between.
+Flow* FlowTracker::find_across_router(const FlowKey& key, const Observed& on) {
+    std::size_t tenants = 0;
+    for (Flow* flow = table_.first_tenant(key); flow != nullptr; flow = flow->other_tenant) {
+        if (flow->is_retired) continue;
+        if (flow->traffic.packets == 0 || has_passed_router(*flow, on.packet)) return flow;
+        if (++tenants < limits::tenants.max) continue;
+        outlets_.findings.raise(make_finding(limits::tenants, {on.frame, on.time}), {});
+        return flow;
+    }
+    return nullptr;
+}
+
 /// Returns the flow that the response belongs to.
-[[gnu::noinline]] Flow& FlowTracker::settle_fork(Flow& responder, const Response& response) {
+Flow& FlowTracker::settle_reuse(Flow& responder, const Response& response) {
     Flow& requester = *responder.peer;
-    if (!shows_reuse(*requester.fork, response)) {
-        if (response.msn) requester.fork.reset();
+    if (!shows_reuse(*requester.checkpoint, response)) {
+        if (response.msn) requester.checkpoint.reset();
         return responder;
     }
     split(requester);
     retire_peer(requester);
-    Flow* successor = table_.find(responder.key);
-    return successor != nullptr ? *successor : table_.add_flow(responder.key, responder.service);
+    const Segment segment = responder.tenant.segment();
+    Flow* successor = table_.find(responder.key, segment);
+    return successor != nullptr ? *successor : table_.add_flow(responder.key, segment, responder.service);
 }
 
 /// The flow's QPN has a new user, and so has its peer's.
-[[gnu::noinline]] Flow& FlowTracker::replace(Flow& flow) {
-    flow.fork.reset();
+Flow& FlowTracker::replace(Flow& flow) {
+    flow.checkpoint.reset();
     table_.identify(flow);
     retire_peer(flow);
     matchmaker_.withdraw(flow);
-    return table_.add_flow(flow.key, flow.service);
+    return table_.add_flow(flow.key, flow.tenant.segment(), flow.service);
 }
 
 void FlowTracker::retire_peer(const Flow& ended) {
     Flow* peer = ended.peer;
     if (peer == nullptr) return;
-    if (peer->fork && peer->fork->traffic_since.first.time > ended.traffic.last) {
+    if (peer->checkpoint && peer->checkpoint->traffic_since.first.time > ended.traffic.last) {
         split(*peer);
     } else {
         peer->is_retired = true;
     }
 }
 
-/// The flow goes back to its fork, and what has come since moves to a flow of its own.
+/// The flow goes back to its checkpoint, and what has come since moves to a flow of its own.
 void FlowTracker::split(Flow& flow) {
-    const std::unique_ptr<Fork> fork = std::move(flow.fork);
-    const Moment began = fork->traffic_since.first;
-    pending_ += fork->requests.outstanding().size() - flow.requests.outstanding().size();
-    flow.requests = std::move(fork->requests);
-    flow.traffic = fork->traffic;
-    if (flow.first_gap.frame >= began.frame) flow.first_gap = {};
+    const std::unique_ptr<QpnReuseCheckpoint> checkpoint = std::move(flow.checkpoint);
+    const Moment began = checkpoint->traffic_since.first;
+    in_flight_ += checkpoint->requester.board().in_flight().size() - flow.board().in_flight().size();
+    flow.requester = std::move(checkpoint->requester);
+    flow.traffic = checkpoint->traffic;
     outlets_.findings.excuse(flow.id, began.frame);
     const auto recent =
         std::find_if(stalls_.rbegin(), stalls_.rend(), [&](const Stall& it) { return it.until < began.time; }).base();
@@ -148,84 +151,80 @@ void FlowTracker::split(Flow& flow) {
                   stalls_.end());
 
     matchmaker_.withdraw(flow);
-    Flow& successor = table_.add_flow(flow.key, flow.service);
-    successor.traffic = fork->traffic_since;
-    for (const Request& request : fork->since) feed(successor, request);
+    Flow& successor = table_.add_flow(flow.key, flow.tenant.segment(), flow.service);
+    successor.traffic = checkpoint->traffic_since;
+    for (Request& request : checkpoint->since) feed(successor, request);
 }
 
-void FlowTracker::follow_request(Flow& flow, PacketEvent& event, bool damaged, std::vector<Finding>& out) {
-    const Observed& on = event.observed;
-    const Arrival arrival = flow.requests.arrival_of(on.packet.psn, flow.responder_mtu());
+void FlowTracker::follow_request(Flow& flow, const Observed& on, MirrorDoubt doubt, std::vector<Finding>& out) {
+    const Arrival arrival = flow.requester.board().arrival_of(on.packet.psn, FlowReporter{flow, outlets_}.mtu_of_reads());
     if (arrival != Arrival::repeat && arrival != Arrival::late) {
         flow.messages.check(on, arrival == Arrival::next, out);
         if (flow.peer != nullptr && !flow.peer->responses->damaged.empty()) settle_responses(flow.peer, std::nullopt);
     }
     Request request = Request::of(on);
-    request.damaged = damaged;
-    request.may_be_copy = event.may_be_copy;
-    request.follows_copies = event.follows_copies;
-    request.is_malformed = std::ranges::any_of(out, is_error);
-    if (flow.fork) flow.fork->since.push_back(request);
+    request.doubt = doubt;
+    request.is_damaged = has_wrong_checksum(out);
+    request.is_malformed = is_malformed(out);
+    if (flow.checkpoint) flow.checkpoint->since.push_back(request);
 
-    const Stream::Passage passage = feed(flow, request);
-    if (passage.step == Step::starts_run) settle_responses(flow.peer, flow.requests.resends().run_psn());
-    if (passage.step != Step::starts_run && passage.step != Step::continues_run) return;
-    event.resends = passage.previous;
-    if (flow.peer != nullptr) flow.peer->responses.edit().next_read_psn.reset();
+    if (feed(flow, request) != Arrival::repeat && on.packet.opcode.starts_message())
+        outlets_.sink.posted(message_starting_with(on, flow.id));
+    if (!request.is_retransmission || flow.peer == nullptr) return;
+    flow.peer->responses.edit().next_read_psn.reset();
+    if (const Recovery& recovery = flow.recovery(); recovery.latest_retry() == on.frame)
+        settle_responses(flow.peer, flow.board().psns().on_the_wire(recovery.retries().psn));
 }
 
-Stream::Passage FlowTracker::feed(Flow& flow, const Request& request) {
-    const bool is_first = flow.requests.sequence().psns_seen() == 0;
-    const bool had_start = flow.requests.sequence().is_started();
-    const Stream::Passage passage = add_request(flow, request);
-    if (passage.arrival == Arrival::restart) {
+Arrival FlowTracker::feed(Flow& flow, Request& request) {
+    const bool is_first = flow.board().psns().psns_seen() == 0;
+    FlowReporter report{flow, outlets_};
+    in_flight_ -= flow.board().in_flight().size();
+    const Arrival arrival = flow.requester.on_request(request, report.context());
+    in_flight_ += flow.board().in_flight().size();
+    if (in_flight_ > limits_.requests_in_flight) keep_within_limit(flow, request);
+
+    if (arrival == Arrival::restart) {
         flow.payload_sizes.forget_inference();
         matchmaker_.withdraw(flow);
     }
     if (is_first && flow.announced_in == 0) matchmaker_.enrol(flow);
-    if (flow.peer == nullptr && (is_first || passage.arrival == Arrival::restart)) matchmaker_.offer(flow);
-    if (passage.arrival == Arrival::ahead && had_start && flow.first_gap.frame == 0) flow.first_gap = request.moment();
+    if (flow.peer == nullptr && (is_first || arrival == Arrival::restart)) matchmaker_.offer(flow);
 
-    // UC never sends again, so there even a PSN that comes twice is news.
-    if (passage.arrival != Arrival::repeat || flow.service == Service::uc) {
+    // UC never retransmits, so there even a PSN that comes twice is news.
+    if (arrival != Arrival::repeat || flow.service == Service::uc) {
         flow.traffic.messages += info(request.opcode).ends_message() ? 1U : 0U;
-        flow.traffic.bytes += request.is_fetch() ? 0 : request.length;
+        flow.traffic.bytes += request.is_rd_atomic() ? 0 : request.length;
     }
-    return passage;
+    return arrival;
 }
 
-/// Once all flows together hold too many requests, only the short queues may grow.
-Stream::Passage FlowTracker::add_request(Flow& flow, const Request& request) {
-    const std::size_t before = flow.requests.outstanding().size();
-    const bool is_crowded = pending_ >= limits_.pending_requests;
-    FlowReporter report{flow, outlets_};
-    Stream::Context context = report.context();
-    if (is_crowded) context.room = std::max(before, short_queue);
-
-    const Stream::Passage passage = flow.requests.on_request(request, context);
-    pending_ += flow.requests.outstanding().size() - before;
-    if (passage.displaces_oldest) {
-        outlets_.findings.raise(is_crowded
-                                    ? make_note(rules::Limit::all_pending_requests, limits_.pending_requests, request)
-                                    : make_note(rules::Limit::pending_requests, Outstanding::limit, request),
-                                {});
-    }
-    return passage;
+/// One QP that is never acknowledged must not take the room of all others, so each may still grow to its share.
+void FlowTracker::keep_within_limit(Flow& flow, const Moment& at) {
+    constexpr std::size_t min_share = 8;
+    if (flow.board().in_flight().size() <= std::max(limits_.requests_in_flight / table_.flow_count(), min_share)) return;
+    flow.requester.board().forget_oldest_request();
+    --in_flight_;
+    outlets_.findings.raise(make_finding(limits::requests_in_flight, at, limits_.requests_in_flight), {});
 }
 
-void FlowTracker::follow_response(Flow& flow, const PacketEvent& event, bool damaged, std::vector<Finding>& out) {
-    const Observed& on = event.observed;
+void FlowTracker::follow_response(Flow& flow, const Observed& on, MirrorDoubt doubt, std::vector<Finding>& out) {
     const Packet& packet = on.packet;
     if (!packet.headers_fit()) return;
     Response response = Response::of(on);
-    response.may_be_copy = event.may_be_copy;
-    if (damaged) remember(flow.responses.edit().damaged, response);
-
-    const Rule* nak_rule = response.answer() != Answer::ack ? count_nak(flow.responses.edit(), response) : nullptr;
+    response.doubt = doubt;
+    if (has_wrong_checksum(out)) {
+        std::vector<Response>& damaged = flow.responses.edit().damaged;
+        if (damaged.size() == limits::damaged_responses.max) damaged.erase(damaged.begin());
+        damaged.push_back(response);
+    }
+    if (response.is_nak()) response.follows_rnr_nak = flow.responses->naks.follows_rnr_nak(response);
     if (flow.peer == nullptr) seek_requester(flow, response);
-    FlowReporter report{flow, outlets_};
-    if (response.operation() == Operation::read_response) check_read_response(flow, on, report, out);
-    if (nak_rule != nullptr) report.raise(nak_finding(*nak_rule, flow, on, response));
+    if (response.operation() == Operation::read_response) {
+        FlowReporter report{flow, outlets_};
+        check_read_response(flow, on, response, report, out);
+    }
+    if (response.is_nak()) report_nak(flow, response);
     if (flow.peer == nullptr) return;
 
     deliver(*flow.peer, response);
@@ -235,14 +234,24 @@ void FlowTracker::follow_response(Flow& flow, const PacketEvent& event, bool dam
     }
 }
 
+void FlowTracker::report_nak(Flow& responder, Response nak) {
+    const Flow* requester = responder.peer;
+    if (requester != nullptr) nak.psn = requester->board().psns().unwrap(nak.wire_psn);
+    const Request* request = requester != nullptr ? requester->board().in_flight().find(nak.psn) : nullptr;
+    auto finding = responder.responses.edit().naks.add(nak, request != nullptr ? request->frame : 0);
+    if (!finding) return;
+    if (finding->cause && requester != nullptr) finding->cause = requester->recovery().cause_for(nak, requester->board());
+    outlets_.findings.raise(*finding, {.flow = responder.id});
+}
+
 /// If this finds the requester, the caller delivers `response`.
-[[gnu::noinline]] void FlowTracker::seek_requester(Flow& responder, const Response& response) {
+void FlowTracker::seek_requester(Flow& responder, const Response& response) {
     std::vector<Response>& unmatched = responder.unmatched;
     unmatched.push_back(response);
     matchmaker_.wait(responder);
     Flow* requester = matchmaker_.find_requester(responder, false);
-    if (requester == nullptr && unmatched.size() >= Matchmaker::patience) {
-        // Answers start in the order of the requests, so those who have waited longer choose first.
+    if (requester == nullptr && unmatched.size() >= limits::unpaired_responses.max) {
+        // Responses start in the order of the requests, so those who have waited longer choose first.
         while (responder.peer == nullptr) {
             Flow& next = matchmaker_.take_longest_waiting(responder);
             if (&next == &responder) break;
@@ -257,7 +266,7 @@ void FlowTracker::follow_response(Flow& flow, const PacketEvent& event, bool dam
     pair(responder, requester);
 }
 
-[[gnu::noinline]] void FlowTracker::pair(Flow& one, Flow* other) {
+void FlowTracker::pair(Flow& one, Flow* other) {
     if (other == nullptr) return;
     table_.pair(one, *other);
     deliver_unmatched(one);
@@ -270,38 +279,37 @@ void FlowTracker::deliver_unmatched(Flow& responder) {
 }
 
 void FlowTracker::deliver(Flow& requester, const Response& response) {
-    if (response.answer() == Answer::reserved) return;
-    requester.payload_sizes.acknowledged(response.last_acknowledged());
+    if (response.answer() != Answer::reserved) requester.payload_sizes.acknowledged(response.is_nak() ? response.wire_psn - 1 : response.wire_psn);
     FlowReporter report{requester, outlets_};
-    pending_ -= requester.requests.outstanding().size();
-    requester.requests.on_response(response, report.context());
-    pending_ += requester.requests.outstanding().size();
+    in_flight_ -= requester.board().in_flight().size();
+    requester.requester.on_response(response, report.context());
+    in_flight_ += requester.board().in_flight().size();
 }
 
 /// The requester has gone back to a PSN or, without one, has carried on.
-void FlowTracker::settle_responses(Flow* responder, std::optional<Psn> resent_from) {
+void FlowTracker::settle_responses(Flow* responder, std::optional<Psn> retry_from) {
     ResponseSide* side = responder != nullptr ? responder->responses.if_edited() : nullptr;
     if (side == nullptr) return;
     for (const Response& response : side->damaged) {
-        if (!resent_from || response.psn - *resent_from >= 0)
-            outlets_.findings.settle(response.frame, resent_from ? Evidence::dropped : Evidence::carried_on);
+        if (!retry_from || response.wire_psn - *retry_from >= 0)
+            outlets_.findings.settle(response.frame, retry_from ? Evidence::dropped : Evidence::carried_on);
     }
-    if (resent_from) side->damaged.clear();
+    if (retry_from) side->damaged.clear();
 }
 
-Flow& FlowTracker::announce(Connection& connection, std::size_t sender, Qpn dest_qp, const Agreement& agreed) {
+Flow& FlowTracker::announce(Connection& connection, std::size_t sender, Qpn dest_qp, const Segment& segment, const CmQpParams& agreed) {
     const FlowKey key{connection.addresses.at(sender), connection.addresses.at(1 - sender), dest_qp};
-    Flow* flow = table_.find(key);
+    Flow* flow = table_.find(key, segment);
     // The capture may hold the first data before the message that announces it.
     const bool came_early = flow != nullptr && flow->traffic.first.frame > connection.first_frame &&
                             (!flow->connection || flow->connection == connection.id);
     if (!came_early) {
         if (flow != nullptr) matchmaker_.withdraw(*flow);
-        flow = &table_.add_flow(key, connection.service);
+        flow = &table_.add_flow(key, segment, connection.service);
         flow->messages.expect_start();
     }
     flow->announced_in = agreed.frame;
-    flow->requests.announce(agreed);
+    flow->requester.announce(agreed);
     table_.attach(*flow, connection, sender);
     if (flow->peer == nullptr) {
         matchmaker_.offer(*flow);
@@ -340,10 +348,8 @@ void FlowTracker::finish(const CaptureEnd& end) {
     for (Flow* flow : unpaired) {
         if (flow->peer == nullptr && flow->service != Service::ud) pair(*flow, matchmaker_.find_by_linux_port(*flow));
     }
-    constexpr std::size_t lead = 4;
     bool has_notices = false;
     for (Flow& flow : table_.flows()) {
-        if (const std::size_t soon = raw(flow.id) + lead; soon < table_.flow_count()) prefetch(table_.flows()[soon]);
         has_notices |= flow.key.is_notices;
         if (flow.key.is_notices) continue;
         table_.identify(flow);

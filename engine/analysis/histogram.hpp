@@ -3,7 +3,6 @@
 
 #include <vector>
 
-#include "engine/analysis/prefetch.hpp"
 #include "engine/wire/types.hpp"
 
 namespace rdmascope {
@@ -14,9 +13,6 @@ public:
     void add(Duration duration);
     void add(const Histogram& other);
 
-    void prefetch() const {
-        rdmascope::prefetch(buckets_.data(), std::min(buckets_.size(), usual_buckets) * sizeof(Bucket));
-    }
     std::uint64_t count() const { return count_; }
 
     // These are 0 while it is empty.
@@ -27,8 +23,6 @@ public:
     Duration percentile(double share) const;
 
 private:
-    static constexpr std::size_t usual_buckets = 64;
-
     struct Bucket {
         std::uint64_t index : 12;
         std::uint64_t count : 52;

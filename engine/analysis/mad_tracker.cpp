@@ -38,7 +38,13 @@ void MadTracker::follow(const Observed& on, const Owner& owner, std::vector<Find
         // A response that a tap recorded just ahead of its request still answers it.
         const bool was_answered_early = exchange != nullptr && transactions_[exchange->index].requests == 0 &&
                                         on.time - exchange->first_time < shortest_timeout;
-        on_request(is_over && !was_answered_early ? begin(key, on, owner) : *exchange, on, rmpp, out);
+        const std::uint32_t crc = crc32_of(packet.payload());
+        if (exchange != nullptr && exchange->latest_request != 0 && exchange->request_crc == crc)
+            sink_.retransmitted(on.frame, exchange->latest_request);
+        if (is_over && !was_answered_early) exchange = &begin(key, on, owner);
+        exchange->latest_request = on.frame;
+        exchange->request_crc = crc;
+        on_request(*exchange, on, rmpp, out);
     }
 }
 

@@ -41,6 +41,8 @@ private:
         Time first_time{};
         Time latest_time{};
         FrameNumber request = 0;  ///< its latest transmission, until a response comes
+        FrameNumber latest_request = 0;
+        std::uint32_t request_crc = 0;
         FrameNumber first_response = 0;
         bool segment_was_resent = false;
         bool was_aborted = false;

@@ -23,6 +23,15 @@ std::uint64_t route_of(const Flow& flow) {
     return route_hash(flow.key.source, flow.key.destination);
 }
 
+Psn first_psn_of(const Flow& flow) {
+    return flow.board().psns().on_the_wire(flow.board().psns().first());
+}
+
+/// A router may lie between the two directions, so this is no more than a hint.
+bool is_same_tenant(const Flow& one, const Flow& other) {
+    return one.tenant.admits(other.tenant.segment());
+}
+
 bool could_pair(const Flow& one, const Flow& other) {
     return &one != &other && other.peer == nullptr && one.service == other.service &&
            one.key.source == other.key.destination && one.key.destination == other.key.source;
@@ -38,6 +47,7 @@ bool has_linux_port(const Flow& flow, const Flow& other) {
 struct Fit {
     int port_affinity = 0;
     int psn_score = 0;
+    bool is_same_tenant = false;
     bool is_timely = false;
     bool ports_name_qps = false;
 
@@ -69,12 +79,13 @@ void weigh_ports(const Flow& requester, const Flow& responder, Fit& fit) {
 
 /// Nothing if no response comes near the flow's PSNs.
 std::optional<Candidate> assess(Flow& requester, const Flow& responder) {
-    const Stream& requests = requester.requests;
-    if (!requests.sequence().is_started()) return std::nullopt;
-    Candidate candidate{.flow = &requester};
+    const Scoreboard& board = requester.board();
+    if (!board.psns().is_started()) return std::nullopt;
+    Candidate candidate{.flow = &requester, .fit = {.is_same_tenant = is_same_tenant(requester, responder)}};
     for (const Response& response : responder.unmatched) {
-        const std::uint32_t distance = requests.sequence().distance_to(response.psn);
-        const Request* request = requests.outstanding().find(response.psn);
+        const RelativePsn psn = board.psns().unwrap(response.wire_psn);
+        const RelativePsn distance = board.psns().distance_to(psn);
+        const Request* request = board.in_flight().find(psn);
         const bool is_exact = request != nullptr && request->frame < response.frame &&
                               (request->completed_by() == response.operation() || response.answer() != Answer::ack);
         candidate.fit.psn_score += int{distance <= max_psn_distance} + int{distance == 0} + int{is_exact};
@@ -93,15 +104,15 @@ std::optional<Candidate> assess(Flow& requester, const Flow& responder) {
 }  // namespace
 
 void Matchmaker::enrol(const Flow& flow) {
-    const Entry entry{route_of(flow), flow.requests.sequence().first().value(), flow.id};
+    const Entry entry{route_of(flow), first_psn_of(flow).value(), flow.id};
     if (enrolled_.empty() || enrolled_.back() != entry) enrolled_.push_back(entry);
 }
 
 void Matchmaker::offer(const Flow& flow) {
     Entries& entries = offered_[flow.id];
-    if (!entries.by_first_psn && flow.requests.sequence().is_started()) {
+    if (!entries.by_first_psn && flow.board().psns().is_started()) {
         entries.by_first_psn =
-            *by_first_psn_.emplace(route_of(flow), flow.requests.sequence().first().value(), flow.id).first;
+            *by_first_psn_.emplace(route_of(flow), first_psn_of(flow).value(), flow.id).first;
         enrol(flow);
     }
     if (!entries.by_port && flow.traffic.source_port)
@@ -128,7 +139,7 @@ Flow& Matchmaker::take_longest_waiting(const Flow& responder) {
 
 Flow* Matchmaker::find_requester(const Flow& responder, bool guess) {
     if (responder.unmatched.empty()) return nullptr;
-    const Psn psn = responder.unmatched.back().psn;
+    const Psn psn = responder.unmatched.back().wire_psn;
     std::optional<Candidate> best;
     bool is_tied = false;
     for (const FlowId id : candidates(responder, psn)) {
@@ -145,22 +156,26 @@ Flow* Matchmaker::find_requester(const Flow& responder, bool guess) {
 }
 
 Flow* Matchmaker::find_by_linux_port(const Flow& flow) {
+    Flow* found = nullptr;
     for (const FlowId id : candidates(flow, std::nullopt)) {
         Flow& other = table_[id];
-        if (could_pair(flow, other) && has_linux_port(flow, other) && has_linux_port(other, flow)) return &other;
+        if (!could_pair(flow, other) || !has_linux_port(flow, other) || !has_linux_port(other, flow)) continue;
+        if (is_same_tenant(flow, other)) return &other;
+        // A twin of either flow may be the right peer.
+        if (found == nullptr && flow.other_tenant == nullptr && other.other_tenant == nullptr) found = &other;
     }
-    return nullptr;
+    return found;
 }
 
 bool Matchmaker::is_sure_of(const Flow& requester) {
     if (requester.peer == nullptr) return false;
     Fit fit;
     weigh_ports(requester, *requester.peer, fit);
-    if (fit.ports_name_qps || requester.requests.agreed().frame != 0) return true;
+    if (fit.ports_name_qps || requester.board().agreed().frame != 0) return true;
 
     // A responder that has found no requester may be the right one.
     const auto waiting = waiting_.lower_bound({route_of(*requester.peer), 0, oldest_flow});
-    const Psn first = requester.requests.sequence().first();
+    const Psn first = first_psn_of(requester);
     if (first.value() < first_distinctive_psn && waiting != waiting_.end() &&
         std::get<0>(*waiting) == route_of(*requester.peer))
         return false;

@@ -9,13 +9,10 @@
 namespace rdmascope {
 
 /// A response names its requester's QP and echoes a PSN. The flow that it answers runs the other way and
-/// has sent that PSN. Where several have, as under NCCL, UDP source ports decide, then later PSNs, and
-/// last of all the order of the requests. Each search looks at a bounded number of flows.
+/// has sent that PSN. Where several have, as under NCCL, UDP source ports decide, then later PSNs, then the
+/// VLAN or VNI, and last of all the order of the requests. Each search looks at a bounded number of flows.
 class Matchmaker {
 public:
-    /// How many responses a flow may collect while its peer is in doubt.
-    static constexpr std::size_t patience = 32;
-
     explicit Matchmaker(ConnectionTable& table) : table_{table} {}
 
     /// Any flow has its first PSN, and so may be the rival of another.

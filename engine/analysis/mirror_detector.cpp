@@ -2,6 +2,8 @@
 
 #include <ranges>
 
+#include "engine/analysis/rules/wording.hpp"
+
 namespace rdmascope {
 namespace {
 
@@ -26,13 +28,6 @@ std::optional<CmMessage> cm_message_in(const Packet& packet) {
     return packet.is_mad() ? CmMessage::in(packet.payload()) : std::nullopt;
 }
 
-std::uint8_t hop_limit_of(const Packet& packet) {
-    if (packet.framing == Framing::ib_local) return 0;
-    const Bytes header = clip(packet.frame, packet.network_at);
-    return (packet.framing == Framing::roce_v2_ipv4 ? peek(header, Ipv4::ttl) : peek(header, Grh::hop_limit))
-        .value_or(0);
-}
-
 Duration lag_behind(const Moment& original, const Observed& on) {
     return std::chrono::abs(on.time - original.time);
 }
@@ -40,41 +35,67 @@ Duration lag_behind(const Moment& original, const Observed& on) {
 /// How much speaks for a recovery that would repeat a packet.
 enum class Sign : std::uint8_t { none, possible, hinted, shown };
 
-Sign sign_for_response(const Packet& packet, FrameNumber original, const Stream& requests) {
-    if (requests.resends().latest_resend() > original) return Sign::shown;
+Sign sign_for_response(const Packet& packet, FrameNumber original, const Flow& requester) {
+    const Recovery& recovery = requester.recovery();
+    if (recovery.retransmissions().latest_frame() > original) return Sign::shown;
     // A retry draws the same responses, even those that were still on their way when it passed.
-    if (requests.recovery().is_retrying() && answer_of(packet.syndrome()) != Answer::sequence_nak) return Sign::hinted;
-    return requests.latest_response().frame > original || requests.latest_recovery() != 0 ? Sign::possible : Sign::none;
+    if (recovery.is_retrying() && answer_of(packet.syndrome()) != Answer::sequence_nak) return Sign::hinted;
+    return requester.board().latest_response().frame > original || recovery.latest_nak_or_retry() != 0 ? Sign::possible : Sign::none;
 }
 
-Sign sign_for_request(const Observed& on, FrameNumber original, Stream& requests, bool is_prompt) {
-    if (requests.latest_recovery() > original) return Sign::shown;
-    const Psn psn = on.packet.psn;
-    const bool was_answered = requests.latest_response().frame > original && requests.latest_response().time <= on.time;
-    if (was_answered && is_prompt) requests.allow_for_unseen_retry(on.time);
+Sign sign_for_request(const Observed& on, FrameNumber original, Flow& flow, bool is_prompt) {
+    if (flow.recovery().latest_nak_or_retry() > original) return Sign::shown;
+    const Scoreboard& board = flow.board();
+    const RelativePsn psn = board.psns().unwrap(on.packet.psn);
+    const bool was_answered = board.latest_response().frame > original && board.latest_response().time <= on.time;
+    if (was_answered && is_prompt) flow.requester.allow_for_unseen_retry(on.time);
 
-    // A response that jumps past a READ or an atomic is an implied NAK.
-    const bool is_fetch = response_to(on.packet.opcode.operation) != Operation::acknowledge;
-    const bool was_passed_over = was_answered && is_fetch && requests.has_heard_beyond(psn);
-    const bool answers_nak = requests.recovery().asked_for() && requests.resends().is_behind(psn);
-    if (was_passed_over || answers_nak || requests.resends().would_continue(psn)) return Sign::hinted;
-    return was_answered || requests.latest_recovery() != 0 ? Sign::possible : Sign::none;
+    // A response that jumps past a READ or an atomic is an implied NAK. So is the ACK for a duplicate, after a retry.
+    const Recovery& recovery = flow.recovery();
+    const bool is_rd_atomic = response_to(on.packet.opcode.operation) != Operation::acknowledge;
+    const bool was_passed_over = was_answered && is_rd_atomic && (board.latest_response_end() > psn + 1 || recovery.latest_nak_or_retry() != 0);
+    const bool answers_nak = recovery.awaits_retry() && psn < board.latest_request();
+    if (was_passed_over || answers_nak || recovery.retransmissions().may_continue_with(psn, board)) return Sign::hinted;
+    return was_answered || recovery.latest_nak_or_retry() != 0 ? Sign::possible : Sign::none;
 }
 
-/// Adapters with adaptive retransmission retry well ahead of the agreed timeout, but only what is unanswered.
-bool is_too_soon_for_timer(const Packet& packet, Duration lag, const Stream& requests, bool has_seen_copies) {
-    const std::uint8_t timeout = requests.agreed().ack_timeout.value_or(0);
+bool is_acknowledged(const Packet& packet, const Flow& requester) {
+    return requester.board().is_acknowledged(requester.board().psns().unwrap(packet.psn));
+}
+
+/// Adapters with adaptive retransmission retry well ahead of the agreed timeout, but only what is not acknowledged.
+bool is_too_soon_for_timer(const Packet& packet, Duration lag, const Flow& requester, bool has_seen_copies) {
+    const std::uint8_t timeout = requester.board().agreed().ack_timeout.value_or(0);
     if (timeout == 0 || lag * timeout_factor > timeout_of(timeout)) return false;
-    return has_seen_copies ||
-           (requests.latest_recovery() == 0 && (lag < shortest_usual_timeout || requests.has_answered(packet.psn)));
+    return has_seen_copies || (requester.recovery().latest_nak_or_retry() == 0 &&
+                               (lag < shortest_usual_timeout || is_acknowledged(packet, requester)));
+}
+
+/// Two tenants may send the very same bytes. One packet changes its segment only at a router.
+bool may_be_original(const RecentFrames::Entry& entry, const Observed& on) {
+    return lag_behind(entry, on) < max_lag &&
+           (!are_different_tenants(entry.segment, on.packet.segment) || entry.hop_limit != hop_limit_of(on.packet));
 }
 
 }  // namespace
 
+constexpr Rule rules::mirror_copy{
+    .id = "mirror-copy",
+    .severity = Severity::note,
+    .title = "The capture holds frames twice",
+    .explanation =
+        "A frame comes again, unchanged but for what a switch or router may change, and its sender did not repeat it: "
+        "it has another hop limit, it has the same IPv4 identification although those vary, or it comes too soon for a "
+        "timeout and no NAK lies between. A mirror on both directions of a port, a capture on both a bond and its "
+        "member, or merging two captures does that.",
+    .consequence = "The receiver presumably got one. Copies count once, and draw no findings of their own.",
+    .describe = [](const Finding& f) { return fill("This frame is a copy of frame {related}.", f); },
+    .once_per_capture = true};
+
 MirrorDetector::Judgement MirrorDetector::judge(const Observed& on) {
     const Packet& packet = on.packet;
     if (!packet.has_bth) return {};
-    Entry* original = recent_.find(packet, [&](const Entry& it) { return lag_behind(it, on) < max_lag; });
+    Entry* original = recent_.find(packet, [&](const Entry& it) { return may_be_original(it, on); });
     Odds odds = original != nullptr ? weigh(on, *original) : Odds::sent_again;
     if (Entry* earlier = original != nullptr && odds < Odds::copy ? find_at_usual_lag(on) : nullptr) {
         original = earlier;
@@ -84,7 +105,7 @@ MirrorDetector::Judgement MirrorDetector::judge(const Observed& on) {
         const FrameNumber same_as = odds == Odds::in_doubt ? original->frame : 0;
         recent_.add(on, hop_limit_of(packet));
         follow_cm(packet);
-        return {same_as, false};
+        return {same_as, false, original == nullptr && has_seen_copies_ && may_copy_forgotten_frame(on)};
     }
     original->was_copied = true;
     original->copys_hop_limit = hop_limit_of(packet);
@@ -96,7 +117,14 @@ MirrorDetector::Judgement MirrorDetector::judge(const Observed& on) {
     return {original->frame, true};
 }
 
-[[gnu::noinline]] MirrorDetector::Odds MirrorDetector::weigh(const Observed& on, const Entry& original) {
+bool MirrorDetector::may_copy_forgotten_frame(const Observed& on) {
+    const Packet& packet = on.packet;
+    if (!recent_.is_full() || on.time - recent_.oldest_time() >= max_lag || packet.opcode.is_response()) return false;
+    const Flow* flow = packet.opcode.is_reliable() ? table_.find(FlowKey::of(packet), packet.segment) : nullptr;
+    return flow != nullptr && is_acknowledged(packet, *flow) && flow->recovery().latest_nak() == 0;
+}
+
+MirrorDetector::Odds MirrorDetector::weigh(const Observed& on, const Entry& original) {
     const Packet& packet = on.packet;
     // A packet passes each hop once, so a second one with that hop limit was sent again.
     const std::uint8_t hop_limit = hop_limit_of(packet);
@@ -107,15 +135,14 @@ MirrorDetector::Judgement MirrorDetector::judge(const Observed& on) {
     if (cm_message_in(packet)) return weigh_cm(on, original);
 
     const bool is_prompt = lag < tap_jitter;
-    Flow* flow = table_.find(FlowKey::of(packet));
+    Flow* flow = table_.find(FlowKey::of(packet), original.segment);
     if (flow == nullptr) return is_prompt ? Odds::certain_copy : Odds::sent_again;
     Flow* requester = packet.opcode.is_response() ? flow->peer : flow;
     const Odds by_number = weigh_numbering(on, original, flow->traffic.numbering);
     if (!packet.opcode.is_reliable() || requester == nullptr) return is_prompt ? Odds::certain_copy : by_number;
 
-    Stream& requests = requester->requests;
-    const Sign sign = requester == flow ? sign_for_request(on, original.frame, requests, is_prompt)
-                                        : sign_for_response(packet, original.frame, requests);
+    const Sign sign = requester == flow ? sign_for_request(on, original.frame, *requester, is_prompt)
+                                        : sign_for_response(packet, original.frame, *requester);
     if (by_number == Odds::certain_copy || (is_prompt && sign == Sign::none)) return Odds::certain_copy;
     if (is_prompt) {
         const bool is_copy =
@@ -123,7 +150,7 @@ MirrorDetector::Judgement MirrorDetector::judge(const Observed& on) {
         return is_copy ? Odds::copy : Odds::in_doubt;
     }
     const bool is_unexplained = sign <= Sign::possible && !original.was_copied;
-    return is_unexplained && is_too_soon_for_timer(packet, lag, requests, has_seen_copies_) ? Odds::copy : by_number;
+    return is_unexplained && is_too_soon_for_timer(packet, lag, *requester, has_seen_copies_) ? Odds::copy : by_number;
 }
 
 MirrorDetector::Odds MirrorDetector::weigh_cm(const Observed& on, const Entry& original) {
@@ -157,7 +184,7 @@ MirrorDetector::Odds MirrorDetector::weigh_numbering(const Observed& on, const E
 MirrorDetector::Entry* MirrorDetector::find_at_usual_lag(const Observed& on) {
     if (!usual_lag_) return nullptr;
     return recent_.find(on.packet, [&, usual = *usual_lag_](const Entry& it) {
-        return !it.was_copied && std::chrono::abs(lag_behind(it, on) - usual) <= usual / 8;
+        return !it.was_copied && may_be_original(it, on) && std::chrono::abs(lag_behind(it, on) - usual) <= usual / 8;
     });
 }
 

@@ -8,6 +8,10 @@
 
 namespace rdmascope {
 
+namespace rules {
+extern const Rule mirror_copy;
+}
+
 /// A packet with the bytes of a recent frame is a mirror copy if its sender cannot have repeated them: its hop limit
 /// differs, or the sender numbers its packets. Otherwise it is one if it comes too soon for a timeout, unless a
 /// recovery since would make its sender repeat it. A NAK or a retry shows one. A mere hint counts only while the
@@ -19,10 +23,11 @@ public:
     struct Judgement {
         FrameNumber same_as = 0;  ///< the recent frame, if this is or may be its copy
         bool is_copy = false;
+        bool is_beyond_limit = false;  ///< it may be the copy of a frame that is forgotten
     };
 
     Judgement judge(const Observed& on);
-    void prefetch_for(const Packet& packet) const { recent_.prefetch_for(packet); }
+    const RecentFrames& recent() const { return recent_; }
     bool has_seen_copies() const { return has_seen_copies_; }
 
 private:
@@ -35,6 +40,7 @@ private:
         std::optional<Duration> timeout;  ///< the shorter of those in the latest REQ, either way
     };
 
+    bool may_copy_forgotten_frame(const Observed& on);
     Odds weigh(const Observed& on, const Entry& original);
     Odds weigh_cm(const Observed& on, const Entry& original);
     Odds weigh_numbering(const Observed& on, const Entry& original, const Numbering& numbering) const;

@@ -2,15 +2,15 @@
 
 #include <optional>
 
-#include "engine/wire/types.hpp"
+#include "engine/analysis/limits.hpp"
 
 namespace rdmascope {
 
 /// The bounds on what a whole capture can make the analyser keep.
 struct AnalysisLimits {
-    std::size_t connections = 1'000'000;
-    std::size_t mad_transactions = 4'000'000;
-    std::size_t pending_requests = 2'000'000;  ///< packets
+    std::size_t connections = limits::connections.max;
+    std::size_t mad_transactions = limits::mad_transactions.max;
+    std::size_t requests_in_flight = limits::requests_in_flight.max;
 };
 
 /// What the user knows and a capture does not show.

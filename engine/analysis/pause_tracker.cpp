@@ -76,7 +76,7 @@ bool PauseTracker::add(const Pause& pause, const Frame& frame) {
         const std::pair key{pause.sender, pause.is_per_priority ? std::optional{index} : std::nullopt};
         const bool is_known = latest_.contains(key);
         if (!quanta || (!is_known && *quanta == 0)) continue;
-        if (!is_known && pausers_.size() == max_pausers) {
+        if (!is_known && pausers_.size() == limits::pausers.max) {
             has_room = false;
             continue;
         }

@@ -55,9 +55,7 @@ public:
     bool held_up(const Traffic& traffic, const PauseEffect& effect) const;
 
 private:
-    static constexpr std::size_t max_spans = 2048;
-
-    Stretches stretches_{max_spans};
+    Stretches stretches_{limits::pause_intervals.max};
     Stretch latest_;
     Stretch longest_;
     Time previous_until_{};
@@ -66,8 +64,6 @@ private:
 
 class PauseTracker {
 public:
-    static constexpr std::size_t max_pausers = 1024;
-
     explicit PauseTracker(const AnalysisOptions& options) : options_{options} {}
 
     /// False if there is no room for its port or one of its priorities.

@@ -3,14 +3,17 @@
 
 #include <vector>
 
-#include "engine/analysis/finding.hpp"
-#include "engine/analysis/prefetch.hpp"
+#include "engine/analysis/limits.hpp"
 
 namespace rdmascope {
 
+/// A ring of the packets in their order. Those with like fingerprints are chained, the newest first.
 class RecentFrames {
 public:
     struct Entry : Moment {
+        std::uint64_t fingerprint = 0;
+        Segment segment;
+        std::uint32_t older = 0;  ///< the number of the next entry in its chain
         std::uint8_t hop_limit = 0;
         std::uint8_t copys_hop_limit = 0;  ///< of its latest copy, if it was copied
         bool was_copied = false;
@@ -19,44 +22,43 @@ public:
     /// The latest frame with the packet's bytes that `suits`; else null.
     template <typename Test>
     Entry* find(const Packet& packet, Test suits) {
-        Bucket& bucket = buckets_[bucket_of(packet)];
-        Entry* latest = nullptr;
-        for (std::size_t way = 0; way < ways; ++way) {
-            if (bucket.fingerprints[way] != packet.fingerprint) continue;
-            Entry& entry = bucket.entries[way];
-            if (entry.frame > (latest != nullptr ? latest->frame : 0) && suits(entry)) latest = &entry;
+        // A sender may repeat the same bytes without end, and only the latest few can be the original.
+        constexpr int max_steps = 16;
+        std::uint32_t number = *chain_of(packet);
+        for (int step = 0; step < max_steps && number != 0 && added_ - number < ring_.size(); ++step) {
+            Entry& entry = ring_[(number - 1) % capacity];
+            if (entry.fingerprint == packet.fingerprint && suits(entry)) return &entry;
+            number = entry.older;
         }
-        return latest;
+        return nullptr;
     }
 
     void add(const Observed& on, std::uint8_t hop_limit) {
-        const std::size_t at = bucket_of(on.packet);
-        const std::size_t oldest = additions_[at]++ % ways;
-        buckets_[at].fingerprints[oldest] = on.packet.fingerprint;
-        Entry& entry = buckets_[at].entries[oldest];
-        entry.frame = on.frame;
-        entry.time = on.time;
-        entry.hop_limit = hop_limit;
-        entry.was_copied = false;
+        std::uint32_t& chain = chains_[index_of(on.packet)];
+        const Entry entry{{on.frame, on.time}, on.packet.fingerprint, on.packet.segment, chain, hop_limit};
+        (is_full() ? ring_[added_ % capacity] : ring_.emplace_back()) = entry;
+        chain = ++added_;
     }
 
-    void prefetch_for(const Packet& packet) const { prefetch(buckets_[bucket_of(packet)]); }
+    bool is_full() const { return ring_.size() == capacity; }
+    Time oldest_time() const { return ring_[is_full() ? added_ % capacity : 0].time; }
+
+    /// What find() and add() read first.
+    const std::uint32_t* chain_of(const Packet& packet) const { return &chains_[index_of(packet)]; }
 
 private:
-    static constexpr std::size_t ways = 4;
-    static constexpr unsigned bucket_bits = 12;
+    static constexpr std::size_t capacity = limits::recent_frames.max;
 
-    struct alignas(cache_line_size) Bucket {
-        std::array<std::uint64_t, ways> fingerprints{};
-        std::array<Entry, ways> entries;
-    };
+    /// With this many chains, most packets find theirs empty or too old, and read no entry.
+    static constexpr unsigned chain_bits = 18;
 
-    static std::size_t bucket_of(const Packet& packet) {
-        return packet.fingerprint * 0x9E3779B97F4A7C15 >> (64 - bucket_bits);
+    static std::size_t index_of(const Packet& packet) {
+        return packet.fingerprint * 0x9E3779B97F4A7C15 >> (64 - chain_bits);
     }
 
-    std::vector<Bucket> buckets_ = std::vector<Bucket>(std::size_t{1} << bucket_bits);
-    std::array<std::uint8_t, std::size_t{1} << bucket_bits> additions_{};  ///< to each
+    std::vector<Entry> ring_;
+    std::vector<std::uint32_t> chains_ = std::vector<std::uint32_t>(std::size_t{1} << chain_bits);
+    std::uint32_t added_ = 0;  ///< entries are numbered from 1, and the number may wrap
 };
 
 }  // namespace rdmascope

@@ -70,11 +70,11 @@ void SampleTracker::pair_flows(bool by_source_port) {
 }
 
 void SampleTracker::finish(ConnectionTable& table) {
-    std::erase_if(flows_, [&](const SampledFlow& it) { return table.find(it.key) != nullptr; });
+    std::erase_if(flows_, [&](const SampledFlow& it) { return table.find(it.key, Segment{}) != nullptr; });
     pair_flows(true);
     pair_flows(false);
     for (SampledFlow& sampled : flows_) {
-        sampled.entered = &table.add_flow(sampled.key, sampled.service);
+        sampled.entered = &table.add_flow(sampled.key, Segment{}, sampled.service);
         sampled.entered->traffic = sampled.traffic;
         sampled.entered->opened_with_response = sampled.opened_with_response;
         if (sampled.peer != nullptr && sampled.peer->entered == nullptr) continue;

@@ -14,11 +14,7 @@ public:
         using value_type = ConnectionSummary;
         using difference_type = std::ptrdiff_t;
 
-        ConnectionSummary operator*() const {
-            constexpr std::size_t lead = 4;
-            if (at + lead < of->size()) of->connections_[at + lead]->prefetch_flows();
-            return (*of)[at];
-        }
+        ConnectionSummary operator*() const { return (*of)[at]; }
         Iterator& operator++() {
             ++at;
             return *this;

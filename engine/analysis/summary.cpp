@@ -8,22 +8,26 @@ namespace rdmascope {
 namespace {
 
 void read_flow(ConnectionEnd& end, const Flow& flow) {
-    const Stream& requests = flow.requests;
+    const Scoreboard& board = flow.board();
+    const Recovery& recovery = flow.recovery();
     end.traffic = flow.traffic;
     end.naks = flow.responses->naks;
-    end.agreed = requests.agreed();
-    end.setbacks = requests.recovery().setbacks();
-    end.retries = requests.recovery().retries();
-    end.retransmissions = requests.resends().resent();
-    end.overtaken = requests.resends().overtaken();
-    end.awaiting_answer = requests.outstanding().all().size();
+    end.segment = flow.tenant.segment();
+    end.reordering = recovery.retransmissions().reordering();
+    end.reordering.add(flow.responses->reordered_reads);
+    end.agreed = board.agreed();
+    end.setbacks = recovery.costs();
+    end.retries = recovery.retries();
+    end.retransmissions = recovery.retransmissions().count();
+    end.recovery_style = recovery.style(board.psns_uncaptured() > 0);
+    end.awaiting_answer = board.in_flight().size();
     if (flow.overdue) end.overdue = *flow.overdue;
-    end.missing = requests.sequence().psns_sent() - requests.sequence().psns_seen();
-    end.retries_lack_their_start = requests.retries_lack_their_start();
-    end.has_run_out_of_retries = requests.has_run_out_of_retries();
+    end.missing = board.psns().psns_sent() - board.psns().psns_seen();
+    end.retries_lack_their_start = flow.requester.retries_lack_their_start();
+    end.has_run_out_of_retries = flow.requester.has_run_out_of_retries();
     end.is_answered_in_vain = end.retries.answered >=
                               std::max<std::uint32_t>(end.agreed.retry_count.value_or(most_retries), unanswered_sends);
-    end.loss_remains = requests.recovery().missed() || end.is_answered_in_vain;
+    end.loss_remains = recovery.has_unrepaired_loss() || end.is_answered_in_vain;
 }
 
 Figures figures_of(const ConnectionEnd& end, const Flow& flow) {
@@ -37,7 +41,7 @@ Figures figures_of(const ConnectionEnd& end, const Flow& flow) {
             end.naks.fatal,
             traffic.congestion_marks,
             traffic.congestion_notices,
-            flow.requests.latency(),
+            flow.requester.messages().latency(),
             end.setbacks};
 }
 
@@ -51,8 +55,9 @@ std::optional<double> goodput_of(const ConnectionSummary& summary, const Connect
         first = std::min(first, flow->traffic.first.time);
         last = std::max(last, flow->traffic.last);
         if (summary.verdict == Verdict::one_sided) continue;
-        for (const Request& request : flow->requests.outstanding().all())
-            bytes -= request.is_fetch() || request.was_answered ? 0 : std::min<std::uint64_t>(bytes, request.length);
+        flow->board().in_flight().for_each([&](const Request& request) {
+            if (!request.is_rd_atomic() && !request.was_acknowledged) bytes -= std::min<std::uint64_t>(bytes, request.length);
+        });
     }
     return last > first ? std::optional{static_cast<double>(bytes) * 8 / seconds_in(last - first)} : std::nullopt;
 }
@@ -75,7 +80,7 @@ void add_pauses(ConnectionSummary& summary, const Connection& connection, std::s
     if (longest == nullptr) return;
     Duration lost = summary.paused;
     for (const Flow* flow : connection.flows) {
-        if (flow != nullptr) lost -= flow->requests.recovery().waits().shared_with(longest->stretches());
+        if (flow != nullptr) lost -= flow->recovery().waits().shared_with(longest->stretches());
     }
     summary.figures.setbacks.add({Cause::pause, 1, std::max(lost, Duration{}), longest->first_frame});
 }
@@ -105,10 +110,10 @@ Verdict judge(ConnectionSummary& summary, const Connection& connection) {
                                 : 0;
         return false;
     };
-    const auto take_ending = [&](std::optional<Ending> (Stream::*kind)() const) {
+    const auto take_ending = [&](std::optional<FailedRequest> (RequesterTracker::*kind)() const) {
         const Flow* flow = connection.flows.at(summary.requester);
-        summary.ending = flow != nullptr ? (flow->requests.*kind)() : std::nullopt;
-        return summary.ending.has_value();
+        summary.failed = flow != nullptr ? (flow->requester.*kind)() : std::nullopt;
+        return summary.failed.has_value();
     };
     const CmProgress cm = summary.cm.value_or(CmProgress{});
     const Figures& figures = summary.figures;
@@ -116,12 +121,12 @@ Verdict judge(ConnectionSummary& summary, const Connection& connection) {
     if (connection.sampled_share) return Verdict::inconclusive;
     if (cm.rejection != 0) return Verdict::rejected;
     if (any_end([](const auto&, const auto& responder) { return responder.naks.fatal > 0; })) {
-        take_ending(&Stream::refused);
+        take_ending(&RequesterTracker::refused);
         return Verdict::refused;
     }
-    if (any_end([&](const auto&, const auto&) { return take_ending(&Stream::unanswered); })) return Verdict::unanswered;
+    if (any_end([&](const auto&, const auto&) { return take_ending(&RequesterTracker::unanswered); })) return Verdict::unanswered;
     if (any_end([](const auto& requester, const auto&) { return requester.is_overdue(Overdue::Kind::given_up); })) {
-        summary.ending = summary.ends.at(summary.requester).overdue.value_or(Overdue{}).ending;
+        summary.failed = summary.ends.at(summary.requester).overdue.value().failed;
         return Verdict::unanswered;
     }
     if (cm.unanswered != 0 || summary.unanswered_mad != 0) return Verdict::unanswered;
@@ -178,12 +183,13 @@ ConnectionSummary summarise(const Connection& connection, std::span<const Pauser
         if (flow == nullptr) continue;
         summary.path_mtu = std::max(summary.path_mtu, flow->payload_sizes.mtu());
         summary.unanswered_mad = flow->unanswered_mad;
-        psns_seen += flow->requests.sequence().psns_seen();
-        psns_sent += flow->requests.sequence().psns_sent();
+        psns_seen += flow->board().psns().psns_seen();
+        psns_sent += flow->board().psns().psns_sent();
         read_flow(summary.ends.at(sender), *flow);
         summary.figures.add(figures_of(summary.ends.at(sender), *flow));
     }
     if (psns_sent > 0) summary.coverage = static_cast<double>(psns_seen) / static_cast<double>(psns_sent);
+    summary.figures.setbacks.limit_to(summary.duration());
     add_pauses(summary, connection, pausers);
     add_cm_resends(summary);
     summary.verdict = judge(summary, connection);

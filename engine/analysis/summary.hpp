@@ -50,13 +50,15 @@ struct ConnectionEnd {
     std::optional<Qpn> qpn;
     Traffic traffic;  ///< that it sends
     Naks naks;        ///< that it sends
+    Segment segment;
+    Reordering reordering;  ///< of its requests and READ responses
 
     // How its requests fared.
-    Agreement agreed;
+    CmQpParams agreed;
     Setbacks setbacks;
-    Retries retries;
+    RetryCounter retries;
     std::uint64_t retransmissions = 0;
-    std::uint64_t overtaken = 0;
+    std::optional<RecoveryStyle> recovery_style;
     std::uint64_t missing = 0;          ///< PSNs
     std::uint64_t awaiting_answer = 0;  ///< packets
     std::optional<Overdue> overdue;
@@ -83,7 +85,7 @@ struct ConnectionSummary {
     Duration paused{};              ///< by pause frames, even while it awaited a retry
 
     std::optional<CmProgress> cm;
-    std::optional<Ending> ending;  ///< the request that was refused or went unanswered
+    std::optional<FailedRequest> failed;  ///< the request that was refused or went unanswered
     std::size_t requester = 0;     ///< the end whose requests the verdict is about
     FrameNumber unanswered_mad = 0;
     std::optional<ConnectionId> continued_as;

@@ -7,6 +7,13 @@ std::uint16_t identification_of(const Packet& packet) {
     return peek(clip(packet.frame, packet.network_at), Ipv4::identification).value_or(0);
 }
 
+std::uint8_t hop_limit_of(const Packet& packet) {
+    if (packet.framing == Framing::ib_local) return 0;
+    const Bytes header = clip(packet.frame, packet.network_at);
+    return (packet.framing == Framing::roce_v2_ipv4 ? peek(header, Ipv4::ttl) : peek(header, Grh::hop_limit))
+        .value_or(0);
+}
+
 void Numbering::add(const Packet& packet) {
     const std::uint16_t identification = identification_of(packet);
     varies_ = identification != latest_;
@@ -20,6 +27,7 @@ void Traffic::add(const Observed& on) {
         first = {on.frame, on.time};
         last = on.time;
         framing = packet.framing;
+        hop_limit = hop_limit_of(packet);
         priority = packet.priority;
         is_self_addressed = rdmascope::is_self_addressed(packet);
         if (packet.ethernet_at) source_mac = packet.envelope().source_mac;

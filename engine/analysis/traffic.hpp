@@ -25,6 +25,9 @@ private:
 /// 0 unless the packet is in IPv4.
 std::uint16_t identification_of(const Packet& packet);
 
+/// The TTL or hop limit; 0 without an IP header or GRH.
+std::uint8_t hop_limit_of(const Packet& packet);
+
 /// How much of one port's pause time a sender sat out, and how much it sent through.
 struct PauseEffect {
     std::size_t pauser = 0;
@@ -50,6 +53,7 @@ struct Traffic {
     std::optional<std::uint8_t> dscp;
     std::optional<std::uint8_t> priority;
     Framing framing{};
+    std::uint8_t hop_limit = 0;
     bool is_self_addressed = false;
 
     std::uint32_t largest_payload = 0;
@@ -59,19 +63,6 @@ struct Traffic {
 
     void add(const Observed& on);
     void add_notices(std::uint64_t count, FrameNumber frame);
-};
-
-/// The NAKs that one end sends.
-struct Naks {
-    std::uint64_t sequence = 0;
-    std::uint64_t not_ready = 0;
-    std::uint64_t fatal = 0;
-    FrameNumber first_not_ready = 0;
-    FrameNumber first_fatal = 0;
-    Syndrome fatal_syndrome{};
-    Syndrome not_ready_syndrome{};
-
-    std::uint64_t total() const { return sequence + not_ready + fatal; }
 };
 
 /// Whether a frame between two hosts goes to the MAC that it comes from.

@@ -1,9 +1,10 @@
 #include "engine/comparison/comparison.hpp"
 
+#include <set>
 #include <utility>
 
 #include "engine/comparison/clock_fit.hpp"
-#include "engine/comparison/fates.hpp"
+#include "engine/comparison/matching.hpp"
 
 namespace rdmascope {
 namespace {
@@ -87,18 +88,46 @@ std::optional<Change> change_between(const Sighting& before, const Sighting& aft
     if (is_readdressed) return Change::addresses;
     if (before.source_port != after.source_port) return Change::source_port;
     if (before.length != after.length) return Change::length;
-    if (after.is_damaged && !before.is_damaged && !before.is_cut) return Change::damaged;
+    if (after.record->is_damaged && !before.record->is_damaged && !before.is_cut) return Change::damaged;
     if (before.headers != after.headers) return Change::headers;
     if (!before.is_cut && !after.is_cut && before.payload != after.payload) return Change::payload;
     if (dscp_of(before.traffic_class) != dscp_of(after.traffic_class)) return Change::dscp;
-    if (before.traffic_class != after.traffic_class && !after.is_marked) return Change::ecn;
+    if (before.traffic_class != after.traffic_class && !after.record->has_congestion_mark) return Change::ecn;
     if (before.priority && after.priority && before.priority != after.priority) return Change::priority;
     return std::nullopt;
 }
 
+bool was_sent_twice(const PacketRecord& record) {
+    return record.is_retransmission || record.fate != Fate::unknown;
+}
+
+/// The response may be to another transmission, if there is one.
+bool has_arrived(const PacketRecord& record) {
+    return record.answered_in != 0 && !was_sent_twice(record);
+}
+
+/// For a packet that only the upstream capture holds: whether the analysis of that capture shows that it was needed
+/// again, or else nothing would show that it had arrived. If not, the other capture may merely have missed it.
+bool counts_as_lost(const Match& match, const Sighting& packet, bool is_paired) {
+    const PacketRecord& record = *packet.record;
+    if (record.answered_in != 0) return false;
+    if (record.is_mad && record.answers != 0) return record.fate != Fate::unknown;
+    if (record.opcode().is_response()) return is_paired ? record.fate != Fate::unknown || record.is_nak() : match.has_siblings;
+    return !record.opcode().is_reliable() || is_paired || was_sent_twice(record);
+}
+
+/// Whether the packets were retried and none was answered.
+bool are_tried_in_vain(std::span<const Match> matches, std::size_t capture) {
+    const auto any = [&](auto test) {
+        return std::ranges::any_of(matches, [&](const Match& it) { return test(*it.in.at(capture)->record); });
+    };
+    return any([](const PacketRecord& it) { return bool{it.is_retransmission}; }) &&
+           !any([](const PacketRecord& it) { return it.answered_in != 0 || it.answers != 0 || it.opcode().is_response(); });
+}
+
 class Comparer {
 public:
-    Comparer(const Sightings& first, const Sightings& second) : captures_{&first, &second}, fates_{first, second} {
+    Comparer(const Sightings& first, const Sightings& second) : captures_{&first, &second} {
         for (const Match& match : match_packets(first, second)) {
             const std::size_t holder = match.in[0] != nullptr ? 0 : 1;
             const HostRoute& hosts = captures_.at(holder)->route_of(*match.in.at(holder));
@@ -110,7 +139,11 @@ public:
             if (found == routes_.end() || !found->second.both.empty()) continue;
             std::ranges::move(std::exchange(found->second.only[1], {}), std::back_inserter(routes_[before].only[1]));
         }
-        for (auto& entry : routes_) fit_clock(entry.second);
+        for (auto& [hosts, route] : routes_) {
+            fit_clock(route);
+            if (!route.both.empty()) reached_.insert(hosts.second);
+            if (route.samples.size() > all_samples_.size()) all_samples_ = route.samples;
+        }
     }
 
     Comparison compare() {
@@ -118,10 +151,7 @@ public:
         for (auto& [hosts, route] : routes_) {
             const Route* opposite = opposite_of(hosts);
             if (route.both.empty() && (opposite == nullptr || opposite->both.empty())) {
-                for (std::size_t capture = 0; capture < 2; ++capture) {
-                    if (const auto packets = route.only.at(capture).size(); packets > 0)
-                        comparison.unshared.push_back({hosts, capture, packets});
-                }
+                add_unshared(comparison, hosts, route);
                 continue;
             }
             Direction& direction = comparison.directions.emplace_back(Direction{hosts});
@@ -134,7 +164,8 @@ public:
             const Route* opposite = opposite_of(direction.hosts);
             if (!route.samples.empty()) route.floor.emplace(delays_of(route), drift_of(route, opposite) * route.sign);
             follow_matches(direction, route);
-            follow_rest(direction, route, route.samples.empty() ? opposite->samples : route.samples);
+            const Route* timed = route.samples.empty() ? opposite : &route;
+            follow_rest(direction, route, timed != nullptr && !timed->samples.empty() ? timed->samples : all_samples_);
         }
         relate_clocks(comparison);
         std::ranges::stable_sort(comparison.directions, std::greater{}, [](const Direction& it) {
@@ -149,6 +180,21 @@ private:
         return found != routes_.end() && hosts.first != hosts.second ? &found->second : nullptr;
     }
 
+    /// Hosts that only one capture holds may take another path. But if nothing answers their retries, and the other
+    /// capture lies on the way to that destination, the packets did not get that far.
+    void add_unshared(Comparison& comparison, const HostRoute& hosts, const Route& route) const {
+        for (std::size_t capture = 0; capture < 2; ++capture) {
+            const std::vector<Match>& packets = route.only.at(capture);
+            if (packets.empty()) continue;
+            const bool is_unanswered = are_tried_in_vain(packets, capture);
+            if (is_unanswered && reached_.contains(hosts.second) && route.only.at(1 - capture).empty()) {
+                comparison.directions.push_back({.hosts = hosts, .upstream = capture, .is_upstream_assumed = true});
+            } else {
+                comparison.unshared.push_back({hosts, capture, packets.size(), is_unanswered});
+            }
+        }
+    }
+
     void follow_matches(Direction& direction, Route& route) const {
         const std::size_t upstream = direction.upstream;
         std::ranges::sort(route.both, {}, [&](const Match& match) { return match.in.at(upstream)->frame; });
@@ -158,7 +204,7 @@ private:
             const bool is_readdressed = captures_[0]->route_of(*match.in[0]) != captures_[1]->route_of(*match.in[1]);
             if (const auto change = change_between(before, after, is_readdressed))
                 direction.changed.push_back({&before, &after, *change});
-            if (after.is_marked && !before.is_marked) direction.marked.push_back(&before);
+            if (after.record->has_congestion_mark && !before.record->has_congestion_mark) direction.marked.push_back(&before);
             const Duration delay = after.time - before.time - route.floor->at(match.in[0]->time);
             direction.delay.add(delay);
             if (delay >= min_notable_delay) direction.delayed.push_back({&before, delay});
@@ -166,23 +212,38 @@ private:
         direction.matched = route.both.size();
     }
 
-    /// A packet is missing only if the other capture was running, or if it was sent again.
+    /// A capture may have run for a while before its first frame and after its last. So a packet from then still counts
+    /// if it was retransmitted, unless one that has arrived shows that the capture was not running.
+    static std::pair<Time, Time> running_time(const Sightings& other, std::span<const Match> missing, std::size_t holder,
+                                              std::span<const ClockSample> samples) {
+        std::pair running{Time::min(), Time::max()};
+        for (const Match& match : missing) {
+            if (!has_arrived(*match.in.at(holder)->record)) continue;
+            const Time there = by_other_clock(match.in.at(holder)->time, holder, samples);
+            if (there < other.start) running.first = other.start;
+            if (there > other.end) running.second = other.end;
+        }
+        return running;
+    }
+
     void follow_rest(Direction& direction, const Route& route, std::span<const ClockSample> samples) const {
         for (std::size_t holder = 0; holder < 2; ++holder) {
             const Sightings& other = *captures_.at(1 - holder);
             const bool is_upstream = holder == direction.upstream;
+            const auto [may_run_from, may_run_until] = running_time(other, route.only.at(holder), holder, samples);
             for (const Match& match : route.only.at(holder)) {
                 const Sighting& sighting = *match.in.at(holder);
+                const PacketRecord& record = *sighting.record;
                 const Time there = by_other_clock(sighting.time, holder, samples);
-                const bool was_sent_again = is_upstream && match.has_siblings && !sighting.was_answered;
-                if ((there < other.start || there > other.end) && !was_sent_again) {
+                const bool was_needed_again = is_upstream && was_sent_twice(record) && record.answered_in == 0;
+                if (was_needed_again ? there < may_run_from || there > may_run_until : there < other.start || there > other.end) {
                     ++direction.out_of_reach;
                 } else if (!is_upstream) {
                     direction.extra.push_back(&sighting);
-                } else if (const Fate fate = fates_.judge(match, holder, there); fate == Fate::lost) {
+                } else if (counts_as_lost(match, sighting, captures_.at(holder)->is_paired(sighting))) {
                     direction.lost.push_back(&sighting);
                 } else {
-                    direction.missed.push_back({&sighting, fate == Fate::arrived});
+                    direction.missed.push_back({&sighting, has_arrived(record) && !match.has_siblings});
                 }
             }
         }
@@ -211,7 +272,8 @@ private:
     }
 
     std::array<const Sightings*, 2> captures_;
-    Fates fates_;
+    std::set<Address> reached_;  ///< the hosts whose incoming packets both captures see
+    std::span<const ClockSample> all_samples_;  ///< of the route that has most
     std::map<HostRoute, Route> routes_;
     std::map<HostRoute, HostRoute> translated_;  ///< as the first capture has them, by what the second has
 };

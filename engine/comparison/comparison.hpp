@@ -49,6 +49,7 @@ struct UnsharedRoute {
     HostRoute hosts;
     std::size_t capture = 0;
     std::uint64_t packets = 0;
+    bool is_unanswered = false;  ///< it retries, and no packet is ever answered
 };
 
 /// It borrows from the sightings.

@@ -8,7 +8,7 @@ namespace rdmascope {
 namespace {
 
 /// Among packets that are alike, one is compared with this many before and after its expected time.
-constexpr std::size_t reach = 8;
+constexpr std::size_t reach = 16;
 
 /// A sighting, and its partner once it has one.
 struct Entry {
@@ -57,7 +57,7 @@ public:
             for (const Sighting& sighting : sightings->all()) {
                 const auto route =
                     routes.try_emplace(sightings->route_of(sighting), static_cast<std::uint32_t>(routes.size()));
-                entries_.push_back({&sighting, route.first->second, capture, sighting.is_copy});
+                entries_.push_back({&sighting, route.first->second, capture, sighting.is_copy()});
             }
             ++capture;
         }
@@ -182,10 +182,11 @@ private:
     std::vector<Match> take_matches() {
         std::vector<Match> matches;
         const auto take = [&](Entries entries) {
-            const auto originals = std::ranges::count_if(entries, [](const Entry& it) { return !it.is_copy; });
+            std::map<std::uint32_t, int> originals;  // by flow
+            for (const Entry& entry : entries.size() > 1 ? entries : Entries{}) originals[entry.sighting->record->flow] += entry.is_copy ? 0 : 1;
             for (const Entry& entry : entries) {
                 if (entry.partner != nullptr ? entry.capture == 1 : entry.is_copy) continue;
-                Match& match = matches.emplace_back(Match{.has_siblings = originals > 1, .is_guess = entry.is_guess});
+                Match& match = matches.emplace_back(Match{.has_siblings = entries.size() > 1 && originals[entry.sighting->record->flow] > 1, .is_guess = entry.is_guess});
                 match.in.at(entry.capture) = entry.sighting;
                 match.in.at(1U - entry.capture) = entry.partner;
             }

@@ -9,7 +9,7 @@ namespace rdmascope {
 struct Match {
     std::array<const Sighting*, 2> in{};
 
-    /// Only one capture has it, and that has others with its QP, PSN and opcode: the packet was sent again.
+    /// Its capture holds other packets of its flow with the same PSN and opcode.
     bool has_siblings = false;
 
     /// Among packets with the same bytes, only the times chose this pair.

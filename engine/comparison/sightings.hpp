@@ -4,7 +4,8 @@
 #include <deque>
 #include <map>
 
-#include "engine/analysis/sink.hpp"
+#include "engine/analysis/analyser.hpp"
+#include "engine/index/packet_index.hpp"
 
 namespace rdmascope {
 
@@ -12,11 +13,11 @@ namespace rdmascope {
 using HostRoute = std::pair<Address, Address>;
 
 struct Sighting : Moment {
+    const PacketRecord* record = nullptr;  ///< what the analysis says of it
     std::uint32_t route = 0;    ///< among its capture's
     std::uint32_t headers = 0;  ///< a hash of its extension headers
     std::uint32_t payload = 0;  ///< a hash, unless it is cut
     std::uint32_t length = 0;   ///< of its transport bytes
-    std::optional<FlowId> flow;
     Qpn dest_qp{};
     Psn psn;
     std::uint16_t source_port = 0;
@@ -25,50 +26,37 @@ struct Sighting : Moment {
     std::uint8_t traffic_class = 0;
     std::uint8_t hop_limit = 0;
     std::optional<std::uint8_t> priority;
-    bool is_marked : 1 = false;
-    bool is_cut : 1 = false;
-    bool is_damaged : 1 = false;
-    bool is_copy : 1 = false;
-    bool is_resend : 1 = false;
-    bool is_mad : 1 = false;
-    bool is_answer : 1 = false;  ///< of a MAD
-    bool was_answered : 1 = false;
+    bool is_cut = false;
+
+    bool is_copy() const { return record->kind == PacketRecord::Kind::mirror_copy; }
 };
 
 /// Listens to the analyser of one capture.
-class Sightings final : public Sink {
+class Sightings final : public IndexBuilder {
 public:
     void packet(const PacketEvent& event) override;
-    void joined(FlowId flow, ConnectionId connection) override;
-    void answered(FrameNumber request, FrameNumber answer) override;
-    void suspected(const Finding& finding) override;
+
+    /// For when the analyser has finished.
+    void finish(const Analyser& analyser);
 
     const std::deque<Sighting>& all() const { return all_; }
     const HostRoute& route_of(const Sighting& sighting) const { return routes_[sighting.route]; }
 
-    /// The QP that sent it, if the capture holds packets to that.
-    std::optional<Qpn> source_qp_of(const Sighting& sighting) const;
+    /// Whether the capture also holds the other direction of the packet's connection, or CM has named it.
+    bool is_paired(const Sighting& sighting) const {
+        return sighting.record->flow_id() && is_paired_[sighting.record->flow];
+    }
 
     /// The times of the capture's first and last frame, of any kind.
     Time start{};
     Time end{};
 
 private:
-    struct FlowFacts {
-        std::optional<Qpn> dest_qp;
-        std::optional<FlowId> peer;
-    };
-
-    FlowFacts& facts_of(FlowId flow);
-
-    std::vector<FlowFacts> flows_;
-    std::map<ConnectionId, FlowId> first_flows_;
+    PacketIndex finished_;
+    std::vector<bool> is_paired_;  ///< by flow
     std::deque<Sighting> all_;
     std::vector<HostRoute> routes_;
     std::map<HostRoute, std::uint32_t> route_indexes_;
-    FrameNumber latest_damaged_ = 0;
-    FrameNumber answered_early_ = 0;
-    FrameNumber latest_answer_ = 0;
 };
 
 }  // namespace rdmascope

@@ -6,7 +6,7 @@ namespace {
 /// An ACK and a NAK of one PSN are alike, so that they show beside each other.
 using Key = std::tuple<std::size_t, std::uint32_t, std::optional<std::int64_t>>;
 
-Key key_of(const Record& record, std::size_t sender, std::optional<std::int64_t> psn) {
+Key key_of(const PacketRecord& record, std::size_t sender, std::optional<std::int64_t> psn) {
     return {sender, record.is_mad ? record.detail : raw(record.code), psn};
 }
 
@@ -22,7 +22,7 @@ std::vector<AlignedPair> with_left_over(std::vector<AlignedPair> rows,
         for (auto [extra, end] = left_over.equal_range(row); extra != end; ++extra) {
             const auto near = std::span{rows}.subspan(row, std::min(reach, rows.size() - row));
             const auto place = std::ranges::find_if(near, [&](const AlignedPair& it) {
-                return it.live.frame == 0 && it.sender == extra->second.sender && !recorded[it.recorded.frame].is_lost;
+                return it.live.frame == 0 && it.sender == extra->second.sender && !recorded[it.recorded.frame].is_lost();
             });
             if (place != near.end()) {
                 place->live = extra->second.live;
@@ -41,28 +41,22 @@ std::vector<AlignedPair> align(const Dialogue& recorded, const Timeline& live, c
     std::vector<AlignedPair> rows;
     std::multimap<Key, std::size_t> unmatched;
     for (std::size_t index = 0; index < recorded.size(); ++index) {
-        const Record& record = recorded[index];
-        if (record.kind != Record::Kind::packet) continue;
+        const PacketRecord& record = recorded[index];
+        if (record.kind != PacketRecord::Kind::packet) continue;
         const auto psn = record.is_sequenced() ? std::optional{recorded.psn(index)} : std::nullopt;
         // The replay withholds it, and its resend must not take its place.
-        if (!record.is_lost || record.is_malformed)
+        if (!record.is_lost() || record.is_blamed)
             unmatched.emplace(key_of(record, record.sender(), psn), rows.size());
         rows.push_back({record.sender(), {recorded.frame(index), psn}});
     }
 
     std::multimap<std::size_t, AlignedPair> left_over;
-    std::array<std::optional<Psn>, 2> first_psns;
     std::size_t next_row = 0;
     for (FrameNumber frame = 1; live.has(frame); ++frame) {
-        const Record& record = live[frame];
+        const PacketRecord& record = live[frame];
         if (!record.connection()) continue;
         const std::size_t sender = live.connections[record.owner].ends.at(record.sender()).address == initiator ? 0 : 1;
-        std::optional<std::int64_t> psn;
-        if (record.has_bth && record.opcode().is_connected()) {
-            auto& first = first_psns.at(record.opcode().is_response() ? 1 - sender : sender);
-            first = first.value_or(record.psn());
-            psn = record.psn() - *first;
-        }
+        const auto psn = record.is_placed ? std::optional<std::int64_t>{record.relative_psn} : std::nullopt;
         const Key key = key_of(record, sender, psn);
         if (const auto found = unmatched.lower_bound(key); found != unmatched.end() && found->first == key) {
             rows[found->second].live = {frame, psn};

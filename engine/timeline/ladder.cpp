@@ -18,8 +18,8 @@ constexpr std::uint32_t shown_of_a_streak = 3;
 
 /// Equal for packets that stand out in the same way, and 0 for one that does not.
 std::uint64_t oddity_of(const Dialogue& dialogue, std::size_t index) {
-    const Record& record = dialogue[index];
-    const std::array traits{record.is_lost, record.is_unanswered, record.is_resend, record.is_notice(),
+    const PacketRecord& record = dialogue[index];
+    const std::array traits{record.is_lost(), record.has_timed_out(), record.is_retransmission, record.is_cnp(),
                             dialogue.gap_before(index) > 0};
     std::uint64_t oddity = record.is_cm() ? record.detail : 0;
     oddity = oddity << 8 | (record.is_nak() ? raw(record.syndrome()) : 0);
@@ -59,11 +59,11 @@ void Ladder::add_run(std::vector<Rung>& to, std::size_t first, std::size_t end, 
     }
     Rung& fold = to.emplace_back(Rung{static_cast<std::uint32_t>(first), static_cast<std::uint32_t>(end - first)});
     for (std::size_t index = first; index < end; ++index) {
-        const Record& record = dialogue_[index];
-        const bool is_new_request = record.kind == Record::Kind::packet && record.has_bth && !record.is_resend &&
-                                    !record.is_cm() && !record.is_notice() && !record.opcode().is_response();
+        const PacketRecord& record = dialogue_[index];
+        const bool is_new_request = record.kind == PacketRecord::Kind::packet && record.has_bth && !record.is_retransmission &&
+                                    !record.is_cm() && !record.is_cnp() && !record.opcode().is_response();
         fold.messages += is_new_request && record.opcode().ends_message() ? 1U : 0U;
-        fold.resends += record.is_resend ? 1U : 0U;
+        fold.resends += record.is_retransmission ? 1U : 0U;
         fold.naks += record.is_nak() ? 1U : 0U;
         fold.alarms += record.alarm != Alarm::none ? 1U : 0U;
         fold.bytes += record.new_bytes();

@@ -1,5 +1,6 @@
 #include "engine/timeline/queues.hpp"
 
+#include <map>
 #include <utility>
 
 namespace rdmascope {
@@ -18,7 +19,7 @@ Queues Queues::after(const Dialogue& dialogue, std::size_t requester, std::size_
 
 void Queues::follow(std::size_t index) {
     followed_ = index + 1;
-    const Record& record = dialogue_[index];
+    const PacketRecord& record = dialogue_[index];
     if (!record.is_sequenced() || record.requester() != requester_) return;
     if (!std::exchange(has_begun_, true)) sent_end_ = answered_before_ = expected_ = dialogue_.psn(index);
     if (record.opcode().is_response()) {
@@ -29,16 +30,16 @@ void Queues::follow(std::size_t index) {
 }
 
 void Queues::on_request(std::size_t index) {
-    const Record& record = dialogue_[index];
+    const PacketRecord& record = dialogue_[index];
     const std::int64_t psn = dialogue_.psn(index);
     const std::int64_t end = dialogue_.end_psn(index);
     const bool starts_afresh = !record.opcode().is_reliable() && record.opcode().starts_message();
-    if (!record.is_lost && !has_failed_ && (psn == expected_ || starts_afresh)) expected_ = end;
+    if (!record.is_lost() && !has_failed_ && (psn == expected_ || starts_afresh)) expected_ = end;
     sent_end_ = std::max(sent_end_, end);
 
     // One that is sent again was still outstanding, whatever has passed the tap.
     if (response_to(record.opcode().operation) == Operation::acknowledge ||
-        (!record.is_resend && end <= answered_before_))
+        (!record.is_retransmission && end <= answered_before_))
         return;
     const auto later = std::ranges::lower_bound(fetches_, end, {}, &Fetch::end);
     if (later != fetches_.end() && later->end == end) {
@@ -50,14 +51,14 @@ void Queues::on_request(std::size_t index) {
 }
 
 void Queues::on_response(std::size_t index) {
-    const Record& record = dialogue_[index];
+    const PacketRecord& record = dialogue_[index];
     const std::int64_t psn = dialogue_.psn(index);
     const std::int64_t arrived_before = record.is_nak() ? psn : psn + 1;
     expected_ = record.is_nak() ? psn : std::max(expected_, arrived_before);
     has_failed_ |= answer_of(record.syndrome()) == Answer::fatal_nak;
     if (record.has_aeth) msn_ = record.msn();
     if (record.has_aeth && !record.is_nak()) credits_ = credits_in(record.syndrome());
-    if (record.is_lost) return;
+    if (record.is_lost()) return;
 
     answered_before_ = std::max(answered_before_, arrived_before);
     sent_end_ = std::max(sent_end_, answered_before_);
@@ -78,10 +79,10 @@ std::int64_t Queues::in_flight() const {
 std::vector<std::size_t> Queues::unacknowledged(std::size_t most) const {
     std::map<std::int64_t, std::size_t> latest;
     for (std::size_t index = followed_; in_flight() > 0 && index-- > 0;) {
-        const Record& record = dialogue_[index];
+        const PacketRecord& record = dialogue_[index];
         if (!record.is_sequenced() || record.sender() != requester_ || record.opcode().is_response()) continue;
         const std::int64_t end = dialogue_.end_psn(index);
-        if (end <= acknowledged_before() && !record.is_resend) break;
+        if (end <= acknowledged_before() && !record.is_retransmission) break;
         if (end <= acknowledged_before()) continue;
         latest.try_emplace(end, index);
         if (latest.size() > most) latest.erase(std::prev(latest.end()));

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <map>
+
 #include "engine/timeline/timeline.hpp"
 
 namespace rdmascope {
 
 /// Runs the analyser over a capture, and keeps what it says.
-class TimelineRecorder final : private Sink {
+class TimelineRecorder final : private IndexBuilder {
 public:
     explicit TimelineRecorder(const AnalysisOptions& options = {}) : analyser_{options, *this} {}
 
@@ -15,15 +17,9 @@ public:
     Timeline finish() &&;
 
 private:
-    void packet(const PacketEvent& event) override;
-    void answered(FrameNumber request, FrameNumber answer) override;
-    void completed(FrameNumber request, FrameNumber answer, Duration latency) override;
     void found(const Finding& finding) override;
 
-    Record& at(FrameNumber frame) { return timeline_.records[frame - 1]; }
     void add_record(const Frame& frame, bool is_rdma);
-    void resolve_flows();
-    void index_connections();
     void index_findings();
 
     Timeline timeline_;

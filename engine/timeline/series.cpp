@@ -3,6 +3,7 @@
 #include <numeric>
 #include <utility>
 
+#include "engine/analysis/figures.hpp"
 #include "engine/timeline/queues.hpp"
 
 namespace rdmascope {
@@ -56,14 +57,14 @@ Series::Series(const Dialogue& dialogue, std::size_t requester)
     bool is_in_order = true;
     for (std::size_t index = 0; index < dialogue.size(); ++index) {
         queues.follow(index);
-        const Record& record = dialogue[index];
+        const PacketRecord& record = dialogue[index];
         const bool is_ours = record.requester() == requester;
         if (!hears_answers) {
             levels_[index].bytes = is_ours ? record.new_bytes() : 0;
         } else if (queues.has_begun()) {
             const std::int64_t acknowledged = queues.acknowledged_before();
             const bool is_request = is_ours && record.is_sequenced() && !record.opcode().is_response();
-            if (is_request && (!record.is_resend || dialogue.end_psn(index) > counted_before))
+            if (is_request && (!record.is_retransmission || dialogue.end_psn(index) > counted_before))
                 waiting.add(dialogue.end_psn(index), record.length);
             counted_before = std::max(counted_before, acknowledged);
             levels_[index] = {narrow(acknowledged), narrow(queues.in_flight()), waiting.take_before(acknowledged)};
@@ -82,10 +83,10 @@ Series::Series(const Dialogue& dialogue, std::size_t requester)
 
 Slice Series::slice_at(std::size_t rank) const {
     const std::size_t index = index_at(rank);
-    const Record& record = dialogue_[index];
+    const PacketRecord& record = dialogue_[index];
     Slice slice{.frame = dialogue_.frame(index),
                 .alarm = record.alarm,
-                .has_notice = record.is_notice(),
+                .has_notice = record.is_cnp(),
                 .has_congestion_mark = record.has_congestion_mark};
     slice.bytes = levels_[index].bytes;
     if (const Level& level = levels_[index]; level.in_flight >= 0) {
@@ -93,14 +94,15 @@ Slice Series::slice_at(std::size_t rank) const {
         slice.in_flight.add(level.in_flight);
     }
     if (record.requester() != requester_) return slice;
-    if (record.latency >= 0 && !record.is_cm()) slice.latency.add(record.latency);
+    if (const auto latency = dialogue_.timeline().latency_at(slice.frame); latency && !record.is_cm() && !record.opcode().is_response())
+        slice.latency.add(seconds_in(*latency));
     if (!record.is_sequenced()) return slice;
 
     const auto psn = static_cast<double>(dialogue_.psn(index));
-    if (record.is_lost) slice.losses.add(psn);
+    if (record.is_lost()) slice.losses.add(psn);
     if (record.is_nak()) slice.naks.add(psn);
     if (!record.opcode().is_response())
-        (record.is_resend ? slice.resends : slice.requests).add({psn, static_cast<double>(dialogue_.end_psn(index))});
+        (record.is_retransmission ? slice.resends : slice.requests).add({psn, static_cast<double>(dialogue_.end_psn(index))});
     return slice;
 }
 

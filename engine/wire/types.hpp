@@ -79,6 +79,14 @@ private:
     std::uint32_t value_ = 0;
 };
 
+/// A PSN that is counted from the start of its sequence, and does not wrap.
+using RelativePsn = std::int64_t;
+
+/// The relative PSN of `psn`, given a packet near it whose relative PSN and PSN on the wire are known.
+constexpr RelativePsn unwrap_psn(Psn psn, RelativePsn near, Psn near_on_the_wire) {
+    return near + (psn - near_on_the_wire);
+}
+
 /// The most payload that one packet may carry. The values are those of CM's and the verbs' codes.
 enum class PathMtu : std::uint8_t { mtu256 = 1, mtu512, mtu1024, mtu2048, mtu4096 };
 

@@ -10,7 +10,7 @@
 
 #include <tuple>
 
-#include "engine/analysis/prefetch.hpp"
+#include "replay/plan/prefetch.hpp"
 #include "replay/live/link.hpp"
 #include "replay/live/waiting.hpp"
 

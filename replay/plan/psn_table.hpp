@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "engine/analysis/prefetch.hpp"
+#include "replay/plan/prefetch.hpp"
 #include "replay/plan/body.hpp"
 
 namespace rdmascope::replay {

@@ -1,7 +1,7 @@
 // The two-way map between the plan's values and the live ones.
 #pragma once
 
-#include "engine/analysis/prefetch.hpp"
+#include "replay/plan/prefetch.hpp"
 #include "engine/wire/packet.hpp"
 #include "replay/plan/plan.hpp"
 #include "replay/target/target.hpp"

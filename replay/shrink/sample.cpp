@@ -72,8 +72,8 @@ Cutter::Cutter(const Sample& sample, const Trace& trace)
     for (std::size_t index = 0; index < trace.packets.size(); ++index) {
         const TracePacket& packet = trace.packets[index];
         const OpcodeInfo& opcode = packet.body.opcode();
-        if (!packet.owner.connection || !packet.body.has_bth() || !opcode.is_connected()) continue;
-        const SequenceId id{*packet.owner.connection, packet.is_ours != opcode.is_response()};
+        if (!packet.connection || !packet.body.has_bth() || !opcode.is_connected()) continue;
+        const SequenceId id{*packet.connection, packet.is_ours != opcode.is_response()};
         const Psn psn = packet.body.headers().psn;
         auto& [wire, relative] = latest.try_emplace(id, psn, 0).first->second;
         relative += psn - std::exchange(wire, psn);
@@ -101,7 +101,7 @@ std::vector<Cut> Cutter::cuts(Grain grain) const {
 std::vector<Cut> Cutter::connections() const {
     std::map<std::optional<ConnectionId>, Cut> by_connection;
     for (std::size_t index = 0; index < trace_.packets.size(); ++index)
-        by_connection[trace_.packets[index].owner.connection].packets.push_back(index);
+        by_connection[trace_.packets[index].connection].packets.push_back(index);
     std::vector<Cut> all;
     all.reserve(by_connection.size());
     for (auto& [id, cut] : by_connection) all.push_back(std::move(cut));
@@ -118,7 +118,7 @@ std::vector<Cut> Cutter::unsequenced() const {
         std::size_t place = all.size();
         if (const auto message = packet.body.cm()) {
             const bool is_goodbye = message->kind == CmKind::dreq || message->kind == CmKind::drep;
-            place = places.try_emplace({packet.owner.connection, is_goodbye}, place).first->second;
+            place = places.try_emplace({packet.connection, is_goodbye}, place).first->second;
         } else if (const auto mad = packet.body.mad()) {
             place = places.try_emplace({std::nullopt, raw((*mad)[MadHeader::tid])}, place).first->second;
         }

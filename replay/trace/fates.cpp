@@ -1,4 +1,4 @@
-// A trace shows what was sent. What arrived follows from how the other side reacted.
+// Which packets a replay sends and which it waits for. The index says which of them were lost.
 
 #include "replay/plan/psn_table.hpp"
 #include "replay/trace/conversation.hpp"
@@ -32,32 +32,28 @@ RelativePsn answered_end(const Conversation& conversation) {
     return end;
 }
 
-/// Those that a sequence NAK asks for, and a tail that was sent again and again without an answer.
-void withhold_lost_requests(Conversation& conversation, Remarks& remarks) {
-    std::multimap<RelativePsn, Turn*> unanswered;
+/// A request that timed out and was acknowledged in the end may have arrived, so it is sent.
+void withhold_lost_requests(Conversation& conversation, RelativePsn answered, Remarks& remarks) {
+    const bool peer_was_heard = std::ranges::any_of(conversation.turns, [](const Turn& turn) { return !turn.is_ours; });
+    for (Turn& turn : conversation.turns) {
+        const Fate fate = turn.is(Role::request, ours) ? turn.packet->fate : Fate::unknown;
+        if (fate == Fate::lost || fate == Fate::overtaken || (fate == Fate::timed_out && turn.psn >= answered && peer_was_heard))
+            withhold(turn, remarks);
+    }
+}
+
+void excuse_naks_after_rnr_naks(Conversation& conversation, Remarks& remarks) {
     std::optional<RelativePsn> not_ready_at;
     for (Turn& turn : conversation.turns) {
-        if (turn.is(Role::request, ours)) unanswered.emplace_hint(unanswered.end(), turn.psn, &turn);
         if (!turn.is(Role::response, peers)) continue;
-        if (turn.is_answer(Answer::sequence_nak) && not_ready_at == turn.psn) {
-            turn.is_optional = true;
-            remarks.add(
-                "not awaited: Linux follows an RNR NAK with a sequence NAK, and a conforming responder does not",
-                turn.frame());
-            continue;
+        turn.is_optional = turn.is_answer(Answer::sequence_nak) && not_ready_at == turn.psn;
+        if (turn.is_optional) {
+            remarks.add("not awaited: Linux follows an RNR NAK with a sequence NAK, and a conforming responder does not",
+                        turn.frame());
+        } else {
+            not_ready_at = turn.is_answer(Answer::rnr_nak) ? std::optional{turn.psn} : std::nullopt;
         }
-        if (turn.is_answer(Answer::sequence_nak)) {
-            for (auto [copy, end] = unanswered.equal_range(turn.psn); copy != end; ++copy)
-                withhold(*copy->second, remarks);
-        }
-        not_ready_at = turn.is_answer(Answer::rnr_nak) ? std::optional{turn.psn} : std::nullopt;
-        const bool ends_connection = turn.is_answer(Answer::fatal_nak);
-        unanswered.erase(unanswered.begin(), ends_connection ? unanswered.end() : unanswered.upper_bound(turn.psn));
     }
-    const auto tail = unanswered.lower_bound(answered_end(conversation));
-    if (tail == unanswered.end() || unanswered.count(tail->first) < 2 || not_ready_at) return;
-    const bool peer_was_heard = std::ranges::any_of(conversation.turns, [](const Turn& turn) { return !turn.is_ours; });
-    for (auto entry = tail; peer_was_heard && entry != unanswered.end(); ++entry) withhold(*entry->second, remarks);
 }
 
 /// Follows the peer's expected PSN, to find the copy of each request that it acts on. Returns where it ends.
@@ -144,8 +140,9 @@ void drop_answers_to_missing_requests(Conversation& conversation, RelativePsn mi
 }
 
 void decide_our_sequence(Conversation& conversation, const Trace& trace, Remarks& remarks) {
-    withhold_lost_requests(conversation, remarks);
     const RelativePsn answered = answered_end(conversation);
+    withhold_lost_requests(conversation, answered, remarks);
+    excuse_naks_after_rnr_naks(conversation, remarks);
     const RelativePsn taken = mark_taken_requests(conversation, answered);
     if (taken < answered) drop_answers_to_missing_requests(conversation, taken, remarks);
     conversation.channel.responses_end =
@@ -162,26 +159,20 @@ void decide_peers_sequence(Conversation& conversation, Remarks& remarks) {
         answered_later[i] = std::max(answered_later[i + 1], turn.is(Role::response, ours) ? turn.psn : -1);
     }
 
-    std::multimap<RelativePsn, Turn*> acknowledgements;
-    RelativePsn previous = -1;
-    bool has_answered = true;  // since the last resend that we wait for
+    std::vector<Turn*> unheard;
+    bool has_answered = true;  // since the last retransmission that we wait for
     PsnTable<std::monostate> seen;
     for (std::size_t i = 0; i < conversation.turns.size(); ++i) {
         Turn& turn = conversation.turns[i];
         if (turn.is(Role::response, ours)) {
             has_answered = true;
-            if (turn.is_answer(Answer::ack)) acknowledgements.emplace_hint(acknowledgements.end(), turn.psn, &turn);
+            if (turn.packet->fate == Fate::lost || turn.packet->fate == Fate::late) unheard.push_back(&turn);
         }
         if (!turn.is(Role::request, peers)) continue;
-        const bool starts_again = turn.psn <= std::exchange(previous, turn.psn) && answered_later[i] >= turn.psn;
-        turn.is_withheld = !seen.try_emplace(turn.psn).second && !(starts_again && std::exchange(has_answered, false));
-        if (!starts_again) continue;
-
-        const bool any_later_serves = response_to(turn.opcode().operation) == Operation::acknowledge;
-        const auto first = acknowledgements.lower_bound(turn.psn);
-        const auto last = any_later_serves ? acknowledgements.end() : acknowledgements.upper_bound(turn.psn);
-        for (auto entry = first; entry != last; ++entry) withhold(*entry->second, remarks);
-        acknowledgements.erase(first, last);
+        const bool is_answered_retry = turn.packet->starts_retry && answered_later[i] >= turn.psn;
+        turn.is_withheld = !seen.try_emplace(turn.psn).second && !(is_answered_retry && std::exchange(has_answered, false));
+        if (!is_answered_retry) continue;
+        for (Turn* response : std::exchange(unheard, {})) withhold(*response, remarks);
     }
 }
 

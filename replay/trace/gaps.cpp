@@ -95,6 +95,7 @@ private:
                                                            .body = std::move(body),
                                                            .traffic_class = next.packet->traffic_class});
         packet.captured = packet.body.bytes().size();
+        if (next.packet->fate == Fate::timed_out) packet.fate = Fate::timed_out;
         made_.emplace(next.psn, Turn{packet, next.place, next.role, psn});
     }
 

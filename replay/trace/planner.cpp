@@ -4,7 +4,7 @@
 
 #include <ranges>
 
-#include "engine/analysis/prefetch.hpp"
+#include "replay/plan/prefetch.hpp"
 #include "replay/plan/huge_pages.hpp"
 #include "replay/trace/addressing.hpp"
 #include "replay/trace/step_writer.hpp"

@@ -24,14 +24,13 @@ std::optional<Psn> agreed_start(const Conversation& conversation, bool of_ours) 
     return std::nullopt;
 }
 
-void unwrap_psns(Conversation& conversation, bool of_ours, std::optional<Psn> start) {
-    RelativePsn latest = 0;
+/// The index counts from the first PSN that the analysis saw, which need not be the agreed one.
+void count_from(std::optional<Psn> start, Conversation& conversation, bool of_ours) {
+    std::optional<RelativePsn> shift;
     for (Turn& turn : conversation.turns) {
         if (!is_in_sequence(turn, of_ours)) continue;
-        const Psn psn = turn.body().headers().psn;
-        if (!start) start = psn;
-        turn.psn = latest + (psn - (*start + latest));
-        if (turn.role == Role::request) latest = turn.psn;
+        if (!shift) shift = start ? turn.body().headers().psn - *start - turn.packet->psn : 0;
+        turn.psn = turn.packet->psn + *shift;
     }
 }
 
@@ -53,7 +52,7 @@ RelativePsn first_playable(const Conversation& conversation, bool of_ours) {
 
 void number_sequence(Conversation& conversation, bool of_ours, Remarks& remarks) {
     const auto start = agreed_start(conversation, of_ours);
-    unwrap_psns(conversation, of_ours, start);
+    count_from(start, conversation, of_ours);
     if (start) return;
 
     const RelativePsn first = first_playable(conversation, of_ours);
@@ -69,6 +68,26 @@ void number_sequence(Conversation& conversation, bool of_ours, Remarks& remarks)
         turn.psn -= first;
         (of_ours ? conversation.channel.our_start : conversation.channel.peer_start) =
             turn.body().headers().psn - turn.psn;
+    }
+}
+
+/// The recorded receiver took packets in any order, or only the capture reordered them. A target may need them in order.
+void undo_harmless_reordering(Conversation& conversation, Remarks& remarks) {
+    const ConnectionSummary* summary = conversation.summary;
+    if (summary == nullptr || summary->figures.naks() + summary->ends[0].retransmissions + summary->ends[1].retransmissions > 0 ||
+        summary->ends[0].reordering.packets + summary->ends[1].reordering.packets == 0)
+        return;
+    for (const auto& [role, sender] : {std::pair{Role::request, ours}, {Role::response, peers}, {Role::request, peers}, {Role::response, ours}}) {
+        std::vector<Turn> sorted;
+        std::ranges::copy_if(conversation.turns, std::back_inserter(sorted), [&](const Turn& turn) { return turn.is(role, sender); });
+        std::ranges::stable_sort(sorted, {}, &Turn::psn);
+        for (auto next = sorted.begin(); Turn& turn : conversation.turns) {
+            if (!turn.is(role, sender)) continue;
+            if (next->packet != turn.packet && sender == ours)
+                remarks.add("sent in PSN order: the trace has these packets out of order, and no NAK for that", turn.frame());
+            next->place = turn.place;
+            turn = *next++;
+        }
     }
 }
 
@@ -138,6 +157,7 @@ void number_packets(Conversation& conversation, Remarks& remarks) {
     }
     number_sequence(conversation, ours, remarks);
     number_sequence(conversation, peers, remarks);
+    undo_harmless_reordering(conversation, remarks);
 }
 
 void put_in_causal_order(Conversation& conversation) {

@@ -1,6 +1,6 @@
 // Which packets are replayed, and on which channel.
 
-#include "engine/analysis/prefetch.hpp"
+#include "replay/plan/prefetch.hpp"
 #include "replay/trace/conversation.hpp"
 
 namespace rdmascope::replay {
@@ -53,11 +53,11 @@ std::map<ConnectionId, Qpn> qps_of_sidr_exchanges(const Trace& trace) {
         const auto message = packet.body.cm();
         const auto qpn = message ? message->get(CmSidrRep::qpn) : std::nullopt;
         const Headers& headers = packet.body.headers();
-        if (qpn && qpn != Qpn{} && packet.owner.connection) {
+        if (qpn && qpn != Qpn{} && packet.connection) {
             if (packet.is_ours) {
-                told.emplace(*qpn, *packet.owner.connection);
+                told.emplace(*qpn, *packet.connection);
             } else {
-                exchanges.try_emplace(*qpn, *packet.owner.connection);
+                exchanges.try_emplace(*qpn, *packet.connection);
             }
         } else if (const auto asked = told.lower_bound(headers.dest_qp);
                    !packet.is_ours && asked != told.end() && asked->first == headers.dest_qp &&
@@ -75,11 +75,11 @@ Key key_of(const TracePacket& packet, const std::map<ConnectionId, Qpn>& sidr_qp
     if (const auto mad = packet.body.mad())
         return MadTransaction{(*mad)[MadHeader::management_class], (*mad)[MadHeader::tid],
                               has_response_form(*mad) != packet.is_ours};
-    if (!packet.owner.connection) return {};
+    if (!packet.connection) return {};
     if (packet.body.opcode().service == Service::ud && !packet.body.cm())
         return packet.is_ours ? headers.dest_qp : headers.source_qp;
-    const auto sidr = packet.body.cm() ? sidr_qps.find(*packet.owner.connection) : sidr_qps.end();
-    return sidr != sidr_qps.end() ? Key{sidr->second} : Key{*packet.owner.connection};
+    const auto sidr = packet.body.cm() ? sidr_qps.find(*packet.connection) : sidr_qps.end();
+    return sidr != sidr_qps.end() ? Key{sidr->second} : Key{*packet.connection};
 }
 
 Role role_of(const TracePacket& packet, Service service) {
@@ -214,7 +214,7 @@ std::vector<Conversation> split_into_conversations(const Trace& trace, PeerKind 
         const std::uint32_t place = next++;
         fetch_ahead_of(place, trace);
         const ConnectionSummary* summary =
-            packet.owner.connection ? &trace.connections.at(raw(*packet.owner.connection)) : nullptr;
+            packet.connection ? &trace.connections.at(raw(*packet.connection)) : nullptr;
         if (const auto why = why_left_out(packet, summary)) {
             remarks.add(*why, packet.frame);
             continue;

@@ -2,25 +2,13 @@
 
 #include <fmt/format.h>
 
-#include "engine/analysis/rules/cm_rules.hpp"
-#include "engine/analysis/rules/connection_rules.hpp"
 #include "engine/analysis/rules/envelope_rules.hpp"
-#include "engine/analysis/rules/recovery_rules.hpp"
-#include "engine/analysis/rules/response_rules.hpp"
 
 namespace rdmascope::replay {
 namespace {
 
 /// Assumed of a peer that is alive but has answered nothing yet. Soft-RoCE under emulation takes this long.
 constexpr Duration slow_answer = std::chrono::milliseconds{10};
-
-/// These rules are about how a connection fared. The packet that they name is sound.
-bool is_about_the_connection(const Rule* rule) {
-    const std::array sound{&rules::cm_rejected,     &rules::fatal_nak,        &rules::request_unanswered,
-                           &rules::response_opcode, &rules::read_length,      &rules::duplicate_differs,
-                           &rules::atomic_repeated, &rules::retries_exhausted};
-    return std::ranges::find(sound, rule) != sound.end();
-}
 
 }  // namespace
 
@@ -35,7 +23,7 @@ void keep_connections(Trace& trace, std::span<const ConnectionId> wanted) {
                                                  to_string(one.address), to_string(other.address))};
     }
     std::erase_if(trace.packets, [&](const TracePacket& packet) {
-        return std::ranges::find(wanted, packet.owner.connection) == wanted.end();
+        return std::ranges::find(wanted, packet.connection) == wanted.end();
     });
     trace.other_packets = 0;
 }
@@ -67,10 +55,11 @@ TracePacket trace_packet_of(const Observed& observed, Body body) {
 }
 
 bool is_fault_of_its_packet(const Finding& finding) {
-    return finding.severity == Severity::error && !is_about_the_connection(finding.rule);
+    return finding.severity == Severity::error && finding.rule->blame == Blame::packet;
 }
 
-[[gnu::flatten]] void TraceRecorder::packet(const PacketEvent& event) {
+void TraceRecorder::packet(const PacketEvent& event) {
+    IndexBuilder::packet(event);
     const Packet& packet = event.observed.packet;
     trace_.end = std::max(trace_.end, event.observed.time);
     if (event.copy_of != 0) {
@@ -82,30 +71,12 @@ bool is_fault_of_its_packet(const Finding& finding) {
     TracePacket& kept = trace_.packets.emplace_back(
         trace_packet_of(event.observed, bodies_.keep(packet.transport(), packet.transport_length())));
     kept.is_ours = sender == HostPair::Sender::we;
-    kept.owner = event.owner;
-    time_answers();
-}
-
-void TraceRecorder::joined(FlowId flow, ConnectionId connection) {
-    if (raw(flow) >= connections_.size()) connections_.resize(raw(flow) + 1);
-    connections_[raw(flow)] = connection;
 }
 
 void TraceRecorder::found(const Finding& finding) {
+    IndexBuilder::found(finding);
     trace_.loses_packets |= finding.rule == &rules::capture_loss;
     if (is_fault_of_its_packet(finding)) findings_.push_back(finding);
-}
-
-/// The analyser tells of an answer before it tells of that packet.
-void TraceRecorder::time_answers() {
-    for (const auto& [request_frame, answer_frame] : answers_) {
-        const TracePacket* request = find(request_frame);
-        const TracePacket* answer = find(answer_frame);
-        if (request == nullptr || answer == nullptr || !request->is_ours || !request->body.opcode().is_reliable())
-            continue;
-        trace_.slowest_answer = std::max(trace_.slowest_answer.value_or(Duration{}), answer->time - request->time);
-    }
-    answers_.clear();
 }
 
 TracePacket* TraceRecorder::find(FrameNumber frame) {
@@ -128,12 +99,16 @@ Trace TraceRecorder::take(const Analyser& analyser) && {
     for (const Finding& finding : findings_) {
         if (TracePacket* packet = find(finding.frame)) packet->note_error(*finding.rule);
     }
+    const PacketIndex index = take_index(analyser.table());
     for (TracePacket& packet : trace_.packets) {
-        const auto& flow = packet.owner.flow;
-        if (!packet.owner.connection && flow && raw(*flow) < connections_.size())
-            packet.owner.connection = connections_[raw(*flow)];
+        const PacketRecord& record = index[packet.frame];
+        packet.connection = record.connection();
+        packet.psn = record.relative_psn;
+        packet.fate = record.fate;
+        packet.starts_retry = record.starts_retry;
+        if (!packet.is_ours || record.answered_in == 0 || !record.opcode().is_reliable()) continue;
+        trace_.slowest_answer = std::max(trace_.slowest_answer.value_or(Duration{}), index[record.answered_in].time - record.time);
     }
-    time_answers();
     const bool peer_was_heard = !std::ranges::all_of(trace_.packets, &TracePacket::is_ours);
     if (peer_was_heard && !trace_.slowest_answer) trace_.slowest_answer = slow_answer;
     return std::move(trace_);

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "engine/analysis/analyser.hpp"
+#include "engine/index/packet_index.hpp"
 #include "replay/plan/body_store.hpp"
 #include "replay/trace/host_pair.hpp"
 
@@ -19,7 +20,12 @@ struct TracePacket {
     EnvelopeFaults faults;  ///< without damage that the capture path did
     std::uint8_t traffic_class = 0;
     std::uint16_t source_port = 0;  ///< 0 without UDP
-    Owner owner;
+
+    // These are from the index.
+    std::optional<ConnectionId> connection;
+    RelativePsn psn = 0;
+    Fate fate = Fate::unknown;
+    bool starts_retry = false;
     bool is_malformed = false;  ///< a rule found an error in it, other than a checksum
     std::uint32_t copies = 0;   ///< frames that look like mirror copies of it
 
@@ -50,29 +56,24 @@ struct Trace {
 void keep_connections(Trace& trace, std::span<const ConnectionId> wanted);
 
 /// Listens to the analyser. The hosts that are not given are those of the first packet that fits.
-class TraceRecorder final : public Sink {
+class TraceRecorder final : public IndexBuilder {
 public:
     /// The packets of frames that lie in `file` stay there.
     TraceRecorder(std::optional<Address> ours, std::optional<Address> peer, std::shared_ptr<const Bytes> file = nullptr)
         : hosts_{ours, peer}, bodies_{std::move(file)} {}
 
     void packet(const PacketEvent& event) override;
-    void joined(FlowId flow, ConnectionId connection) override;
-    void answered(FrameNumber request, FrameNumber answer) override { answers_.emplace_back(request, answer); }
     void found(const Finding& finding) override;
 
     /// For when the analyser has finished. Throws if the hosts exchanged nothing.
     Trace take(const Analyser& analyser) &&;
 
 private:
-    void time_answers();
     TracePacket* find(FrameNumber frame);
 
     HostPair hosts_;
     Trace trace_;
     BodyStore bodies_;
-    std::vector<std::optional<ConnectionId>> connections_;      ///< by flow
-    std::vector<std::pair<FrameNumber, FrameNumber>> answers_;  ///< not yet timed
     std::vector<Finding> findings_;
 };
 

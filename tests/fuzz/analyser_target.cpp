@@ -45,9 +45,9 @@ void word_findings(const Timeline& timeline, std::span<const Frame> frames) {
         require(is_plain_text(message_of(finding)), "a finding has no message");
         offending_bits(finding, frames[finding.frame - 1]);
     }
-    for (const Record& record : timeline.records) {
-        name_of(record);
-        size_of(record);
+    for (FrameNumber frame = 1; timeline.has(frame); ++frame) {
+        name_of(timeline[frame]);
+        size_of(timeline[frame]);
     }
 }
 

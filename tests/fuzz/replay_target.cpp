@@ -39,7 +39,7 @@ bool has_distant_psns(const replay::Trace& trace) {
         const OpcodeInfo& opcode = packet.body.opcode();
         const bool is_from_responder = opcode.is_response() || !opcode.is_connected();
         const Psn first =
-            firsts.try_emplace({packet.owner.connection, packet.is_ours == is_from_responder}, *psn).first->second;
+            firsts.try_emplace({packet.connection, packet.is_ours == is_from_responder}, *psn).first->second;
         return std::abs(*psn - first) > widest_psn_range;
     });
 }

@@ -268,7 +268,7 @@ void WindowTest::exports_are_written_and_never_over_the_capture() {
 
     export_through_dialogue("Export the connection", folder_->filePath("one"));
     QVERIFY(open(folder_->filePath("one.pcapng")));
-    QCOMPARE(window_->selection().document()->timeline.records.size(), 30);
+    QCOMPARE(window_->selection().document()->timeline.frame_count(), 30);
     QCOMPARE(cell(part<QTableView>("connections"), 0, 1), "recovered");
 }
 

@@ -1,6 +1,10 @@
 // At each limit of the analyser nothing is lost, and one step beyond it a finding says what is.
 
-#include "engine/analysis/rules/limit_rules.hpp"
+#include <fmt/format.h>
+
+#include <fstream>
+
+#include "engine/analysis/limits.hpp"
 #include "engine/management/rmpp.hpp"
 #include "tests/unit/mads.hpp"
 #include "tests/unit/recording.hpp"
@@ -46,16 +50,40 @@ TEST(Limits, MadTransactions) {
                 ElementsAre(says("5: ", "limit of 2 MAD transactions")));
 }
 
-TEST(Limits, PendingRequestsOfOneQp) {
+TEST(Limits, TheManualListsEachAsTheTableHasIt) {
+    std::stringstream manual;
+    manual << std::ifstream{PROJECT_FOLDER "docs/limits.md"}.rdbuf();
+    for (const Limit* limit : limits::all)
+        EXPECT_THAT(manual.str(), HasSubstr(fmt::format("| {} {} | {} |\n", limit->max, limit->what, limit->beyond)));
+}
+
+TEST(Limits, GapsAmongAcknowledgedPsns) {
+    const auto with_late_packet = [](std::uint32_t gaps) {
+        Recording recording;
+        for (std::uint32_t gap = 0; gap <= gaps; ++gap) recording.from_client(send(2 * gap, 0)).from_server(ack(2 * gap));
+        return recording.from_client(send(1, 0));
+    };
+    EXPECT_THAT(limits_reached(with_late_packet(1024)), IsEmpty());
+    EXPECT_THAT(limits_reached(with_late_packet(1025)), ElementsAre(says("limit of 1024 gaps")));
+}
+
+TEST(Limits, LossesThatAreNotYetRecovered) {
     Recording recording;
-    for (std::uint32_t psn = 0; psn < Outstanding::limit; ++psn) recording.from_client(send(psn, 0));
+    for (std::uint32_t psn = 0; psn < 300; ++psn) recording.from_client(send(psn, 0));
+    for (std::uint32_t psn = 0; psn < 256; ++psn) recording.from_server(ack(psn, Syndrome::sequence_error));
     EXPECT_THAT(limits_reached(recording), IsEmpty());
-    recording.from_client(send(Outstanding::limit, 0)).from_client(send(Outstanding::limit + 1, 0));
-    EXPECT_THAT(limits_reached(recording), ElementsAre(says("8193: ", "limit of 8192 packets of one QP")));
+    EXPECT_THAT(limits_reached(recording.from_server(ack(256, Syndrome::sequence_error))), ElementsAre(says("limit of 256 losses")));
+}
+
+TEST(Limits, ReadsInFlight) {
+    Recording recording;
+    for (std::uint32_t psn = 0; psn < 1024; ++psn) recording.from_client(read(psn));
+    EXPECT_THAT(limits_reached(recording), IsEmpty());
+    EXPECT_THAT(limits_reached(recording.from_client(read(1024))), ElementsAre(says("limit of 1024 READs")));
 }
 
 TEST(Limits, PendingRequestsOfAllQps) {
-    const AnalysisLimits limits{.pending_requests = 20};
+    const AnalysisLimits limits{.requests_in_flight = 20};
     Recording recording;
     recording.exchange(30, numbered_pair(2));
     for (std::uint32_t psn = 0; psn < 20; ++psn) recording.from_client(send(psn / 2), numbered_pair(psn % 2));
@@ -71,9 +99,9 @@ TEST(Limits, PendingRequestsOfAllQps) {
 TEST(Limits, RmppSegmentsBehindAMissingOne) {
     Recording recording;
     recording.from_client(get_request()).from_server(segment(1));
-    for (std::uint32_t number = 3; number < 3 + 4096; ++number) recording.from_server(segment(number));
+    for (std::uint32_t gap = 1; gap <= 4096; ++gap) recording.from_server(segment(2 * gap + 1));
     EXPECT_THAT(limits_reached(recording), IsEmpty());
-    EXPECT_THAT(limits_reached(recording.from_server(segment(5000))), ElementsAre(says("limit of 4096 RMPP segments")));
+    EXPECT_THAT(limits_reached(recording.from_server(segment(9000))), ElementsAre(says("limit of 4096 gaps")));
 }
 
 TEST(Limits, AnRmppTransferIntoTheEndpoint) {
@@ -112,7 +140,7 @@ TEST(Limits, PortsThatPause) {
         store_be(MutableBytes{recording.frame(pfc(0, 1)).last_frame()}.subspan(10, 2), port);
         return recording;
     };
-    for (std::size_t port = 0; port < PauseTracker::max_pausers; ++port) pause_from(port);
+    for (std::size_t port = 0; port < limits::pausers.max; ++port) pause_from(port);
     EXPECT_THAT(limits_reached(pause_from(0)), IsEmpty());
     EXPECT_THAT(limits_reached(pause_from(5000)), ElementsAre(says("limit of 1024 ports and priorities")));
 }
@@ -123,9 +151,9 @@ TEST(Limits, Stalls) {
     ConnectionTable table{options, analysis};
     FindingQueue findings{options, table, analysis};
     Matchmaker matchmaker{table};
-    std::vector<Stall> stalls(max_stalls - 1);
+    std::vector<Stall> stalls(limits::stalls.max - 1);
     const FlowReporter::Outlets outlets{findings, analysis, matchmaker, stalls};
-    FlowReporter report{table.add_flow({}, Service::rc), outlets};
+    FlowReporter report{table.add_flow({}, {}, Service::rc), outlets};
 
     report.stalled({1, 1s}, 2s);
     report.stalled({2, 3s}, 4s);

@@ -54,6 +54,7 @@ public:
 private:
     struct End {
         QueuePair* qp = nullptr;
+        AnyOrderNic nic;
         std::optional<Psn> never_sent;
         std::deque<Time> begun;  ///< of the messages in flight
     };
@@ -80,7 +81,7 @@ private:
     void connect(std::size_t connection, bool starts_at_zero) {
         for (std::size_t side = 0; side < 2; ++side) {
             Host& host = hosts_[side];
-            host.ends.push_back({&host.device->create_qp({}, *host.completions, *host.completions)});
+            host.ends.push_back({&host.device->create_qp({}, *host.completions, *host.completions), AnyOrderNic{scenario_.delivery}});
             run_.connections[connection].qpns.at(side) = host.ends.back().qp->qpn();
         }
         options_ = {.responder_resources = 4,
@@ -161,10 +162,13 @@ private:
         while (!host.completions->empty()) complete(side, host.completions->pop());
         if (const auto frame = now_ >= host.busy_until ? device.poll_transmit(now_) : std::nullopt) {
             at(host.busy_until = now_ + packet_time, [] {});
-            cross(note(side, *frame), *frame, side == 0 ? 0 : 2);
+            if (const auto id = note(side, *frame)) cross(*id, *frame, side == 0 ? 0 : 2);
         }
         if (const auto deadline = device.next_deadline(); deadline && std::exchange(host.timer, deadline) != deadline)
-            at(*deadline, [&device, this] { device.on_timer(now_); });
+            at(*deadline, [&host, this] {
+                if (host.device->next_deadline() == now_) std::ranges::for_each(host.ends, [](End& it) { it.nic.on_timeout(); });
+                host.device->on_timer(now_);
+            });
     }
 
     void complete(std::size_t side, const Completion& completion) {
@@ -178,7 +182,8 @@ private:
         begun.pop_front();
     }
 
-    std::size_t note(std::size_t side, Bytes frame) {
+    /// Nothing if the adapter does not send the frame.
+    std::optional<std::size_t> note(std::size_t side, Bytes frame) {
         const Packet packet = decode(LinkType::ethernet, frame).value();
         Transmission sent{side,
                           connection_with(1 - side, packet.dest_qp),
@@ -191,9 +196,10 @@ private:
             End& end = hosts_[side].ends[sent.connection];
             sent.is_resend = end.never_sent && *end.never_sent - packet.psn > 0;
             const bool is_read = packet.opcode.operation == Operation::read;
-            if (!sent.is_resend)
-                end.never_sent =
-                    packet.psn + (is_read ? packets_in(packet.get(Reth::length).value(), end.qp->path().mtu) : 1);
+            const std::uint32_t psns = is_read ? packets_in(packet.get(Reth::length).value(), end.qp->path().mtu) : 1;
+            if (!end.nic.transmits(packet, psns, sent.is_resend)) return std::nullopt;
+            hosts_[1 - side].ends[sent.connection].nic.expect(packet.psn);
+            if (!sent.is_resend) end.never_sent = packet.psn + psns;
             if (!sent.is_resend && packet.opcode.starts_message()) end.begun.push_back(now_);
         }
         run_.transmissions.push_back(sent);
@@ -228,7 +234,11 @@ private:
     void leave(std::size_t id, const ByteVector& frame, std::size_t segment) {
         const Transmission& sent = run_.transmissions[id];
         if (segment == (sent.sender == 0 ? 2 : 0)) {
-            hosts_[1 - sent.sender].device->on_frame(now_, frame);
+            Host& host = hosts_[1 - sent.sender];
+            const auto deliver = [&](const ByteVector& bytes) { host.device->on_frame(now_, bytes); };
+            if (!info(sent.opcode).is_reliable()) return deliver(frame);
+            End& end = host.ends[sent.connection];
+            end.nic.receive(frame, end.qp->path().mtu, deliver);
             return;
         }
         run_.taps.at(sent.sender == 0 ? segment : segment - 1).push_back({now_, frame, id});

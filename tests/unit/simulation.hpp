@@ -4,6 +4,7 @@
 #pragma once
 
 #include "engine/endpoint/device.hpp"
+#include "tests/unit/any_order_nic.hpp"
 #include "tests/unit/recording.hpp"
 
 namespace rdmascope::test {
@@ -22,6 +23,7 @@ struct Scenario {
     double marking = 0;            ///< of ECN, in segment 1
     bool posts_receives_late = false;
     std::uint8_t ack_timeout = 12;
+    Delivery delivery = Delivery::in_order;
 };
 
 /// One packet that an endpoint sent.

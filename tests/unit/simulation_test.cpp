@@ -15,18 +15,20 @@ constexpr Faults lossy{.drop = 0.02};
 constexpr Faults unruly{.drop = 0.02, .delay = 0.03, .duplicate = 0.02};
 constexpr Faults bad_tap{.drop = 0.1, .delay = 0.2, .duplicate = 0.1};
 
-/// Stops at the first seed that fails. `rare` seeds show cases that the default ones lack.
+/// Each shows a coincidence that the first 400 seeds lack.
+constexpr std::array rare_seeds{960U, 1403U, 1464U, 1664U, 2095U, 2186U, 2740U, 2960U, 3001U, 3516U, 3598U, 5146U};
+
+/// Stops at the first seed that fails.
 template <typename Check>
-void for_each_seed(Check check, std::initializer_list<std::uint32_t> rare = {}) {
-    for (const std::uint32_t seed : rare) {
-        SCOPED_TRACE("seed " + std::to_string(seed));
-        check(seed);
-    }
-    const char* wanted = std::getenv("SIMULATION_RUNS");
-    const auto runs = wanted != nullptr ? std::stoul(wanted) : 400;
+void for_each_seed(Check check) {
+    const char* runs = std::getenv("SIMULATION_RUNS");
     const char* first = std::getenv("SIMULATION_SEED");
-    for (auto seed = static_cast<std::uint32_t>(first != nullptr ? std::stoul(first) : 0);
-         seed < runs && !testing::Test::HasFailure(); ++seed) {
+    std::vector<std::uint32_t> seeds;
+    if (first == nullptr) seeds.assign(rare_seeds.begin(), rare_seeds.end());
+    for (auto seed = first != nullptr ? std::stoul(first) : 0; seed < (runs != nullptr ? std::stoul(runs) : 400); ++seed)
+        seeds.push_back(static_cast<std::uint32_t>(seed));
+    for (const std::uint32_t seed : seeds) {
+        if (testing::Test::HasFailure()) return;
         SCOPED_TRACE("seed " + std::to_string(seed));
         check(seed);
     }
@@ -73,6 +75,26 @@ std::uint64_t count_at_tap(const History& history, std::size_t connection, Test 
         if (sent.connection == connection && test(sent)) found.insert(frame.transmission);
     }
     return found.size();
+}
+
+/// The findings that place a loss where the link dropped nothing. Tap 0 is next to the client's segment.
+std::vector<std::string> wrong_causes(const Analysis& analysis, const History& history) {
+    std::vector<std::string> wrong;
+    for (const Finding& finding : analysis.findings) {
+        const bool is_of_request = finding.cause == Cause::lost_before_tap || finding.cause == Cause::lost_after_tap;
+        const bool is_after_tap = finding.cause == Cause::lost_after_tap || finding.cause == Cause::answer_lost_after_tap;
+        if (!is_of_request && !is_after_tap && finding.cause != Cause::answer_lost_before_tap) continue;
+        const Transmission& sign = history.transmissions[history.taps[0].at(finding.frame - 1).transmission];
+        const std::size_t requester = sign.is_request() ? sign.sender : 1 - sign.sender;
+        const auto explains = [&](const Transmission& it) {
+            return it.dropped_in && it.connection == sign.connection && it.time < sign.time &&
+                   it.is_request() == is_of_request && it.sender == (is_of_request ? requester : 1 - requester) &&
+                   it.reaches(0) == is_after_tap;
+        };
+        if (std::ranges::none_of(history.transmissions, explains))
+            wrong.push_back(std::to_string(finding.frame) + ": " + std::string{info(*finding.cause).id});
+    }
+    return wrong;
 }
 
 TEST(Simulation, ACleanLinkAndTapGiveTheExactFigures) {
@@ -141,8 +163,12 @@ TEST(Simulation, ASingleLossIsPlacedOnTheRightSideOfTheTap) {
                 continue;
             }
             EXPECT_EQ(found->verdict, Verdict::recovered);
-            ASSERT_EQ(std::ranges::distance(found->figures.setbacks), 1);
-            const Setback& setback = *found->figures.setbacks.begin();
+            // Over IPv6, a second retry that comes at once may look like mirror copies. Its cause is then unknown.
+            std::vector<Setback> causes;
+            std::ranges::copy_if(found->figures.setbacks, std::back_inserter(causes),
+                                 [&](const Setback& it) { return history.uses_ipv4 || it.cause != Cause::unknown; });
+            ASSERT_EQ(causes.size(), 1);
+            const Setback& setback = causes[0];
             ++named[setback.cause];
             EXPECT_EQ(setback.count, 1);
             if (lost.is_request()) {
@@ -180,6 +206,7 @@ TEST(Simulation, ALossyLinkIsAccountedFor) {
             const Witness witness{history.taps[0], history};
             const Analysis analysis = analyse(history.taps[0]);
             EXPECT_THAT(alarms_other_than(analysis, recovery_rules), IsEmpty());
+            EXPECT_THAT(wrong_causes(analysis, history), IsEmpty());
             for (std::size_t index = 0; index < history.connections.size(); ++index) {
                 const ConnectionTruth& truth = history.connections[index];
                 const ConnectionSummary* found = find_connection(analysis, truth);
@@ -200,9 +227,9 @@ TEST(Simulation, ALossyLinkIsAccountedFor) {
                 EXPECT_LE(figures.setbacks.time_lost(), found->duration());
                 EXPECT_EQ(figures.setbacks.find(Cause::spurious), nullptr);
                 EXPECT_EQ(figures.setbacks.find(Cause::reordered), nullptr);
+                for (const ConnectionEnd& end : found->ends) EXPECT_NE(end.recovery_style, RecoveryStyle::selective_repeat);
             }
-        },
-        {1464, 1664, 2740, 2960});
+});
 }
 
 TEST(Simulation, ReorderingIsToldFromLoss) {
@@ -221,6 +248,52 @@ TEST(Simulation, ReorderingIsToldFromLoss) {
     });
     // The rest were overtaken after the tap, where a resend can hide that.
     EXPECT_GT(reordered, naks * 2 / 3);
+}
+
+TEST(Simulation, SprayedPacketsThatArePlacedOutOfOrderAreNoLoss) {
+    std::uint64_t reordered = 0;
+    for_each_seed([&](std::uint32_t seed) {
+        constexpr Faults sprayed{.delay = 0.8};
+        const History history =
+            simulate({.segments = {sprayed, sprayed, sprayed}, .longest_hold = 50us, .delivery = Delivery::any_order}, seed);
+        const Witness witness{history.taps[0], history};
+        const Analysis analysis = analyse(history.taps[0]);
+        ASSERT_EQ(std::ranges::count(history.transmissions, true, &Transmission::is_resend), 0);
+        EXPECT_THAT(alarms_other_than(analysis, {}), IsEmpty());
+        for (const ConnectionTruth& truth : history.connections) {
+            const ConnectionSummary* found = find_connection(analysis, truth);
+            ASSERT_NE(found, nullptr);
+            const Figures& figures = found->figures;
+            EXPECT_EQ(found->verdict, Verdict::healthy);
+            EXPECT_EQ(std::tuple(figures.retransmissions, figures.messages, figures.bytes, found->coverage),
+                      std::tuple(0, truth.messages, truth.bytes, 1));
+            reordered += found->ends[0].reordering.packets;
+        }
+    });
+    EXPECT_GT(reordered, 1000);
+}
+
+TEST(Simulation, SelectiveRepeatIsRecognisedAndItsLossesArePlaced) {
+    int selective = 0;
+    int go_back_n = 0;
+    for_each_seed([&](std::uint32_t seed) {
+        const History history = simulate({.segments = {lossy, lossy, lossy}, .delivery = Delivery::selective_repeat}, seed);
+        const Witness witness{history.taps[0], history};
+        const Analysis analysis = analyse(history.taps[0]);
+        EXPECT_THAT(alarms_other_than(analysis, recovery_rules), IsEmpty());
+        EXPECT_THAT(wrong_causes(analysis, history), IsEmpty());
+        for (const ConnectionTruth& truth : history.connections) {
+            const ConnectionSummary* found = find_connection(analysis, truth);
+            ASSERT_NE(found, nullptr);
+            ASSERT_EQ(truth.completed, truth.messages);
+            EXPECT_EQ(std::tuple(found->figures.messages, found->figures.bytes), std::tuple(truth.messages, truth.bytes));
+            EXPECT_THAT(found->verdict, testing::AnyOf(Verdict::healthy, Verdict::recovered));
+            selective += found->ends[0].recovery_style == RecoveryStyle::selective_repeat ? 1 : 0;
+            go_back_n += found->ends[0].recovery_style == RecoveryStyle::go_back_n ? 1 : 0;
+        }
+    });
+    EXPECT_GT(selective, 50);
+    EXPECT_LT(go_back_n, selective / 20);
 }
 
 TEST(Simulation, AShortTimerIsNamed) {
@@ -252,8 +325,7 @@ TEST(Simulation, SoundEndpointsAreNeverBlamedForAFaultyLinkOrTap) {
                 EXPECT_THAT(alarms_other_than(analyse(frames), allowed), IsEmpty());
                 if (testing::Test::HasFailure()) return;
             }
-        },
-        {1403, 2095, 2186, 960});
+});
 }
 
 /// Both taps' captures, and their packets by name.
@@ -284,7 +356,7 @@ public:
     void excuse_copies(Names& dropped, const Names& found) const {
         for (std::size_t tap = 0; tap < 2; ++tap) {
             for (const Sighting& packet : sightings_.at(tap).all()) {
-                const std::string name = packet.is_copy ? name_of(tap, packet) : "";
+                const std::string name = packet.is_copy() ? name_of(tap, packet) : "";
                 if (dropped.count(name) > found.count(name)) dropped.erase(dropped.find(name));
             }
         }
@@ -299,8 +371,7 @@ private:
         Sightings& seen = sightings_.at(tap);
         Analyser analyser{{}, seen};
         feed(frames, analyser);
-        seen.start = analyser.totals().start;
-        seen.end = analyser.totals().end;
+        seen.finish(analyser);
     }
 
     /// Over IPv6 a resend has the same bytes, and a delay can hide which of two prompt ones arrived.

@@ -45,7 +45,7 @@ TEST(Timeline, MarksWhatWasLostAndResentAcrossThePsnWrap) {
     const Browsed browsed{sends_with_a_loss(4, 2)};
     std::vector<std::string> lines;
     for (std::size_t index = 4; index < 9; ++index) {
-        const Record& record = browsed.dialogue[index];
+        const PacketRecord& record = browsed.dialogue[index];
         lines.push_back(name_of(record) + " " + std::to_string(browsed.dialogue.psn(index)) + " " +
                         std::string{fate_of(record)});
     }

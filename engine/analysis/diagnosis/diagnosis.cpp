@@ -165,7 +165,7 @@ Diagnosis diagnose_incomplete(const ConnectionSummary& summary) {
         diagnosis.status = CompletionStatus::retry_exceeded;
         diagnosis.application = fmt::format("The application sees {}.", exceeded);
     } else if (const auto& overdue = requester.overdue; overdue && overdue->kind == Overdue::Kind::peer_silent) {
-        diagnosis.frame = overdue->ending.request.frame;
+        diagnosis.frame = overdue->failed.request.frame;
         diagnosis.what += fmt::format(
             "{} from frame {} on had no answer for {}. Either {} has gone silent and the requester's timer is long or "
             "off, or the capture no longer holds that direction.",
@@ -193,6 +193,10 @@ Diagnosis diagnose_recovered(const ConnectionSummary& summary) {
     diagnosis.what +=
         fmt::format("All was made good, with {} sent again{}.", counted(summary.figures.retransmissions, "packet"),
                     lost > Duration{} ? "; that cost " + cost_of(lost, summary) : "");
+    for (const ConnectionEnd& end : summary.ends) {
+        if (end.recovery_style == RecoveryStyle::selective_repeat)
+            diagnosis.what += fmt::format(" {} uses selective repeat: it retransmits only the missing packets.", to_string(end.address));
+    }
     diagnosis.status = CompletionStatus::success;
     diagnosis.application = "The application saw no error.";
     return diagnosis;
@@ -240,7 +244,7 @@ std::string describe_health(const ConnectionSummary& summary) {
         text = fmt::format(
             "No loss, refusal or retry. The request in frame {} has no answer in the {} that follow, and is not sent "
             "again: the capture missed the answer, or the requester has gone or has a long timeout.",
-            overdue->ending.request.frame, show_time(overdue->wait));
+            overdue->failed.request.frame, show_time(overdue->wait));
     } else if (const std::uint64_t waiting = one.awaiting_answer + other.awaiting_answer; waiting > 0) {
         text = fmt::format("No loss, refusal or retry; {} had no answer yet when the capture ended.",
                            counted(waiting, "packet"));
@@ -248,9 +252,11 @@ std::string describe_health(const ConnectionSummary& summary) {
         text = summary.cm && summary.cm->was_slow ? "Everything sent was acknowledged."
                                                   : "Everything sent was acknowledged; nothing is wrong on the wire.";
     }
-    if (const std::uint64_t overtaken = one.overtaken + other.overtaken; overtaken > 0)
-        text +=
-            fmt::format(" {} came out of order and drew no NAK: reordering, not loss.", counted(overtaken, "packet"));
+    if (const std::uint64_t overtaken = one.reordering.packets + other.reordering.packets; overtaken > 0) {
+        text += fmt::format(" {} came out of order, by up to {}, and drew no NAK: that is reordering, not loss.",
+                            counted(overtaken, "packet"),
+                            counted(std::max(one.reordering.depth, other.reordering.depth), "PSN"));
+    }
     if (summary.coverage < 1) text += fmt::format(" The capture holds {} of its PSNs.", show_share(summary.coverage));
     return text;
 }

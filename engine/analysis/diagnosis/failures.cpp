@@ -16,10 +16,10 @@ constexpr std::string_view check_addressing = "Check the GID index, and the send
 /// Such as "the 64-byte READ in frame 7 (PSN 1000)".
 std::string name_of(const Request& request) {
     const OpcodeInfo& opcode = info(request.opcode);
-    const bool has_size = request.is_read() || (!request.is_fetch() && !request.is_cut);
+    const bool has_size = request.is_read() || (!request.is_rd_atomic() && !request.is_cut);
     return fmt::format("{}{}{} in frame {} (PSN {})", has_size ? fmt::format("{}-byte ", request.length) : "",
                        opcode.operation == Operation::unknown ? "request" : to_string(opcode.operation),
-                       opcode.position == Position::only ? "" : " packet", request.frame, request.psn.value());
+                       opcode.position == Position::only ? "" : " packet", request.frame, request.wire_psn.value());
 }
 
 std::string advise_on_mtu(std::uint32_t payload) {
@@ -28,31 +28,31 @@ std::string advise_on_mtu(std::uint32_t payload) {
                        payload + most_headers);
 }
 
-void explain_invalid_request(Diagnosis& diagnosis, const ConnectionSummary& summary, const Ending& ending) {
-    const Request& request = ending.request;
+void explain_invalid_request(Diagnosis& diagnosis, const ConnectionSummary& summary, const FailedRequest& failed) {
+    const Request& request = failed.request;
     const OpcodeInfo& opcode = info(request.opcode);
     const auto offered = summary.ends.at(summary.requester).agreed.responder_resources;
-    if (request.is_fetch() && offered && ending.depth > *offered) {
+    if (request.is_rd_atomic() && offered && failed.depth > *offered) {
         diagnosis.what +=
-            fmt::format(" It made {} READs and atomics in flight, and CM had offered {}.", ending.depth, *offered);
+            fmt::format(" It made {} READs and atomics in flight, and CM had offered {}.", failed.depth, *offered);
         diagnosis.check = "Lower the requester's max_rd_atomic, or raise the responder resources.";
-    } else if (request.is_fetch() && offered && ending.depth > 1) {
+    } else if (request.is_rd_atomic() && offered && failed.depth > 1) {
         diagnosis.what += fmt::format(
             " The responder refused with {} outstanding though it offered {}: its QP probably disagrees with its CM "
             "message.",
-            ending.depth - 1, *offered);
+            failed.depth - 1, *offered);
         diagnosis.check =
             "Compare max_dest_rd_atomic of the responder's QP with the responder resources that it gives to CM.";
-    } else if (request.is_fetch()) {
-        diagnosis.what += ending.depth > 1
+    } else if (request.is_rd_atomic()) {
+        diagnosis.what += failed.depth > 1
                               ? fmt::format(" With {} outstanding already, the responder may have had no room for it.",
-                                            ending.depth - 1)
+                                            failed.depth - 1)
                               : " The responder's QP does not allow this operation, or has no responder resources.";
         diagnosis.check = "Check qp_access_flags and max_dest_rd_atomic of the responder's QP.";
-    } else if (!opcode.starts_message() && !ending.largest_answered) {
+    } else if (!opcode.starts_message() && !failed.largest_answered) {
         diagnosis.what += " The responder had not seen its message begin, or the message outgrew its buffer.";
         diagnosis.check = "Check the first PSN and the path MTU of both QPs, and the size of the buffer.";
-    } else if (request.length > bytes_in(PathMtu::mtu256) && request.length > ending.largest_answered.value_or(0)) {
+    } else if (request.length > bytes_in(PathMtu::mtu256) && request.length > failed.largest_answered.value_or(0)) {
         diagnosis.what += fmt::format(" No packet this large had been accepted: the two path MTUs differ{}.",
                                       opcode.operation == Operation::send ? ", or the receive buffer is too small"
                                                                           : ", or the QP does not allow WRITEs");
@@ -66,8 +66,8 @@ void explain_invalid_request(Diagnosis& diagnosis, const ConnectionSummary& summ
     }
 }
 
-void explain_access_error(Diagnosis& diagnosis, const Ending& ending) {
-    const Request& request = ending.request;
+void explain_access_error(Diagnosis& diagnosis, const FailedRequest& failed) {
+    const Request& request = failed.request;
     if (info(request.opcode).operation == Operation::send) {
         const bool invalidates = info(request.opcode).has<Ieth>();
         diagnosis.what += invalidates ? " The responder could not invalidate the key that it names, or use its receive."
@@ -77,24 +77,24 @@ void explain_access_error(Diagnosis& diagnosis, const Ending& ending) {
     }
     if (!request.has_key() || request.is_cut) return;
     diagnosis.what += fmt::format(" It names R_Key {:#x} and address {:#x}.", raw(request.key), request.address);
-    if (ending.key_worked == true) {
+    if (failed.key_worked == true) {
         diagnosis.what += " That R_Key had worked before, so the range or the rights are wrong, or the region is gone.";
         diagnosis.check = "Check the region's bounds and access flags, and whether it was deregistered or invalidated.";
-    } else if (ending.key_worked == false) {
+    } else if (failed.key_worked == false) {
         diagnosis.what += " That R_Key never worked on this connection, as far as the capture shows.";
     }
 }
 
-void explain_silence(Diagnosis& diagnosis, const ConnectionSummary& summary, const Ending& ending) {
+void explain_silence(Diagnosis& diagnosis, const ConnectionSummary& summary, const FailedRequest& failed) {
     const ConnectionEnd& requester = summary.ends.at(summary.requester);
-    const Request& request = ending.request;
-    const bool was_heard = ending.largest_answered || (summary.cm && summary.cm->accepted != 0);
+    const Request& request = failed.request;
+    const bool was_heard = failed.largest_answered || (summary.cm && summary.cm->accepted != 0);
     const std::string addressing =
         was_heard ? "" : suspect_addressing(requester.address, requester.traffic.is_self_addressed);
     const std::uint32_t size = std::min(request.length, bytes_in(summary.path_mtu.value_or(PathMtu::mtu4096)));
-    const bool is_large = size > largest_standard_payload && size > ending.largest_answered.value_or(0);
+    const bool is_large = size > largest_standard_payload && size > failed.largest_answered.value_or(0);
 
-    if (request.damaged || request.is_malformed) {
+    if (request.is_faulty()) {
         diagnosis.what += " The packet is damaged or malformed, so the responder drops it.";
         diagnosis.check = "See the finding on that frame.";
     } else if (summary.cm && summary.cm->closed != 0) {
@@ -107,12 +107,12 @@ void explain_silence(Diagnosis& diagnosis, const ConnectionSummary& summary, con
         diagnosis.what +=
             " Only smaller packets got through: the path MTU is probably larger than the network carries.";
         diagnosis.check = advise_on_mtu(size);
-    } else if (ending.largest_answered) {
+    } else if (failed.largest_answered) {
         diagnosis.what +=
             " Earlier requests were answered, so the link or the path has died, or the responder's QP was destroyed or "
             "is in error.";
         diagnosis.check = "Check the link, and whether the responder's process still runs.";
-    } else if (summary.has_one_direction() && ending.follows_others) {
+    } else if (summary.has_one_direction() && failed.follows_others) {
         diagnosis.what += fmt::format(
             " It did not go back to its earlier requests, so those were answered. Since then the link or the path has "
             "died, or the responder's QP was destroyed or is in error{}.",
@@ -226,14 +226,14 @@ Diagnosis diagnose_refused(const ConnectionSummary& summary) {
     const CompletionStatus status = status_for(naks.fatal_syndrome);
     Diagnosis diagnosis{
         .what = fmt::format("{} answered {} with {} in frame {}.", to_string(responder.address),
-                            summary.ending ? "the " + name_of(summary.ending->request) : "a request",
+                            summary.failed ? "the " + name_of(summary.failed->request) : "a request",
                             to_string(naks.fatal_syndrome), naks.first_fatal),
         .frame = naks.first_fatal,
         .status = status,
         .application = fmt::format("The application sees {}, and the rest of its work is flushed.", describe(status)),
         .check = "See the responder's log and asynchronous events."};
 
-    if (!summary.ending) {
+    if (!summary.failed) {
         diagnosis.what += summary.has_one_direction()
                               ? " The capture holds only that direction, and so not the request."
                               : " The capture lacks that request.";
@@ -244,16 +244,16 @@ Diagnosis diagnose_refused(const ConnectionSummary& summary) {
             "rights.";
         diagnosis.counters = {{requester.address, "req_remote_access_errors"},
                               {responder.address, "resp_remote_access_errors"}};
-        if (summary.ending) explain_access_error(diagnosis, *summary.ending);
-    } else if (summary.ending && summary.ending->request.is_malformed) {
+        if (summary.failed) explain_access_error(diagnosis, *summary.failed);
+    } else if (summary.failed && summary.failed->request.is_malformed) {
         diagnosis.what += " That packet is malformed.";
         diagnosis.check = "See the finding on that frame.";
     } else if (status == CompletionStatus::remote_operation_error) {
         diagnosis.what +=
             " The responder could not use its receive: the buffer is not registered or, under Soft-RoCE, too small.";
         diagnosis.check = "Check the size and L_Key of the responder's receives.";
-    } else if (summary.ending) {
-        explain_invalid_request(diagnosis, summary, *summary.ending);
+    } else if (summary.failed) {
+        explain_invalid_request(diagnosis, summary, *summary.failed);
     } else if (status == CompletionStatus::remote_invalid_request) {
         diagnosis.what +=
             " The path MTUs may differ, a receive may be too small, or the QP may not allow the operation.";
@@ -267,25 +267,25 @@ Diagnosis diagnose_refused(const ConnectionSummary& summary) {
 }
 
 Diagnosis diagnose_unanswered(const ConnectionSummary& summary) {
-    if (!summary.ending && summary.cm) return diagnose_unanswered_cm(summary, *summary.cm);
-    if (!summary.ending) {
+    if (!summary.failed && summary.cm) return diagnose_unanswered_cm(summary, *summary.cm);
+    if (!summary.failed) {
         return {
             .what = fmt::format("The MAD in frame {} timed out without a complete response.", summary.unanswered_mad),
             .frame = summary.unanswered_mad,
             .application = "Its sender sees a timeout.",
             .check = "See the finding on that frame."};
     }
-    const Ending& ending = *summary.ending;
+    const FailedRequest& failed = *summary.failed;
     Diagnosis diagnosis{
-        .what = fmt::format("The {} was sent {} and never answered.", name_of(ending.request), times(ending.sends)),
-        .frame = ending.request.frame,
+        .what = fmt::format("The {} was sent {} and never answered.", name_of(failed.request), times(failed.sends)),
+        .frame = failed.request.frame,
         .status = CompletionStatus::retry_exceeded,
         .application = fmt::format("The application sees {} when the retries run out.",
                                    describe(CompletionStatus::retry_exceeded)),
         .counters = {{summary.ends.at(summary.requester).address, "local_ack_timeout_err", "completer_retry_err"}}};
     const ConnectionEnd& requester = summary.ends.at(summary.requester);
     if (requester.overdue) {
-        const Agreement& agreed = requester.agreed;
+        const CmQpParams& agreed = requester.agreed;
         const std::string terms = agreed.ack_timeout.value_or(0) != 0
                                       ? fmt::format(", and CM agreed on a timeout of {} and a retry count of {}",
                                                     show_time(timeout_of(agreed.ack_timeout.value_or(0))),
@@ -299,8 +299,8 @@ Diagnosis diagnose_unanswered(const ConnectionSummary& summary) {
     if (summary.has_one_direction()) {
         diagnosis.what =
             fmt::format("The {} was sent {}, and nothing new follows. The capture holds only what {} sends{}.",
-                        name_of(ending.request), times(ending.sends), to_string(requester.address),
-                        ending.sends <= most_retries ? ", so the last try may have succeeded" : "");
+                        name_of(failed.request), times(failed.sends), to_string(requester.address),
+                        failed.sends <= most_retries ? ", so the last try may have succeeded" : "");
     }
     if (requester.retries.counted > most_retries &&
         requester.agreed.retry_count.value_or(most_retries) == most_retries) {
@@ -310,7 +310,7 @@ Diagnosis diagnose_unanswered(const ConnectionSummary& summary) {
             "completion. Other stacks end with {}.",
             describe(CompletionStatus::retry_exceeded));
     }
-    if (!suspect_mtu_before_tap(diagnosis, summary)) explain_silence(diagnosis, summary, ending);
+    if (!suspect_mtu_before_tap(diagnosis, summary)) explain_silence(diagnosis, summary, failed);
     return diagnosis;
 }
 

@@ -1,15 +1,12 @@
 #include "engine/analysis/rules/catalogue.hpp"
 
+#include "engine/analysis/flow_checks.hpp"
+#include "engine/analysis/flow_ending.hpp"
+#include "engine/analysis/mirror_detector.hpp"
 #include "engine/analysis/rules/cm_rules.hpp"
-#include "engine/analysis/rules/connection_rules.hpp"
 #include "engine/analysis/rules/envelope_rules.hpp"
 #include "engine/analysis/rules/header_rules.hpp"
-#include "engine/analysis/rules/limit_rules.hpp"
 #include "engine/analysis/rules/mad_rules.hpp"
-#include "engine/analysis/rules/message_rules.hpp"
-#include "engine/analysis/rules/recovery_rules.hpp"
-#include "engine/analysis/rules/response_rules.hpp"
-#include "engine/analysis/rules/stack_rules.hpp"
 
 namespace rdmascope {
 

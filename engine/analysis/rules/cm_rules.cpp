@@ -72,6 +72,7 @@ constexpr Rule cm_rejected{
         "no.",
     .consequence = "The attempt is over; with rdma_cm the application that is turned down sees RDMA_CM_EVENT_REJECTED.",
     .describe = describe_rejection,
+    .blame = Blame::nobody,
     .seen_is_a_code = true};
 
 constexpr Rule cm_reject_reason{

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "engine/analysis/rules/limit_rules.hpp"
+#include "engine/analysis/limits.hpp"
 #include "engine/analysis/rules/wording.hpp"
 
 namespace rdmascope::rules {
@@ -65,7 +65,8 @@ constexpr Rule mad_unanswered{
         if (f.related == 0) return fmt::format("The request{} has no response in the capture.", times);
         return fmt::format("The response to the request{} starts at frame {} and is never complete: {}.", times,
                            f.related, f.subject);
-    }};
+    },
+    .blame = Blame::nobody};
 
 constexpr Rule mad_unmatched{
     .id = "mad-unmatched",
@@ -163,12 +164,11 @@ void RmppTransfer::on_data(const Observed& on, View<Rmpp> rmpp, std::vector<Find
     }
     check_length(on, rmpp, out);
     highest_ = std::max(highest_, segment);
-    if (ahead_.size() < most_ahead || segment == in_order_ + 1) {
-        ahead_.insert(segment);
+    if (seen_.intervals() <= limits::rmpp_gaps.max || has_seen(segment - 1) || has_seen(segment)) {
+        seen_.add(segment, std::uint64_t{segment} + 1);
     } else {
-        out.push_back(make_note(Limit::rmpp_segments_ahead, most_ahead, {on.frame, on.time}));
+        out.push_back(make_finding(limits::rmpp_gaps, {on.frame, on.time}));
     }
-    while (ahead_.erase(in_order_ + 1) != 0) ++in_order_;
 }
 
 void RmppTransfer::check_length(const Observed& on, View<Rmpp> rmpp, std::vector<Finding>& out) {

@@ -1,10 +1,10 @@
 // Rules about management datagrams other than CM, and about their multi-packet transfers.
 #pragma once
 
-#include <set>
 #include <vector>
 
 #include "engine/analysis/finding.hpp"
+#include "engine/base/interval_set.hpp"
 #include "engine/wire/mad.hpp"
 
 namespace rdmascope::rules {
@@ -27,21 +27,21 @@ public:
     void on_ack(const Observed& on, View<Rmpp> rmpp, std::vector<Finding>& out);
 
     /// The capture holds every segment, or the receiver has acknowledged them all.
-    bool is_whole() const { return total_ != 0 && std::max(in_order_, acknowledged_) >= total_; }
+    bool is_whole() const { return total_ != 0 && std::max(in_order(), acknowledged_) >= total_; }
 
-    bool has_seen(std::uint32_t segment) const { return segment <= in_order_ || ahead_.contains(segment); }
+    bool has_seen(std::uint32_t segment) const { return seen_.contains(segment); }
     std::uint32_t acknowledged() const { return acknowledged_; }
 
     /// Of the data, without the class header that each segment repeats. Known from the first or last segment.
     std::optional<std::uint64_t> data_length(MadClass kind) const;
 
 private:
-    static constexpr std::size_t most_ahead = 4096;
+    /// How many segments from the first on the capture holds without a gap.
+    std::uint32_t in_order() const { return has_seen(1) ? static_cast<std::uint32_t>(seen_.begin()->second - 1) : 0; }
 
     void check_length(const Observed& on, View<Rmpp> rmpp, std::vector<Finding>& out);
 
-    std::uint32_t in_order_ = 0;
-    std::set<std::uint32_t> ahead_;
+    IntervalSet<std::uint64_t> seen_;
     std::uint32_t highest_ = 0;
     std::uint32_t total_ = 0;  ///< 0 until the first or last segment tells
     std::uint64_t payload_length_ = 0;

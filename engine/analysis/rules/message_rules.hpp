@@ -55,6 +55,8 @@ public:
     /// `follows` says that no packet of the sequence lies between the last one checked and this.
     void check(const Observed& on, bool follows, std::vector<Finding>& out);
 
+    bool is_within_message() const { return open_.has_value(); }
+
 private:
     void count_write(const Observed& on, std::vector<Finding>& out);
 

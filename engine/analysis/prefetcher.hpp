@@ -1,0 +1,53 @@
+// Asks for the memory that packets will need before they need it, so that their cache misses overlap. It changes no
+// result, and nothing else in the engine knows about caches. docs/speed.md says what it gains.
+#pragma once
+
+#include "engine/analysis/connection_table.hpp"
+#include "engine/analysis/first_stage.hpp"
+#include "engine/analysis/recent_frames.hpp"
+
+namespace rdmascope {
+
+class Prefetcher {
+public:
+    Prefetcher(const FlowIndex& flows, const RecentFrames& recent) : flows_{flows}, recent_{recent} {}
+
+    /// For a packet that comes alone.
+    void for_packet(const Packet& packet) const {
+        fetch(recent_.chain_of(packet), 1);
+        fetch_flow(FlowKey::of(packet).hash());
+    }
+
+    /// For the packets after `now`. Each step finds its addresses in what the step before has fetched.
+    void ahead_of(std::size_t now, const InspectedFrames& inspected) const {
+        constexpr std::size_t step = 6;  // packets
+        const auto entries = inspected.entries();
+        if (now + 3 * step >= entries.size()) return;
+        fetch(&entries[now + 3 * step], sizeof(InspectedFrames::Entry));
+        fetch(&inspected.frames()[now + 3 * step], sizeof(Frame));
+        if (const auto& soon = entries[now + 2 * step]; soon.packet) {
+            fetch(clip(soon.packet->frame, soon.packet->network_at).data(), 1);
+            fetch(clip(soon.packet->frame, soon.packet->payload_at() - 1).data(), 1);
+            fetch(recent_.chain_of(*soon.packet), 1);
+            fetch(flows_.slot_of(soon.flow_hash), 1);
+        }
+        if (const auto& next = entries[now + step]; next.packet && next.flow_hash != entries[now + step - 1].flow_hash)
+            fetch_flow(next.flow_hash);
+    }
+
+private:
+    [[gnu::always_inline]] static void fetch(const void* start, std::size_t size) {
+        constexpr std::size_t cache_line_size = 64;
+        for (std::size_t at = 0; at < size; at += cache_line_size) __builtin_prefetch(static_cast<const char*>(start) + at);
+        asm volatile("");  // else g++ finds no effect in a function that only prefetches, and drops the calls to it
+    }
+
+    void fetch_flow(std::uint32_t hash) const {
+        if (const Flow* flow = flows_.guess(hash)) fetch(flow, sizeof(Flow));
+    }
+
+    const FlowIndex& flows_;
+    const RecentFrames& recent_;
+};
+
+}  // namespace rdmascope

@@ -1,0 +1,131 @@
+#include "engine/analysis/recovery/evidence.hpp"
+
+namespace rdmascope {
+namespace {
+
+LossEvidence evidence_about(RelativePsn psn, const Scoreboard& board) {
+    const Request* newest = board.in_flight().newest();
+    return {.psn = psn,
+            .highest_request = newest != nullptr ? newest->psn : psn,
+            .round_trip = board.round_trip(),
+            .is_acknowledged = board.is_acknowledged(psn)};
+}
+
+/// A responder sends one NAK for a gap, and that NAK may pass the capture point after the requester's timer has filled
+/// the gap. So if the first transmission is missing, a NAK is about that one, unless the responder was waiting for
+/// another PSN at the time. A NAK that comes sooner than a round trip cannot be about the retransmission either.
+bool is_about_missing_first_transmission(const Response& nak, const Request& request, const Scoreboard& board,
+                                         FrameNumber previous_nak) {
+    if (!request.is_retransmission || request.passed_before()) return false;
+    const Request* after = board.in_flight().first_from(request.psn + 1);
+    const bool was_gap_shown = after != nullptr && after->first_sent.frame < request.frame;
+    return (was_gap_shown && previous_nak < after->first_sent.frame) || nak.time - request.time < board.round_trip();
+}
+
+/// A retry has gone past the request without it. Under go-back-N its retransmission is missing, and under selective
+/// repeat none was due. A go-back-N responder sends the NAK only when a packet from after the retry has arrived.
+std::optional<RequestSeen> seen_in_retry(const Response& nak, const Request& request, const Scoreboard& board,
+                                         const RecoveryHistory& history) {
+    const Retry& retry = history.latest_retry;
+    if (request.frame > retry.began.frame || request.psn >= board.latest_request()) return std::nullopt;
+    if (retry.packets > 1 || request.psn < retry.first_psn || history.style == RecoveryStyle::go_back_n) return RequestSeen::missing;
+    const bool is_too_soon = !retry.went_on_at || nak.time - *retry.went_on_at < board.round_trip() / 2;
+    return is_too_soon || history.style ? std::nullopt : std::optional{RequestSeen::in_doubt};
+}
+
+RequestSeen request_at_nak(const Response& nak, const Request* request, const Scoreboard& board,
+                           const RecoveryHistory& history) {
+    const PsnSequence& psns = board.psns();
+    if (psns.psns_seen() == 0) return RequestSeen::not_captured;
+    if (request == nullptr) {
+        const Request* oldest = board.in_flight().oldest();
+        const bool is_forgotten = !psns.lacks(nak.psn) && !psns.is_guess(nak.psn) && (oldest == nullptr || oldest->psn > nak.psn);
+        return is_forgotten ? RequestSeen::passed : RequestSeen::missing;
+    }
+    if (request->was_overtaken) return RequestSeen::overtaken;
+    if (request->first_sent.frame > nak.frame || is_about_missing_first_transmission(nak, *request, board, history.latest_nak))
+        return RequestSeen::missing;
+    if (request->passed_before() && nak.time - request->time < board.round_trip() * 7 / 8) return RequestSeen::in_doubt;
+    return seen_in_retry(nak, *request, board, history).value_or(request->is_faulty() ? RequestSeen::faulty : RequestSeen::passed);
+}
+
+/// The packet after a gap shows when the missing one was sent.
+Moment when_gap_passed(const Retry& retry, const Scoreboard& board) {
+    const Request* after = board.in_flight().first_from(retry.first_psn + 1);
+    while (after != nullptr && after->frame >= retry.began.frame) after = board.in_flight().first_from(after->psn + 1);
+    return after != nullptr ? after->moment() : retry.began;
+}
+
+/// A later response shows that a first transmission has arrived. The responder does not miss a duplicate, so only one
+/// of its own responses shows that a retransmission has.
+bool has_arrived(const RdAtomic& rd_atomic, RelativePsn psn, const Scoreboard& board, std::optional<PathMtu> mtu) {
+    const RelativePsn last = rd_atomic.request.end(mtu) - 1;
+    return !rd_atomic.was_retransmitted() || board.rd_atomics().has_response(last) ||
+           (psn > rd_atomic.latest_psn && board.rd_atomics().has_response(psn - 1));
+}
+
+/// A requester that times out waits for a response, so it has sent a packet that asks for one.
+bool lacks_end_of_message(const Scoreboard& board) {
+    const Request* newest = board.in_flight().newest();
+    return newest != nullptr && !board.awaits_response() && !info(newest->opcode).ends_message();
+}
+
+}  // namespace
+
+LossEvidence evidence_at_nak(const Response& nak, const Scoreboard& board, const RecoveryHistory& history) {
+    LossEvidence evidence = evidence_about(nak.psn, board);
+    evidence.trigger = nak.answer() == Answer::rnr_nak ? Trigger::rnr_nak : Trigger::sequence_nak;
+    const Request* nearest = board.in_flight().first_from(nak.psn);
+    const Request* request = board.in_flight().find(nak.psn);
+    evidence.sent = nearest != nullptr && nearest->frame < nak.frame ? nearest->moment() : nak.moment();
+    evidence.transmission = request != nullptr ? request->frame : 0;
+    evidence.is_rd_atomic = request != nullptr && request->is_rd_atomic();
+    evidence.request = request_at_nak(nak, request, board, history);
+    if (evidence.is_acknowledged) evidence.response = ResponseSeen::passed;
+    return evidence;
+}
+
+LossEvidence evidence_at_retry(const Retry& retry, const Scoreboard& board, std::optional<PathMtu> mtu,
+                               bool has_other_direction, FrameNumber previous, RelativePsn previous_first_psn) {
+    const RelativePsn psn = retry.first_psn;
+    const Request* request = board.in_flight().find(psn);
+    const RdAtomic* rd_atomic = board.rd_atomics().find(psn, mtu);
+    // A requester that goes back waits for new responses, whatever it was told before.
+    const RelativePsn heard_end = board.latest_response().frame > previous ? board.latest_response_end() : INT64_MIN;
+
+    LossEvidence evidence = evidence_about(psn, board);
+    evidence.is_rd_atomic = rd_atomic != nullptr;
+    evidence.follows_rd_atomic = board.rd_atomics().find(psn - 1, mtu) != nullptr;
+    evidence.trigger = evidence.is_rd_atomic && heard_end > psn + 1 ? Trigger::implied_nak : Trigger::timer;
+
+    if (retry.began_in_gap) {
+        evidence.request = RequestSeen::missing;
+        evidence.sent = when_gap_passed(retry, board);
+    } else if (rd_atomic != nullptr || request != nullptr) {
+        evidence.sent = rd_atomic != nullptr ? rd_atomic->latest_sent : request->moment();
+        evidence.transmission = evidence.sent.frame;
+    } else {
+        evidence.sent = board.has_responses() ? board.latest_progress() : retry.began;
+    }
+    if (!retry.began_in_gap && request != nullptr && request->is_faulty()) {
+        evidence.request = RequestSeen::faulty;
+    } else if (!retry.began_in_gap && !evidence.is_rd_atomic && lacks_end_of_message(board)) {
+        evidence.request = RequestSeen::tail_missing;
+    }
+
+    if (!has_other_direction) {
+        evidence.response = ResponseSeen::not_captured;
+    } else if (evidence.is_acknowledged && board.rd_atomics().lacks_response_before(psn, mtu)) {
+        evidence.response = ResponseSeen::in_doubt;
+    } else if (evidence.is_rd_atomic ? board.rd_atomics().has_response(psn) : heard_end > psn) {
+        const bool is_overtaken = rd_atomic != nullptr && rd_atomic->is_response_overtaken;
+        evidence.response = is_overtaken ? ResponseSeen::overtaken : ResponseSeen::passed;
+    } else if (rd_atomic != nullptr && rd_atomic->latest_sent.frame < previous && psn >= previous_first_psn) {
+        evidence.request = evidence.request == RequestSeen::passed ? RequestSeen::in_doubt : evidence.request;
+    } else if (rd_atomic != nullptr && heard_end > psn && has_arrived(*rd_atomic, psn, board, mtu)) {
+        evidence.response = ResponseSeen::skipped;
+    }
+    return evidence;
+}
+
+}  // namespace rdmascope
