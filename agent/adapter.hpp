@@ -5,8 +5,8 @@
 
 #include <memory>
 
-#include "replay/agent/messages.hpp"
-#include "replay/live/waiting.hpp"
+#include "replay/os/waiting.hpp"
+#include "replay/target/agent/messages.hpp"
 
 namespace rdmascope::agent {
 

@@ -4,7 +4,7 @@
 #include <rdma/rdma_cma.h>
 
 #include "agent/adapter.hpp"
-#include "replay/target/answers.hpp"
+#include "replay/verbs/answers.hpp"
 
 namespace rdmascope::agent {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agent/adapter.hpp"
-#include "replay/target/answers.hpp"
+#include "replay/verbs/answers.hpp"
 
 namespace rdmascope::agent {
 

@@ -8,7 +8,7 @@
 #include <iostream>
 
 #include "agent/session.hpp"
-#include "replay/live/sockets.hpp"
+#include "replay/os/sockets.hpp"
 
 namespace rdmascope::agent {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agent/verbs_target.hpp"
-#include "replay/agent/message_stream.hpp"
+#include "replay/target/agent/message_stream.hpp"
 
 namespace rdmascope::agent {
 

@@ -3,7 +3,7 @@
 
 #include "agent/connections.hpp"
 #include "agent/mad_port.hpp"
-#include "replay/target/target.hpp"
+#include "replay/verbs/target.hpp"
 
 namespace rdmascope::agent {
 

@@ -13,10 +13,10 @@
 #include <QTemporaryDir>
 
 #include "benchmarks/traffic.hpp"
-#include "gui/graph_view.hpp"
-#include "gui/ladder_view.hpp"
-#include "gui/main_window.hpp"
-#include "gui/table.hpp"
+#include "gui/models/table.hpp"
+#include "gui/views/graph_view.hpp"
+#include "gui/views/ladder_view.hpp"
+#include "gui/views/main_window.hpp"
 
 namespace rdmascope::benchmarks {
 namespace {

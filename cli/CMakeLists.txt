@@ -1,12 +1,23 @@
 find_package(CLI11 REQUIRED)
-find_package(nlohmann_json REQUIRED)
 find_package(pugixml REQUIRED)
 
-file(GLOB cli_sources CONFIGURE_DEPENDS *.cpp syntax/*.cpp)
-add_executable(rdmascope ${cli_sources})
-target_compile_definitions(rdmascope PRIVATE RDMASCOPE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(rdmascope PRIVATE rdmascope_capture rdmascope_live CLI11::CLI11 nlohmann_json::nlohmann_json
-    pugixml::pugixml)
+compile_together(cli)
+add_folder(cli/common USES engine/input engine/report replay/target LINKS CLI11::CLI11)
+foreach(command check compare explain lab manual record replay rewrite)
+    add_folder(cli/${command} USES cli/common)
+endforeach()
+add_folder(cli/probe USES cli/replay PRIVATE_LINKS pugixml::pugixml)
+add_folder(cli/serve USES cli/common replay/serve)
+add_folder(cli/shrink USES cli/replay)
+add_folder(cli USES cli/check cli/compare cli/explain cli/lab cli/manual cli/probe cli/record cli/rewrite cli/serve cli/shrink)
+
+# CLI11 takes as long to compile as all the rest, so the files that use it are a second unit.
+file(GLOB syntax_sources */options.cpp manual/*.cpp main.cpp)
+set_source_files_properties(${syntax_sources} PROPERTIES UNITY_GROUP syntax)
+
+get_target_property(cli_library cli COMPILED_IN)
+add_executable(rdmascope $<TARGET_OBJECTS:${cli_library}>)
+target_link_libraries(rdmascope PRIVATE cli)
 add_dependencies(rdmascope rdmascope-agent) # The lab takes it into the guest.
 
 # The man pages and completions, laid out as they are under share/.
@@ -20,7 +31,6 @@ endforeach()
 
 # What RDMASCOPE_WIRESHARK=OFF gives, for the tests. Its reader comes first, so the one for libwiretap is not linked.
 if(RDMASCOPE_TESTS AND RDMASCOPE_WIRESHARK)
-    add_executable(rdmascope-libpcap-only EXCLUDE_FROM_ALL $<TARGET_OBJECTS:rdmascope> ../engine/capture/without_wiretap.cpp)
-    get_target_property(cli_libraries rdmascope LINK_LIBRARIES)
-    target_link_libraries(rdmascope-libpcap-only PRIVATE -Wl,--as-needed ${cli_libraries})
+    add_executable(rdmascope-libpcap-only EXCLUDE_FROM_ALL ../engine/capture/without_wiretap.cpp)
+    target_link_libraries(rdmascope-libpcap-only PRIVATE -Wl,--as-needed cli)
 endif()

@@ -6,8 +6,8 @@
 #include "engine/capture/text.hpp"
 #include "engine/capture/writer.hpp"
 #include "engine/wire/roce_ports.hpp"
-#include "gui/export.hpp"
-#include "gui/main_window.hpp"
+#include "gui/views/export.hpp"
+#include "gui/views/main_window.hpp"
 
 namespace rdmascope::gui {
 namespace {
@@ -79,13 +79,14 @@ void export_without_window(const Options& options, const QString& input) {
     const bool wants_graphs = options.choice(options.diagram, {"ladder", "graphs"}) == 1;
     const DocumentPtr document = load(input);
     if (document->problem) complain(*document->problem);
-    const Dialogue dialogue{document->timeline, chosen_connection(options, *document)};
+    const ConnectionPackets connection_packets{document->timeline, chosen_connection(options, *document)};
     if (name.is_pcap || name.is_pcapng) {
-        export_connection(*document, dialogue.summary().id, output);
+        export_connection(*document, connection_packets.summary().id, output);
     } else if (wants_graphs) {
-        const Series series{dialogue, dialogue.main_requester()};
+        const Series series{connection_packets, connection_packets.main_requester()};
         export_graphs(*document, series, TimeSpan::around(series), output);
-    } else if (const QString left_out = export_ladder(*document, dialogue, Ladder{dialogue}, output);
+    } else if (const QString left_out =
+                   export_ladder(*document, connection_packets, Ladder{connection_packets}, output);
                !left_out.isEmpty()) {
         complain(left_out.toStdString());
     }

@@ -1,10 +1,10 @@
-add_library(rdmascope_plugin MODULE capture_state.cpp plugin.cpp statistics.cpp tree.cpp)
+# The global `protocol` of plugin.cpp would be shadowed by the others' parameters, if they were one file.
+add_folder(plugin USES engine/index engine/capture EXCLUDES plugin.cpp LINKS PkgConfig::wireshark PkgConfig::glib)
+
+add_library(rdmascope_plugin MODULE plugin.cpp)
 set_target_properties(rdmascope_plugin PROPERTIES
     PREFIX ""
     OUTPUT_NAME rdmascope
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/plugins/${wireshark_series}/epan)
-target_compile_definitions(rdmascope_plugin PRIVATE RDMASCOPE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(rdmascope_plugin PRIVATE rdmascope_engine PkgConfig::wireshark PkgConfig::glib)
-target_link_options(rdmascope_plugin PRIVATE -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-# Its global `protocol` would be shadowed by the others' parameters.
-set_source_files_properties(plugin.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+target_link_libraries(rdmascope_plugin PRIVATE plugin)
+target_link_options(rdmascope_plugin PRIVATE -Wl,--as-needed -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

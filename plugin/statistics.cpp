@@ -8,8 +8,8 @@
 #include <set>
 #include <utility>
 
-#include "engine/analysis/diagnosis/diagnosis.hpp"
-#include "engine/analysis/figures.hpp"
+#include "engine/analysis/verdict/diagnosis.hpp"
+#include "engine/base/number_format.hpp"
 #include "plugin/epan_compat.hpp"
 
 namespace rdmascope::plugin {
@@ -67,7 +67,7 @@ Cells cells_of(const ConnectionSummary& connection, std::size_t rank) {
             number(figures.naks()),
             time(figures.latency.percentile(0.5)),
             time(figures.latency.percentile(0.99)),
-            time(figures.setbacks.time_lost()),
+            time(figures.costs.time_lost()),
             text(to_string(diagnose(connection)))};
 }
 

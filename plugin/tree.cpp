@@ -4,7 +4,7 @@
 
 #include <deque>
 
-#include "engine/analysis/rules/catalogue.hpp"
+#include "engine/analysis/catalogue.hpp"
 
 namespace rdmascope::plugin {
 namespace {

@@ -1,19 +1,22 @@
-find_package(nlohmann_json REQUIRED)
-pkg_check_modules(pcap REQUIRED IMPORTED_TARGET libpcap)
+add_folder(replay/os USES engine/wire LINKS Threads::Threads)
+add_folder(replay/verbs USES engine/endpoint/cm)
+add_folder(replay/target/builtin USES replay/verbs engine/endpoint)
+add_folder(replay/target/agent USES replay/verbs replay/os PRIVATE_LINKS nlohmann_json::nlohmann_json)
+add_folder(replay/target/link USES replay/verbs replay/os PRIVATE_LINKS PkgConfig::pcap)
+add_folder(replay/target/lab USES replay/target/link engine/wire/editing PRIVATE_LINKS nlohmann_json::nlohmann_json)
 
-# Like the engine, this has no I/O and no clock.
-file(GLOB replay_sources CONFIGURE_DEPENDS plan/*.cpp player/*.cpp probes/*.cpp serve/*.cpp shrink/*.cpp target/*.cpp trace/*.cpp)
-add_library(rdmascope_replay STATIC ${replay_sources})
-target_link_libraries(rdmascope_replay PUBLIC rdmascope_engine)
+add_folder(replay/plan USES replay/verbs replay/os)
+add_folder(replay/planner USES replay/plan engine/index)
+add_folder(replay/player USES replay/plan replay/target/builtin engine/wire/editing)
+add_folder(replay/probe USES replay/plan replay/target/builtin engine/wire/editing)
+add_folder(replay/serve USES replay/plan replay/target/builtin engine/analysis)
+add_folder(replay/shrink USES replay/planner engine/wire/editing)
+add_folder(replay/target USES replay/target/agent replay/target/lab replay/player replay/probe replay/shrink)
 
-file(GLOB live_sources CONFIGURE_DEPENDS agent/*.cpp lab/*.cpp live/*.cpp rig/*.cpp)
-add_library(rdmascope_live STATIC ${live_sources})
-target_link_libraries(rdmascope_live PUBLIC rdmascope_replay PRIVATE PkgConfig::pcap nlohmann_json::nlohmann_json)
-
-add_subdirectory(lab/workload)
+add_subdirectory(target/lab/workload)
 
 # The program finds these relative to itself.
 foreach(script fetch-kernel pack-programs prepare-kernel start-guest)
-    configure_file(lab/${script} ${PROJECT_BINARY_DIR}/libexec/rdmascope/${script} COPYONLY)
+    configure_file(target/lab/${script} ${PROJECT_BINARY_DIR}/libexec/rdmascope/${script} COPYONLY)
 endforeach()
 add_subdirectory(../probes probes)

@@ -2,8 +2,8 @@
 
 #include <utility>
 
+#include "engine/analysis/packet/envelope_rules.hpp"
 #include "engine/analysis/prefetcher.hpp"
-#include "engine/analysis/rules/envelope_rules.hpp"
 #include "engine/wire/other_traffic.hpp"
 
 namespace rdmascope {
@@ -28,8 +28,7 @@ void Analyser::add(const InspectedFrames& inspected) {
     }
 }
 
-void Analyser::add(const Frame& frame, const std::optional<Packet>& packet,
-                                                   std::span<const Finding> faults) {
+void Analyser::add(const Frame& frame, const std::optional<Packet>& packet, std::span<const Finding> faults) {
     totals_.start = totals_.frames++ == 0 ? frame.time : std::min(totals_.start, frame.time);
     totals_.end = std::max(totals_.end, frame.time);
     if (packet) {
@@ -57,8 +56,7 @@ void Analyser::add_other(const Frame& frame) {
     }
     skip(kind_of(innermost), frame, innermost.is_mirrored);
     if (const auto pause = decode_pause(frame); pause && !pauses_.add(*pause, frame))
-        findings_.raise(make_finding(limits::pausers, {frame.number, frame.time}),
-                        {});
+        findings_.raise(make_finding(limits::pausers, {frame.number, frame.time}), {});
 }
 
 void Analyser::skip(FrameKind kind, const Frame& frame, bool is_mirrored) {

@@ -1,14 +1,14 @@
 // Frames in, events out. Every front end sees a capture through this class, so they cannot disagree.
 #pragma once
 
-#include "engine/analysis/cm_tracker.hpp"
-#include "engine/analysis/fabric.hpp"
-#include "engine/analysis/first_stage.hpp"
-#include "engine/analysis/mad_tracker.hpp"
-#include "engine/analysis/mirror_detector.hpp"
+#include "engine/analysis/cm/cm_tracker.hpp"
+#include "engine/analysis/congestion/remarks.hpp"
+#include "engine/analysis/flow/mirror_detector.hpp"
+#include "engine/analysis/mad/mad_tracker.hpp"
+#include "engine/analysis/packet/inspection.hpp"
+#include "engine/analysis/packet/skipped_frames.hpp"
 #include "engine/analysis/sample_tracker.hpp"
-#include "engine/analysis/skipped_frames.hpp"
-#include "engine/analysis/summaries.hpp"
+#include "engine/analysis/verdict/summaries.hpp"
 #include "engine/wire/sflow.hpp"
 
 namespace rdmascope {
@@ -94,7 +94,7 @@ private:
     ByteVector repaired_;
     std::optional<Packet> as_sent_;  ///< in those bytes
     std::optional<Finding> overflow_;
-    Stretches drops_{4096};
+    TimeIntervals drops_{4096};
     bool has_noted_dc_ = false;
 };
 

@@ -2,9 +2,9 @@
 // result, and nothing else in the engine knows about caches. docs/speed.md says what it gains.
 #pragma once
 
-#include "engine/analysis/connection_table.hpp"
-#include "engine/analysis/first_stage.hpp"
-#include "engine/analysis/recent_frames.hpp"
+#include "engine/analysis/flow/connection_table.hpp"
+#include "engine/analysis/flow/recent_frames.hpp"
+#include "engine/analysis/packet/inspection.hpp"
 
 namespace rdmascope {
 
@@ -38,7 +38,8 @@ public:
 private:
     [[gnu::always_inline]] static void fetch(const void* start, std::size_t size) {
         constexpr std::size_t cache_line_size = 64;
-        for (std::size_t at = 0; at < size; at += cache_line_size) __builtin_prefetch(static_cast<const char*>(start) + at);
+        for (std::size_t at = 0; at < size; at += cache_line_size)
+            __builtin_prefetch(static_cast<const char*>(start) + at);
         asm volatile("");  // else g++ finds no effect in a function that only prefetches, and drops the calls to it
     }
 

@@ -5,7 +5,7 @@
 
 #include <map>
 
-#include "engine/analysis/figures.hpp"
+#include "engine/base/number_format.hpp"
 
 namespace rdmascope {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <unordered_map>
 
-#include "engine/analysis/fabric.hpp"
+#include "engine/analysis/congestion/remarks.hpp"
 
 namespace rdmascope {
 

@@ -3,7 +3,7 @@
 
 #include <cstdio>
 
-#include "engine/capture/descriptor.hpp"
+#include "engine/base/descriptor.hpp"
 #include "engine/capture/link_codes.hpp"
 #include "engine/capture/reader.hpp"
 

@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "engine/wire/bytes.hpp"
+#include "engine/base/bytes.hpp"
 
 namespace rdmascope {
 

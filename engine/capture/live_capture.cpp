@@ -8,8 +8,8 @@
 #include <filesystem>
 #include <tuple>
 
-#include "engine/analysis/figures.hpp"
-#include "engine/capture/descriptor.hpp"
+#include "engine/base/descriptor.hpp"
+#include "engine/base/number_format.hpp"
 #include "engine/capture/libpcap_link.hpp"
 
 namespace rdmascope {

@@ -6,8 +6,8 @@
 #include <memory>
 #include <optional>
 
-#include "engine/capture/descriptor.hpp"
-#include "engine/wire/bytes.hpp"
+#include "engine/base/bytes.hpp"
+#include "engine/base/descriptor.hpp"
 
 namespace rdmascope {
 

@@ -5,8 +5,8 @@
 #include <stdexcept>
 #include <string>
 
-#include "engine/capture/descriptor.hpp"
-#include "engine/wire/bytes.hpp"
+#include "engine/base/bytes.hpp"
+#include "engine/base/descriptor.hpp"
 
 namespace rdmascope {
 

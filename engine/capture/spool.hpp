@@ -1,7 +1,7 @@
 // Holds captures that cannot stay open or be opened again, all in one temporary file without a name.
 #pragma once
 
-#include "engine/capture/descriptor.hpp"
+#include "engine/base/descriptor.hpp"
 #include "engine/capture/reader.hpp"
 
 namespace rdmascope {

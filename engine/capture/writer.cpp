@@ -6,7 +6,7 @@
 
 #include <cctype>
 
-#include "engine/analysis/figures.hpp"
+#include "engine/base/number_format.hpp"
 
 namespace rdmascope {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <unordered_map>
 
-#include "engine/management/connection_manager.hpp"
-#include "engine/management/mad_layer.hpp"
+#include "engine/endpoint/cm/connection_manager.hpp"
+#include "engine/endpoint/mad/mad_layer.hpp"
 
 namespace rdmascope {
 

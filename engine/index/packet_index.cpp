@@ -146,7 +146,8 @@ void IndexBuilder::found(const Finding& finding) {
     if (finding.frame == 0) return;
     PacketRecord& record = at(finding.frame);
     record.alarm = std::max(Alarm{record.alarm}, alarm_for(finding.severity));
-    record.is_blamed |= finding.rule->blame != Blame::nobody && finding.severity != Severity::note && finding.place.size > 0;
+    record.is_blamed |=
+        finding.rule->blame != Blame::nobody && finding.severity != Severity::note && finding.place.size > 0;
     if (finding.evidence == Evidence::dropped) record.fate = Fate::lost;
 }
 
@@ -217,7 +218,8 @@ void IndexBuilder::number_unplaced(ConnectionId id) {
 }
 
 void IndexBuilder::apply_fates(const Connection& connection, std::span<const FateEvent> events) {
-    const std::size_t requester = connection.flows[0] != nullptr && connection.flows[0]->id == events[0].requester ? 0 : 1;
+    const std::size_t requester =
+        connection.flows[0] != nullptr && connection.flows[0]->id == events[0].requester ? 0 : 1;
     const auto frames = index_.frames_of(connection.id);
     Undecided requests;
     Undecided responses;

@@ -5,7 +5,7 @@
 #include <deque>
 #include <unordered_map>
 
-#include "engine/analysis/connection_table.hpp"
+#include "engine/analysis/flow/connection_table.hpp"
 #include "engine/index/packet_record.hpp"
 
 namespace rdmascope {

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "engine/analysis/figures.hpp"
+#include "engine/base/number_format.hpp"
 #include "engine/wire/cm.hpp"
 
 namespace rdmascope {
@@ -23,7 +23,7 @@ void PacketRecord::read_headers(const Packet& packet) {
     } else if (const auto mad = packet.is_mad() ? View<MadHeader>::at(packet.payload()) : std::nullopt) {
         is_mad = true;
         detail = std::uint32_t{raw((*mad)[MadHeader::management_class])} << 24 |
-                        std::uint32_t{raw((*mad)[MadHeader::method])} << 16 | (*mad)[MadHeader::attribute];
+                 std::uint32_t{raw((*mad)[MadHeader::method])} << 16 | (*mad)[MadHeader::attribute];
         const auto message = CmMessage::in(packet.payload());
         if (const auto reason = message ? message->get(CmRej::reason) : std::nullopt) length = raw(*reason);
     }

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "engine/analysis/sink.hpp"
+#include "engine/analysis/events/sink.hpp"
 
 namespace rdmascope {
 

@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "engine/wire/bytes.hpp"
+#include "engine/base/bytes.hpp"
 #include "engine/wire/types.hpp"
 
 namespace rdmascope {

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <type_traits>
 
-#include "engine/wire/bytes.hpp"
+#include "engine/base/bytes.hpp"
 
 namespace rdmascope {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/wire/bytes.hpp"
+#include "engine/base/bytes.hpp"
 #include "engine/wire/types.hpp"
 
 namespace rdmascope {

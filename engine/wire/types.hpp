@@ -2,22 +2,13 @@
 
 #include <algorithm>
 #include <bit>
-#include <chrono>
 #include <cstdint>
 #include <optional>
 #include <type_traits>
 
+#include "engine/base/time.hpp"
+
 namespace rdmascope {
-
-/// Since the epoch in a capture; since any fixed start for an endpoint, whose caller owns the clock.
-using Time = std::chrono::nanoseconds;
-using Duration = std::chrono::nanoseconds;
-
-/// It stops at a year, since a damaged capture can have decades between two frames.
-constexpr Duration multiplied(Duration duration, std::int64_t factor) {
-    constexpr Duration longest = std::chrono::years{1};
-    return std::clamp(duration, -longest / factor, longest / factor) * factor;
-}
 
 enum class Qpn : std::uint32_t {};
 enum class Lid : std::uint16_t {};
@@ -115,7 +106,7 @@ constexpr std::uint32_t packets_in(std::uint32_t length, PathMtu mtu) {
 }
 
 /// A retry count of 7 means "for ever" for RNR NAKs, and only for them.
-inline constexpr std::uint8_t most_retries = 7;
+inline constexpr std::uint8_t max_retry_count = 7;
 
 /// The time that a 5-bit timeout code of the verbs or of CM stands for.
 constexpr Duration timeout_of(std::uint8_t code) {

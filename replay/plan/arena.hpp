@@ -1,7 +1,7 @@
 // Memory for the many small things of a trace, which all end together.
 #pragma once
 
-#include "engine/wire/bytes.hpp"
+#include "engine/base/bytes.hpp"
 #include "replay/plan/huge_pages.hpp"
 
 namespace rdmascope::replay {

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "engine/analysis/figures.hpp"
+#include "engine/base/number_format.hpp"
 
 namespace rdmascope::replay {
 namespace {

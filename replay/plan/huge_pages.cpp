@@ -4,7 +4,7 @@
 
 #include <system_error>
 
-#include "replay/plan/helper_thread.hpp"
+#include "replay/os/helper_thread.hpp"
 
 // It changes no byte. Linux before 5.14 refuses it, and the faults are then taken as usual.
 #ifndef MADV_POPULATE_WRITE

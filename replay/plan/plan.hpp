@@ -5,7 +5,7 @@
 #include "engine/wire/envelope.hpp"
 #include "engine/wire/frame.hpp"
 #include "replay/plan/body.hpp"
-#include "replay/target/commands.hpp"
+#include "replay/verbs/commands.hpp"
 
 namespace rdmascope::replay {
 

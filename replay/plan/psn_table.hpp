@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "replay/plan/prefetch.hpp"
+#include "replay/os/prefetch.hpp"
 #include "replay/plan/body.hpp"
 
 namespace rdmascope::replay {

@@ -1,6 +1,6 @@
 #include "replay/player/builtin_link.hpp"
 
-#include "replay/target/builtin.hpp"
+#include "replay/target/builtin/builtin.hpp"
 
 namespace rdmascope::replay {
 namespace {

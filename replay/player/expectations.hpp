@@ -4,8 +4,8 @@
 #include <set>
 
 #include "replay/plan/psn_table.hpp"
-#include "replay/player/result.hpp"
 #include "replay/player/translation.hpp"
+#include "replay/verbs/result.hpp"
 
 namespace rdmascope::replay {
 

@@ -1,7 +1,7 @@
 // Plays a plan once. It has no I/O and no clock: the caller carries frames and tells the time.
 #pragma once
 
-#include "engine/editing/injector.hpp"
+#include "engine/wire/editing/injector.hpp"
 #include "replay/player/expectations.hpp"
 #include "replay/player/repeater.hpp"
 

@@ -1,10 +1,10 @@
 // The two-way map between the plan's values and the live ones.
 #pragma once
 
-#include "replay/plan/prefetch.hpp"
 #include "engine/wire/packet.hpp"
+#include "replay/os/prefetch.hpp"
 #include "replay/plan/plan.hpp"
-#include "replay/target/target.hpp"
+#include "replay/verbs/target.hpp"
 
 namespace rdmascope::replay {
 

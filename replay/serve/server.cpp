@@ -2,10 +2,10 @@
 
 #include <fmt/format.h>
 
-#include "engine/analysis/figures.hpp"
+#include "engine/base/number_format.hpp"
 #include "replay/plan/body.hpp"
 #include "replay/serve/refusal.hpp"
-#include "replay/target/builtin.hpp"
+#include "replay/target/builtin/builtin.hpp"
 
 namespace rdmascope::replay {
 namespace {

@@ -3,7 +3,7 @@
 
 #include "engine/endpoint/device.hpp"
 #include "engine/wire/frame.hpp"
-#include "replay/target/target.hpp"
+#include "replay/verbs/target.hpp"
 
 namespace rdmascope::replay {
 

@@ -2,7 +2,7 @@
 
 #include <ranges>
 
-#include "engine/editing/seal.hpp"
+#include "engine/wire/editing/seal.hpp"
 
 namespace rdmascope::replay {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/wire/frame.hpp"
-#include "replay/trace/planner.hpp"
+#include "replay/planner/planner.hpp"
 
 namespace rdmascope::replay {
 

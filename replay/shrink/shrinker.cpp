@@ -1,6 +1,6 @@
 #include "replay/shrink/shrinker.hpp"
 
-#include "engine/editing/mapper.hpp"
+#include "engine/wire/editing/mapper.hpp"
 
 namespace rdmascope::replay {
 namespace {

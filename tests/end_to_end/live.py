@@ -136,7 +136,7 @@ def debian_kernel_tree(series, folder):
     """Downloads that kernel. Returns its linux-image package, and a folder that looks as if it had been built there."""
     debs, files, tree = folder / f'debs-{series}', folder / f'files-{series}', folder / series
     debs.mkdir()
-    done = run(ROOT / 'replay/lab/fetch-kernel', series, debs, folder / 'apt', timeout=900)
+    done = run(ROOT / 'replay/target/lab/fetch-kernel', series, debs, folder / 'apt', timeout=900)
     assert done.returncode == 0, done.stderr
     for deb in debs.glob('*.deb'):
         tool('dpkg-deb', '-x', deb, files)

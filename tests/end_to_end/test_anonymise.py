@@ -12,10 +12,8 @@ from wrappers import COUNTER_SAMPLE, WRAPPERS, flow_sample, in_ipv4, sflow
 # Made for these tests. Each hides one of PRIVATE in the place that its name says.
 PLANTED = Path(__file__).with_name('privacy')
 PRIVATE = [b'SECRET', ipaddress.ip_address('172.29.77.101').packed, ipaddress.ip_address('2a02:db8:77::2').packed]
-# Which of its many frames the search for mirror copies forgets depends on a hash of their addresses.
-UNSTEADY = ['ordering/late-mirror-copies.pcap.gz']
 CASES = [it for it in table(SHARED / 'cases/expected.tsv')
-         if not it.values[0] or ('--hex' not in it.values[0]['options'] and it.id not in UNSTEADY)]
+         if not it.values[0] or '--hex' not in it.values[0]['options']]
 
 
 @pytest.fixture

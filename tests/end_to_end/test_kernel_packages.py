@@ -122,7 +122,7 @@ class System:
         """Runs the script as an ordinary user without a name, who sees our keyring in the place of Debian's."""
         script = 'mount --bind "$0" /usr/share/keyrings && exec unshare --map-user=4791 --map-group=4791 "$@"'
         return run('unshare', '--map-root-user', '--mount', 'sh', '-c', script, self.folder / 'keyrings',
-                   ROOT / 'replay/lab/prepare-kernel', '/dev/null', kernel, env=self.environment)
+                   ROOT / 'replay/target/lab/prepare-kernel', '/dev/null', kernel, env=self.environment)
 
     def image_for(self, kernel):
         done = self.prepare(kernel)

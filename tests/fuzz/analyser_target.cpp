@@ -1,11 +1,11 @@
 // The decoder, the analyser, and all that the front ends make of their results.
 
-#include "engine/analysis/diagnosis/diagnosis.hpp"
-#include "engine/analysis/groups.hpp"
-#include "engine/analysis/rules/catalogue.hpp"
-#include "engine/timeline/ladder.hpp"
-#include "engine/timeline/recorder.hpp"
-#include "engine/timeline/series.hpp"
+#include "engine/analysis/catalogue.hpp"
+#include "engine/analysis/verdict/diagnosis.hpp"
+#include "engine/analysis/verdict/groups.hpp"
+#include "engine/index/timeline/ladder.hpp"
+#include "engine/index/timeline/recorder.hpp"
+#include "engine/index/timeline/series.hpp"
 #include "tests/fuzz/sample.hpp"
 #include "tests/fuzz/targets.hpp"
 
@@ -53,11 +53,11 @@ void word_findings(const Timeline& timeline, std::span<const Frame> frames) {
 
 void draw(const Timeline& timeline, ConnectionId id) {
     if (timeline.frames_of(id).empty()) return;
-    const Dialogue dialogue{timeline, id};
-    const Ladder ladder{dialogue};
+    const ConnectionPackets connection_packets{timeline, id};
+    const Ladder ladder{connection_packets};
     for (const Rung& rung : ladder.rungs()) describe(rung);
     for (const std::size_t requester : {0U, 1U}) {
-        const Series series{dialogue, requester};
+        const Series series{connection_packets, requester};
         series.slices(series.start(), series.end() + Duration{1}, 4);
     }
 }

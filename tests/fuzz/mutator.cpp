@@ -1,7 +1,7 @@
 #include "tests/fuzz/mutator.hpp"
 
-#include "engine/editing/seal.hpp"
 #include "engine/wire/dissect.hpp"
+#include "engine/wire/editing/seal.hpp"
 #include "engine/wire/headers.hpp"
 
 namespace rdmascope::fuzz {

@@ -1,8 +1,8 @@
 // The parsers of text, files and messages.
 
-#include "cli/edits.hpp"
+#include "cli/common/edits.hpp"
 #include "engine/capture/hex_dump.hpp"
-#include "replay/agent/messages.hpp"
+#include "replay/target/agent/messages.hpp"
 #include "tests/fuzz/sample.hpp"
 #include "tests/fuzz/targets.hpp"
 

@@ -1,7 +1,7 @@
 // Probe scripts, as far as a run against the built-in endpoint, and lists of known deviations.
 
-#include "replay/probes/builtin_bench.hpp"
-#include "replay/probes/deviations.hpp"
+#include "replay/probe/builtin_dut.hpp"
+#include "replay/probe/deviations.hpp"
 #include "tests/fuzz/targets.hpp"
 
 namespace rdmascope::fuzz {
@@ -11,10 +11,9 @@ void try_probe(const probes::Probe& probe) {
     constexpr std::size_t most_frames = 300;
     rehearse(probe);
     std::size_t frames = 0;
-    probes::BuiltinBench bench{probe, probes::example_hosts(probe.over.front()), 1,
-                               [&](Time /*time*/, Bytes /*frame*/) {
-                                   if (++frames > most_frames) throw std::runtime_error{"enough"};
-                               }};
+    probes::BuiltinDut bench{probe, probes::example_hosts(probe.over.front()), 1, [&](Time /*time*/, Bytes /*frame*/) {
+                                 if (++frames > most_frames) throw std::runtime_error{"enough"};
+                             }};
     const probes::Result result = run_probe(probe, bench, {});
     if (result.outcome == probes::Outcome::fail) as_deviation(probe, result);
 }

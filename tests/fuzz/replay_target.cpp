@@ -1,8 +1,8 @@
 // The planner, and the player against the built-in endpoint.
 
-#include "replay/agent/needs.hpp"
+#include "replay/planner/planner.hpp"
 #include "replay/player/builtin_link.hpp"
-#include "replay/trace/planner.hpp"
+#include "replay/target/needs.hpp"
 #include "tests/fuzz/sample.hpp"
 #include "tests/fuzz/targets.hpp"
 

@@ -1,7 +1,7 @@
 // The input of the targets that take frames. It is a pcap, so any capture is a seed and any finding can be opened.
 #pragma once
 
-#include "engine/analysis/options.hpp"
+#include "engine/analysis/events/options.hpp"
 #include "engine/capture/reader.hpp"
 
 namespace rdmascope::fuzz {

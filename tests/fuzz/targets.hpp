@@ -4,7 +4,7 @@
 #include <stdexcept>
 #include <string_view>
 
-#include "engine/wire/bytes.hpp"
+#include "engine/base/bytes.hpp"
 
 namespace rdmascope::fuzz {
 

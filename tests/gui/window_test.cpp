@@ -18,9 +18,9 @@
 #include <QTreeWidget>
 
 #include "benchmarks/traffic.hpp"
-#include "gui/graph_view.hpp"
-#include "gui/ladder_view.hpp"
-#include "gui/packet_view.hpp"
+#include "gui/views/graph_view.hpp"
+#include "gui/views/ladder_view.hpp"
+#include "gui/views/packet_view.hpp"
 
 namespace rdmascope::test {
 namespace {
@@ -141,11 +141,11 @@ void WindowTest::connections_are_listed_worst_first_and_sort_and_filter() {
     QTest::mouseClick(table->horizontalHeader()->viewport(), Qt::LeftButton, {}, {8, 8});
     QCOMPARE(cell(table, 10, 0), "10");
     click_row(table, 10);
-    QCOMPARE(raw(window_->selection().dialogue()->summary().id), 10);
+    QCOMPARE(raw(window_->selection().connection_packets()->summary().id), 10);
 
     QTest::keyClicks(part("filter"), "HEALTHY 192.0.2.102 ");
     QCOMPARE(table->model()->rowCount(), 2);
-    QCOMPARE(raw(window_->selection().dialogue()->summary().id), 10);
+    QCOMPARE(raw(window_->selection().connection_packets()->summary().id), 10);
 }
 
 void WindowTest::a_rule_and_a_transaction_lead_to_their_frames() {
@@ -248,9 +248,9 @@ void WindowTest::a_replay_into_rxe_runs_and_can_be_cancelled() {
 
 void WindowTest::export_through_dialogue(const char* command, const QString& path) {
     QTimer::singleShot(0, window_.get(), [&] {
-        auto* dialogue = window_->findChild<QFileDialog*>();
-        dialogue->findChild<QLineEdit*>("fileNameEdit")->setText(path);
-        static_cast<QDialog*>(dialogue)->accept();
+        auto* connection_packets = window_->findChild<QFileDialog*>();
+        connection_packets->findChild<QLineEdit*>("fileNameEdit")->setText(path);
+        static_cast<QDialog*>(connection_packets)->accept();
     });
     part<QAction>(command)->trigger();
 }

@@ -3,7 +3,7 @@
 
 #include <QTemporaryDir>
 
-#include "gui/main_window.hpp"
+#include "gui/views/main_window.hpp"
 
 namespace rdmascope::test {
 

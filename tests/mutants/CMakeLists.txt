@@ -2,8 +2,8 @@
 # faults that Linux has had. The tests hold the probes to finding each.
 
 set(copy ${CMAKE_CURRENT_BINARY_DIR}/source)
-file(GLOB originals CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/engine/transport/*
-    ${PROJECT_SOURCE_DIR}/engine/management/* ${PROJECT_SOURCE_DIR}/engine/endpoint/* ${PROJECT_SOURCE_DIR}/replay/target/*)
+file(GLOB_RECURSE originals CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/engine/endpoint/*
+    ${PROJECT_SOURCE_DIR}/replay/verbs/* ${PROJECT_SOURCE_DIR}/replay/target/builtin/*)
 foreach(name ${originals})
     file(READ ${PROJECT_SOURCE_DIR}/${name} text_of_${name})
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${name})
@@ -19,17 +19,17 @@ function(mutate name sound faulty)
     set(text_of_${name} "${text}" PARENT_SCOPE)
 endfunction()
 
-mutate(engine/transport/ring.hpp "((producer + 1) & mask_) == consumer_"
+mutate(engine/endpoint/qp/ring.hpp "((producer + 1) & mask_) == consumer_"
     [[has_fault("ring-remainder") ? (producer + 1) % mask_ == consumer_ :]])
 mutate(engine/endpoint/device.cpp "build_transport(packet.headers, packet.payload)"
     [[has_fault("resv6a-setter") ? with_resv6a_overwritten(build_transport(packet.headers, packet.payload)) :]])
-mutate(engine/transport/responder.cpp "!fits_ud_receive("
+mutate(engine/endpoint/qp/responder.cpp "!fits_ud_receive("
     [[has_fault("ud-length") ? packet.payload_length() > buffer.length :]])
-mutate(engine/management/gid_table.hpp "if (entry.is_usable() && entry.gid == gid"
+mutate(engine/endpoint/mad/gid_table.hpp "if (entry.is_usable() && entry.gid == gid"
     [[if (has_fault("gid-hole") && !entry.is_usable()) break;]])
-mutate(engine/management/connection_manager.cpp "RejectReason::invalid_gid,"
+mutate(engine/endpoint/cm/connection_manager.cpp "RejectReason::invalid_gid,"
     [[has_fault("reject-28") ? RejectReason::consumer :]])
-mutate(engine/management/mad_layer.cpp "const bool we_initiate ="
+mutate(engine/endpoint/mad/mad_layer.cpp "const bool we_initiate ="
     [[if (has_fault("tid-alone")) return {header[MadHeader::tid], {}, {}};]])
 
 set(whole "#include \"tests/mutants/faults.hpp\"\n")
@@ -49,7 +49,5 @@ set_target_properties(rdmascope-mutant PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 target_include_directories(rdmascope-mutant BEFORE PRIVATE ${copy})
 target_compile_options(rdmascope-mutant PRIVATE -O0 -Wno-misleading-indentation)
 find_package(pugixml REQUIRED)
-get_target_property(cli_libraries rdmascope LINK_LIBRARIES)
-list(FILTER cli_libraries INCLUDE REGEX "^(rdmascope|pugixml)")
-target_link_libraries(rdmascope-mutant PRIVATE $<TARGET_OBJECTS:rdmascope> ${cli_libraries})
+target_link_libraries(rdmascope-mutant PRIVATE cli)
 add_dependencies(rdmascope-mutant rdmascope)

@@ -1,13 +1,14 @@
 #include "engine/analysis/message/message_tracker.hpp"
 
-#include "engine/analysis/rules/wording.hpp"
+#include "engine/analysis/events/wording.hpp"
 
 namespace rdmascope {
 namespace {
 
 using namespace std::chrono_literals;
 
-/// The ACK of a later request stands in for a coalesced ACK only this soon. After that, the capture may have missed one.
+/// The ACK of a later request stands in for a coalesced ACK only this soon. After that, the capture may have missed
+/// one.
 constexpr Duration max_coalescing = 1ms;
 
 /// A response that is this slow, and this many times slower than the fastest, is a stall.
@@ -86,7 +87,7 @@ void MessageTracker::on_completed(const Request& request, const Response& respon
     const Duration latency = response.time - request.message_began.time;
     if (response.frame < request.first_sent.frame || latency < Duration{}) return;
     const Duration wait = response.time - request.time;
-    if (latency_.count() > 0 && wait >= std::max(min_stall, multiplied(latency_.least(), stall_factor)))
+    if (latency_.count() > 0 && wait >= std::max(min_stall, multiplied(latency_.min(), stall_factor)))
         report.stalled(request, response.time);
     latency_.add(latency);
     report.sink().completed({request.message_began.frame, request.frame, response.frame});

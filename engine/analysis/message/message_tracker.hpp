@@ -1,10 +1,10 @@
 // The messages of one requester: what its application posted, and when that completed.
 #pragma once
 
-#include "engine/analysis/histogram.hpp"
 #include "engine/analysis/message/msn_check.hpp"
 #include "engine/analysis/message/working_keys.hpp"
 #include "engine/analysis/scoreboard/scoreboard.hpp"
+#include "engine/base/histogram.hpp"
 
 namespace rdmascope {
 

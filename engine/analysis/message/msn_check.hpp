@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "engine/analysis/reporter.hpp"
+#include "engine/analysis/events/reporter.hpp"
 #include "engine/analysis/scoreboard/packets.hpp"
 
 namespace rdmascope {

@@ -3,8 +3,8 @@
 
 #include <vector>
 
-#include "engine/analysis/limits.hpp"
-#include "engine/analysis/rare.hpp"
+#include "engine/analysis/events/limits.hpp"
+#include "engine/base/lazy_box.hpp"
 
 namespace rdmascope {
 
@@ -25,7 +25,7 @@ private:
     bool contains(MemoryKey key) const { return first_ == key || std::ranges::count(*others_, key) > 0; }
 
     std::optional<MemoryKey> first_;
-    Rare<std::vector<MemoryKey>> others_;
+    LazyBox<std::vector<MemoryKey>> others_;
 };
 
 }  // namespace rdmascope

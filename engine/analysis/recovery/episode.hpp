@@ -34,8 +34,8 @@ enum class RequestSeen : std::uint8_t {
 enum class ResponseSeen : std::uint8_t {
     not_captured,  ///< the capture holds nothing from the responder
     none,
-    skipped,  ///< the responses to later PSNs passed without it
-    in_doubt,  ///< an earlier response is missing, so the retry may have begun with a packet that the capture lacks
+    skipped,    ///< the responses to later PSNs passed without it
+    in_doubt,   ///< an earlier response is missing, so the retry may have begun with a packet that the capture lacks
     overtaken,  ///< it passed after a later response, which the requester may have taken as an implied NAK
     passed,
 };
@@ -47,7 +47,7 @@ struct LossEvidence {
     RequestSeen request = RequestSeen::passed;
     ResponseSeen response = ResponseSeen::none;
 
-    Moment sent;  ///< when that transmission passed, or the nearest time that the capture shows
+    Moment sent;                   ///< when that transmission passed, or the nearest time that the capture shows
     FrameNumber transmission = 0;  ///< its frame, if the capture holds it and it is remembered
     RelativePsn highest_request = 0;
     Duration round_trip{};  ///< the shortest so far, from the capture point to the responder and back
@@ -86,8 +86,8 @@ struct RecoveryEpisode : LossEvidence {
     std::uint32_t naks = 0;   ///< for its PSN
     Moment at;                ///< the NAK, or else the retransmission
     Moment retry;
-    RelativePsn end = 0;  ///< of the PSNs that had been sent by then
-    Duration wait{};      ///< for the retry
+    RelativePsn end = 0;   ///< of the PSNs that had been sent by then
+    Duration wait{};       ///< for the retry
     Duration time_lost{};  ///< the part of that in which the other direction was not waiting too
 
     /// How often its PSN has been retransmitted, by any retry. An ACK may be for one of those.

@@ -28,7 +28,8 @@ std::optional<RequestSeen> seen_in_retry(const Response& nak, const Request& req
                                          const RecoveryHistory& history) {
     const Retry& retry = history.latest_retry;
     if (request.frame > retry.began.frame || request.psn >= board.latest_request()) return std::nullopt;
-    if (retry.packets > 1 || request.psn < retry.first_psn || history.style == RecoveryStyle::go_back_n) return RequestSeen::missing;
+    if (retry.packets > 1 || request.psn < retry.first_psn || history.style == RecoveryStyle::go_back_n)
+        return RequestSeen::missing;
     const bool is_too_soon = !retry.went_on_at || nak.time - *retry.went_on_at < board.round_trip() / 2;
     return is_too_soon || history.style ? std::nullopt : std::optional{RequestSeen::in_doubt};
 }
@@ -39,14 +40,17 @@ RequestSeen request_at_nak(const Response& nak, const Request* request, const Sc
     if (psns.psns_seen() == 0) return RequestSeen::not_captured;
     if (request == nullptr) {
         const Request* oldest = board.in_flight().oldest();
-        const bool is_forgotten = !psns.lacks(nak.psn) && !psns.is_guess(nak.psn) && (oldest == nullptr || oldest->psn > nak.psn);
+        const bool is_forgotten =
+            !psns.lacks(nak.psn) && !psns.is_guess(nak.psn) && (oldest == nullptr || oldest->psn > nak.psn);
         return is_forgotten ? RequestSeen::passed : RequestSeen::missing;
     }
     if (request->was_overtaken) return RequestSeen::overtaken;
-    if (request->first_sent.frame > nak.frame || is_about_missing_first_transmission(nak, *request, board, history.latest_nak))
+    if (request->first_sent.frame > nak.frame ||
+        is_about_missing_first_transmission(nak, *request, board, history.latest_nak))
         return RequestSeen::missing;
     if (request->passed_before() && nak.time - request->time < board.round_trip() * 7 / 8) return RequestSeen::in_doubt;
-    return seen_in_retry(nak, *request, board, history).value_or(request->is_faulty() ? RequestSeen::faulty : RequestSeen::passed);
+    return seen_in_retry(nak, *request, board, history)
+        .value_or(request->is_faulty() ? RequestSeen::faulty : RequestSeen::passed);
 }
 
 /// The packet after a gap shows when the missing one was sent.

@@ -15,7 +15,8 @@ struct RecoveryHistory {
 
 LossEvidence evidence_at_nak(const Response& nak, const Scoreboard& board, const RecoveryHistory& history);
 
-/// Before the scoreboard keeps the request that shows the retry. `previous` is the frame that showed the retry before it.
+/// Before the scoreboard keeps the request that shows the retry. `previous` is the frame that showed the retry before
+/// it.
 LossEvidence evidence_at_retry(const Retry& retry, const Scoreboard& board, std::optional<PathMtu> mtu,
                                bool has_other_direction, FrameNumber previous, RelativePsn previous_first_psn);
 

@@ -44,7 +44,8 @@ bool nak_asks_for_a_packet_that_passed(const LossEvidence& it) {
 
 /// The capture does not show which response the requester was missing, or whether it was missing one at all.
 bool response_cannot_be_traced(const LossEvidence& it) {
-    return it.response == ResponseSeen::not_captured || it.response == ResponseSeen::in_doubt || it.response == ResponseSeen::overtaken;
+    return it.response == ResponseSeen::not_captured || it.response == ResponseSeen::in_doubt ||
+           it.response == ResponseSeen::overtaken;
 }
 
 /// The requester retransmits although the response has passed, so it had not received that response.
@@ -77,8 +78,8 @@ constexpr auto first_causes = std::to_array<FirstCause>({
     {request_is_faulty, Cause::damaged},
     {nak_asks_for_a_packet_that_passed, Cause::lost_after_tap},
     {response_cannot_be_traced, Cause::unknown},
-    {response_has_passed, Cause::answer_lost_after_tap},
-    {response_was_skipped, Cause::answer_lost_before_tap},
+    {response_has_passed, Cause::response_lost_after_tap},
+    {response_was_skipped, Cause::response_lost_before_tap},
     {end_of_message_is_missing, Cause::lost_before_tap},
 });
 
@@ -93,7 +94,7 @@ bool acknowledged_without_retransmission(const RecoveryEpisode& it, Duration /*r
 /// A requester whose timer has run out waits for an ACK that was lost, or is late, or was never sent.
 bool is_open_timeout(const RecoveryEpisode& it) {
     return !it.is_nak() && it.acks &&
-           (it.cause == Cause::timeout || (it.cause == Cause::answer_lost_before_tap && !it.is_rd_atomic));
+           (it.cause == Cause::timeout || (it.cause == Cause::response_lost_before_tap && !it.is_rd_atomic));
 }
 
 /// A packet draws one ACK at most. If there are more ACKs than retransmissions, the first transmissions drew some.
@@ -108,11 +109,13 @@ bool acks_rise_and_then_repeat(const RecoveryEpisode& it, Duration /*round_trip*
            it.acks.value().latest != it.acks.value().first;
 }
 
-/// If every retransmission draws an ACK for the last request, all were duplicates: the requests had arrived, and their ACKs had not
-/// reached the capture point. After a NAK, a responder that kept the later packets would answer in the same way.
+/// If every retransmission draws an ACK for the last request, all were duplicates: the requests had arrived, and their
+/// ACKs had not reached the capture point. After a NAK, a responder that kept the later packets would answer in the
+/// same way.
 bool every_retransmission_is_a_duplicate(const RecoveryEpisode& it, Duration /*round_trip*/) {
-    return is_open_timeout(it) && it.acks.value().like_latest > 1 && it.acks.value().count == it.retransmitted.packets &&
- it.acks.value().latest >= it.highest_request && it.naks == 0;
+    return is_open_timeout(it) && it.acks.value().like_latest > 1 &&
+           it.acks.value().count == it.retransmitted.packets && it.acks.value().latest >= it.highest_request &&
+           it.naks == 0;
 }
 
 /// The timer ran out before even the fastest response could have come.
@@ -131,7 +134,7 @@ constexpr auto later_causes = std::to_array<LaterCause>({
     {acknowledged_without_retransmission, Cause::reordered},
     {more_acks_than_retransmissions, Cause::spurious},
     {acks_rise_and_then_repeat, Cause::spurious},
-    {every_retransmission_is_a_duplicate, Cause::answer_lost_before_tap},
+    {every_retransmission_is_a_duplicate, Cause::response_lost_before_tap},
     {timer_is_shorter_than_round_trip, Cause::spurious},
 });
 
@@ -155,8 +158,10 @@ bool retry_caused_implied_nak(const RecoveryEpisode& added, const RecoveryEpisod
     if (added.is_nak() || !added.is_rd_atomic || earlier.state != State::retried || earlier.trigger == Trigger::rnr_nak)
         return false;
     const Duration since = added.retry.time - earlier.retry.time;
-    const bool was_answered = (added.response == ResponseSeen::passed || added.response == ResponseSeen::overtaken) && since < std::max(tap_jitter, 2 * added.round_trip);
-    const bool is_before_any_response = added.retry.time - added.sent.time < added.round_trip && added.trigger == Trigger::implied_nak;
+    const bool was_answered = (added.response == ResponseSeen::passed || added.response == ResponseSeen::overtaken) &&
+                              since < std::max(tap_jitter, 2 * added.round_trip);
+    const bool is_before_any_response =
+        added.retry.time - added.sent.time < added.round_trip && added.trigger == Trigger::implied_nak;
     return added.sent.time >= earlier.retry.time && (was_answered || is_before_any_response);
 }
 
@@ -208,7 +213,7 @@ void report_fates(const RecoveryEpisode& episode, FlowId requester, Sink& sink) 
     if (episode.state != State::retried) return;
 
     // Any later ACK would have served a SEND or WRITE. A READ or atomic needs its own response.
-    const Fate fate = episode.cause == Cause::answer_lost_after_tap ? Fate::lost : Fate::late;
+    const Fate fate = episode.cause == Cause::response_lost_after_tap ? Fate::lost : Fate::late;
     const RelativePsn end = episode.is_rd_atomic ? psn + 1 : episode.end;
     sink.decided({requester, responses, psn, end, episode.retry.frame, fate});
     if (end < episode.end) sink.decided({requester, responses, end, episode.end, episode.retry.frame, Fate::repeated});

@@ -1,8 +1,8 @@
 // "Was it lost, and where?" This is the one place that decides. Every other part of rdmascope reads the result.
 #pragma once
 
+#include "engine/analysis/events/sink.hpp"
 #include "engine/analysis/recovery/episode.hpp"
-#include "engine/analysis/sink.hpp"
 
 namespace rdmascope {
 

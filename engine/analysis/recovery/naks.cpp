@@ -1,6 +1,6 @@
 #include "engine/analysis/recovery/naks.hpp"
 
-#include "engine/analysis/rules/wording.hpp"
+#include "engine/analysis/events/wording.hpp"
 
 namespace rdmascope {
 namespace {
@@ -59,11 +59,12 @@ constexpr Rule rules::rnr_nak{
     .explanation =
         "A SEND, or a WRITE with immediate, found no posted receive. The application posts too few, or too late.",
     .consequence = "The requester waits, then sends everything again from that PSN.",
-    .describe = [](const Finding& f) {
-        const std::chrono::duration<double, std::milli> wait = rnr_wait(syndrome_in(f));
-        return fmt::format("{} found no receive; the RNR NAK asks for a wait of {:g} ms.", request_named(f),
-                           wait.count());
-    },
+    .describe =
+        [](const Finding& f) {
+            const std::chrono::duration<double, std::milli> wait = rnr_wait(syndrome_in(f));
+            return fmt::format("{} found no receive; the RNR NAK asks for a wait of {:g} ms.", request_named(f),
+                               wait.count());
+        },
     .blame = Blame::nobody};
 
 constexpr Rule rules::nak_repeated{
@@ -79,7 +80,7 @@ constexpr Rule rules::nak_repeated{
     }};
 
 std::optional<Finding> Naks::add(const Response& nak, FrameNumber request) {
-    const Particulars details{
+    const FindingDetails details{
         .place = Aeth::syndrome.within(nak.bth_at + Bth::size), .seen = raw(nak.syndrome), .related = request};
     switch (nak.answer()) {
         case Answer::rnr_nak:

@@ -3,10 +3,10 @@
 #include <ranges>
 #include <utility>
 
-#include "engine/analysis/figures.hpp"
+#include "engine/analysis/events/wording.hpp"
 #include "engine/analysis/recovery/evidence.hpp"
 #include "engine/analysis/recovery/naks.hpp"
-#include "engine/analysis/rules/wording.hpp"
+#include "engine/base/number_format.hpp"
 
 namespace rdmascope {
 namespace {
@@ -28,7 +28,7 @@ bool may_answer(const Response& response, const RecoveryEpisode& episode) {
 }
 
 /// A spurious retry delays nothing.
-Setback cost_of(const RecoveryEpisode& episode) {
+RetransmitCost cost_of(const RecoveryEpisode& episode) {
     return {episode.cause, episode.losses, episode.cause == Cause::spurious ? Duration{} : episode.time_lost,
             episode.at.frame, episode.trigger == Trigger::implied_nak};
 }
@@ -101,7 +101,8 @@ Kind Recovery::on_earlier_request(Request& request, Placement placement, Scorebo
 void Recovery::on_retry(const Request& request, Scoreboard& board, const FlowContext& flow) {
     Reporter& report = flow.report;
     const Retry& retry = retransmissions_.latest_retry();
-    const LossEvidence evidence = evidence_at_retry(retry, board, flow.mtu, flow.peer != nullptr, latest_retry_, retries_.psn);
+    const LossEvidence evidence =
+        evidence_at_retry(retry, board, flow.mtu, flow.peer != nullptr, latest_retry_, retries_.psn);
     if (const Request* earlier = board.in_flight().find(retry.first_psn); earlier != nullptr && earlier->is_damaged)
         report.settle(earlier->frame, Evidence::dropped);
     board.mark_retransmitted(retry.first_psn, request.psn, retry.began.frame, report);
@@ -162,7 +163,8 @@ void Recovery::count_retransmission(const Request& request, Kind kind) {
         RecoveryEpisode::Retransmitted& retransmitted = episode.retransmitted;
         if (retransmitted.packets++ == 0 || request.psn <= retransmitted.latest) ++retransmitted.retries;
         const bool is_first_retry = episode.retry.frame == retransmissions_.latest_retry().began.frame;
-        if (is_first_retry && (kind == Kind::continues_retry || retransmitted.packets == 1)) ++retransmitted.in_first_retry;
+        if (is_first_retry && (kind == Kind::continues_retry || retransmitted.packets == 1))
+            ++retransmitted.in_first_retry;
         retransmitted.latest = request.psn;
         retransmitted.highest = std::max(retransmitted.highest, request.psn);
     }
@@ -341,8 +343,8 @@ bool Recovery::is_retrying() const {
     return std::ranges::find(open_, EpisodeState::retried, &RecoveryEpisode::state) != open_.end();
 }
 
-Setbacks Recovery::costs() const {
-    Setbacks all = closed_;
+RetransmitCosts Recovery::costs() const {
+    RetransmitCosts all = closed_;
     for (const RecoveryEpisode& episode : open_) all.add(cost_of(episode));
     return all;
 }

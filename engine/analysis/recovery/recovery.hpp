@@ -5,7 +5,7 @@
 #include "engine/analysis/recovery/loss_rules.hpp"
 #include "engine/analysis/recovery/retransmissions.hpp"
 #include "engine/analysis/recovery/retry_counter.hpp"
-#include "engine/analysis/stretches.hpp"
+#include "engine/base/time_intervals.hpp"
 
 namespace rdmascope {
 
@@ -22,7 +22,7 @@ struct FlowContext {
     std::optional<PathMtu> mtu;  ///< the responder's
 
     /// Of the other direction. Null if the capture does not hold that.
-    const Rare<Recovery>* peer = nullptr;
+    const LazyBox<Recovery>* peer = nullptr;
 };
 
 /// A flow that never loses or reorders a packet has no use for this.
@@ -69,13 +69,13 @@ public:
     FrameNumber latest_nak_or_retry() const { return std::max(latest_nak_, latest_retry_); }
     const Retransmissions& retransmissions() const { return retransmissions_; }
     const RetryCounter& retries() const { return retries_; }
-    Setbacks costs() const;
+    RetransmitCosts costs() const;
 
     /// The style that most episodes have shown. `may_lack_packets` says that the capture has drops.
     std::optional<RecoveryStyle> style(bool may_lack_packets) const;
 
     /// The times that led up to its retries.
-    const Stretches& waits() const { return waits_; }
+    const TimeIntervals& waits() const { return waits_; }
 
 private:
     using Episodes = std::vector<RecoveryEpisode>;
@@ -96,9 +96,9 @@ private:
     Retransmissions retransmissions_;
     Episodes open_;
     std::optional<RecoveryEpisode> latest_closed_;
-    Setbacks closed_;
+    RetransmitCosts closed_;
     RetryCounter retries_;
-    Stretches waits_{limits::retry_waits.max};
+    TimeIntervals waits_{limits::retry_waits.max};
     std::array<std::uint64_t, 2> styles_{};  ///< how many episodes have shown each
     std::optional<RelativePsn> unrepaired_;
     FrameNumber latest_nak_ = 0;

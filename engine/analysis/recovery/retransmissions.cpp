@@ -1,7 +1,7 @@
 #include "engine/analysis/recovery/retransmissions.hpp"
 
-#include "engine/analysis/figures.hpp"
-#include "engine/analysis/rules/wording.hpp"
+#include "engine/analysis/events/wording.hpp"
+#include "engine/base/number_format.hpp"
 
 namespace rdmascope {
 
@@ -10,9 +10,12 @@ constexpr Rule rules::out_of_order{
     .severity = Severity::note,
     .title = "Packets are out of order",
     .explanation =
-        "A request or READ response comes after one with a higher PSN, and no NAK or retransmission follows. Either the "
-        "capture recorded the packets out of order, or the receiver accepts any order, as it must under adaptive routing "
-        "and packet spraying. The depth is the greatest distance in PSNs: if PSN 10 comes after PSN 14, the depth is 4. "
+        "A request or READ response comes after one with a higher PSN, and no NAK or retransmission follows. Either "
+        "the "
+        "capture recorded the packets out of order, or the receiver accepts any order, as it must under adaptive "
+        "routing "
+        "and packet spraying. The depth is the greatest distance in PSNs: if PSN 10 comes after PSN 14, the depth is "
+        "4. "
         "It is reported once for the requests of each direction, and once for its READ responses.",
     .consequence = "No NAK asked for a retransmission, so this is reordering, not loss.",
     .describe = [](const Finding& f) {
@@ -30,9 +33,9 @@ Finding note_reordering(const Reordering& reordering, std::string_view packets) 
 /// or the timer starts another retry at a higher PSN.
 bool Retransmissions::continues_retry(const Request& request, bool is_asked_for, const Scoreboard& board) const {
     if (!may_continue_with(request.psn, board)) return false;
-    const bool is_timers_turn =
-        request.psn == board.acknowledged_end() && request.time - latest_time_ >= shortest_usual_timeout &&
-        request.time - board.latest_progress().time >= shortest_usual_timeout;
+    const bool is_timers_turn = request.psn == board.acknowledged_end() &&
+                                request.time - latest_time_ >= shortest_usual_timeout &&
+                                request.time - board.latest_progress().time >= shortest_usual_timeout;
     return !is_timers_turn && (request.psn == retry_end_ || !is_asked_for);
 }
 
@@ -44,7 +47,8 @@ Retransmissions::Kind Retransmissions::classify(const Request& request, Placemen
 
     // The packets of one retry may overtake each other too.
     const bool was_one_packet = retry_.packets == 1 && retry_.went_on_at;
-    const bool retry_is_recent = retry_.began.frame != 0 && request.time - retry_.began.time < tap_jitter && !was_one_packet;
+    const bool retry_is_recent =
+        retry_.began.frame != 0 && request.time - retry_.began.time < tap_jitter && !was_one_packet;
     const bool retry_had_it =
         placement.previous != 0 ? placement.previous >= retry_.began.frame : request.psn == retry_.first_psn;
     return retry_is_recent && !retry_had_it ? Kind::continues_retry : Kind::starts_retry;

@@ -30,7 +30,8 @@ public:
         overtaken_row_ = {};
     }
 
-    /// For any other request, before the scoreboard keeps it. `is_asked_for` says that a NAK for its PSN awaits a retry.
+    /// For any other request, before the scoreboard keeps it. `is_asked_for` says that a NAK for its PSN awaits a
+    /// retry.
     Kind add(const Request& request, Placement placement, bool is_asked_for, const Scoreboard& board,
              std::optional<PathMtu> mtu);
 

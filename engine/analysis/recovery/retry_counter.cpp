@@ -1,6 +1,6 @@
 #include "engine/analysis/recovery/retry_counter.hpp"
 
-#include "engine/analysis/rules/wording.hpp"
+#include "engine/analysis/events/wording.hpp"
 
 namespace rdmascope {
 namespace {
@@ -32,9 +32,11 @@ constexpr Rule rules::retries_exhausted{
         "follows. With a count of 0, the first NAK does that.",
     .consequence =
         "The request fails with retry exceeded (status 12), or after an RNR NAK with RNR retry exceeded (status 13).",
-    .describe = [](const Finding& f) {
-        return fill("This NAK asks for a retry beyond the {subject} of {seen} that CM agreed (frame {related}).", f);
-    },
+    .describe =
+        [](const Finding& f) {
+            return fill("This NAK asks for a retry beyond the {subject} of {seen} that CM agreed (frame {related}).",
+                        f);
+        },
     .blame = Blame::nobody};
 
 void RetryCounter::add(const RecoveryEpisode& episode, RelativePsn from, const Request& request,
@@ -42,23 +44,25 @@ void RetryCounter::add(const RecoveryEpisode& episode, RelativePsn from, const R
     if (psn != from) *this = {from};
     due = {};
     ++in_silence;
-    if (episode.cause == Cause::answer_lost_after_tap) ++answered;
+    if (episode.cause == Cause::response_lost_after_tap) ++answered;
     const auto raise = [&](std::string_view subject, std::uint32_t seen) {
         report.raise(make_finding(rules::retry_count, request,
                                   {.seen = seen, .expected = seen - 1, .subject = subject, .related = agreed.frame}));
     };
     if (episode.trigger == Trigger::rnr_nak) {
         counted = 0;
-        const std::uint8_t limit = agreed.rnr_retry_count.value_or(most_retries);
-        if (not_ready++ == limit && limit != most_retries) raise(rnr_retry_count_name, not_ready);
+        const std::uint8_t limit = agreed.rnr_retry_count.value_or(max_retry_count);
+        if (not_ready++ == limit && limit != max_retry_count) raise(rnr_retry_count_name, not_ready);
         return;
     }
-    // Adapters that retry ahead of the agreed timeout do not count that. Without the responses, progress cannot be seen.
+    // Adapters that retry ahead of the agreed timeout do not count that. Without the responses, progress cannot be
+    // seen.
     const bool is_early = !episode.is_nak() && agreed.ack_timeout && episode.wait < timeout_of(*agreed.ack_timeout) / 2;
-    if (is_early || episode.response == ResponseSeen::not_captured || episode.request == RequestSeen::not_captured) return;
-    const std::uint8_t limit = agreed.retry_count.value_or(most_retries);
+    if (is_early || episode.response == ResponseSeen::not_captured || episode.request == RequestSeen::not_captured)
+        return;
+    const std::uint8_t limit = agreed.retry_count.value_or(max_retry_count);
     if (counted++ != limit) return;
-    if (limit == most_retries) {
+    if (limit == max_retry_count) {
         report.note(rules::Quirk::endless_retries, request);
     } else {
         raise(retry_count_name, counted);
@@ -67,7 +71,7 @@ void RetryCounter::add(const RecoveryEpisode& episode, RelativePsn from, const R
 
 bool RetryCounter::is_exhausted(const CmQpParams& agreed) const {
     const auto limit = is_due_to_rnr ? agreed.rnr_retry_count : agreed.retry_count;
-    return due.frame != 0 && limit != most_retries && limit == (is_due_to_rnr ? not_ready : counted);
+    return due.frame != 0 && limit != max_retry_count && limit == (is_due_to_rnr ? not_ready : counted);
 }
 
 Finding RetryCounter::exhaustion(const CmQpParams& agreed) const {

@@ -1,8 +1,8 @@
 // Counts how often a requester goes back to one PSN, and holds that against what CM agreed.
 #pragma once
 
+#include "engine/analysis/events/reporter.hpp"
 #include "engine/analysis/recovery/episode.hpp"
-#include "engine/analysis/reporter.hpp"
 
 namespace rdmascope {
 

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "engine/analysis/rules/wording.hpp"
+#include "engine/analysis/events/wording.hpp"
 
 namespace rdmascope {
 namespace {

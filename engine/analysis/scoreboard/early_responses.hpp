@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "engine/analysis/reporter.hpp"
+#include "engine/analysis/events/reporter.hpp"
 #include "engine/analysis/scoreboard/packets.hpp"
 
 namespace rdmascope {

@@ -8,7 +8,8 @@ void InFlight::add(const Request& request) {
     if (highest == nullptr || request.psn > highest->psn) {
         in_order_.reserve(first_capacity);
         in_order_.push_back(request);
-    } else if (const std::size_t at = position_of(request.psn); at < in_order_.size() && in_order_[at].psn == request.psn) {
+    } else if (const std::size_t at = position_of(request.psn);
+               at < in_order_.size() && in_order_[at].psn == request.psn) {
         in_order_[at] = request;
     } else {
         late_.edit().insert_or_assign(request.psn, request);

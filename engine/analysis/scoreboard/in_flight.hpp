@@ -4,8 +4,8 @@
 #include <map>
 #include <vector>
 
-#include "engine/analysis/rare.hpp"
 #include "engine/analysis/scoreboard/packets.hpp"
+#include "engine/base/lazy_box.hpp"
 
 namespace rdmascope {
 
@@ -48,7 +48,7 @@ private:
     // Not a deque: an idle one costs over half a kilobyte, and there is one for every flow.
     std::vector<Request> in_order_;
     std::size_t head_ = 0;
-    Rare<std::map<RelativePsn, Request>> late_;
+    LazyBox<std::map<RelativePsn, Request>> late_;
 };
 
 }  // namespace rdmascope

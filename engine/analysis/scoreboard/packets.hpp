@@ -1,7 +1,7 @@
 // What is remembered of a request and of a response, once their bytes are gone.
 #pragma once
 
-#include "engine/analysis/finding.hpp"
+#include "engine/analysis/events/finding.hpp"
 
 namespace rdmascope {
 
@@ -108,7 +108,7 @@ struct CmQpParams {
 /// For a request or a response.
 template <typename Record>
     requires std::derived_from<Record, Moment> && requires(Record record) { record.wire_psn; }
-Finding make_finding(const Rule& rule, const Record& record, const Particulars& details) {
+Finding make_finding(const Rule& rule, const Record& record, const FindingDetails& details) {
     return make_finding(rule, record, record.opcode, record.wire_psn, details);
 }
 

@@ -1,6 +1,6 @@
 #include "engine/analysis/scoreboard/psn_sequence.hpp"
 
-#include "engine/analysis/limits.hpp"
+#include "engine/analysis/events/limits.hpp"
 #include "engine/wire/conformance.hpp"
 
 namespace rdmascope {

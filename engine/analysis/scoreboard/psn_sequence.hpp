@@ -1,8 +1,8 @@
 // Which PSNs of one sequence the capture holds: a range, less a set of gaps.
 #pragma once
 
-#include "engine/analysis/rare.hpp"
 #include "engine/base/interval_set.hpp"
+#include "engine/base/lazy_box.hpp"
 #include "engine/wire/types.hpp"
 
 namespace rdmascope {
@@ -18,8 +18,8 @@ enum class Arrival : std::uint8_t {
 
 /// How far packets have passed out of order.
 struct Reordering {
-    std::uint64_t packets = 0;    ///< that came after a higher PSN
-    std::uint32_t depth = 0;      ///< the greatest distance to that PSN
+    std::uint64_t packets = 0;  ///< that came after a higher PSN
+    std::uint32_t depth = 0;    ///< the greatest distance to that PSN
     Moment first;
 
     void add(const Moment& at, RelativePsn distance) {
@@ -126,7 +126,7 @@ private:
     RelativePsn end_ = 0;
     std::uint64_t sent_earlier_ = 0;  ///< before the latest restart
     std::uint64_t seen_ = 0;
-    Rare<Gaps> gaps_;
+    LazyBox<Gaps> gaps_;
     std::uint32_t unsettled_read_ = 0;  ///< the length of a last READ whose number of PSNs is not known yet
     std::uint32_t witnessed_ = 0;       ///< PSNs from end_ on that only responses have shown
     bool is_started_ = false;

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "engine/analysis/rules/wording.hpp"
+#include "engine/analysis/events/wording.hpp"
 #include "engine/wire/conformance.hpp"
 
 namespace rdmascope {
@@ -54,9 +54,11 @@ constexpr Rule rules::read_length{
         "The responses to a READ must add up to the DMA length in its RETH, and end with the packet that completes "
         "it. Each response's place follows from its PSN and the path MTU, so a lost one does not mislead this rule.",
     .consequence = "The READ completes with a local length error (status 1) or a bad response (7).",
-    .describe = [](const Finding& f) {
-        return fill("The responses carry {seen} bytes{subject}; the READ in frame {related} asked for {expected}.", f);
-    },
+    .describe =
+        [](const Finding& f) {
+            return fill("The responses carry {seen} bytes{subject}; the READ in frame {related} asked for {expected}.",
+                        f);
+        },
     .blame = Blame::exchange};
 
 constexpr Rule rules::read_depth{
@@ -91,10 +93,11 @@ constexpr Rule rules::atomic_repeated{
     .explanation =
         "A responder must answer a duplicate atomic with the result that it saved, and not execute it again.",
     .consequence = "The operation has probably taken effect twice, and nobody is told.",
-    .describe = [](const Finding& f) {
-        return fmt::format("The original value is {:#x}; for the same PSN it was {:#x} in frame {}.", bits_of(f.seen),
-                           bits_of(f.expected), f.related);
-    },
+    .describe =
+        [](const Finding& f) {
+            return fmt::format("The original value is {:#x}; for the same PSN it was {:#x} in frame {}.",
+                               bits_of(f.seen), bits_of(f.expected), f.related);
+        },
     .blame = Blame::exchange};
 
 void RdAtomics::add(const Request& request, RelativePsn acknowledged_end, std::optional<PathMtu> mtu,
@@ -102,7 +105,8 @@ void RdAtomics::add(const Request& request, RelativePsn acknowledged_end, std::o
     const auto count_while = [&](auto holds) {
         return static_cast<std::size_t>(std::ranges::partition_point(kept_, holds) - kept_.begin());
     };
-    const std::size_t acknowledged = count_while([&](const RdAtomic& it) { return it.request.end(mtu) <= acknowledged_end; });
+    const std::size_t acknowledged =
+        count_while([&](const RdAtomic& it) { return it.request.end(mtu) <= acknowledged_end; });
     const std::size_t before = count_while([&](const RdAtomic& it) { return it.request.psn < request.psn; });
     const auto depth = static_cast<std::uint16_t>(before - std::min(before, acknowledged) + 1);
 
@@ -143,8 +147,8 @@ void RdAtomics::on_retransmission(const Request& request, std::optional<PathMtu>
                                .related = first.frame}));
 }
 
-const RdAtomic* RdAtomics::on_response(const Response& response, FrameNumber overtaker, std::optional<PathMtu> mtu, const CmQpParams& agreed,
-                                       Reporter& report) {
+const RdAtomic* RdAtomics::on_response(const Response& response, FrameNumber overtaker, std::optional<PathMtu> mtu,
+                                       const CmQpParams& agreed, Reporter& report) {
     RdAtomic* known = find_to_update(response.psn, mtu);
     if (known == nullptr) return nullptr;
     known->is_response_overtaken |= overtaker > known->latest_sent.frame;
@@ -173,7 +177,8 @@ void RdAtomics::check_depth(const RdAtomic& completed, const Response& response,
     if (!excess_ || completed.request.psn < excess_->oldest) return;
     const Excess excess = *excess_;
     excess_.reset();
-    if (completed.request.psn != excess.oldest || response.frame < excess.frame || completed.was_retransmitted()) return;
+    if (completed.request.psn != excess.oldest || response.frame < excess.frame || completed.was_retransmitted())
+        return;
 
     // Within the jitter, the capture may have recorded this response late.
     const Severity severity = response.time - excess.time >= tap_jitter ? Severity::warning : Severity::note;

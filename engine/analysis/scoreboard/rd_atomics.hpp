@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "engine/analysis/reporter.hpp"
+#include "engine/analysis/events/reporter.hpp"
 #include "engine/analysis/scoreboard/packets.hpp"
 #include "engine/base/interval_set.hpp"
 
@@ -38,8 +38,8 @@ public:
 
     /// For a response with data. Returns the READ or atomic that it completes, if any. `overtaker` is the frame of the
     /// response before it if that has acknowledged its PSN, and else 0.
-    const RdAtomic* on_response(const Response& response, FrameNumber overtaker, std::optional<PathMtu> mtu, const CmQpParams& agreed,
-                                Reporter& report);
+    const RdAtomic* on_response(const Response& response, FrameNumber overtaker, std::optional<PathMtu> mtu,
+                                const CmQpParams& agreed, Reporter& report);
 
     /// The one whose responses take this PSN.
     const RdAtomic* find(RelativePsn psn, std::optional<PathMtu> mtu) const;

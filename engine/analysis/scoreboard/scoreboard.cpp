@@ -1,6 +1,6 @@
 #include "engine/analysis/scoreboard/scoreboard.hpp"
 
-#include "engine/analysis/rules/wording.hpp"
+#include "engine/analysis/events/wording.hpp"
 
 namespace rdmascope {
 namespace {
@@ -101,8 +101,8 @@ Placement Scoreboard::place_earlier(Request& request, Arrival arrival, std::opti
     if (psns_.has_forgotten(request.psn)) report.raise(make_finding(limits::old_gaps, request));
 
     const Request* earlier = in_flight_.find(request.psn);
-    request.was_acknowledged = earlier != nullptr ? earlier->was_acknowledged
-                                                  : rd_atomic != nullptr || is_acknowledged(request.psn);
+    request.was_acknowledged =
+        earlier != nullptr ? earlier->was_acknowledged : rd_atomic != nullptr || is_acknowledged(request.psn);
     if (earlier != nullptr) {
         request.first_sent = earlier->first_sent;
         request.message_began = earlier->message_began;
@@ -143,7 +143,8 @@ bool Scoreboard::place(Response& response, std::optional<PathMtu> mtu, Reporter&
 
     if (response.operation() == Operation::read_response) {
         if (info(response.opcode).position == Position::only) psns_.settle_single_response(response.psn);
-        if (const RdAtomic* read = rd_atomics_->find(response.psn, mtu)) psns_.fill(read->request.psn, read->request.end(mtu));
+        if (const RdAtomic* read = rd_atomics_->find(response.psn, mtu))
+            psns_.fill(read->request.psn, read->request.end(mtu));
     }
     if (response.is_nak() || (psns_.is_started() && !psns_.is_beyond(response.psn))) return true;
     early_.edit().add(response);

@@ -71,8 +71,8 @@ public:
     const RdAtomic* acknowledge(const Response& response, std::optional<PathMtu> mtu, Reporter& report,
                                 Visit on_acknowledged) {
         const RdAtomic* completed = record(response, mtu, report);
-        for (const Request* request = in_flight_.oldest(); request != nullptr && request->psn < response.acknowledged_end();
-             request = in_flight_.oldest()) {
+        for (const Request* request = in_flight_.oldest();
+             request != nullptr && request->psn < response.acknowledged_end(); request = in_flight_.oldest()) {
             link(*request, response, report);
             on_acknowledged(*request);
             in_flight_.remove_oldest();
@@ -139,10 +139,10 @@ private:
     Moment latest_progress_;
     std::optional<std::uint32_t> acknowledged_msn_;
     RoundTrip round_trip_;
-    Rare<CmQpParams> agreed_;
-    Rare<RdAtomics> rd_atomics_;
-    Rare<EarlyResponses> early_;
-    Rare<Moment> first_packet_after_gap_;
+    LazyBox<CmQpParams> agreed_;
+    LazyBox<RdAtomics> rd_atomics_;
+    LazyBox<EarlyResponses> early_;
+    LazyBox<Moment> first_packet_after_gap_;
 };
 
 }  // namespace rdmascope

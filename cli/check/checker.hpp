@@ -1,0 +1,39 @@
+// Analyses one capture, and hands what is selected to the report.
+#pragma once
+
+#include <map>
+
+#include "cli/check/selection.hpp"
+#include "engine/report/check_report.hpp"
+
+namespace rdmascope::cli {
+
+class Checker final : private Sink {
+public:
+    explicit Checker(const CheckArguments& arguments);
+
+    Analyser& analyser() { return analyser_; }
+    CheckReport& report() { return *report_; }
+    std::optional<Severity> worst() const { return worst_; }
+
+    /// For a live capture: reports the findings that were raised before this time, and are still not final.
+    void report_suspicions(Time before);
+
+    /// For when the analyser has finished.
+    CheckResult result() const;
+
+private:
+    void packet(const PacketEvent& event) override { selection_.packet(event.observed, analyser_.totals().start); }
+    void sampled(const Observed& sample) override { selection_.packet(sample, analyser_.totals().start); }
+    void suspected(const Finding& finding) override;
+    void found(const Finding& finding) override;
+
+    const CheckArguments& arguments_;
+    Analyser analyser_;
+    Selection selection_;
+    std::unique_ptr<CheckReport> report_;
+    std::optional<Severity> worst_;
+    std::map<std::uint64_t, Finding> suspicions_;  ///< by serial; those not yet reported
+};
+
+}  // namespace rdmascope::cli

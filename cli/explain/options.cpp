@@ -1,0 +1,17 @@
+#include "cli/explain/explain.hpp"
+
+#include "cli/common/commands.hpp"
+#include "cli/common/options.hpp"
+
+namespace rdmascope::cli {
+
+Command add_explain(CLI::App& app) {
+    const auto kept = std::make_shared<ExplainArguments>();
+    ExplainArguments& arguments = *kept;
+    CLI::App& command = add_command(app, "explain", "Describe a rule, or list them all", arguments.format);
+    command.add_option("RULE", arguments.rule, "A rule id, such as icrc-mismatch")->type_name("");
+    command.add_flag("--markdown", arguments.markdown, "Print the rule reference of the manual");
+    return {&command, [kept] { return explain(*kept); }};
+}
+
+}  // namespace rdmascope::cli

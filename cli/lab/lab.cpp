@@ -1,0 +1,84 @@
+#include <fmt/format.h>
+
+#include "cli/common/live.hpp"
+#include "cli/common/outputs.hpp"
+#include "cli/lab/lab.hpp"
+#include "engine/report/terminal.hpp"
+#include "replay/os/sockets.hpp"
+#include "replay/target/lab/cable.hpp"
+#include "replay/target/link/macs.hpp"
+
+namespace rdmascope::cli {
+namespace {
+
+using namespace replay;
+
+/// The command's last frames and words may still be on their way when it ends.
+constexpr Duration time_to_drain = std::chrono::milliseconds{300};
+
+/// `own_mac` is the guest's, if no other host on the link may have it.
+void keep_running(Guest& guest, Cable& cable, std::optional<Mac> own_mac, std::optional<Time> end) {
+    for (bool has_exited = false; (!end || clock_now() < *end) && !(guest.trouble() && guest.trouble()->is_fatal);) {
+        WaitList list;
+        guest.add_to(list);
+        const auto deadline = cable.carry(list);
+        if (own_mac && cable.has_heard_guest_mac_outside()) {
+            complain(describe_mac_collision(*own_mac));
+            own_mac.reset();
+        }
+        wait_for(std::move(list), earliest(deadline, end));
+        guest.tend();
+        fmt::print("{}", guest.take_output());
+        finish_output();
+        if (guest.exit_status() && !std::exchange(has_exited, true)) end = earliest(end, clock_now() + time_to_drain);
+    }
+}
+
+}  // namespace
+
+Exit run_lab(const LabArguments& arguments) {
+    GuestOptions options{
+        .kernel = arguments.kernel,
+        .job = {.link_mtu = arguments.link_mtu, .runs_agent = !arguments.agent.empty(), .command = arguments.command},
+        .memory_mib = arguments.memory_mib};
+    for (const Address& address : arguments.addresses)
+        options.job.addresses.push_back(host_address("--address", address));
+    const auto peer = arguments.peer ? std::optional{host_address("--peer", *arguments.peer)} : std::nullopt;
+    const LinkName name = link_to_serve_on(arguments.link, peer.has_value());
+    const Gid ours = options.job.addresses.front();
+    if (peer && options.job.addresses.size() > 1) throw std::runtime_error{"with --peer the guest has one --address"};
+    if (peer) check_pair(ours, *peer);
+    check_own_mac(arguments.mac, name);
+
+    check_outputs({arguments.record}, inputs_of(options));
+    catch_interrupts();
+    const auto link = open_link(name, ours);
+    options.mac = link->own_mac().value_or(arguments.mac.value_or(mac_for(ours, 1)));
+    const auto listener = options.job.runs_agent ? std::optional{listen_at(arguments.agent)} : std::nullopt;
+    if (listener) options.agent_listener = listener->get();
+    Recording recording{arguments.record, Remains::whole_frames};
+
+    Guest guest{options, complain};
+    Cable cable{guest.link(), options.mac, *link,
+                peer ? std::optional{PairFilter{{ours, options.mac}, *peer}} : std::nullopt, recording.tap()};
+    if (listener) fmt::print("token {}\nlistening at {}\n", guest.token(), place_of(*listener));
+    fmt::print("ready: {}\n", guest.description());
+    finish_output();
+    bool was_stopped = false;
+    try {
+        keep_running(guest, cable, name.is_interface() ? std::nullopt : std::optional{options.mac},
+                     end_after(arguments.duration));
+        if (guest.trouble()) guest.hear_out();
+    } catch (const Interrupted&) {
+        was_stopped = true;
+    }
+    if (guest.trouble()) print_trouble(*guest.trouble());
+    const bool has_failed = guest.runs_a_command() && guest.exit_status().value_or(was_stopped ? 0 : 1) != 0;
+    if (has_failed)
+        complain(guest.exit_status() ? fmt::format("the command ended with status {}", *guest.exit_status())
+                                     : "the command did not end");
+    recording.finish();
+    return has_failed || guest.trouble() ? Exit::found : Exit::clean;
+}
+
+}  // namespace rdmascope::cli

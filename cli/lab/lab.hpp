@@ -1,0 +1,31 @@
+// `rdmascope lab`, once its arguments are parsed.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/common/command.hpp"
+#include "engine/capture/output_file.hpp"
+#include "engine/wire/address.hpp"
+#include "engine/wire/types.hpp"
+
+namespace rdmascope::cli {
+
+struct LabArguments {
+    std::string kernel;
+    std::string link;
+    std::vector<Address> addresses;
+    std::optional<Address> peer;
+    std::optional<Mac> mac;
+    std::string command;
+    std::string agent;
+    std::uint32_t link_mtu = 1500;
+    std::uint32_t memory_mib = 512;
+    std::optional<Duration> duration;
+    Output record;
+};
+
+Exit run_lab(const LabArguments& arguments);
+
+}  // namespace rdmascope::cli

@@ -1,0 +1,36 @@
+#include "cli/lab/lab.hpp"
+
+#include "cli/common/commands.hpp"
+#include "cli/common/options.hpp"
+
+namespace rdmascope::cli {
+
+Command add_lab(CLI::App& app) {
+    const auto kept = std::make_shared<LabArguments>();
+    LabArguments& arguments = *kept;
+    CLI::App& command = add_command(app, "lab", "Keep Linux Soft-RoCE running in a VM, on a link");
+    command.add_option("KERNEL", arguments.kernel, "A Debian series such as 6.12, latest, a .deb or a built tree")
+        ->type_name("");
+    command.add_option("--on", arguments.link, "socket:LOCAL,REMOTE or iface:NAME")->required()->type_name("LINK");
+    add_values(command, "--address", arguments.addresses, parse_address, an_address, "The guest's IP addresses")
+        ->required()
+        ->type_name("ADDRESS");
+    add_address(command, "--peer", arguments.peer, "The only host that it can reach; an interface needs it");
+    add_value(command, "--mac", arguments.mac, parse_mac, a_mac,
+              "The guest's MAC address on a socket (default: made from its IP address)")
+        ->type_name("MAC");
+    command.add_option("--run", arguments.command, "Run this in the guest, and stop when it ends")
+        ->type_name("COMMAND");
+    command.add_option("--agent", arguments.agent, "Run the agent, for replays that connect here")
+        ->type_name("HOST:PORT|unix:PATH");
+    add_number<std::uint32_t>(command, "--mtu", arguments.link_mtu, 576, 9000, "Of its network card (default: 1500)");
+    add_number<std::uint32_t>(command, "--memory", arguments.memory_mib, 256, 1 << 20,
+                              "Its memory in MiB (default: 512)");
+    add_value(command, "--duration", arguments.duration, parse_seconds, a_time,
+              "Stop after this long (default: at Ctrl-C)")
+        ->type_name("SECONDS");
+    add_record(command, arguments.record);
+    return {&command, [kept] { return run_lab(*kept); }};
+}
+
+}  // namespace rdmascope::cli

@@ -1,0 +1,54 @@
+#include "cli/probe/probe.hpp"
+
+#include "cli/common/commands.hpp"
+#include "cli/common/device_options.hpp"
+
+namespace rdmascope::cli {
+
+Command add_probe(CLI::App& app) {
+    const auto kept = std::make_shared<ProbeArguments>();
+    ProbeArguments& arguments = *kept;
+    CLI::App& command = add_command(app, "probe", "Test an RDMA stack's conformance on the wire");
+    command.add_option("SCRIPT", arguments.inputs, "Files of probes, or folders of them (default: the bundled ones)")
+        ->type_name("");
+    add_choice(command, "--format", arguments.format,
+               {{"text", Format::text}, {"json", Format::json}, {"junit", Format::junit}},
+               "For people (the default), for scripts, or for a CI server");
+    command.add_option("--only", arguments.only, "Only the probes with such a name, as in 'cm-*'")
+        ->allow_extra_args(false)
+        ->delimiter(',')
+        ->type_name("PATTERN");
+    CLI::Option* lists =
+        command.add_flag("--list", arguments.lists, "Check the scripts and list their probes, and run none");
+    command.add_flag("--all", arguments.all, "In text, list the probes that pass, and explain known failures");
+    command.add_option("--known", arguments.known, "Known deviations: these failures do not count")->type_name("FILE");
+    command.add_option("--save-known", arguments.save_known, "Write this run's failures as such a file")
+        ->type_name("OUT")
+        ->excludes(lists);
+    command
+        .add_option("--captures", arguments.captures, "Where each failure leaves a capture (default: probe-captures)")
+        ->type_name("FOLDER");
+    add_force(command, arguments.forces);
+    command.add_flag("--keep-all", arguments.keeps_all, "Keep the captures of the probes that pass, too");
+    command
+        .add_flag("--bisect", arguments.bisects,
+                  "Exit as 'git bisect run' wants: 125 for a kernel that cannot be tested")
+        ->excludes(lists);
+    put_in_group("Target",
+                 {command
+                      .add_option("--to", arguments.target,
+                                  "builtin (the default), rxe[:KERNEL], socket:LOCAL,REMOTE or iface:NAME")
+                      ->type_name("TARGET"),
+                  command.add_option("--vs", arguments.other, "A second target, to list where the two differ")
+                      ->type_name("TARGET"),
+                  add_value(command, "--timeout", arguments.timeout, parse_seconds, a_time,
+                            "How long a packet or completion is awaited (default: 2)")
+                      ->type_name("SECONDS"),
+                  add_value(command, "--quiet", arguments.quiet, parse_seconds, a_time,
+                            "How long silence must last (default: 0.1)")
+                      ->type_name("SECONDS")});
+    add_device_options(command, arguments.device);
+    return {&command, [kept] { return probe(*kept); }};
+}
+
+}  // namespace rdmascope::cli

@@ -1,0 +1,115 @@
+#include "cli/probe/probe.hpp"
+
+#include <fmt/format.h>
+
+#include "cli/probe/probe_files.hpp"
+#include "cli/probe/probe_suite.hpp"
+#include "cli/probe/probe_target.hpp"
+#include "engine/report/terminal.hpp"
+#include "replay/target/probed_dut.hpp"
+
+namespace rdmascope::cli {
+namespace {
+
+class Prober {
+public:
+    explicit Prober(const ProbeArguments& arguments) : arguments_{arguments}, files_{arguments} {
+        report_.probes = load_probes(arguments.inputs, arguments.only);
+        if (!arguments.known.empty()) known_ = load_deviations(arguments.known);
+        for (const probes::Deviation& known : known_) {
+            const bool has_all = arguments.inputs.empty() && arguments.only.empty();
+            if (has_all &&
+                std::ranges::none_of(report_.probes, [&](const auto& it) { return is_meant_by(known.probe, it); }))
+                complain(fmt::format("{}: no probe is named {}", arguments.known, known.probe));
+        }
+        files_.check(report_.probes);
+        probes::RunOptions options;
+        options.patience = arguments.timeout.value_or(options.patience);
+        options.quiet = arguments.quiet.value_or(options.quiet);
+        for (const std::string& name : {arguments.target, arguments.other}) {
+            if (name.empty() || arguments.lists) continue;
+            targets_.push_back(std::make_unique<ProbeTarget>(name, arguments.device, options));
+            report_.targets.push_back({name, name});
+        }
+        if (std::ranges::none_of(targets_, &ProbeTarget::is_device)) refuse_device_options(arguments.device);
+    }
+
+    /// One target after the other, so that a guest has the processors to itself.
+    void run() {
+        ProgressBar progress;
+        for (std::size_t index = 0, done = 0; index < targets_.size(); targets_[index++].reset()) {
+            for (const probes::Probe& probe : report_.probes) {
+                run_one(index, probe);
+                if (++done; progress.is_due())
+                    progress.draw(
+                        static_cast<double>(done) / static_cast<double>(targets_.size() * report_.probes.size()), done,
+                        "probes");
+            }
+        }
+    }
+
+    const ProbeReport& report() const { return report_; }
+    const ProbeFiles& files() const { return files_; }
+
+private:
+    void run_one(std::size_t index, const probes::Probe& probe) {
+        TargetRuns& target = report_.targets[index];
+        std::vector<StoredFrame> frames;
+        ProbeRun& run = target.runs.emplace_back(targets_[index]->run(probe, frames));
+        target.description = targets_[index]->description();
+        if (const auto* known = find_deviation(known_, target.description, probe, run.result)) run.known = *known;
+        if (run.has_failed() || (arguments_.keeps_all && !frames.empty())) files_.keep(index, probe, frames, run);
+    }
+
+    const ProbeArguments& arguments_;
+    ProbeFiles files_;
+    std::vector<probes::Deviation> known_;
+    std::vector<std::unique_ptr<ProbeTarget>> targets_;
+    ProbeReport report_;
+};
+
+void print_report(const ProbeArguments& arguments, const ProbeReport& report) {
+    if (arguments.format == Format::json) {
+        print_json(report);
+    } else if (arguments.lists) {
+        print_probes(report.probes);
+    } else if (arguments.format == Format::junit) {
+        print_junit(report);
+    } else {
+        print_text(report, arguments.all);
+    }
+}
+
+Exit run_and_report(Prober& prober, const ProbeArguments& arguments) {
+    const ProbeReport& report = prober.report();
+    replay::catch_interrupts();
+    try {
+        prober.run();
+    } catch (const std::exception&) {
+        if (!report.targets.front().runs.empty()) print_report(arguments, report);
+        throw;
+    }
+    print_report(arguments, report);
+    prober.files().save_known(report);
+    const auto any_has = [&](auto what) {
+        return std::ranges::any_of(report.targets, [&](const TargetRuns& it) { return it.count(what) > 0; });
+    };
+    if (any_has(&ProbeRun::is_news)) return Exit::found;
+    return arguments.bisects && any_has(probes::Outcome::not_applicable) ? Exit::skip_commit : Exit::clean;
+}
+
+}  // namespace
+
+Exit probe(const ProbeArguments& arguments) {
+    try {
+        Prober prober{arguments};
+        return run_and_report(prober, arguments);
+    } catch (const std::exception& error) {
+        if (!arguments.bisects) throw;
+        complain(error.what());
+        // Any other error would be the same at every commit.
+        return dynamic_cast<const probes::Untestable*>(&error) != nullptr ? Exit::skip_commit : Exit::stop_bisecting;
+    }
+}
+
+}  // namespace rdmascope::cli

@@ -1,0 +1,143 @@
+#include "cli/record/record.hpp"
+
+#include <fmt/format.h>
+
+#include "cli/common/edits.hpp"
+#include "cli/common/live.hpp"
+#include "cli/common/outputs.hpp"
+#include "cli/record/record_report.hpp"
+#include "engine/report/terminal.hpp"
+#include "engine/wire/unwrap.hpp"
+
+namespace rdmascope::cli {
+namespace {
+
+using replay::GuestPair;
+
+constexpr Duration usual_duration = std::chrono::seconds{60};
+constexpr std::size_t most_output_kept = 1 << 20;
+
+/// The capture that one tap makes.
+class TapFile {
+public:
+    TapFile(const Output& output, TapPlace place, bool keeps_only_rdma)
+        : writer_{output, {.rounds_pcap_times = true}},
+          place_{place},
+          keeps_only_rdma_{keeps_only_rdma},
+          summary_{output.path, place == TapPlace::before_faults ? "before" : "after"} {}
+
+    void connect(replay::Taps& taps) {
+        (place_ == TapPlace::before_faults ? taps.before_faults : taps.after_faults) = [this](Time time, Bytes frame) {
+            add(time, frame);
+        };
+    }
+
+    RecordedFile finish() {
+        writer_.finish();
+        return summary_;
+    }
+
+private:
+    void add(Time time, Bytes frame) {
+        const bool is_rdma = unwrap(LinkType::ethernet, frame).has_value();
+        if (!is_rdma && keeps_only_rdma_) return;
+        writer_.add(time, frame);
+        ++summary_.frames;
+        summary_.rdma_packets += is_rdma ? 1U : 0U;
+    }
+
+    CaptureWriter writer_;
+    TapPlace place_;
+    bool keeps_only_rdma_;
+    RecordedFile summary_;
+};
+
+/// `host` ends its MAC address and its usual IP addresses.
+replay::GuestOptions guest_for_side(const RecordArguments& arguments, const RecordArguments::Side& side,
+                                    std::string_view role, std::uint8_t host) {
+    constexpr std::uint32_t least_mtu_for_ipv6 = 1280;
+    if (side.command.find_first_not_of(" \t\n") == std::string::npos)
+        throw std::runtime_error{fmt::format("--{} needs a command; 'true' does nothing", role)};
+    std::vector<Address> addresses = side.addresses;
+    if (addresses.empty()) {
+        addresses.push_back(parse_address(fmt::format("192.0.2.{}", host)).value());
+        if (arguments.link_mtu >= least_mtu_for_ipv6)
+            addresses.push_back(parse_address(fmt::format("2001:db8::{}", host)).value());
+    }
+    replay::GuestOptions guest{.kernel = side.kernel.empty() ? arguments.kernel : side.kernel,
+                               .job = {.link_mtu = arguments.link_mtu, .command = side.command},
+                               .mac = {0x02, 0, 0, 0, 0, host},
+                               .memory_mib = arguments.memory_mib};
+    for (const Address& address : addresses)
+        guest.job.addresses.push_back(host_address(fmt::format("--{}-address", role), address));
+    return guest;
+}
+
+void check_addresses_differ(const replay::Job& server, const replay::Job& client) {
+    const auto shared = std::ranges::find_first_of(server.addresses, client.addresses);
+    if (shared != server.addresses.end())
+        throw std::runtime_error{fmt::format("the server and the client both have the address {}", to_string(*shared))};
+}
+
+/// Text shows the output as it comes, and JSON keeps it for the end.
+void hear(replay::Guest& guest, RecordedSide& side, Format format) {
+    const std::string news = guest.take_output();
+    if (side.output.size() < most_output_kept) side.output += news;
+    if (format == Format::text && !news.empty()) print_whole_lines(side.role, side.output);
+    side.exit_status = guest.exit_status();
+    side.trouble = guest.trouble();
+}
+
+bool has_gone_well(const RecordReport& report) {
+    return report.client.exit_status == 0 && report.server.exit_status.value_or(0) == 0 && !report.server.trouble &&
+           !report.client.trouble;
+}
+
+}  // namespace
+
+Exit record_in_lab(const RecordArguments& arguments) {
+    const replay::GuestOptions server = guest_for_side(arguments, arguments.server, "server", 1);
+    const replay::GuestOptions client = guest_for_side(arguments, arguments.client, "client", 2);
+    check_addresses_differ(server.job, client.job);
+    if (arguments.output.empty()) throw std::runtime_error{"the capture needs a file"};
+    const Output output{arguments.output, arguments.forces};
+    const Output other_output{arguments.other_output, arguments.forces};
+    std::vector<std::string> inputs = inputs_of(server);
+    std::ranges::copy(inputs_of(client), std::back_inserter(inputs));
+    check_outputs({output, other_output}, inputs);
+
+    replay::catch_interrupts();
+    std::deque<TapFile> files;
+    files.emplace_back(output, arguments.tap, arguments.keeps_only_rdma);
+    if (!arguments.other_output.empty()) {
+        using enum TapPlace;
+        files.emplace_back(other_output, arguments.tap == before_faults ? after_faults : before_faults,
+                           arguments.keeps_only_rdma);
+    }
+    replay::Taps taps;
+    for (TapFile& file : files) file.connect(taps);
+
+    GuestPair guests{server, client, complain};
+    RecordReport report{.server = {"server", server.job.command, guests.server().description()},
+                        .client = {"client", client.job.command, guests.client().description()}};
+    const auto hear_both = [&] {
+        hear(guests.server(), report.server, arguments.format);
+        hear(guests.client(), report.client, arguments.format);
+    };
+    Injector injector{arguments.faults};
+    report.ending = guests.run(injector, taps, arguments.duration.value_or(usual_duration), hear_both);
+    for (TapFile& file : files) report.files.push_back(file.finish());
+    hear_both();
+    report.faults = injector.faults();
+
+    if (arguments.format == Format::json) {
+        print_json(report);
+    } else {
+        print_text(report);
+    }
+    complain_of_unused(injector);
+    if (report.ending == GuestPair::Ending::interrupted) throw replay::Interrupted{};
+    return has_gone_well(report) ? Exit::clean : Exit::found;
+}
+
+}  // namespace rdmascope::cli

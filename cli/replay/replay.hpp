@@ -1,0 +1,46 @@
+// `rdmascope replay`, once its arguments are parsed.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/common/command.hpp"
+#include "cli/common/edits.hpp"
+#include "engine/analysis/events/finding.hpp"
+#include "engine/analysis/events/options.hpp"
+#include "engine/capture/output_file.hpp"
+#include "replay/planner/memory_budget.hpp"
+
+namespace rdmascope::cli {
+
+struct ReplayArguments {
+    std::string input;
+    Format format = Format::text;
+    AnalysisOptions analysis;
+    std::optional<Address> as;
+    std::optional<Address> with;
+    std::optional<Address> address;
+    std::optional<Address> peer;
+    std::string target = "builtin";
+    std::string command;
+    std::string agent;
+    std::string token;
+    std::optional<Mac> mac;
+    std::optional<Mac> peer_mac;
+    std::vector<ConnectionId> connections;
+    std::optional<double> speed;
+    std::optional<Duration> timeout;
+    std::uint32_t rounds = 1;
+    std::uint64_t memory_limit_mib = replay::usual_memory_limit >> 20;
+    Edits edits;
+    Output record;
+    bool raw = false;
+    bool shows_progress = false;
+    bool dry_run = false;
+    bool all = false;
+};
+
+Exit replay_capture(const ReplayArguments& arguments);
+
+}  // namespace rdmascope::cli

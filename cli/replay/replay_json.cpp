@@ -1,0 +1,89 @@
+#include <fmt/compile.h>
+
+#include "cli/replay/replay_report.hpp"
+#include "engine/report/json.hpp"
+
+namespace rdmascope::cli {
+namespace {
+
+template <typename Items, typename Convert>
+Json list_of(const Items& items, Convert convert) {
+    Json list = Json::array();
+    for (const auto& item : items) list.push_back(convert(item));
+    return list;
+}
+
+/// There is one for each message, and a tree of them would take longer to build than the replay takes to play.
+void print_completions(std::span<const replay::Completed> completions) {
+    std::string text;
+    for (std::string_view comma; const replay::Completed& completed : completions) {
+        const Completion& it = completed.completion;
+        text.clear();
+        fmt::format_to(
+            std::back_inserter(text),
+            FMT_COMPILE(R"({}{{"frame":{},"channel":{},"qpn":{},"queue":"{}","operation":"{}","status":"{}",)"
+                        R"("status_code":{},"length":{},"immediate":{}}})"),
+            std::exchange(comma, ","), it.id, raw(completed.channel), raw(it.qpn), it.is_receive ? "receive" : "send",
+            to_string(it.operation), to_string(it.status), raw(it.status), it.length,
+            it.immediate ? std::to_string(*it.immediate) : "null");
+        fmt::print("{}", text);
+    }
+}
+
+void add_result(Json& json, const replay::Result& result) {
+    json["outcome"] = to_string(result.outcome);
+    json["sent"] = result.sent;
+    json["received"] = result.received;
+    json["repeated"] = result.repeated;
+    json["rounds"] = result.rounds;
+    json["divergences"] = list_of(result.divergences, [](const replay::Divergence& it) {
+        return Json{{"frame", it.frame}, {"expected", it.expected}, {"got", it.got}};
+    });
+    json["events"] = list_of(result.events, [](const replay::NumberedEvent& it) {
+        return Json{{"frame", it.frame}, {"channel", raw(it.event.channel)}, {"event", it.event.text}};
+    });
+    json["refusals"] = list_of(result.refusals, [](const replay::Refusal& it) {
+        return Json{{"frame", it.frame}, {"reason", to_string(it.why)}};
+    });
+}
+
+}  // namespace
+
+void print_json(const ReplayReport& report) {
+    Json json{{"schema", json_schema},
+              {"as", to_string(report.as)},
+              {"with", to_string(report.with)},
+              {"address", to_string(report.hosts.ours.address)},
+              {"peer", to_string(report.hosts.peer.address)},
+              {"target", report.against}};
+    if (report.result) {
+        add_result(json, *report.result);
+        if (report.is_raw() && report.result->divergences.empty()) json["outcome"] = nullptr;
+    } else {
+        json.update({{"outcome", nullptr}, {"sent", 0}, {"received", 0}, {"divergences", Json::array()}});
+        json["steps"] = list_of(report.plan.steps, [](const replay::Step& it) {
+            return Json{{"frame", it.frame}, {"channel", raw(it.channel)}, {"step", describe(it)}};
+        });
+    }
+    json["application"] = or_null(report.application, [](const Application& it) {
+        return Json{{"command", it.command}, {"exit_status", or_null(it.exit_status)}, {"output", it.output}};
+    });
+    json["kernel_report"] = or_null(report.trouble, [](const replay::Trouble& it) {
+        return Json{{"frame", it.frame}, {"fatal", it.is_fatal}, {"headline", it.headline}, {"console", it.console}};
+    });
+    json["remarks"] = list_of(report.remarks.all(), [](const replay::Remark& it) {
+        return Json{
+            {"frame", it.frame != 0 ? Json(it.frame) : Json(nullptr)}, {"count", it.count}, {"message", it.text}};
+    });
+    std::string members = json.dump(-1, ' ', false, Json::error_handler_t::replace);
+    members.pop_back();  // the closing brace
+    fmt::print("{}", members);
+    if (report.result) {
+        fmt::print(R"(,"completions":[)");
+        print_completions(report.result->completions);
+        fmt::print("]");
+    }
+    fmt::print("}}\n");
+}
+
+}  // namespace rdmascope::cli

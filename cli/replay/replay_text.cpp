@@ -1,0 +1,155 @@
+#include <fmt/format.h>
+
+#include <sstream>
+
+#include "cli/common/live.hpp"
+#include "cli/replay/replay_report.hpp"
+#include "engine/base/number_format.hpp"
+#include "engine/report/terminal.hpp"
+
+namespace rdmascope::cli {
+namespace {
+
+constexpr std::size_t listed_lines = 20;
+
+/// Such as "frame 27" or "frame 27 and 3 more".
+std::string frames_from(FrameNumber first, std::uint64_t count) {
+    return fmt::format("frame {}{}", first, count > 1 ? fmt::format(" and {} more", count - 1) : "");
+}
+
+/// Lines that say the same are folded into the first, unless all are asked for.
+class Section {
+public:
+    explicit Section(bool all) : all_{all} {}
+
+    void add(FrameNumber frame, const std::string& text) {
+        const std::size_t at = all_ ? lines_.size() : index_.try_emplace(text, lines_.size()).first->second;
+        if (at == lines_.size()) lines_.push_back({text, frame});
+        ++lines_[at].count;
+    }
+
+    void print(std::string_view title) const {
+        if (lines_.empty()) return;
+        const auto shown = std::span{lines_}.first(all_ ? lines_.size() : std::min(lines_.size(), listed_lines));
+        std::size_t width = 0;
+        for (const Line& line : shown) width = std::max(width, frames_from(line.frame, line.count).size());
+        fmt::print("{}\n", paint(title, Colour::bold));
+        for (const Line& line : shown)
+            fmt::print("  {:<{}}  {}\n", frames_from(line.frame, line.count), width, line.text);
+        if (shown.size() < lines_.size())
+            fmt::print("  ... and {}; --all lists them\n", counted(lines_.size() - shown.size(), "more line"));
+        fmt::print("\n");
+    }
+
+private:
+    struct Line {
+        std::string text;
+        FrameNumber frame = 0;
+        std::uint64_t count = 0;
+    };
+
+    bool all_;
+    std::vector<Line> lines_;
+    std::map<std::string, std::size_t> index_;
+};
+
+std::string describe(const Completion& completion) {
+    const bool succeeded = completion.status == CompletionStatus::success;
+    std::string text = fmt::format("QP {:#x}  {}: {}", raw(completion.qpn),
+                                   completion.is_receive ? "receive" : to_string(completion.operation),
+                                   succeeded ? "success" : paint(to_string(completion.status), Colour::red));
+    if (succeeded) text += ", " + counted(completion.length, "byte");
+    if (completion.immediate) text += ", with immediate";
+    if (completion.invalidated) text += ", with invalidate";
+    return text;
+}
+
+void print_heading(const ReplayReport& report) {
+    const auto name = [](const Address& recorded, const Gid& live) {
+        return to_string(recorded) + (recorded == Address{live} ? "" : " (as " + to_string(live) + ")");
+    };
+    fmt::print("Playing {} against {}, which stands in for {}.\n", name(report.as, report.hosts.ours.address),
+               report.against, name(report.with, report.hosts.peer.address));
+    for (const replay::Remark& remark : report.remarks.all()) {
+        const std::string where = remark.frame != 0 ? frames_from(remark.frame, remark.count) + ": " : "";
+        const std::string how_many =
+            remark.frame == 0 && remark.count > 1 ? fmt::format(" ({})", counted(remark.count, "packet")) : "";
+        print_paragraph(fmt::format("{}{}{}", where, remark.text, how_many), 2);
+    }
+    fmt::print("\n");
+}
+
+void print_plan(const replay::Plan& plan) {
+    fmt::print("{}\n", paint("frame  channel  step", Colour::bold));
+    for (const replay::Step& step : plan.steps)
+        fmt::print("{:>5}  {:>7}  {}\n", step.frame, raw(step.channel), describe(step));
+    fmt::print("\n{} on {}; nothing was sent.\n", counted(plan.steps.size(), "step"),
+               counted(plan.channels.size(), "channel"));
+}
+
+void print_divergences(std::span<const replay::Divergence> divergences, bool all) {
+    const auto shown = divergences.first(all ? divergences.size() : std::min(divergences.size(), listed_lines));
+    for (const replay::Divergence& divergence : shown) {
+        fmt::print("{} at frame {}\n  expected  {}\n  got       {}\n\n", paint("Divergence", Colour::red),
+                   divergence.frame, divergence.expected, divergence.got);
+    }
+    if (shown.size() < divergences.size())
+        fmt::print("... and {}; --all lists them\n\n", counted(divergences.size() - shown.size(), "more divergence"));
+}
+
+void print_application(const Application& application) {
+    const auto status = application.exit_status;
+    const std::string end = status ? fmt::format("ended with status {}", *status) : "was still running";
+    fmt::print("{} {}{}\n", paint(fmt::format("'{}'", application.command), Colour::bold),
+               status.value_or(0) != 0 ? paint(end, Colour::red) : end,
+               application.output.empty() ? "" : ", and wrote");
+    std::istringstream lines{application.output};
+    for (std::string line; std::getline(lines, line);) fmt::print("  {}\n", line);
+    fmt::print("\n");
+}
+
+void print_outcome(const ReplayReport& report, const replay::Result& result) {
+    const bool matched = result.outcome == replay::Outcome::matched;
+    const std::string outcome = report.is_raw() && matched
+                                    ? "unchecked"
+                                    : paint(to_string(result.outcome), matched ? Colour::green : Colour::red);
+    const bool has_completions =
+        report.plan.peer == replay::PeerKind::builtin || report.plan.peer == replay::PeerKind::agent;
+    fmt::print("{}: {} sent{}, {} received{}{}\n", outcome, counted(result.sent, "packet"),
+               result.repeated > 0 ? fmt::format(" ({} beyond the trace, at the peer's asking)", result.repeated) : "",
+               result.received, result.rounds > 1 ? fmt::format(" in {} rounds", result.rounds) : "",
+               has_completions && result.rounds == 1 ? ", " + counted(result.completions.size(), "completion") : "");
+}
+
+}  // namespace
+
+void print_text(const ReplayReport& report, bool all) {
+    print_heading(report);
+    if (!report.result) {
+        print_plan(report.plan);
+        return;
+    }
+    const replay::Result& result = *report.result;
+    // Failures first, so that they are not among the lines left off.
+    std::vector<replay::Completed> ordered = result.completions;
+    if (!all)
+        std::ranges::stable_partition(
+            ordered, [](const replay::Completed& it) { return it.completion.status != CompletionStatus::success; });
+    Section completions{all};
+    for (const replay::Completed& completed : ordered)
+        completions.add(completed.completion.id, describe(completed.completion));
+    completions.print("The endpoint's completions");
+    Section events{all};
+    for (const replay::NumberedEvent& it : result.events) events.add(it.frame, it.event.text);
+    events.print("The endpoint's events");
+    Section refusals{all};
+    for (const replay::Refusal& refusal : result.refusals)
+        refusals.add(refusal.frame, std::string{to_string(refusal.why)});
+    refusals.print("The endpoint dropped or refused");
+    if (report.application) print_application(*report.application);
+    if (report.trouble) print_trouble(*report.trouble);
+    print_divergences(result.divergences, all);
+    print_outcome(report, result);
+}
+
+}  // namespace rdmascope::cli

@@ -1,0 +1,38 @@
+#include "cli/shrink/shrink.hpp"
+
+#include "cli/common/commands.hpp"
+#include "cli/common/device_options.hpp"
+
+namespace rdmascope::cli {
+
+Command add_shrink(CLI::App& app) {
+    using enum replay::Symptom::Kind;
+    const auto kept = std::make_shared<ShrinkArguments>();
+    ShrinkArguments& arguments = *kept;
+    CLI::App& command =
+        add_command(app, "shrink", "Cut a trace to the few packets that still upset a target", arguments.format);
+    command.add_option("IN", arguments.input, "A capture, or - for standard input")->required()->type_name("");
+    add_capture_output(command, "OUT", arguments.output, "The capture to write: .pcap or .pcapng, with or without .gz")
+        ->required();
+    add_force(command, arguments.forces);
+    command.add_option("--probe", arguments.probe, "The probe to write (default: OUT with the ending .probe)")
+        ->type_name("FILE");
+    add_choice(command, "--keep", arguments.keep, {{"crash", crash}, {"divergence", divergence}, {"refusal", refusal}},
+               "What must go on happening (default: the first of these that the trace brings)");
+    add_address(command, "--as", arguments.as, "The recorded host to play (default: the first packet's sender)");
+    add_address(command, "--with", arguments.with, "The recorded host that the target stands in for");
+    add_analysis_options(command, arguments.analysis);
+    add_number<std::uint32_t>(command, "--max-replays", arguments.most_replays, 1, UINT32_MAX,
+                              "Stop the search after this many (default: 1000)");
+    put_in_group("Target", {command
+                                .add_option("--to", arguments.target,
+                                            "builtin (the default), rxe[:KERNEL], socket:LOCAL,REMOTE or iface:NAME")
+                                ->type_name("TARGET"),
+                            add_value(command, "--timeout", arguments.timeout, parse_seconds, a_time,
+                                      "How long a packet is awaited (default: 2; builtin: 30)")
+                                ->type_name("SECONDS")});
+    add_device_options(command, arguments.device);
+    return {&command, [kept] { return shrink(*kept); }};
+}
+
+}  // namespace rdmascope::cli

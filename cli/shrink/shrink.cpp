@@ -1,0 +1,197 @@
+#include "cli/shrink/shrink.hpp"
+
+#include <fmt/format.h>
+
+#include "cli/common/outputs.hpp"
+#include "cli/shrink/shrink_report.hpp"
+#include "cli/shrink/shrink_target.hpp"
+#include "engine/capture/writer.hpp"
+#include "engine/input/outcome.hpp"
+#include "engine/report/terminal.hpp"
+#include "replay/probe/from_plan.hpp"
+#include "replay/shrink/shrinker.hpp"
+
+namespace rdmascope::cli {
+namespace {
+
+using replay::Sample;
+using replay::Symptom;
+
+class OutOfReplays : public std::runtime_error {
+public:
+    OutOfReplays() : std::runtime_error{"--max-replays was reached"} {}
+};
+
+Sample read_sample(const std::string& path) {
+    const auto reader = open_capture(path);
+    Sample sample;
+    std::uint64_t frames = 0;
+    SkippedFrames skipped;
+    for (auto batch = reader->next_batch(); !batch.empty(); batch = reader->next_batch()) {
+        for (const Frame& frame : batch) {
+            ++frames;
+            if (decode(frame)) {
+                sample.push_back({frame.number, frame.time, frame.link, to_vector(frame.bytes), frame.cut_off});
+            } else {
+                skipped.add(frame);
+            }
+        }
+    }
+    if (const auto problem = describe_problem(display_name(path), *reader, frames)) complain(*problem);
+    if (sample.empty()) throw CaptureError{why_no_rdma(display_name(path), *reader, frames, skipped)};
+    complain_of_unread(display_name(path), skipped);
+    return sample;
+}
+
+void write_sample(const Output& output, const Sample& sample) {
+    CaptureWriter writer{output};
+    for (const replay::SampleFrame& frame : sample) writer.add(frame.view(0));
+    writer.finish();
+}
+
+/// small.pcap and small.pcap.gz both get small.probe.
+std::string probe_beside(std::filesystem::path capture) {
+    if (exists(capture) && !is_regular_file(capture))
+        throw std::runtime_error{capture.string() + " is no file, so --probe must say where the probe goes"};
+    if (CaptureName{capture}.is_gzipped) capture.replace_extension();
+    return capture.replace_extension(".probe");
+}
+
+class ShrinkJob {
+public:
+    explicit ShrinkJob(const ShrinkArguments& arguments) : arguments_{arguments}, target_{arguments} {
+        report_.capture = arguments.output;
+        report_.probe = arguments.probe.empty() ? probe_beside(arguments.output) : arguments.probe;
+        check_outputs({{report_.capture, arguments.forces}, {report_.probe, arguments.forces}}, {arguments.input});
+    }
+
+    /// What has been cut is saved, whatever ends the search.
+    const ShrinkReport& run() {
+        Sample whole = read_sample(arguments_.input);
+        replay::catch_interrupts();
+        find_symptom(whole);
+        replay::Shrinker shrinker{std::move(whole), [&](const Sample& it) { return trace_of(it); },
+                                  [&](const Sample& it) { return try_out(it); }};
+        try {
+            shrinker.run();
+        } catch (const OutOfReplays& reason) {
+            report_.stopped_by = reason.what();
+        } catch (const std::runtime_error& error) {
+            report_.stopped_by = fmt::format("the search ended: {}", error.what());
+            has_failed_ = true;
+        }
+        progress_.reset();
+        const std::string script = save(shrinker.best());
+        if (!has_failed_) confirm(shrinker.best(), script);
+        return report_;
+    }
+
+    bool has_failed() const { return has_failed_; }
+
+private:
+    replay::Trace trace_of(const Sample& sample) const {
+        return replay::trace_of(sample, arguments_.analysis, report_.as, report_.with);
+    }
+
+    replay::Plan plan_of(const replay::Trace& trace) const {
+        replay::Remarks remarks;
+        return plan_replay(trace, {arguments_.analysis, target_.kind()}, remarks);
+    }
+
+    void find_symptom(const Sample& whole) {
+        const replay::Trace trace = replay::trace_of(whole, arguments_.analysis, arguments_.as, arguments_.with);
+        report_.as = trace.ours;
+        report_.with = trace.peer;
+        report_.packets_before = trace.packets.size();
+        const replay::Symptoms symptoms = target_.play(plan_of(trace));
+        const auto symptom = symptoms.first(arguments_.keep);
+        diverged_at_first_ = symptoms.first(Symptom::Kind::divergence).has_value();
+        report_.against = target_.description();
+        report_.replays = 1;
+        if (!symptom)
+            throw std::runtime_error{
+                fmt::format("played as {} against {}, the trace brings no {}, so there is nothing to shrink to",
+                            to_string(trace.ours), report_.against,
+                            arguments_.keep ? to_string(*arguments_.keep) : "crash, divergence or refusal")};
+        report_.symptom = *symptom;
+        refuses_a_fault_ = symptom->kind == Symptom::Kind::refusal && replay::refuses_a_faulty_packet(trace);
+    }
+
+    bool try_out(const Sample& candidate) {
+        replay::throw_if_interrupted();
+        std::optional<replay::Plan> plan;
+        try {
+            const replay::Trace trace = trace_of(candidate);
+            // Without the fault, a plan would bring the recorded NAK about in another way, such as by a short receive.
+            if (refuses_a_fault_ && !replay::refuses_a_faulty_packet(trace)) return false;
+            plan = plan_of(trace);
+        } catch (const std::runtime_error&) {
+            return false;  // what is left cannot be replayed
+        }
+        if (report_.replays >= arguments_.most_replays) throw OutOfReplays{};
+        if (progress_ && progress_->is_due()) progress_->draw(std::nullopt, report_.replays, "replays");
+        ++report_.replays;
+        return shows_symptom(*plan);
+    }
+
+    bool shows_symptom(const replay::Plan& plan) {
+        const Symptom::Kind kind = report_.symptom.kind;
+        const replay::Symptoms symptoms = target_.play(plan);
+        // A refusal that a candidate's own trace lacks may be an answer to the cutting.
+        const bool is_as_planned =
+            kind != Symptom::Kind::refusal || !symptoms.first(Symptom::Kind::divergence) || diverged_at_first_;
+        return symptoms.first(kind) == report_.symptom && is_as_planned;
+    }
+
+    std::string save(const Sample& best) {
+        const replay::Trace trace = trace_of(best);
+        for (const replay::TracePacket& packet : trace.packets)
+            report_.packets.push_back(
+                {best[packet.frame - 1].original, packet.is_ours, describe(packet.body, std::nullopt)});
+        const std::string name = probes::hyphenated(std::filesystem::path{report_.probe}.stem().string());
+        const std::string rule = report_.symptom.kind == Symptom::Kind::crash ? "These packets do not upset the kernel."
+                                                                              : "The target does as the trace shows.";
+        std::string script = probes::script_for(plan_of(trace), name.empty() ? "shrunk" : name.substr(0, 100), rule,
+                                                fmt::format("On {}: {}", report_.against, report_.symptom.text));
+        write_sample({report_.capture, arguments_.forces}, best);
+        write_file({report_.probe, arguments_.forces}, script);
+        return script;
+    }
+
+    void confirm(const Sample& best, const std::string& script) {
+        constexpr std::uint32_t checks = 3;
+        const replay::Plan plan = plan_of(trace_of(best));
+        for (; report_.checks < checks; ++report_.checks) report_.confirmations += shows_symptom(plan) ? 1U : 0U;
+        try {
+            const probes::Probe probe = probes::parse_probes(script, report_.probe).front();
+            rehearse(probe);
+            report_.probe_result = target_.run(probe);
+        } catch (const probes::ScriptError& error) {
+            complain(fmt::format("the probe needs mending by hand: {}", error.what()));
+        }
+    }
+
+    const ShrinkArguments& arguments_;
+    ShrinkTarget target_;
+    ShrinkReport report_;
+    std::optional<ProgressBar> progress_{std::in_place};
+    bool diverged_at_first_ = false;
+    bool refuses_a_fault_ = false;
+    bool has_failed_ = false;
+};
+
+}  // namespace
+
+Exit shrink(const ShrinkArguments& arguments) {
+    ShrinkJob job{arguments};
+    const ShrinkReport& report = job.run();
+    if (arguments.format == Format::json) {
+        print_json(report);
+    } else {
+        print_text(report);
+    }
+    if (job.has_failed()) throw std::runtime_error{report.stopped_by};
+    return Exit::clean;
+}
+
+}  // namespace rdmascope::cli

@@ -1,0 +1,97 @@
+#include "engine/analysis/catalogue.hpp"
+
+#include "engine/analysis/cm/cm_rules.hpp"
+#include "engine/analysis/flow/flow_checks.hpp"
+#include "engine/analysis/flow/flow_ending.hpp"
+#include "engine/analysis/flow/mirror_detector.hpp"
+#include "engine/analysis/mad/mad_rules.hpp"
+#include "engine/analysis/packet/envelope_rules.hpp"
+#include "engine/analysis/packet/header_rules.hpp"
+
+namespace rdmascope {
+
+std::span<const Rule* const> all_rules() {
+    static constexpr std::array list{
+        &rules::icrc_mismatch,
+        &rules::vcrc_mismatch,
+        &rules::ipv4_checksum,
+        &rules::length_mismatch,
+        &rules::ip_version,
+        &rules::ip_options,
+        &rules::ip_fragment,
+        &rules::udp_destination_port,
+        &rules::udp_checksum,
+        &rules::grh_next_header,
+        &rules::link_version,
+        &rules::frame_cut,
+        &rules::header_truncated,
+        &rules::length_alignment,
+        &rules::transport_version,
+        &rules::opcode_reserved,
+        &rules::destination_qp,
+        &rules::virtual_lane,
+        &rules::pkey_invalid,
+        &rules::resv6a_nonzero,
+        &rules::resv7_nonzero,
+        &rules::reserved_nonzero,
+        &rules::ack_request_unreliable,
+        &rules::pad_count,
+        &rules::unexpected_payload,
+        &rules::syndrome_reserved,
+        &rules::message_size,
+        &rules::atomic_alignment,
+        &rules::mad_size,
+        &rules::ud_receive_overflow,
+        &rules::payload_size,
+        &rules::opcode_sequence,
+        &rules::write_length,
+        &rules::cm_rejected,
+        &rules::cm_reject_reason,
+        &rules::cm_resent,
+        &rules::cm_slow,
+        &rules::cm_disconnect_unanswered,
+        &rules::cm_path_rejected,
+        &rules::mad_unanswered,
+        &rules::mad_unmatched,
+        &rules::rmpp_header,
+        &rules::rmpp_length,
+        &rules::rmpp_window,
+        &rules::rmpp_aborted,
+        &rules::fatal_nak,
+        &rules::request_unanswered,
+        &rules::retries_exhausted,
+        &rules::sequence_nak,
+        &rules::rnr_nak,
+        &rules::request_resent,
+        &rules::nak_repeated,
+        &rules::rnr_wait_short,
+        &rules::retry_count,
+        &rules::first_psn,
+        &rules::ghost_ack,
+        &rules::msn_sequence,
+        &rules::response_opcode,
+        &rules::read_length,
+        &rules::read_depth,
+        &rules::duplicate_differs,
+        &rules::atomic_repeated,
+        &rules::pkey_mismatch,
+        &rules::service_mismatch,
+        &rules::self_addressed,
+        &rules::udp_source_port,
+        &rules::out_of_order,
+        &rules::capture_loss,
+        &rules::uc_gap,
+        &rules::mirror_copy,
+        &rules::stack_behaviour,
+        &rules::limit_reached,
+    };
+    return list;
+}
+
+const Rule* find_rule(std::string_view id) {
+    const auto rules = all_rules();
+    const auto found = std::ranges::find(rules, id, &Rule::id);
+    return found == rules.end() ? nullptr : *found;
+}
+
+}  // namespace rdmascope

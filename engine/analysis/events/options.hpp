@@ -1,0 +1,25 @@
+#pragma once
+
+#include <optional>
+
+#include "engine/analysis/events/limits.hpp"
+
+namespace rdmascope {
+
+/// The bounds on what a whole capture can make the analyser keep.
+struct AnalysisLimits {
+    std::size_t connections = limits::connections.max;
+    std::size_t mad_transactions = limits::mad_transactions.max;
+    std::size_t requests_in_flight = limits::requests_in_flight.max;
+};
+
+/// What the user knows and a capture does not show.
+struct AnalysisOptions {
+    std::optional<PathMtu> path_mtu;               ///< outranks what CM agreed and what the packets suggest
+    std::optional<std::uint32_t> ud_receive_size;  ///< of each posted buffer, the 40-byte slot included
+    std::optional<double> link_speed;              ///< in bits a second; pause frames count in bit times
+    bool exact_bytes = false;                      ///< the frames are as sent, so no capture path can be to blame
+    AnalysisLimits limits;
+};
+
+}  // namespace rdmascope

@@ -1,0 +1,116 @@
+// Owns the flows, and the connections that they make up.
+#pragma once
+
+#include <deque>
+#include <memory_resource>
+
+#include "engine/analysis/events/options.hpp"
+#include "engine/analysis/flow/flow_index.hpp"
+#include "engine/wire/cm.hpp"
+
+namespace rdmascope {
+
+/// How far CM took a connection.
+struct CmProgress {
+    std::optional<CmService> service;
+    Moment first;
+    Time last{};
+    std::uint64_t packets = 0;
+    RetransmitCost resends{Cause::cm_timeout};
+    std::optional<Time> established;
+    FrameNumber accepted = 0;
+    bool was_slow = false;    ///< to be accepted, for no reason that the capture holds
+    FrameNumber delayed = 0;  ///< by an MRA
+    FrameNumber closed = 0;
+
+    /// A REQ, REP or SIDR_REQ that was sent again and again.
+    FrameNumber unanswered = 0;
+    CmKind unanswered_kind{};
+    std::uint32_t sends = 0;
+    bool is_self_addressed = false;
+
+    FrameNumber rejection = 0;
+    std::uint8_t rejecter = 0;  ///< which end
+    std::optional<RejectReason> reason;
+    std::optional<std::uint8_t> sidr_status;
+    std::optional<ForeignGid> foreign_gid;
+    std::optional<ConnectionId> displaced;  ///< an open connection whose QPN the REQ uses again
+    FrameNumber unanswered_disconnect = 0;
+};
+
+struct Connection {
+    ConnectionId id{};
+    Service service = Service::rc;
+    std::array<Address, 2> addresses;  ///< the initiator's first
+    std::array<Flow*, 2> flows{};      ///< what each of them sends
+    FrameNumber first_frame = 0;
+    std::unique_ptr<CmProgress> cm;
+    std::optional<ConnectionId> continued_as;
+    std::optional<double> sampled_share;  ///< if the capture holds only sFlow samples of it
+
+    struct Life {
+        FrameNumber first_frame = 0;
+        Time first_time{};
+        Time last_time{};
+    };
+
+    std::array<std::optional<Qpn>, 2> qpns() const;
+    Life life() const;
+    bool is_reliable() const { return service == Service::rc || service == Service::xrc; }
+
+    /// Empty if that end sends nothing.
+    const Traffic& traffic_from(std::size_t sender) const;
+};
+
+/// A flow without CM gets its connection as late as it can: when its peer is found, when a finding about
+/// it can wait no longer, or at the end. So two flows that turn out to be a pair share one id, and no id
+/// that was shown ever changes.
+class ConnectionTable {
+public:
+    ConnectionTable(const AnalysisOptions& options, Sink& sink) : options_{options}, sink_{sink} {}
+
+    Flow* find(const FlowKey& key, const Segment& segment) {
+        Flow* flow = index_.find(key);
+        if (flow != nullptr && !flow->tenant.has(segment)) flow = find_tenant(flow, segment);
+        return flow != nullptr && !flow->is_retired ? flow : nullptr;
+    }
+
+    /// It takes over the key from any earlier flow of its tenant.
+    Flow& add_flow(const FlowKey& key, const Segment& segment, Service service);
+
+    /// The flows with this key, of all tenants, as a chain through `other_tenant`.
+    Flow* first_tenant(const FlowKey& key) { return index_.find(key); }
+
+    Connection& add_connection(Service service, const Address& initiator, const Address& other, FrameNumber frame);
+    void attach(Flow& flow, Connection& connection, std::size_t sender);
+    void pair(Flow& one, Flow& other);
+
+    /// The flow's connection, which it gets now if it has none.
+    ConnectionId identify(Flow& flow);
+
+    Flow& operator[](FlowId id) { return flows_[raw(id)]; }
+    Connection& operator[](ConnectionId id) { return connections_[raw(id)]; }
+    const Flow& operator[](FlowId id) const { return flows_[raw(id)]; }
+    const Connection& operator[](ConnectionId id) const { return connections_[raw(id)]; }
+    std::pmr::deque<Flow>& flows() { return flows_; }
+    const std::pmr::deque<Connection>& connections() const { return connections_; }
+    std::size_t flow_count() const { return flow_count_; }
+    std::size_t connection_count() const { return connection_count_; }
+    const FlowIndex& index() const { return index_; }
+
+private:
+    static Flow* find_tenant(Flow* first, const Segment& segment);
+
+    const AnalysisOptions& options_;
+    Sink& sink_;
+    std::pmr::monotonic_buffer_resource memory_;
+    std::pmr::deque<Flow> flows_{&memory_};
+    std::pmr::deque<Connection> connections_{&memory_};
+    FlowIndex index_;
+
+    // These are asked for with every packet, and a deque has to compute its size.
+    std::size_t flow_count_ = 0;
+    std::size_t connection_count_ = 0;
+};
+
+}  // namespace rdmascope

@@ -1,0 +1,70 @@
+// Holds each finding until it is final, and hands them on in frame order.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <set>
+
+#include "engine/analysis/flow/connection_table.hpp"
+
+namespace rdmascope {
+
+/// A finding waits for its flow to have a connection and, if its rule follows the evidence, for the fate
+/// of its packet, or for its cause. It waits no longer than either bound.
+class FindingQueue {
+public:
+    static constexpr FrameNumber max_wait_frames = limits::finding_wait.max;
+    static constexpr Duration max_wait = std::chrono::seconds{30};
+
+    FindingQueue(const AnalysisOptions& options, ConnectionTable& table, Sink& sink)
+        : options_{options}, table_{table}, sink_{sink} {}
+
+    /// With `is_paired_for_sure`, the finding waits as long as it may, and is a note unless that holds by then.
+    void raise(Finding finding, const Owner& owner, std::function<bool()> is_paired_for_sure = {});
+
+    /// Whether the capture has had the one finding that such a rule gets.
+    bool is_spent(const Rule& rule, std::string_view subject = {}) const {
+        return std::ranges::find(spent_, Topic{&rule, subject}) != spent_.end();
+    }
+
+    /// Records the fate of a packet with a wrong checksum. Only `carried_on` can be overruled.
+    void settle(FrameNumber frame, Evidence evidence);
+
+    /// Records the cause of the NAK or resend in a frame.
+    void explain(FrameNumber frame, Cause cause, bool is_final);
+
+    /// The flow's packets from this frame on were those of a new connection, so nothing about them was a fault of the
+    /// old.
+    void excuse(FlowId flow, FrameNumber from);
+
+    void release_due(FrameNumber frame, Time now);
+    void release_all();
+
+private:
+    struct Held {
+        Finding finding;
+        std::optional<FlowId> flow;
+        bool awaits_evidence = false;
+        bool awaits_cause = false;
+        std::function<bool()> is_paired_for_sure;
+    };
+
+    /// A kind of damage that a capture path may do to every packet.
+    using Damage = std::pair<std::string_view, IcrcCause>;
+
+    using Topic = std::pair<const Rule*, std::string_view>;
+
+    void release_oldest();
+    void weigh(Finding& finding) const;
+
+    const AnalysisOptions& options_;
+    ConnectionTable& table_;
+    Sink& sink_;
+    std::multimap<FrameNumber, Held> held_;
+    std::set<Damage> harmless_;
+    std::vector<Topic> spent_;
+    std::uint64_t serial_ = 0;
+    FrameNumber last_accepted_ = 0;  ///< an answer recorded early settles a frame before its findings are raised
+};
+
+}  // namespace rdmascope

@@ -1,0 +1,24 @@
+// What can be said about flows only when the capture has ended.
+#pragma once
+
+#include "engine/analysis/flow/flow_reporter.hpp"
+
+namespace rdmascope {
+
+namespace rules {
+extern const Rule request_unanswered;
+extern const Rule self_addressed;
+}  // namespace rules
+
+struct CaptureEnd {
+    Time time{};
+    bool has_copies = false;
+    const TimeIntervals& drops;  ///< during which the capture is known to have dropped frames
+};
+
+/// Gives the CNPs for QPs without a flow to the connections that they slow, where only one can be meant.
+void tie_cnps(ConnectionTable& table, Sink& sink);
+
+void judge_ending(Flow& flow, FlowReporter& report, const CaptureEnd& end);
+
+}  // namespace rdmascope

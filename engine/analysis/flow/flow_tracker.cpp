@@ -1,0 +1,367 @@
+#include "engine/analysis/flow/flow_tracker.hpp"
+
+#include <utility>
+
+#include "engine/analysis/flow/flow_checks.hpp"
+#include "engine/analysis/flow/qpn_reuse.hpp"
+#include "engine/wire/conformance.hpp"
+
+namespace rdmascope {
+namespace {
+
+bool is_malformed(std::span<const Finding> findings) {
+    return std::ranges::any_of(
+        findings, [](const Finding& it) { return it.severity == Severity::error && !it.rule->follows_evidence; });
+}
+
+/// A router changes the hop limit along with the segment, and the PSNs go on. A response has no PSNs of its own.
+bool has_passed_router(const Flow& flow, const Packet& packet) {
+    constexpr RelativePsn nearby = 8;
+    const PsnSequence& psns = flow.board().psns();
+    return flow.traffic.hop_limit != hop_limit_of(packet) &&
+           (packet.opcode.is_response() || !psns.is_started() || psns.distance_to(psns.unwrap(packet.psn)) <= nearby);
+}
+
+}  // namespace
+
+FlowId FlowTracker::follow(const Observed& on, MirrorDoubt doubt, std::vector<Finding>& out) {
+    const Packet& packet = on.packet;
+    if (packet.opcode.service == Service::cnp) return follow_cnp(on).id;
+
+    Flow& flow = flow_for(on, out);
+    if (flow.service != packet.opcode.service) return flow.id;
+    if (flow.traffic.packets == 0) flow.opened_with_response = packet.opcode.is_response();
+    watch_for_reuse(flow, on);
+    flow.traffic.add(on);
+    if (!packet.is_mad()) flow.payload_sizes.check(on, out);
+    if (!packet.opcode.is_connected()) {
+        ++flow.traffic.messages;
+        flow.traffic.bytes += packet.payload_length();
+        table_.identify(flow);
+        outlets_.sink.posted(message_starting_with(on, flow.id));
+        return flow.id;
+    }
+
+    check_source_port(flow, on, out);
+    check_pkey(flow, on, out);
+    if (packet.opcode.is_response()) {
+        follow_response(flow, on, doubt, out);
+    } else {
+        follow_request(flow, on, doubt, out);
+    }
+    if (flow.traffic.packets > 1) return flow.id;
+    // UC has no responses to pair it by.
+    if (flow.service == Service::uc && flow.peer == nullptr) pair(flow, pairing_.find_by_linux_port(flow));
+    if (flow.peer != nullptr && flow.peer->traffic.packets > 0 &&
+        (flow.peer->traffic.framing == Framing::roce_v1) != (packet.framing == Framing::roce_v1))
+        FlowReporter{flow, outlets_}.note(rules::Quirk::mixed_roce_versions, flow.traffic.first);
+    return flow.id;
+}
+
+/// A CNP goes the way of the responses, to the QP that must slow down.
+Flow& FlowTracker::follow_cnp(const Observed& on) {
+    FlowKey key = FlowKey::of(on.packet);
+    Flow* flow = table_.find(key, on.packet.segment);
+    key.is_cnps = true;
+    if (flow == nullptr) flow = table_.find(key, on.packet.segment);
+    if (flow == nullptr) {
+        flow = &table_.add_flow(key, on.packet.segment, Service::cnp);
+        flow->traffic.first = {on.frame, on.time};
+        flow->opened_with_response = true;
+    }
+    flow->traffic.add_cnps(1, on.frame);
+    return *flow;
+}
+
+Flow& FlowTracker::flow_for(const Observed& on, std::vector<Finding>& out) {
+    const Packet& packet = on.packet;
+    const FlowKey key = FlowKey::of(packet);
+    Flow* flow = table_.find(key, packet.segment);
+    if (flow == nullptr) flow = find_across_router(key, on);
+    if (flow != nullptr) flow->tenant.add(packet.segment);
+    if (flow != nullptr && flow->service == packet.opcode.service) {
+        if (starts_new_connection(*flow, on)) return replace(*flow);
+        const bool settles_reuse = packet.opcode.is_response() && flow->peer != nullptr && flow->peer->checkpoint;
+        return settles_reuse ? settle_reuse(*flow, Response::of(on)) : *flow;
+    }
+    // Without CM, another service is as likely to be the QPN's next user.
+    if (flow == nullptr || flow->announced_in == 0) return table_.add_flow(key, packet.segment, packet.opcode.service);
+    check_service(*flow, on, out);
+    return *flow;
+}
+
+/// The flow of another segment that the packet belongs to all the same. CM announces a flow in the segment of the
+/// opposite direction, which differs if a router lies between.
+Flow* FlowTracker::find_across_router(const FlowKey& key, const Observed& on) {
+    std::size_t tenants = 0;
+    for (Flow* flow = table_.first_tenant(key); flow != nullptr; flow = flow->other_tenant) {
+        if (flow->is_retired) continue;
+        if (flow->traffic.packets == 0 || has_passed_router(*flow, on.packet)) return flow;
+        if (++tenants < limits::tenants.max) continue;
+        outlets_.findings.raise(make_finding(limits::tenants, {on.frame, on.time}), {});
+        return flow;
+    }
+    return nullptr;
+}
+
+/// Returns the flow that the response belongs to.
+Flow& FlowTracker::settle_reuse(Flow& responder, const Response& response) {
+    Flow& requester = *responder.peer;
+    if (!shows_reuse(*requester.checkpoint, response)) {
+        if (response.msn) requester.checkpoint.reset();
+        return responder;
+    }
+    split(requester);
+    retire_peer(requester);
+    const Segment segment = responder.tenant.segment();
+    Flow* successor = table_.find(responder.key, segment);
+    return successor != nullptr ? *successor : table_.add_flow(responder.key, segment, responder.service);
+}
+
+/// The flow's QPN has a new user, and so has its peer's.
+Flow& FlowTracker::replace(Flow& flow) {
+    flow.checkpoint.reset();
+    table_.identify(flow);
+    retire_peer(flow);
+    pairing_.withdraw(flow);
+    return table_.add_flow(flow.key, flow.tenant.segment(), flow.service);
+}
+
+void FlowTracker::retire_peer(const Flow& ended) {
+    Flow* peer = ended.peer;
+    if (peer == nullptr) return;
+    if (peer->checkpoint && peer->checkpoint->traffic_since.first.time > ended.traffic.last) {
+        split(*peer);
+    } else {
+        peer->is_retired = true;
+    }
+}
+
+/// The flow goes back to its checkpoint, and what has come since moves to a flow of its own.
+void FlowTracker::split(Flow& flow) {
+    const std::unique_ptr<QpnReuseCheckpoint> checkpoint = std::move(flow.checkpoint);
+    const Moment began = checkpoint->traffic_since.first;
+    in_flight_ += checkpoint->requester.board().in_flight().size() - flow.board().in_flight().size();
+    flow.requester = std::move(checkpoint->requester);
+    flow.traffic = checkpoint->traffic;
+    outlets_.findings.excuse(flow.id, began.frame);
+    const auto recent =
+        std::find_if(stalls_.rbegin(), stalls_.rend(), [&](const Stall& it) { return it.until < began.time; }).base();
+    stalls_.erase(std::remove_if(recent, stalls_.end(), [&](const Stall& it) { return it.flow == flow.id; }),
+                  stalls_.end());
+
+    pairing_.withdraw(flow);
+    Flow& successor = table_.add_flow(flow.key, flow.tenant.segment(), flow.service);
+    successor.traffic = checkpoint->traffic_since;
+    for (Request& request : checkpoint->since) feed(successor, request);
+}
+
+void FlowTracker::follow_request(Flow& flow, const Observed& on, MirrorDoubt doubt, std::vector<Finding>& out) {
+    const Arrival arrival =
+        flow.requester.board().arrival_of(on.packet.psn, FlowReporter{flow, outlets_}.mtu_of_reads());
+    if (arrival != Arrival::repeat && arrival != Arrival::late) {
+        flow.messages.check(on, arrival == Arrival::next, out);
+        if (flow.peer != nullptr && !flow.peer->responses->damaged.empty()) settle_responses(flow.peer, std::nullopt);
+    }
+    Request request = Request::of(on);
+    request.doubt = doubt;
+    request.is_damaged = has_wrong_checksum(out);
+    request.is_malformed = is_malformed(out);
+    if (flow.checkpoint) flow.checkpoint->since.push_back(request);
+
+    if (feed(flow, request) != Arrival::repeat && on.packet.opcode.starts_message())
+        outlets_.sink.posted(message_starting_with(on, flow.id));
+    if (!request.is_retransmission || flow.peer == nullptr) return;
+    flow.peer->responses.edit().next_read_psn.reset();
+    if (const Recovery& recovery = flow.recovery(); recovery.latest_retry() == on.frame)
+        settle_responses(flow.peer, flow.board().psns().on_the_wire(recovery.retries().psn));
+}
+
+Arrival FlowTracker::feed(Flow& flow, Request& request) {
+    const bool is_first = flow.board().psns().psns_seen() == 0;
+    FlowReporter report{flow, outlets_};
+    in_flight_ -= flow.board().in_flight().size();
+    const Arrival arrival = flow.requester.on_request(request, report.context());
+    in_flight_ += flow.board().in_flight().size();
+    if (in_flight_ > limits_.requests_in_flight) keep_within_limit(flow, request);
+
+    if (arrival == Arrival::restart) {
+        flow.payload_sizes.forget_inference();
+        pairing_.withdraw(flow);
+    }
+    if (is_first && flow.announced_in == 0) pairing_.enrol(flow);
+    if (flow.peer == nullptr && (is_first || arrival == Arrival::restart)) pairing_.offer(flow);
+
+    // UC never retransmits, so there even a PSN that comes twice is news.
+    if (arrival != Arrival::repeat || flow.service == Service::uc) {
+        flow.traffic.messages += info(request.opcode).ends_message() ? 1U : 0U;
+        flow.traffic.bytes += request.is_rd_atomic() ? 0 : request.length;
+    }
+    return arrival;
+}
+
+/// One QP that is never acknowledged must not take the room of all others, so each may still grow to its share.
+void FlowTracker::keep_within_limit(Flow& flow, const Moment& at) {
+    constexpr std::size_t min_share = 8;
+    if (flow.board().in_flight().size() <= std::max(limits_.requests_in_flight / table_.flow_count(), min_share))
+        return;
+    flow.requester.board().forget_oldest_request();
+    --in_flight_;
+    outlets_.findings.raise(make_finding(limits::requests_in_flight, at, limits_.requests_in_flight), {});
+}
+
+void FlowTracker::follow_response(Flow& flow, const Observed& on, MirrorDoubt doubt, std::vector<Finding>& out) {
+    const Packet& packet = on.packet;
+    if (!packet.headers_fit()) return;
+    Response response = Response::of(on);
+    response.doubt = doubt;
+    if (has_wrong_checksum(out)) {
+        std::vector<Response>& damaged = flow.responses.edit().damaged;
+        if (damaged.size() == limits::damaged_responses.max) damaged.erase(damaged.begin());
+        damaged.push_back(response);
+    }
+    if (response.is_nak()) response.follows_rnr_nak = flow.responses->naks.follows_rnr_nak(response);
+    if (flow.peer == nullptr) seek_requester(flow, response);
+    if (response.operation() == Operation::read_response) {
+        FlowReporter report{flow, outlets_};
+        check_read_response(flow, on, response, report, out);
+    }
+    if (response.is_nak()) report_nak(flow, response);
+    if (flow.peer == nullptr) return;
+
+    deliver(*flow.peer, response);
+    if (!flow.peer->peer_pkey && is_valid(packet.pkey)) {
+        flow.peer->peer_pkey = packet.pkey;
+        flow.peer->peer_pkey_frame = on.frame;
+    }
+}
+
+void FlowTracker::report_nak(Flow& responder, Response nak) {
+    const Flow* requester = responder.peer;
+    if (requester != nullptr) nak.psn = requester->board().psns().unwrap(nak.wire_psn);
+    const Request* request = requester != nullptr ? requester->board().in_flight().find(nak.psn) : nullptr;
+    auto finding = responder.responses.edit().naks.add(nak, request != nullptr ? request->frame : 0);
+    if (!finding) return;
+    if (finding->cause && requester != nullptr)
+        finding->cause = requester->recovery().cause_for(nak, requester->board());
+    outlets_.findings.raise(*finding, {.flow = responder.id});
+}
+
+/// If this finds the requester, the caller delivers `response`.
+void FlowTracker::seek_requester(Flow& responder, const Response& response) {
+    std::vector<Response>& unmatched = responder.unmatched;
+    unmatched.push_back(response);
+    pairing_.wait(responder);
+    Flow* requester = pairing_.find_requester(responder, false);
+    if (requester == nullptr && unmatched.size() >= limits::unpaired_responses.max) {
+        // Responses start in the order of the requests, so those who have waited longer choose first.
+        while (responder.peer == nullptr) {
+            Flow& next = pairing_.take_longest_waiting(responder);
+            if (&next == &responder) break;
+            pair(next, pairing_.find_requester(next, true));
+        }
+        if (responder.peer != nullptr) return;
+        requester = pairing_.find_requester(responder, true);
+        if (requester == nullptr) unmatched.clear();
+    }
+    if (requester == nullptr) return;
+    unmatched.pop_back();
+    pair(responder, requester);
+}
+
+void FlowTracker::pair(Flow& one, Flow* other) {
+    if (other == nullptr) return;
+    table_.pair(one, *other);
+    deliver_unmatched(one);
+    deliver_unmatched(*other);
+}
+
+void FlowTracker::deliver_unmatched(Flow& responder) {
+    pairing_.withdraw(responder);
+    for (const Response& response : std::exchange(responder.unmatched, {})) deliver(*responder.peer, response);
+}
+
+void FlowTracker::deliver(Flow& requester, const Response& response) {
+    if (response.answer() != Answer::reserved)
+        requester.payload_sizes.acknowledged(response.is_nak() ? response.wire_psn - 1 : response.wire_psn);
+    FlowReporter report{requester, outlets_};
+    in_flight_ -= requester.board().in_flight().size();
+    requester.requester.on_response(response, report.context());
+    in_flight_ += requester.board().in_flight().size();
+}
+
+/// The requester has gone back to a PSN or, without one, has carried on.
+void FlowTracker::settle_responses(Flow* responder, std::optional<Psn> retry_from) {
+    ResponseSide* side = responder != nullptr ? responder->responses.if_edited() : nullptr;
+    if (side == nullptr) return;
+    for (const Response& response : side->damaged) {
+        if (!retry_from || response.wire_psn - *retry_from >= 0)
+            outlets_.findings.settle(response.frame, retry_from ? Evidence::dropped : Evidence::carried_on);
+    }
+    if (retry_from) side->damaged.clear();
+}
+
+Flow& FlowTracker::announce(Connection& connection, std::size_t sender, Qpn dest_qp, const Segment& segment,
+                            const CmQpParams& agreed) {
+    const FlowKey key{connection.addresses.at(sender), connection.addresses.at(1 - sender), dest_qp};
+    Flow* flow = table_.find(key, segment);
+    // The capture may hold the first data before the message that announces it.
+    const bool came_early = flow != nullptr && flow->traffic.first.frame > connection.first_frame &&
+                            (!flow->connection || flow->connection == connection.id);
+    if (!came_early) {
+        if (flow != nullptr) pairing_.withdraw(*flow);
+        flow = &table_.add_flow(key, segment, connection.service);
+        flow->messages.expect_start();
+    }
+    flow->announced_in = agreed.frame;
+    flow->requester.announce(agreed);
+    table_.attach(*flow, connection, sender);
+    if (flow->peer == nullptr) {
+        pairing_.offer(*flow);
+    } else {
+        deliver_unmatched(*flow);
+        deliver_unmatched(*flow->peer);
+    }
+    return *flow;
+}
+
+void FlowTracker::abandon(const Connection& connection) {
+    for (Flow* flow : connection.flows) {
+        if (flow == nullptr) continue;
+        pairing_.withdraw(*flow);
+        flow->is_retired = true;
+    }
+}
+
+void FlowTracker::close(const Connection& connection, Time time) {
+    for (Flow* flow : connection.flows) {
+        settle_responses(flow, std::nullopt);
+        if (flow == nullptr) continue;
+        flow->announced_in = 0;
+        flow->closed = std::min(flow->closed, time);
+    }
+}
+
+void FlowTracker::finish(const CaptureEnd& end) {
+    std::vector<Flow*> unpaired;
+    for (Flow& flow : table_.flows()) {
+        if (flow.peer == nullptr) unpaired.push_back(&flow);
+    }
+    for (Flow* flow : unpaired) {
+        if (flow->peer == nullptr) pair(*flow, pairing_.find_requester(*flow, true));
+    }
+    for (Flow* flow : unpaired) {
+        if (flow->peer == nullptr && flow->service != Service::ud) pair(*flow, pairing_.find_by_linux_port(*flow));
+    }
+    bool has_cnps = false;
+    for (Flow& flow : table_.flows()) {
+        has_cnps |= flow.key.is_cnps;
+        if (flow.key.is_cnps) continue;
+        table_.identify(flow);
+        FlowReporter report{flow, outlets_};
+        judge_ending(flow, report, end);
+    }
+    if (has_cnps) tie_cnps(table_, outlets_.sink);
+}
+
+}  // namespace rdmascope

@@ -1,0 +1,57 @@
+// Sorts data packets into flows, pairs the flows, and feeds each one's requester tracker.
+#pragma once
+
+#include "engine/analysis/flow/flow_ending.hpp"
+
+namespace rdmascope {
+
+class FlowTracker {
+public:
+    FlowTracker(const AnalysisLimits& limits, ConnectionTable& table, FindingQueue& findings, Sink& sink)
+        : limits_{limits}, table_{table}, pairing_{table}, outlets_{findings, sink, pairing_, stalls_} {}
+
+    /// `out` holds the findings of the packet layer, and gets more.
+    FlowId follow(const Observed& on, MirrorDoubt doubt, std::vector<Finding>& out);
+
+    /// CM names the QP that end `sender` of the connection will send to.
+    Flow& announce(Connection& connection, std::size_t sender, Qpn dest_qp, const Segment& segment,
+                   const CmQpParams& agreed);
+
+    /// CM has rejected the connection, so its QPNs are free.
+    void abandon(const Connection& connection);
+
+    /// CM is closing the connection in good order.
+    void close(const Connection& connection, Time time);
+
+    void finish(const CaptureEnd& end);
+
+    const std::vector<Stall>& stalls() const { return stalls_; }
+
+private:
+    Flow& follow_cnp(const Observed& on);
+    Flow& flow_for(const Observed& on, std::vector<Finding>& out);
+    Flow* find_across_router(const FlowKey& key, const Observed& on);
+    Flow& settle_reuse(Flow& responder, const Response& response);
+    Flow& replace(Flow& flow);
+    void retire_peer(const Flow& ended);
+    void split(Flow& flow);
+    void follow_request(Flow& flow, const Observed& on, MirrorDoubt doubt, std::vector<Finding>& out);
+    Arrival feed(Flow& flow, Request& request);
+    void keep_within_limit(Flow& flow, const Moment& at);
+    void follow_response(Flow& flow, const Observed& on, MirrorDoubt doubt, std::vector<Finding>& out);
+    void report_nak(Flow& responder, Response nak);
+    void seek_requester(Flow& responder, const Response& response);
+    void pair(Flow& one, Flow* other);
+    void deliver_unmatched(Flow& responder);
+    void deliver(Flow& requester, const Response& response);
+    void settle_responses(Flow* responder, std::optional<Psn> retry_from);
+
+    const AnalysisLimits& limits_;
+    ConnectionTable& table_;
+    QpPairing pairing_;
+    std::vector<Stall> stalls_;
+    FlowReporter::Outlets outlets_;
+    std::size_t in_flight_ = 0;  ///< the requests of all flows
+};
+
+}  // namespace rdmascope

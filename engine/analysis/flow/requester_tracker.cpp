@@ -1,0 +1,119 @@
+#include "engine/analysis/flow/requester_tracker.hpp"
+
+namespace rdmascope {
+
+void RequesterTracker::announce(const CmQpParams& agreed) {
+    board_.announce(agreed);
+    if (agreed.first_psn && board_.psns().psns_seen() == 0) messages_.expect_start();
+}
+
+Arrival RequesterTracker::on_request(Request& request, const FlowContext& flow) {
+    const Placement placement = board_.place(request, flow.mtu, flow.report);
+    if (!info(request.opcode).is_reliable()) return placement.arrival;
+
+    if (placement.is_earlier_psn()) {
+        on_earlier_request(request, placement, flow);
+    } else {
+        if (Recovery* recovery = recovery_.if_edited()) {
+            if (placement.arrival == Arrival::restart) recovery->restart(board_, flow.report);
+            recovery->on_new_request(request, flow);
+        }
+        messages_.on_new_request(request, placement.arrival, board_, flow.report);
+    }
+    board_.keep(request, placement, flow.mtu, flow.report);
+    while (const auto response = board_.take_early_response()) take(*response, flow);
+    return placement.arrival;
+}
+
+void RequesterTracker::on_earlier_request(Request& request, Placement placement, const FlowContext& flow) {
+    Recovery& recovery = recovery_.edit();
+    if (recovery.on_earlier_request(request, placement, board_, flow) != Retransmissions::Kind::starts_retry) return;
+    check_start_of_retries(request);
+    if (recovery.retries().in_silence != 1) return;
+
+    const Retry& retry = recovery.retransmissions().latest_retry();
+    const Request* earlier = board_.in_flight().find(retry.first_psn);
+    FailedRequest failed = describe_failure(earlier != nullptr ? *earlier : request, flow.mtu);
+    failed.sends = earlier != nullptr && !retry.began_in_gap ? 1 : 0;
+    failures_.edit().retried = failed;
+}
+
+/// A first request that is a little ahead of the agreed PSN may follow one that the capture missed. It does not if the
+/// responder keeps asking for the agreed PSN, and the requester keeps going back to its own.
+void RequesterTracker::check_start_of_retries(const Request& request) {
+    const CmQpParams& agreed = board_.agreed();
+    const Request* oldest = board_.in_flight().oldest();
+    if (!agreed.first_psn || oldest == nullptr || recovery_->latest_nak() == 0 || recovery_->retries().counted != 2)
+        return;
+    const RelativePsn first = board_.psns().unwrap(*agreed.first_psn);
+    if (board_.is_acknowledged(first) || !board_.psns().lacks(first) || !info(request.opcode).starts_message() ||
+        oldest->psn != recovery_->retries().psn)
+        return;
+    failures_.edit().wrong_first_psn = make_finding(
+        rules::first_psn, request,
+        {.seen = oldest->wire_psn.value(), .expected = agreed.first_psn->value(), .related = agreed.frame});
+}
+
+void RequesterTracker::on_response(Response response, const FlowContext& flow) {
+    if (board_.place(response, flow.mtu, flow.report)) {
+        if (response.answer() != Answer::reserved) take(response, flow);
+        return;
+    }
+    if (Recovery* recovery = recovery_.if_edited()) recovery->on_early_response();
+    if (const auto surplus = board_.take_early_response()) take(*surplus, flow);
+}
+
+void RequesterTracker::take(const Response& response, const FlowContext& flow) {
+    Reporter& report = flow.report;
+    messages_.on_response(response, board_, recovery_->latest_nak_or_retry() != 0, report);
+    const Request* own = board_.in_flight().find(response.psn);
+    const Time drawn = own != nullptr ? own->time : response.time;
+    const RdAtomic* completed = board_.acknowledge(response, flow.mtu, report, [&](const Request& request) {
+        messages_.on_acknowledged(request, response, drawn, report);
+    });
+    if (completed != nullptr) messages_.on_completed(completed->request, response, report);
+
+    if (Recovery* recovery = response.is_nak() ? &recovery_.edit() : recovery_.if_edited())
+        recovery->on_response(response, board_, report);
+    if (response.answer() != Answer::fatal_nak || failures_->refused) return;
+    if (const Request* refused = board_.in_flight().find(response.psn))
+        failures_.edit().refused = describe_failure(*refused, flow.mtu);
+}
+
+void RequesterTracker::finish(const FlowContext& flow, bool has_copies) {
+    for (const Response& response : board_.finish(flow.report)) take(response, flow);
+    messages_.finish(flow.report);
+    if (const auto& finding = failures_->wrong_first_psn; finding && !board_.is_acknowledged(board_.psns().first()))
+        flow.report.raise(*finding);
+    Recovery* recovery = recovery_.if_edited();
+    if (recovery == nullptr) return;
+    recovery->finish(board_, flow.report);
+    if (has_copies && !recovery->is_certain()) recovery->dismiss_retries();
+}
+
+FailedRequest RequesterTracker::describe_failure(const Request& request, std::optional<PathMtu> mtu) const {
+    const RdAtomic* rd_atomic = board_.rd_atomics().find(request.psn, mtu);
+    return {.request = request,
+            .depth = rd_atomic != nullptr ? rd_atomic->depth : std::uint16_t{0},
+            .follows_others = request.psn != board_.psns().first(),
+            .key_worked = messages_.working_keys().has_worked(request.key),
+            .largest_acknowledged = messages_.largest_acknowledged()};
+}
+
+std::optional<FailedRequest> RequesterTracker::unanswered() const {
+    std::optional<FailedRequest> failed = failures_->retried;
+    if (failed) failed->sends += recovery_->retries().in_silence;
+    return failed && failed->sends >= unanswered_sends ? failed : std::nullopt;
+}
+
+bool RequesterTracker::retries_lack_their_start() const {
+    const Request* oldest = board_.in_flight().oldest();
+    if (oldest == nullptr) return false;
+    const auto first = board_.agreed().first_psn;
+    const bool earlier_was_sent = board_.has_responses() || !info(oldest->opcode).starts_message() ||
+                                  (first && oldest->psn > board_.psns().unwrap(*first));
+    return oldest->passed_before() && earlier_was_sent && !board_.is_acknowledged(oldest->psn - 1) &&
+           board_.psns().lacks(oldest->psn - 1);
+}
+
+}  // namespace rdmascope

@@ -1,0 +1,63 @@
+#include "engine/analysis/flow/traffic.hpp"
+
+namespace rdmascope {
+
+std::uint16_t identification_of(const Packet& packet) {
+    if (packet.framing != Framing::roce_v2_ipv4) return 0;
+    return peek(clip(packet.frame, packet.network_at), Ipv4::identification).value_or(0);
+}
+
+std::uint8_t hop_limit_of(const Packet& packet) {
+    if (packet.framing == Framing::ib_local) return 0;
+    const Bytes header = clip(packet.frame, packet.network_at);
+    return (packet.framing == Framing::roce_v2_ipv4 ? peek(header, Ipv4::ttl) : peek(header, Grh::hop_limit))
+        .value_or(0);
+}
+
+void IpIdTracker::add(const Packet& packet) {
+    const std::uint16_t identification = identification_of(packet);
+    varies_ = identification != latest_;
+    latest_ = identification;
+    if (packets_ < 2) ++packets_;
+}
+
+void Traffic::add(const Observed& on) {
+    const Packet& packet = on.packet;
+    if (packets++ == 0) {
+        first = {on.frame, on.time};
+        last = on.time;
+        framing = packet.framing;
+        hop_limit = hop_limit_of(packet);
+        priority = packet.priority;
+        is_self_addressed = rdmascope::is_self_addressed(packet);
+        if (packet.ethernet_at) source_mac = packet.envelope().source_mac;
+        if (!packet.is_infiniband()) dscp = dscp_of(packet.traffic_class);
+        if (packet.is_roce_v2()) source_port = packet.source_port;
+    }
+    ip_ids.add(packet);
+    largest_payload = std::max(largest_payload, packet.payload_length());
+    has_full_packet |= !packet.opcode.ends_message();
+    first.time = std::min(first.time, on.time);
+    previous = last;
+    last = std::max(last, on.time);
+    if (packet.is_infiniband()) {
+        congestion_marks += packet.get(Bth::fecn) == true ? 1U : 0U;
+        if (packet.get(Bth::becn) == true) add_cnps(1, on.frame);
+    } else {
+        congestion_marks += packet.is_roce_v2() && is_congestion_mark(packet.traffic_class) ? 1U : 0U;
+    }
+}
+
+void Traffic::add_cnps(std::uint64_t count, FrameNumber frame) {
+    first_cnp = cnps == 0 ? frame : std::min(first_cnp, frame);
+    cnps += count;
+}
+
+bool is_self_addressed(const Packet& packet) {
+    const Envelope envelope = packet.envelope();
+    // A loopback interface has zeros for both.
+    return envelope.source_mac == envelope.destination_mac && envelope.source_mac != Mac{} &&
+           packet.source != packet.destination;
+}
+
+}  // namespace rdmascope

@@ -1,0 +1,71 @@
+// What is counted of the packets that one end sends.
+#pragma once
+
+#include "engine/analysis/events/finding.hpp"
+
+namespace rdmascope {
+
+/// Whether a sender numbers its packets in their IPv4 identification, so that a resend never has the same bytes.
+class IpIdTracker {
+public:
+    void add(const Packet& packet);
+    bool varies() const { return packets_ > 1 && varies_; }
+
+    std::uint16_t latest() const { return latest_; }
+
+    /// One packet does not tell.
+    bool is_open() const { return packets_ == 1; }
+
+private:
+    std::uint16_t latest_ = 0;
+    std::uint8_t packets_ = 0;  ///< up to 2
+    bool varies_ = false;
+};
+
+/// 0 unless the packet is in IPv4.
+std::uint16_t identification_of(const Packet& packet);
+
+/// The TTL or hop limit; 0 without an IP header or GRH.
+std::uint8_t hop_limit_of(const Packet& packet);
+
+/// How much of one port's pause time a sender sat out, and how much it sent through.
+struct PauseEffect {
+    std::size_t pauser = 0;
+    Duration waited{};
+    Duration ignored{};
+};
+
+struct Traffic {
+    Moment first;
+    Time last{};
+    Time previous{};  ///< what `last` was before the latest packet
+    std::uint64_t packets = 0;
+    std::uint64_t messages = 0;  ///< of requests
+    std::uint64_t bytes = 0;     ///< of payload, each counted once however often it was sent
+    std::uint64_t congestion_marks = 0;
+    std::uint64_t cnps = 0;  ///< that tell the other end to slow down
+    FrameNumber first_cnp = 0;
+    bool holds_own_cnps = false;  ///< there is no flow the other way, so these are the CNPs that slow this one
+
+    // These are of the first packet.
+    std::optional<Mac> source_mac;
+    std::optional<std::uint16_t> source_port;
+    std::optional<std::uint8_t> dscp;
+    std::optional<std::uint8_t> priority;
+    Framing framing{};
+    std::uint8_t hop_limit = 0;
+    bool is_self_addressed = false;
+
+    std::uint32_t largest_payload = 0;
+    bool has_full_packet = false;  ///< a First or Middle, which fills the path MTU
+    IpIdTracker ip_ids;
+    std::vector<PauseEffect> pauses;
+
+    void add(const Observed& on);
+    void add_cnps(std::uint64_t count, FrameNumber frame);
+};
+
+/// Whether a frame between two hosts goes to the MAC that it comes from.
+bool is_self_addressed(const Packet& packet);
+
+}  // namespace rdmascope

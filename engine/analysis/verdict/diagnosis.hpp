@@ -1,0 +1,32 @@
+// A verdict in the user's words.
+#pragma once
+
+#include "engine/analysis/verdict/summary.hpp"
+#include "engine/endpoint/qp/completion_status.hpp"
+
+namespace rdmascope {
+
+/// One of a device's hw_counters, as `rdma statistic` shows them.
+struct Counter {
+    Address host;
+    std::string_view mlx5;
+    std::string_view rxe;  ///< empty if Soft-RoCE has none like it
+};
+
+struct Diagnosis {
+    std::string what;  ///< with every cause that the capture leaves open
+    FrameNumber frame = 0;
+    std::optional<CompletionStatus> status;  ///< of the request that the verdict is about
+    std::string application;                 ///< what it saw
+    std::vector<Counter> counters;
+    std::string check;
+};
+
+Diagnosis diagnose(const ConnectionSummary& summary);
+
+std::string to_string(std::span<const Counter> moved);
+
+/// All of it as one paragraph.
+std::string to_string(const Diagnosis& diagnosis);
+
+}  // namespace rdmascope

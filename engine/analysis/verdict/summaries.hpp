@@ -1,0 +1,50 @@
+// The summaries of many connections. One is larger than all that the analyser keeps of its connection, so each is
+// made when it is read.
+#pragma once
+
+#include "engine/analysis/verdict/summary.hpp"
+
+namespace rdmascope {
+
+/// It borrows from the analyser. At first it holds every connection, by id.
+class Summaries {
+public:
+    class Iterator {
+    public:
+        using value_type = ConnectionSummary;
+        using difference_type = std::ptrdiff_t;
+
+        ConnectionSummary operator*() const { return (*of)[at]; }
+        Iterator& operator++() {
+            ++at;
+            return *this;
+        }
+        Iterator operator++(int) { return {of, at++}; }
+        bool operator==(const Iterator&) const = default;
+
+        const Summaries* of = nullptr;
+        std::size_t at = 0;
+    };
+
+    Summaries() = default;
+    Summaries(const ConnectionTable& table, std::span<const Pauser> pausers) : pausers_{pausers} {
+        connections_.reserve(table.connections().size());
+        for (const Connection& connection : table.connections()) connections_.push_back(&connection);
+    }
+
+    std::size_t size() const { return connections_.size(); }
+    ConnectionSummary operator[](std::size_t at) const { return summarise(*connections_.at(at), pausers_); }
+    Iterator begin() const { return {this, 0}; }
+    Iterator end() const { return {this, size()}; }
+
+    template <typename Test>
+    void keep_if(Test is_wanted) {
+        std::erase_if(connections_, [&](const Connection* it) { return !is_wanted(summarise(*it, pausers_)); });
+    }
+
+private:
+    std::vector<const Connection*> connections_;
+    std::span<const Pauser> pausers_;
+};
+
+}  // namespace rdmascope

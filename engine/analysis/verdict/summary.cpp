@@ -1,0 +1,218 @@
+#include "engine/analysis/verdict/summary.hpp"
+
+#include <fmt/format.h>
+
+#include "engine/base/number_format.hpp"
+
+namespace rdmascope {
+namespace {
+
+void read_flow(ConnectionEnd& end, const Flow& flow) {
+    const Scoreboard& board = flow.board();
+    const Recovery& recovery = flow.recovery();
+    end.traffic = flow.traffic;
+    end.naks = flow.responses->naks;
+    end.segment = flow.tenant.segment();
+    end.reordering = recovery.retransmissions().reordering();
+    end.reordering.add(flow.responses->reordered_reads);
+    end.agreed = board.agreed();
+    end.costs = recovery.costs();
+    end.retries = recovery.retries();
+    end.retransmissions = recovery.retransmissions().count();
+    end.recovery_style = recovery.style(board.psns_uncaptured() > 0);
+    end.awaiting_ack = board.in_flight().size();
+    if (flow.overdue) end.overdue = *flow.overdue;
+    end.missing = board.psns().psns_sent() - board.psns().psns_seen();
+    end.retries_lack_their_start = flow.requester.retries_lack_their_start();
+    end.has_run_out_of_retries = flow.requester.has_run_out_of_retries();
+    end.is_answered_in_vain =
+        end.retries.answered >=
+        std::max<std::uint32_t>(end.agreed.retry_count.value_or(max_retry_count), unanswered_sends);
+    end.loss_remains = recovery.has_unrepaired_loss() || end.is_answered_in_vain;
+}
+
+Figures figures_of(const ConnectionEnd& end, const Flow& flow) {
+    const Traffic& traffic = end.traffic;
+    return {traffic.packets,   traffic.messages,
+            traffic.bytes,     end.retransmissions,
+            end.naks.sequence, end.naks.not_ready,
+            end.naks.fatal,    traffic.congestion_marks,
+            traffic.cnps,      flow.requester.messages().latency(),
+            end.costs};
+}
+
+/// Payload that is known not to have arrived does not count.
+std::optional<double> goodput_of(const ConnectionSummary& summary, const Connection& connection) {
+    Time first = Time::max();
+    Time last = Time::min();
+    std::uint64_t bytes = summary.figures.bytes;
+    for (const Flow* flow : connection.flows) {
+        if (flow == nullptr || flow->traffic.packets == 0) continue;
+        first = std::min(first, flow->traffic.first.time);
+        last = std::max(last, flow->traffic.last);
+        if (summary.verdict == Verdict::one_sided) continue;
+        flow->board().in_flight().for_each([&](const Request& request) {
+            if (!request.is_rd_atomic() && !request.was_acknowledged)
+                bytes -= std::min<std::uint64_t>(bytes, request.length);
+        });
+    }
+    return last > first ? std::optional{static_cast<double>(bytes) * 8 / seconds_in(last - first)} : std::nullopt;
+}
+
+/// Pauses of the two directions or of several ports overlap, so the longest stands for all. Time that a retry has lost
+/// already is not lost again.
+void add_pauses(ConnectionSummary& summary, const Connection& connection, std::span<const Pauser> pausers) {
+    const Pauser* longest = nullptr;
+    for (std::size_t sender = 0; sender < 2; ++sender) {
+        const Traffic& traffic = summary.ends.at(sender).traffic;
+        for (const PauseEffect& effect : traffic.pauses) {
+            const Pauser& pauser = pausers[effect.pauser];
+            if (effect.waited <= summary.paused || !pauser.held_up(traffic, effect) ||
+                !pauser.applies_to(traffic, summary.ends.at(1 - sender).address))
+                continue;
+            summary.paused = effect.waited;
+            longest = &pauser;
+        }
+    }
+    if (longest == nullptr) return;
+    Duration lost = summary.paused;
+    for (const Flow* flow : connection.flows) {
+        if (flow != nullptr) lost -= flow->recovery().waits().shared_with(longest->intervals());
+    }
+    summary.figures.costs.add({Cause::pause, 1, std::max(lost, Duration{}), longest->first_frame});
+}
+
+/// Data may flow, and stall, while a REP is still being sent again.
+void add_cm_retransmissions(ConnectionSummary& summary) {
+    if (!summary.cm || summary.cm->resends.count == 0) return;
+    RetransmitCost resends = summary.cm->resends;
+    const Duration left = std::max(summary.duration() - summary.figures.costs.time_lost(), Duration{});
+    resends.time_lost = std::min(resends.time_lost, left);
+    summary.figures.costs.add(resends);
+}
+
+bool is_one_sided(const ConnectionSummary& summary) {
+    return summary.is_reliable() && (summary.continued_as || summary.has_one_direction());
+}
+
+/// Also settles whose requests the verdict is about.
+Verdict judge(ConnectionSummary& summary, const Connection& connection) {
+    const auto any_end = [&](auto applies) {
+        for (summary.requester = 0; summary.requester < 2; ++summary.requester) {
+            if (applies(summary.ends.at(summary.requester), summary.ends.at(1 - summary.requester))) return true;
+        }
+        summary.requester =
+            summary.ends[1].costs.time_lost() > summary.ends[0].costs.time_lost() || summary.ends[0].costs.empty() ? 1
+                                                                                                                   : 0;
+        return false;
+    };
+    const auto take_ending = [&](std::optional<FailedRequest> (RequesterTracker::*kind)() const) {
+        const Flow* flow = connection.flows.at(summary.requester);
+        summary.failed = flow != nullptr ? (flow->requester.*kind)() : std::nullopt;
+        return summary.failed.has_value();
+    };
+    const CmProgress cm = summary.cm.value_or(CmProgress{});
+    const Figures& figures = summary.figures;
+
+    if (connection.sampled_share) return Verdict::inconclusive;
+    if (cm.rejection != 0) return Verdict::rejected;
+    if (any_end([](const auto&, const auto& responder) { return responder.naks.fatal > 0; })) {
+        take_ending(&RequesterTracker::refused);
+        return Verdict::refused;
+    }
+    if (any_end([&](const auto&, const auto&) { return take_ending(&RequesterTracker::unanswered); }))
+        return Verdict::unanswered;
+    if (any_end([](const auto& requester, const auto&) { return requester.is_overdue(Overdue::Kind::given_up); })) {
+        summary.failed = summary.ends.at(summary.requester).overdue.value().failed;
+        return Verdict::unanswered;
+    }
+    if (cm.unanswered != 0 || summary.unanswered_mad != 0) return Verdict::unanswered;
+    if (any_end([](const auto&, const auto& responder) { return responder.naks.not_ready > 0; }))
+        return Verdict::receiver_not_ready;
+    if (is_one_sided(summary)) return Verdict::one_sided;
+    if (any_end([](const auto& requester, const auto&) {
+            return requester.loss_remains || requester.is_overdue(Overdue::Kind::peer_silent);
+        }))
+        return Verdict::incomplete;
+    if (cm.resends.count > 0 && !cm.established && cm.closed == 0) return Verdict::incomplete;
+    if (figures.retransmissions + figures.sequence_naks > 0) return Verdict::recovered;
+    return figures.cnps > 0 || !figures.costs.empty() ? Verdict::congested : Verdict::healthy;
+}
+
+}  // namespace
+
+void Figures::add(const Figures& other) {
+    for (const auto member :
+         {&Figures::packets, &Figures::messages, &Figures::bytes, &Figures::retransmissions, &Figures::sequence_naks,
+          &Figures::rnr_naks, &Figures::fatal_naks, &Figures::congestion_marks, &Figures::cnps})
+        this->*member += other.*member;
+    latency.add(other.latency);
+    costs.add(other.costs);
+}
+
+std::optional<Duration> ConnectionSummary::set_up_time() const {
+    if (!cm || !cm->established || !cm->service) return std::nullopt;
+    return std::max(*cm->established - cm->first.time, Duration{});
+}
+
+bool ConnectionSummary::has_one_direction() const {
+    const auto& [one, other] = ends;
+    return (one.traffic.packets > 0) != (other.traffic.packets > 0) && !(one.qpn && other.qpn);
+}
+
+ConnectionSummary summarise(const Connection& connection, std::span<const Pauser> pausers) {
+    const auto qpns = connection.qpns();
+    const Connection::Life life = connection.life();
+    ConnectionSummary summary{.id = connection.id,
+                              .service = connection.service,
+                              .ends = {{{connection.addresses[0], qpns[0]}, {connection.addresses[1], qpns[1]}}},
+                              .first_frame = life.first_frame,
+                              .first_time = life.first_time,
+                              .last_time = life.last_time,
+                              .cm = connection.cm ? std::optional{*connection.cm} : std::nullopt,
+                              .continued_as = connection.continued_as};
+    if (const auto& cm = connection.cm)
+        summary.figures = {.packets = cm->packets, .retransmissions = cm->resends.count};
+    std::uint64_t psns_seen = 0;
+    std::uint64_t psns_sent = 0;
+    for (std::size_t sender = 0; sender < 2; ++sender) {
+        const Flow* flow = connection.flows.at(sender);
+        if (flow == nullptr) continue;
+        summary.path_mtu = std::max(summary.path_mtu, flow->payload_sizes.mtu());
+        summary.unanswered_mad = flow->unanswered_mad;
+        psns_seen += flow->board().psns().psns_seen();
+        psns_sent += flow->board().psns().psns_sent();
+        read_flow(summary.ends.at(sender), *flow);
+        summary.figures.add(figures_of(summary.ends.at(sender), *flow));
+    }
+    if (psns_sent > 0) summary.coverage = static_cast<double>(psns_seen) / static_cast<double>(psns_sent);
+    summary.figures.costs.limit_to(summary.duration());
+    add_pauses(summary, connection, pausers);
+    add_cm_retransmissions(summary);
+    summary.verdict = judge(summary, connection);
+    summary.coverage = connection.sampled_share.value_or(summary.coverage);
+    if (!connection.sampled_share) summary.goodput = goodput_of(summary, connection);
+    return summary;
+}
+
+Rank rank_of(const ConnectionSummary& connection) {
+    const Figures& figures = connection.figures;
+    return {connection.verdict, -figures.costs.time_lost(), -figures.retransmitted_share(), connection.id};
+}
+
+bool is_worse(const ConnectionSummary& one, const ConnectionSummary& other) {
+    return rank_of(one) < rank_of(other);
+}
+
+std::string_view to_string(Verdict verdict) {
+    constexpr auto names =
+        std::to_array<std::string_view>({"rejected", "refused", "unanswered", "receiver-not-ready", "one-sided",
+                                         "inconclusive", "incomplete", "recovered", "congested", "healthy"});
+    return names.at(raw(verdict));
+}
+
+std::string to_string(const ConnectionEnd& end) {
+    return end.qpn ? fmt::format("{} QP {:#x}", to_string(end.address), raw(*end.qpn)) : to_string(end.address);
+}
+
+}  // namespace rdmascope

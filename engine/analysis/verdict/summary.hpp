@@ -1,0 +1,111 @@
+// A connection as a front end shows it: its verdict, its figures, and the facts that explain them.
+#pragma once
+
+#include <string>
+
+#include "engine/analysis/congestion/pause_tracker.hpp"
+#include "engine/analysis/flow/connection_table.hpp"
+
+namespace rdmascope {
+
+/// The first that applies.
+enum class Verdict : std::uint8_t {
+    rejected,
+    refused,
+    unanswered,
+    receiver_not_ready,
+    one_sided,
+    inconclusive,
+    incomplete,
+    recovered,
+    congested,
+    healthy
+};
+
+inline constexpr std::size_t verdict_count = raw(Verdict::healthy) + 1;
+
+/// What adds up over directions and connections.
+struct Figures {
+    std::uint64_t packets = 0;
+    std::uint64_t messages = 0;
+    std::uint64_t bytes = 0;
+    std::uint64_t retransmissions = 0;  ///< packets
+    std::uint64_t sequence_naks = 0;
+    std::uint64_t rnr_naks = 0;
+    std::uint64_t fatal_naks = 0;
+    std::uint64_t congestion_marks = 0;
+    std::uint64_t cnps = 0;
+    Histogram latency;
+    RetransmitCosts costs;
+
+    void add(const Figures& other);
+    std::uint64_t naks() const { return sequence_naks + rnr_naks + fatal_naks; }
+    double retransmitted_share() const {
+        return packets > 0 ? static_cast<double>(retransmissions) / static_cast<double>(packets) : 0;
+    }
+};
+
+struct ConnectionEnd {
+    Address address;
+    std::optional<Qpn> qpn;
+    Traffic traffic;  ///< that it sends
+    Naks naks;        ///< that it sends
+    Segment segment;
+    Reordering reordering;  ///< of its requests and READ responses
+
+    // How its requests fared.
+    CmQpParams agreed;
+    RetransmitCosts costs;
+    RetryCounter retries;
+    std::uint64_t retransmissions = 0;
+    std::optional<RecoveryStyle> recovery_style;
+    std::uint64_t missing = 0;       ///< PSNs
+    std::uint64_t awaiting_ack = 0;  ///< packets
+    std::optional<Overdue> overdue;
+    bool loss_remains = false;
+    bool retries_lack_their_start = false;
+    bool has_run_out_of_retries = false;  ///< at a NAK
+    bool is_answered_in_vain = false;     ///< it keeps retrying although the answers pass the tap
+
+    bool is_overdue(Overdue::Kind kind) const { return overdue && overdue->kind == kind; }
+};
+
+struct ConnectionSummary {
+    ConnectionId id{};
+    Service service = Service::rc;
+    std::array<ConnectionEnd, 2> ends;  ///< the initiator first
+    Verdict verdict = Verdict::healthy;
+    double coverage = 1;  ///< the share of its PSNs that the capture holds
+    std::optional<PathMtu> path_mtu;
+    FrameNumber first_frame = 0;
+    Time first_time{};
+    Time last_time{};
+    Figures figures;
+    std::optional<double> goodput;  ///< in bits a second
+    Duration paused{};              ///< by pause frames, even while it awaited a retry
+
+    std::optional<CmProgress> cm;
+    std::optional<FailedRequest> failed;  ///< the request that was refused or went unanswered
+    std::size_t requester = 0;            ///< the end whose requests the verdict is about
+    FrameNumber unanswered_mad = 0;
+    std::optional<ConnectionId> continued_as;
+
+    Duration duration() const { return last_time - first_time; }
+    std::optional<Duration> set_up_time() const;
+    bool has_one_direction() const;
+    bool is_reliable() const { return service == Service::rc || service == Service::xrc; }
+};
+
+ConnectionSummary summarise(const Connection& connection, std::span<const Pauser> pausers);
+
+/// For sorting, the worst first: by verdict, then by the time lost.
+using Rank = std::tuple<Verdict, Duration, double, ConnectionId>;
+Rank rank_of(const ConnectionSummary& connection);
+bool is_worse(const ConnectionSummary& one, const ConnectionSummary& other);
+
+std::string_view to_string(Verdict verdict);
+
+/// Such as "192.0.2.1 QP 0x11".
+std::string to_string(const ConnectionEnd& end);
+
+}  // namespace rdmascope

@@ -1,0 +1,65 @@
+// What the requester and the responder of one QP share.
+#pragma once
+
+#include "engine/endpoint/qp/work.hpp"
+#include "engine/wire/headers.hpp"
+
+namespace rdmascope {
+
+enum class QpState : std::uint8_t { created, ready, error };
+
+struct QpConfig {
+    Service service = Service::rc;
+    std::uint32_t send_depth = 64;
+    std::uint32_t receive_depth = 64;
+    PKey pkey = default_pkey;
+    QKey qkey{};
+    Access access = Access::remote_write | Access::remote_read | Access::remote_atomic | Access::flush;
+};
+
+/// What connects an RC or UC QP.
+struct QpPath {
+    Route route;
+    Qpn remote_qp{};
+    Psn receive_psn;
+    Psn send_psn;
+    PathMtu mtu = PathMtu::mtu4096;
+    std::uint8_t ack_timeout = 14;  ///< a timeout code; 0 turns the timer off
+    std::uint8_t retry_count = max_retry_count;
+    std::uint8_t rnr_retry_count = max_retry_count;
+    std::uint8_t rnr_timer = 12;  ///< the code that our RNR NAKs carry
+    std::uint8_t initiator_depth = 16;
+    std::uint8_t responder_resources = 16;
+};
+
+/// A packet to send, without its envelope.
+struct Outgoing {
+    Route route;
+    Headers headers;
+    ByteVector payload;
+};
+
+struct QpContext {
+    Qpn qpn;
+    QpConfig config;
+    Memory& memory;
+    CompletionQueue& send_completions;
+    CompletionQueue& receive_completions;
+    QpPath path;
+    QpState state = QpState::created;
+
+    bool is_reliable() const { return config.service == Service::rc; }
+
+    /// A completion that fails, or that finds its queue full, takes the QP down.
+    void complete(Completion completion) {
+        completion.qpn = qpn;
+        const bool had_room = (completion.is_receive ? receive_completions : send_completions).push(completion);
+        if (!had_room || completion.status != CompletionStatus::success) state = QpState::error;
+    }
+
+    Outgoing start_packet(Opcode opcode, Psn psn) const {
+        return {path.route, {.opcode = opcode, .pkey = config.pkey, .dest_qp = path.remote_qp, .psn = psn}};
+    }
+};
+
+}  // namespace rdmascope

@@ -1,0 +1,31 @@
+#include "engine/index/timeline/connection_packets.hpp"
+
+namespace rdmascope {
+
+ConnectionPackets::ConnectionPackets(const Timeline& timeline, ConnectionId id)
+    : timeline_{timeline}, summary_{timeline.connections.at(raw(id))}, frames_{timeline.frames_of(id)} {
+    for (std::size_t index = 0; index < size(); ++index) {
+        const PacketRecord& record = (*this)[index];
+        const bool is_request = record.has_bth && !record.is_cm() && !record.is_cnp() && !record.opcode().is_response();
+        requests_.at(record.sender()) += is_request ? 1 : 0;
+        if (record.is_sequenced()) first_psns_.at(record.requester()) = record.psn() - psn(index);
+    }
+    const bool is_told = summary_.verdict != Verdict::healthy && has_requests_of(summary_.requester);
+    const std::size_t busier = requests_[1] > requests_[0] ? 1 : 0;
+    main_requester_ = is_told ? summary_.requester : busier;
+}
+
+std::optional<std::size_t> ConnectionPackets::index_of(FrameNumber frame) const {
+    const auto found = std::ranges::lower_bound(frames_, frame);
+    return found != frames_.end() && *found == frame ? std::optional<std::size_t>{found - frames_.begin()}
+                                                     : std::nullopt;
+}
+
+std::int64_t ConnectionPackets::end_psn(std::size_t index) const {
+    const PacketRecord& record = (*this)[index];
+    // Without the path MTU, the largest claims no PSN that the READ may lack.
+    const bool is_read = record.opcode().operation == Operation::read;
+    return psn(index) + (is_read ? packets_in(record.length, summary_.path_mtu.value_or(PathMtu::mtu4096)) : 1);
+}
+
+}  // namespace rdmascope

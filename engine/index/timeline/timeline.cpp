@@ -1,0 +1,37 @@
+#include "engine/index/timeline/timeline.hpp"
+
+#include <bit>
+#include <ranges>
+
+namespace rdmascope {
+
+std::span<const Finding> Timeline::findings_on(FrameNumber frame) const {
+    const auto found = std::ranges::equal_range(findings, frame, {}, &Finding::frame);
+    return {found.begin(), found.end()};
+}
+
+FrameNumber Timeline::next_finding(FrameNumber from, bool forward) const {
+    FrameNumber frame = from == 0 && !forward ? frame_count() + 1 : from;
+    do {
+        frame = forward ? frame + 1 : frame - 1;
+    } while (has(frame) && (*this)[frame].alarm == Alarm::none);
+    return has(frame) ? frame : 0;
+}
+
+BitRange offending_bits(const Finding& finding, const Frame& frame) {
+    if (const auto& icrc = finding.icrc; icrc && icrc->cause == IcrcCause::flipped_bit)
+        return {icrc->place.offset * 8 + static_cast<std::size_t>(std::countl_zero(icrc->bit)), 1};
+    const BitRange bytes = BitRange::of(finding.place);
+    for (const Section& section : dissect(frame)) {
+        // Of several fields with that value, the reserved one comes last.
+        for (const ShownField& field : std::views::reverse(section.fields)) {
+            const FieldInfo layout = field.layout();
+            if (layout.within(0) == finding.place && layout.bits <= 64 &&
+                finding.seen == static_cast<std::int64_t>(layout.load(frame.bytes)))
+                return field.bits;
+        }
+    }
+    return bytes;
+}
+
+}  // namespace rdmascope

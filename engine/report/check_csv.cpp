@@ -1,0 +1,79 @@
+#include <fmt/format.h>
+
+#include "engine/report/check_report.hpp"
+#include "engine/report/connections_json.hpp"
+#include "engine/report/table.hpp"
+#include "engine/report/terminal.hpp"
+
+namespace rdmascope {
+namespace {
+
+struct Column {
+    std::string_view name;
+    std::string_view pointer;  ///< into the JSON object
+};
+
+// clang-format off
+constexpr auto connection_columns = std::to_array<Column>({
+    {"id", "/id"}, {"service", "/service"}, {"verdict", "/verdict"},
+    {"initiator", "/ends/0/address"}, {"initiator_qpn", "/ends/0/qpn"}, {"peer", "/ends/1/address"}, {"peer_qpn", "/ends/1/qpn"},
+    {"first_frame", "/first_frame"}, {"duration", "/duration"}, {"coverage", "/coverage"}, {"goodput", "/goodput"},
+    {"path_mtu", "/path_mtu"}, {"source_port", "/directions/0/source_port"}, {"dscp", "/directions/0/dscp"}, {"priority", "/directions/0/priority"},
+    {"port", "/set_up/port"}, {"set_up_time", "/set_up/time"}});
+
+constexpr auto group_columns = std::to_array<Column>({
+    {"group", "/group"}, {"connections", "/connections"}, {"troubled", "/troubled"}});
+
+constexpr auto figure_columns = std::to_array<Column>({
+    {"packets", "/packets"}, {"messages", "/messages"}, {"bytes", "/bytes"}, {"retransmissions", "/retransmissions"},
+    {"sequence_naks", "/naks/sequence"}, {"rnr_naks", "/naks/rnr"}, {"fatal_naks", "/naks/fatal"},
+    {"ecn_marks", "/ecn_marks"}, {"cnps", "/cnps"},
+    {"latency_median", "/latency/median"}, {"latency_p99", "/latency/p99"}, {"latency_max", "/latency/max"},
+    {"time_lost", "/time_lost"}, {"main_cause", "/causes/0/cause"}});
+// clang-format on
+
+Cell cell_of(const Json& object, const Column& column) {
+    const Json::json_pointer pointer{std::string{column.pointer}};
+    if (!object.contains(pointer) || object.at(pointer).is_null()) return {};
+    const Json& value = object.at(pointer);
+    if (column.name.ends_with("qpn")) return {fmt::format("{:#x}", value.get<std::uint32_t>())};
+    return value.is_string() ? Cell{value.get<std::string>()} : Cell{value.dump(), true};
+}
+
+template <typename Elements>
+void print_table(const Elements& elements, std::span<const Column> first, std::span<const Column> last) {
+    std::vector<Column> columns{first.begin(), first.end()};
+    columns.insert(columns.end(), figure_columns.begin(), figure_columns.end());
+    columns.insert(columns.end(), last.begin(), last.end());
+    Row row;
+    for (const Column& column : columns) row.push_back({std::string{column.name}});
+    print_csv(row);
+    for (const auto& element : elements) {
+        const Json object = json_of(element);
+        std::ranges::transform(columns, row.begin(), [&](const Column& column) { return cell_of(object, column); });
+        print_csv(row);
+    }
+}
+
+class CsvReport final : public CheckReport {
+public:
+    void add(const Finding& /*finding*/) override {}
+
+    void finish(const CheckResult& result) override {
+        if (const auto& drops = result.input.drops; drops && *drops != Drops{})
+            complain(result.input.interface + ": " + describe(*drops));
+        if (result.group_by) {
+            print_table(result.groups, group_columns, {});
+        } else {
+            print_table(result.connections, connection_columns, std::array{Column{"summary", "/summary"}});
+        }
+    }
+};
+
+}  // namespace
+
+std::unique_ptr<CheckReport> make_csv_report() {
+    return std::make_unique<CsvReport>();
+}
+
+}  // namespace rdmascope

@@ -1,0 +1,191 @@
+#include "engine/report/connections_text.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "engine/analysis/verdict/diagnosis.hpp"
+#include "engine/base/number_format.hpp"
+#include "engine/report/table.hpp"
+
+namespace rdmascope {
+namespace {
+
+/// Among many connections, only so many of each verdict are shown in detail, and then so many in a table.
+constexpr std::size_t few_connections = 6;
+constexpr std::size_t detailed_per_verdict = 2;
+constexpr std::size_t listed_rows = 20;
+
+constexpr std::size_t label_width = 15;
+
+Colour colour_of(Verdict verdict) {
+    if (verdict == Verdict::healthy) return Colour::green;
+    return verdict <= Verdict::unanswered ? Colour::red : Colour::yellow;
+}
+
+std::string ends_of(const ConnectionSummary& connection) {
+    const bool is_one_way = connection.service == Service::ud && !connection.cm;
+    return fmt::format("{} {} {}", to_string(connection.ends[0]), is_one_way ? "->" : "<->",
+                       to_string(connection.ends[1]));
+}
+
+/// Such as "2 refused, 98 healthy".
+std::string census_of(const std::array<std::uint64_t, verdict_count>& verdicts, std::size_t most = verdict_count) {
+    std::vector<std::string> parts;
+    for (std::size_t index = 0; index < verdict_count && parts.size() < most; ++index) {
+        if (verdicts.at(index) > 0)
+            parts.push_back(fmt::format("{} {}", verdicts.at(index), to_string(static_cast<Verdict>(index))));
+    }
+    return fmt::format("{}", fmt::join(parts, ", "));
+}
+
+/// One value, or one for each direction if they differ.
+template <typename Get>
+void add_per_direction(std::vector<std::string>& parts, std::string_view name, const ConnectionSummary& connection,
+                       Get get) {
+    const auto one = get(connection.ends[0]);
+    const auto other = get(connection.ends[1]);
+    if (one && other && one != other) {
+        parts.push_back(fmt::format("{} {} and {}", name, *one, *other));
+    } else if (one || other) {
+        parts.push_back(fmt::format("{} {}", name, one ? *one : *other));
+    }
+}
+
+void print_line(std::string_view label, const std::vector<std::string>& parts) {
+    print_paragraph(fmt::format("{}", fmt::join(parts, ", ")), label_width, label);
+}
+
+void print_figures(const ConnectionSummary& connection) {
+    const Figures& figures = connection.figures;
+    std::vector<std::string> traffic{
+        counted(figures.packets, "packet"), counted(figures.messages, "message"),
+        fmt::format("{} in {}", show_bytes(figures.bytes), show_time(connection.duration()))};
+    if (connection.goodput) traffic.push_back("goodput " + show_rate(*connection.goodput));
+    if (figures.retransmissions + figures.naks() > 0)
+        traffic.push_back(fmt::format("{} resent, {}", figures.retransmissions, counted(figures.naks(), "NAK")));
+    print_line("traffic", traffic);
+
+    if (const Histogram& latency = figures.latency; latency.count() > 0) {
+        print_line("latency", {"median " + show_time(latency.percentile(0.5)),
+                               "p99 " + show_time(latency.percentile(0.99)), "most " + show_time(latency.max())});
+    }
+    std::vector<std::string> losses;
+    for (const RetransmitCost& cost : figures.costs)
+        losses.push_back(fmt::format("{} (cause: {}{})", show_time(cost.time_lost), info(cost.cause).id,
+                                     cost.count > 1 ? fmt::format(", {} times", cost.count) : ""));
+    print_line("time lost", losses);
+
+    std::vector<std::string> path;
+    if (connection.path_mtu) path.push_back(fmt::format("MTU {}", bytes_in(*connection.path_mtu)));
+    const auto if_set = [](std::uint32_t id) { return id != 0 ? std::optional{id} : std::nullopt; };
+    add_per_direction(path, "VNI", connection, [&](const ConnectionEnd& it) { return if_set(it.segment.tunnel_id); });
+    add_per_direction(path, "VLAN", connection, [&](const ConnectionEnd& it) { return if_set(it.segment.vlan); });
+    add_per_direction(path, "DSCP", connection, [](const ConnectionEnd& it) { return it.traffic.dscp; });
+    add_per_direction(path, connection.ends[0].traffic.dscp || connection.ends[1].traffic.dscp ? "priority" : "SL",
+                      connection, [](const ConnectionEnd& it) { return priority_of(it.traffic); });
+    add_per_direction(path, "UDP source port", connection,
+                      [](const ConnectionEnd& it) { return it.traffic.source_port; });
+    print_line("path", path);
+
+    if (!connection.cm) return;
+    std::vector<std::string> cm;
+    if (const auto& service = connection.cm->service) {
+        cm.push_back(describe(*service));
+        if (service->source && service->source_port)
+            cm.push_back(fmt::format("from port {} on {}", *service->source_port, to_string(*service->source)));
+    }
+    if (const auto set_up = connection.set_up_time()) cm.push_back("set up in " + show_time(*set_up));
+    if (connection.cm->closed != 0 && connection.cm->rejection == 0)
+        cm.push_back(fmt::format("closed in frame {}", connection.cm->closed));
+    print_line("CM", cm);
+}
+
+void print_in_detail(const ConnectionSummary& connection) {
+    fmt::print("{}  {}  {}  {}\n", paint(fmt::format("connection {}", raw(connection.id)), Colour::bold),
+               to_string(connection.service), ends_of(connection),
+               paint(to_string(connection.verdict), colour_of(connection.verdict)));
+    const Diagnosis diagnosis = diagnose(connection);
+    print_paragraph(diagnosis.what + (diagnosis.application.empty() ? "" : " " + diagnosis.application), 4);
+    print_line("to do", {diagnosis.check});
+    print_line("counters", {to_string(diagnosis.counters)});
+    print_figures(connection);
+    fmt::print("\n");
+}
+
+Cell number(std::uint64_t value) {
+    return {std::to_string(value), true};
+}
+
+Row heading(std::initializer_list<std::string_view> names) {
+    Row row;
+    for (const std::string_view name : names) row.push_back({std::string{name}});
+    return row;
+}
+
+void add_figures(Row& row, const Figures& figures) {
+    row.insert(row.end(), {number(figures.packets),
+                           number(figures.retransmissions),
+                           number(figures.naks()),
+                           {figures.latency.count() > 0 ? show_time(figures.latency.percentile(0.99)) : "-", true},
+                           {figures.costs.empty() ? "-" : show_time(figures.costs.time_lost()), true}});
+}
+
+}  // namespace
+
+void print_connections(const Summaries& connections, bool all) {
+    std::vector<std::pair<Rank, std::size_t>> sorted;
+    sorted.reserve(connections.size());
+    std::array<std::uint64_t, verdict_count> verdicts{};
+    for (const ConnectionSummary& connection : connections) {
+        sorted.emplace_back(rank_of(connection), sorted.size());
+        ++verdicts.at(raw(connection.verdict));
+    }
+    std::ranges::sort(sorted);
+    const bool details_all = all || connections.size() <= few_connections;
+    if (connections.size() > few_connections)
+        fmt::print("{}: {}\n\n", counted(connections.size(), "connection"), census_of(verdicts));
+
+    std::vector<Row> rows{
+        heading({"connection", "", "ends", "verdict", "packets", "resent", "NAKs", "p99 latency", "time lost"})};
+    std::array<std::size_t, verdict_count> shown{};
+    std::size_t hidden = 0;
+    for (const auto& [rank, index] : sorted) {
+        const Verdict verdict = std::get<Verdict>(rank);
+        if (details_all || (verdict != Verdict::healthy && shown.at(raw(verdict))++ < detailed_per_verdict)) {
+            print_in_detail(connections[index]);
+        } else if (rows.size() <= listed_rows) {
+            const ConnectionSummary connection = connections[index];
+            rows.push_back({number(raw(connection.id)),
+                            {std::string{to_string(connection.service)}},
+                            {ends_of(connection)},
+                            {std::string{to_string(verdict)}, false, colour_of(verdict)}});
+            add_figures(rows.back(), connection.figures);
+        } else {
+            ++hidden;
+        }
+    }
+    if (rows.size() == 1) return;
+    print_aligned(rows);
+    if (hidden > 0) fmt::print("... and {} more. ", hidden);
+    fmt::print("{}\n\n",
+               paint("--connection N shows one in detail, --all every one; --group-by sums them up.", Colour::dim));
+}
+
+void print_groups(std::span<const Group> groups, GroupBy key, bool all) {
+    std::vector<Row> rows{heading({to_string(key), "connections", "troubled", "packets", "resent", "NAKs",
+                                   "p99 latency", "time lost", "CNPs", "worst"})};
+    for (const Group& group : groups.first(all ? groups.size() : std::min(groups.size(), listed_rows))) {
+        rows.push_back({{group.name}, number(group.connections), number(group.troubled())});
+        add_figures(rows.back(), group.figures);
+        rows.back().push_back(number(group.figures.cnps));
+        rows.back().push_back(
+            {census_of(group.verdicts, 2), false, group.troubled() > 0 ? std::optional{Colour::yellow} : std::nullopt});
+    }
+    if (groups.empty()) return;
+    print_aligned(rows);
+    if (const std::size_t hidden = groups.size() + 1 - rows.size(); hidden > 0)
+        fmt::print("... and {} more; --all lists them\n", hidden);
+    fmt::print("\n");
+}
+
+}  // namespace rdmascope

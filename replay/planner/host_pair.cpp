@@ -1,0 +1,46 @@
+#include "replay/planner/host_pair.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+namespace rdmascope::replay {
+namespace {
+
+constexpr std::size_t suggested_pairs = 8;
+
+}  // namespace
+
+void HostPair::choose(const Packet& packet) {
+    if (!ours_ && !peer_) ours_ = packet.source;
+    const auto other_than = [&](const Address& known) -> std::optional<Address> {
+        if (known == packet.source) return packet.destination;
+        return known == packet.destination ? std::optional{packet.source} : std::nullopt;
+    };
+    if (ours_ && !peer_) peer_ = other_than(*ours_);
+    if (peer_ && !ours_) ours_ = other_than(*peer_);
+}
+
+HostPair::Sender HostPair::sort(const Packet& packet) {
+    if (!have_met_) choose(packet);
+    const bool is_ours = packet.source == ours_ && packet.destination == peer_;
+    if (is_ours || (packet.source == peer_ && packet.destination == ours_)) {
+        have_met_ = true;
+        return is_ours ? Sender::we : Sender::peer;
+    }
+    ++strangers_packets_;
+    if (strangers_.size() < suggested_pairs) strangers_.insert(std::minmax(packet.source, packet.destination));
+    return Sender::stranger;
+}
+
+std::pair<Address, Address> HostPair::addresses() const {
+    if (have_met_) return {ours_.value(), peer_.value()};
+    std::vector<std::string> pairs;
+    pairs.reserve(strangers_.size());
+    for (const auto& [one, other] : strangers_) pairs.push_back(to_string(one) + " and " + to_string(other));
+    const std::string asked = ours_ && peer_ ? fmt::format("between {} and {}", to_string(*ours_), to_string(*peer_))
+                                             : "from or to " + to_string(ours_.value_or(peer_.value_or(Address{})));
+    throw std::runtime_error{
+        fmt::format("the capture has no RDMA packets {}. It has some between {}", asked, fmt::join(pairs, "; "))};
+}
+
+}  // namespace rdmascope::replay

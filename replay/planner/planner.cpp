@@ -1,0 +1,137 @@
+#include "replay/planner/planner.hpp"
+
+#include <fmt/format.h>
+
+#include <ranges>
+
+#include "replay/os/prefetch.hpp"
+#include "replay/plan/huge_pages.hpp"
+#include "replay/planner/addressing.hpp"
+#include "replay/planner/step_writer.hpp"
+
+namespace rdmascope::replay {
+namespace {
+
+constexpr std::size_t max_made_up_bytes = std::size_t{256} << 20;
+
+[[noreturn]] void refuse_all(const Trace& trace, const Remarks& remarks) {
+    std::string reasons;
+    for (const Remark& remark : remarks.all())
+        reasons += fmt::format("\n  from frame {}, {}", remark.frame, remark.text);
+    throw std::runtime_error{fmt::format("nothing between {} and {} can be replayed{}:{}", to_string(trace.ours),
+                                         to_string(trace.peer), hint_at_other_hosts(trace), reasons)};
+}
+
+void remark_on_other_hosts(const Trace& trace, Remarks& remarks) {
+    if (trace.other_packets > 0)
+        remarks.add("left out: packets between other hosts, which --as and --with choose", 0, trace.other_packets);
+}
+
+Plan plan_raw(const Trace& trace, Remarks& remarks) {
+    std::size_t steps = 0;
+    for (const TracePacket& packet : trace.packets) {
+        steps += packet.is_ours ? 1U : 0U;
+        if (packet.is_ours && packet.is_cut()) remarks.add(zeros_for_cut_payload, packet.frame);
+    }
+    Plan plan = plan_raw_without_steps(trace, steps, remarks);
+    reserve_in_huge_pages(plan.steps, steps);
+    for (const TracePacket& packet : trace.packets) {
+        if (packet.is_ours) plan.steps.push_back(raw_step_for(packet, trace, plan));
+    }
+    return plan;
+}
+
+void remark_on_the_whole(const Plan& plan, const Trace& trace, const std::vector<QpTrace>& conversations,
+                         Remarks& remarks) {
+    const bool is_reliable =
+        std::ranges::any_of(conversations, [](const QpTrace& it) { return it.channel.service == Service::rc; });
+    if (is_reliable && std::ranges::all_of(trace.packets, &TracePacket::is_ours))
+        remarks.add("the trace holds nothing from the peer, so any answer is a divergence");
+    for (const QpTrace& conversation : conversations) {
+        if (plan.peer == PeerKind::application && conversation.channel.is_set_up_by_hand())
+            remarks.add("no CM set this up, so the peer must use the recorded QPNs and PSNs",
+                        conversation.turns.front().frame());
+    }
+}
+
+/// A device may fail to make a QP or a region, which should show before anything is sent.
+void allocate_first(Plan& plan) {
+    std::ranges::stable_partition(plan.steps, [](const Step& step) {
+        const auto* command = std::get_if<Command>(&step.action);
+        const auto* region = std::get_if<RegisterRegion>(command);
+        return std::get_if<CreateQp>(command) != nullptr || (region != nullptr && !region->invalidated_on);
+    });
+}
+
+/// Its packets lie among the others', so that each would be a cache miss. No cache holds a longer one anyway.
+void fetch_ahead(const QpTrace& conversation) {
+    constexpr std::size_t most = 4096;
+    const auto turns = conversation.turns | std::views::take(most);
+    for (const QpPacket& turn : turns) prefetch(*turn.packet);
+    for (const QpPacket& turn : turns) prefetch(turn.body().headers().psn);
+}
+
+/// A turn seldom takes more than its own step and a command.
+std::size_t room_for_steps(const std::vector<QpTrace>& conversations) {
+    return 2 * (turns_in(conversations) + conversations.size());
+}
+
+void plan_exchange(Plan& plan, const Trace& trace, const PlanOptions& options, Remarks& remarks) {
+    std::vector<QpTrace> conversations = split_into_conversations(trace, plan.peer, remarks);
+
+    // Not earlier: splitting grows the heap, and would wait for the prefaulter's mmap_lock.
+    reserve_in_huge_pages(plan.steps, room_for_steps(conversations));
+    std::jthread prefaulter = prefault_in_background(plan.steps.data(), turns_in(conversations) * sizeof(Step));
+
+    std::size_t allowance = max_made_up_bytes;
+    for (QpTrace& conversation : conversations) {
+        fetch_ahead(conversation);
+        choose_path_mtu(conversation, options.analysis.path_mtu);
+        if (plan.peer == PeerKind::agent && !options.analysis.path_mtu) explain_nak_by_path_mtu(conversation, remarks);
+        number_packets(conversation, remarks);
+        fill_gaps(conversation, trace, allowance, remarks);
+        put_in_causal_order(conversation);
+        if (plan.peer != PeerKind::builtin) keep_window_open(conversation, remarks);
+        decide_fates(conversation, trace, remarks);
+    }
+    std::erase_if(conversations, [](const QpTrace& conversation) { return conversation.turns.empty(); });
+    if (conversations.empty()) refuse_all(trace, remarks);
+    remark_on_the_whole(plan, trace, conversations, remarks);
+    for (std::uint32_t id = 0; QpTrace& conversation : conversations) conversation.id = ChannelId{id++};
+
+    // Packets may have been made up. A few fit into the room to spare.
+    if (const std::size_t room = room_for_steps(conversations); room > plan.steps.capacity() / 2 * 3) {
+        prefaulter = {};
+        reserve_in_huge_pages(plan.steps, room);
+    }
+    write_steps(plan, trace, conversations, options, remarks);
+    if (plan.peer == PeerKind::agent) allocate_first(plan);
+}
+
+}  // namespace
+
+Plan plan_replay(const Trace& trace, const PlanOptions& options, Remarks& remarks) {
+    if (options.peer == PeerKind::unheard) return plan_raw(trace, remarks);
+    Plan plan{.peer = options.peer};
+    choose_addresses(plan, trace);
+    plan_exchange(plan, trace, options, remarks);
+    remark_on_other_hosts(trace, remarks);
+    return plan;
+}
+
+Plan plan_raw_without_steps(const Trace& trace, std::uint64_t steps, Remarks& remarks) {
+    Plan plan{.peer = PeerKind::unheard, .channels = {Channel{}}};
+    choose_addresses(plan, trace);
+    if (steps == 0)
+        throw std::runtime_error{fmt::format("{} sends nothing to {}", to_string(trace.ours), to_string(trace.peer))};
+    remark_on_other_hosts(trace, remarks);
+    return plan;
+}
+
+Step raw_step_for(const TracePacket& packet, const Trace& trace, const Plan& plan) {
+    Transmit transmit = transmit_of(packet, trace, plan);
+    if (packet.source_port != 0) transmit.source_port = packet.source_port;
+    return {packet.frame, ChannelId{}, std::move(transmit), packet.time};
+}
+
+}  // namespace rdmascope::replay

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "replay/plan/plan.hpp"
+#include "replay/planner/memory_budget.hpp"
+#include "replay/planner/remarks.hpp"
+#include "replay/planner/trace.hpp"
+
+namespace rdmascope::replay {
+
+struct PlanOptions {
+    AnalysisOptions analysis;
+    PeerKind peer = PeerKind::builtin;
+    std::uint64_t memory_limit = usual_memory_limit;  ///< on what the peer must register, in bytes
+};
+
+/// Our side of the trace becomes packets to send and to expect. The peer's side becomes commands, if it takes any.
+/// Throws, with the frame and the reason, if the trace cannot be replayed.
+Plan plan_replay(const Trace& trace, const PlanOptions& options, Remarks& remarks);
+
+/// The two halves of a raw plan, for a caller that makes each step only as it is sent.
+Plan plan_raw_without_steps(const Trace& trace, std::uint64_t steps, Remarks& remarks);
+Step raw_step_for(const TracePacket& packet, const Trace& trace, const Plan& plan);
+
+}  // namespace rdmascope::replay

@@ -1,0 +1,118 @@
+#include "replay/planner/trace.hpp"
+
+#include <fmt/format.h>
+
+#include "engine/analysis/packet/envelope_rules.hpp"
+
+namespace rdmascope::replay {
+namespace {
+
+/// Assumed of a peer that is alive but has answered nothing yet. Soft-RoCE under emulation takes this long.
+constexpr Duration slow_answer = std::chrono::milliseconds{10};
+
+}  // namespace
+
+void keep_connections(Trace& trace, std::span<const ConnectionId> wanted) {
+    for (const ConnectionId id : wanted) {
+        if (raw(id) >= trace.connections.size())
+            throw std::runtime_error{
+                fmt::format("the capture has no connection {}; 'rdmascope check' lists them", raw(id))};
+        const auto& [one, other] = trace.connections[raw(id)].ends;
+        if (std::minmax(one.address, other.address) != std::minmax(trace.ours, trace.peer))
+            throw std::runtime_error{fmt::format("connection {} is between other hosts; add --as {} --with {}", raw(id),
+                                                 to_string(one.address), to_string(other.address))};
+    }
+    std::erase_if(trace.packets, [&](const TracePacket& packet) {
+        return std::ranges::find(wanted, packet.connection) == wanted.end();
+    });
+    trace.other_packets = 0;
+}
+
+void TracePacket::note_error(const Rule& rule) {
+    if (!rule.follows_evidence) {
+        is_malformed = true;
+    } else if (&rule == &rules::ipv4_checksum) {
+        faults.ipv4_checksum = 1;
+    } else {
+        faults.icrc = 1;
+    }
+}
+
+TracePacket trace_packet_of(const Observed& observed, Body body) {
+    const Packet& packet = observed.packet;
+    // Checksums count as the capture's doing until a finding says that the receiver saw them too.
+    EnvelopeFaults faults = packet.faults;
+    faults.icrc = 0;
+    faults.vcrc = 0;
+    faults.ipv4_checksum = 0;
+    return {.frame = observed.frame,
+            .time = observed.time,
+            .body = std::move(body),
+            .captured = packet.transport().size(),
+            .faults = faults,
+            .traffic_class = packet.traffic_class,
+            .source_port = packet.is_roce_v2() && !faults.ports_swapped ? packet.source_port : std::uint16_t{0}};
+}
+
+bool is_fault_of_its_packet(const Finding& finding) {
+    return finding.severity == Severity::error && finding.rule->blame == Blame::packet;
+}
+
+void TraceRecorder::packet(const PacketEvent& event) {
+    IndexBuilder::packet(event);
+    const Packet& packet = event.observed.packet;
+    trace_.end = std::max(trace_.end, event.observed.time);
+    if (event.copy_of != 0) {
+        if (TracePacket* original = find(event.copy_of)) ++original->copies;
+        return;
+    }
+    const HostPair::Sender sender = hosts_.sort(packet);
+    if (sender == HostPair::Sender::stranger) return;
+    TracePacket& kept = trace_.packets.emplace_back(
+        trace_packet_of(event.observed, bodies_.keep(packet.transport(), packet.transport_length())));
+    kept.is_ours = sender == HostPair::Sender::we;
+}
+
+void TraceRecorder::found(const Finding& finding) {
+    IndexBuilder::found(finding);
+    trace_.loses_packets |= finding.rule == &rules::capture_loss;
+    if (is_fault_of_its_packet(finding)) findings_.push_back(finding);
+}
+
+TracePacket* TraceRecorder::find(FrameNumber frame) {
+    auto& packets = trace_.packets;
+    if (packets.empty() || frame < packets.front().frame || frame > packets.back().frame) return nullptr;
+    // No two have one frame, which leaves nothing to search if none was left out.
+    const auto within = [&](FrameNumber distance) {
+        return static_cast<std::ptrdiff_t>(std::min<std::size_t>(distance + 1, packets.size()));
+    };
+    const auto found = std::ranges::lower_bound(packets.end() - within(packets.back().frame - frame),
+                                                packets.begin() + within(frame - packets.front().frame), frame, {},
+                                                &TracePacket::frame);
+    return found->frame == frame ? &*found : nullptr;
+}
+
+Trace TraceRecorder::take(const Analyser& analyser) && {
+    std::tie(trace_.ours, trace_.peer) = hosts_.addresses();
+    trace_.other_packets = hosts_.strangers_packets();
+    trace_.connections = analyser.connections();
+    for (const Finding& finding : findings_) {
+        if (TracePacket* packet = find(finding.frame)) packet->note_error(*finding.rule);
+    }
+    const PacketIndex index = take_index(analyser.table());
+    for (TracePacket& packet : trace_.packets) {
+        const PacketRecord& record = index[packet.frame];
+        packet.connection = record.connection();
+        packet.psn = record.relative_psn;
+        packet.fate = record.fate;
+        packet.starts_retry = record.starts_retry;
+        if (!packet.is_ours || record.answered_in == 0 || !record.opcode().is_reliable()) continue;
+        trace_.slowest_answer =
+            std::max(trace_.slowest_answer.value_or(Duration{}), index[record.answered_in].time - record.time);
+    }
+    const bool peer_was_heard = !std::ranges::all_of(trace_.packets, &TracePacket::is_ours);
+    if (peer_was_heard && !trace_.slowest_answer) trace_.slowest_answer = slow_answer;
+    return std::move(trace_);
+}
+
+}  // namespace rdmascope::replay

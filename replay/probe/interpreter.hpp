@@ -1,0 +1,94 @@
+// Carries out a probe's statements. runner.cpp has the control flow, wire_statements.cpp those about packets, and
+// verbs_statements.cpp and management_statements.cpp what the target's application does.
+#pragma once
+
+#include "replay/probe/packets.hpp"
+#include "replay/probe/runner.hpp"
+
+namespace rdmascope::probes {
+
+inline constexpr std::uint8_t max_timer_code = 31;
+
+/// The target did not do as a statement says. The text is what it did.
+class Mismatch : public std::runtime_error {
+public:
+    using std::runtime_error::runtime_error;
+};
+
+class Interpreter {
+public:
+    /// Without a bench this is a rehearsal.
+    Interpreter(const Probe& probe, Dut* bench, const replay::Hosts& hosts, const RunOptions& options);
+
+    Result run();
+
+private:
+    struct Region {
+        replay::RegionId id{};
+        MemoryRange range;
+    };
+
+    void run_statements();
+    void perform(const Statement& statement);
+    void check_needs() const;
+
+    void inject(Arguments& arguments);
+    void expect(Arguments& arguments);
+    void allow(Arguments& arguments);
+    void quiet(Arguments& arguments);
+    const Qp* owner_of(const replay::Body& body) const;
+    bool is_harmless(const Received& packet, const PacketPattern* awaited);
+    std::string describe_instead(const PacketPattern& awaited, const Qp& qp);
+    std::string describe_packet(const Received& packet) const;
+
+    void create_qp(Arguments& arguments);
+    void connect_by_hand(Qp& qp, Arguments& arguments);
+    void register_region(Arguments& arguments);
+    void store(Arguments& arguments);
+    void check_memory(Arguments& arguments);
+    void post(Arguments& arguments);
+    void complete(Arguments& arguments);
+    void no_completion(Arguments& arguments);
+    void check_state(Arguments& arguments);
+    std::pair<replay::RegionId, std::uint64_t> offset_of(const std::string& place, std::size_t length) const;
+
+    void listen(Arguments& arguments);
+    void accept(Arguments& arguments);
+    void reject(Arguments& arguments);
+    void connect(Arguments& arguments);
+    void disconnect(Arguments& arguments);
+    void ask(Arguments& arguments);
+    void answer(Arguments& arguments);
+    void expect_event(Arguments& arguments);
+    void no_event(Arguments& arguments);
+
+    Qp make_qp(Service service) const;
+
+    /// The one that qp= names, or the latest. Before the first there is one that the target lacks, for CM and MADs.
+    Qp& qp_in(Arguments& arguments);
+    Qp& created_qp_in(Arguments& arguments);
+
+    /// Throws Mismatch if the target refuses.
+    replay::Done order(const replay::Command& command);
+    Duration patience_in(Arguments& arguments) const { return arguments.time("within").value_or(options_.patience); }
+    void settle(Arguments& arguments);
+    Surroundings surroundings() { return {session_, hosts_, scope_}; }
+
+    static std::uint64_t count_in(Arguments& arguments);
+
+    const Probe& probe_;
+    Dut* bench_;
+    replay::Hosts hosts_;
+    RunOptions options_;
+    Identity identity_;
+    Session session_;
+    Scope scope_;
+    const Statement* statement_ = nullptr;
+    std::deque<Qp> qps_;
+    std::map<std::string, Region, std::less<>> regions_;
+    std::vector<std::pair<const Qp*, PacketPattern>> allowed_;
+    std::uint32_t next_transaction_ = Identity::most_qps;
+    std::uint64_t steps_ = 0;
+};
+
+}  // namespace rdmascope::probes

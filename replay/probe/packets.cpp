@@ -1,0 +1,266 @@
+#include "replay/probe/packets.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <ranges>
+
+#include "engine/wire/conformance.hpp"
+#include "engine/wire/editing/seal.hpp"
+
+namespace rdmascope::probes {
+namespace {
+
+using replay::Body;
+
+constexpr std::size_t usual_payload = 64;
+constexpr std::size_t largest_payload = 9000;
+
+constexpr std::array short_names{std::pair<std::string_view, std::string_view>{"address", Reth::address.name},
+                                 std::pair{std::string_view{"key"}, Reth::key.name},
+                                 std::pair{std::string_view{"imm"}, Immdt::value.name},
+                                 std::pair{std::string_view{"swap"}, AtomicEth::swap_or_add.name},
+                                 std::pair{std::string_view{"add"}, AtomicEth::swap_or_add.name},
+                                 std::pair{std::string_view{"compare"}, AtomicEth::compare.name},
+                                 std::pair{std::string_view{"original"}, AtomicAckEth::original.name},
+                                 std::pair{std::string_view{"segment"}, Rmpp::segment.name},
+                                 std::pair{std::string_view{"total"}, Rmpp::length_or_window.name},
+                                 std::pair{std::string_view{"window"}, Rmpp::length_or_window.name}};
+
+bool is_same_name(std::string_view one, std::string_view other) {
+    const auto plain = [](std::string_view name) {
+        std::string letters = hyphenated(name);
+        std::erase(letters, '-');
+        return letters;
+    };
+    return plain(one) == plain(other);
+}
+
+std::vector<Section> sections_of(Bytes frame) {
+    return dissect({.link = LinkType::ethernet, .bytes = frame});
+}
+
+[[noreturn]] void refuse_field(std::string_view name, std::string_view kind) {
+    throw Mistake{
+        fmt::format("'{}' is no field of {}; 'rdmascope rewrite --list-fields' lists them by header", name, kind)};
+}
+
+/// An IPv4 address takes the last bytes of its GID.
+Bytes fitted(Bytes value, const FieldInfo& field) {
+    const bool is_ipv4 = value.size() == Gid{}.bytes.size() && field.size() == 4 && Gid::from(value).is_ipv4();
+    if (!is_ipv4 && value.size() > field.size())
+        throw Mistake{fmt::format("{} has {} bytes, too few for {}", field.name, field.size(), value.size())};
+    if (!is_ipv4 && value.size() < std::min(field.size(), Gid{}.bytes.size()) && field.size() <= Gid{}.bytes.size())
+        throw Mistake{fmt::format("{} takes all its {} bytes", field.name, field.size())};
+    return is_ipv4 ? value.last(4) : value;
+}
+
+bool holds_bytes(const FieldInfo& field, std::string_view value, const Scope& scope) {
+    return field.bits > 64 || (field.bits % 8 == 0 && scope.gives_bytes(value));
+}
+
+void set_field(MutableBytes frame, const FieldInfo& field, const Argument& argument, const Scope& scope) {
+    const std::string text = argument.value.value_or("");
+    if (holds_bytes(field, text, scope)) {
+        const ByteVector value = scope.bytes(text, field.size());
+        std::ranges::copy(fitted(value, field), frame.subspan(field.offset).begin());
+        return;
+    }
+    const std::uint64_t value = scope.number(text);
+    if (argument.adds) {
+        field.store(frame, field.load(frame) + value);
+    } else if (value <= field.all_ones()) {
+        field.store(frame, value);
+    } else {
+        throw Mistake{fmt::format("{}={} does not fit the field's {} bits", argument.key, text, field.bits)};
+    }
+}
+
+std::size_t usual_size(const OpcodeInfo& opcode, PathMtu mtu) {
+    if (!opcode.has_payload) return 0;
+    const PayloadBounds bounds = payload_bounds(opcode, mtu);
+    return bounds.least == bounds.most ? bounds.most : usual_payload;
+}
+
+ByteVector management_transport(const Body& sound, Arguments& arguments, const Scope& scope) {
+    ByteVector transport = to_vector(sound.bytes());
+    const MutableBytes mad = MutableBytes{transport}.subspan(sound.opcode().payload_offset);
+    // The class decides which headers follow.
+    if (const auto kind = sound.mad() ? arguments.number("class", UINT8_MAX) : std::nullopt) {
+        Editor<MadHeader>{mad}.set(MadHeader::management_class, static_cast<MadClass>(*kind));
+        if (!has_oui(static_cast<MadClass>(*kind))) Editor<VendorMad>{mad}.set(VendorMad::oui, 0);
+    }
+    const auto req = sound.cm().value_or(CmMessage{}).as<CmReq>();
+    if (const auto alternate = req ? arguments.text("alternate") : std::nullopt) {
+        edit_cm<CmReq>(mad).set(CmReq::alternate_path, (*req)[CmReq::primary_path]);
+        edit_path(mad, CmReq::alternate_path).set(CmPath::remote_gid, scope.bytes(*alternate, Gid{}.bytes.size()));
+    }
+    const MutableBytes room = mad.subspan(data_offset_in(mad));
+    const ByteVector data = arguments.data(0, 0, room.size());
+    if (data.size() > room.size()) throw Mistake{fmt::format("this MAD has room for {} bytes of data", room.size())};
+    std::ranges::copy(data, room.begin());
+    return transport;
+}
+
+ByteVector data_transport(std::string_view kind, const Body& sound, Arguments& arguments, Qp& qp, const Scope& scope) {
+    const OpcodeInfo& opcode = sound.opcode();
+    Headers headers = sound.headers();
+    const auto psn = arguments.text("psn");
+    if (psn && scope.number(*psn) + Psn::modulus >= 2 * std::uint64_t{Psn::modulus}) throw Mistake{"a PSN has 24 bits"};
+    const replay::RelativePsn usual_psn = opcode.is_response() ? qp.their_latest : qp.next_request;
+    if (opcode.operation != Operation::congestion_notice || psn)
+        headers.psn = (opcode.is_response() ? qp.their_start : qp.our_start) +
+                      (psn ? static_cast<std::int64_t>(scope.number(*psn)) : usual_psn);
+
+    Psn& first = opcode.is_response() ? qp.response_start : qp.request_start;
+    if (opcode.starts_message()) first = headers.psn;
+    const std::uint64_t carried =
+        std::uint64_t{bytes_in(qp.mtu)} * static_cast<std::uint32_t>(std::max(headers.psn - first, 0));
+    const ByteVector payload = arguments.data(kind == any_packet ? 0 : usual_size(opcode, qp.mtu), carried);
+    if (payload.size() > largest_payload)
+        throw Mistake{fmt::format("no packet holds more than {} bytes", largest_payload)};
+
+    const std::size_t to_follow = opcode.ends_message() ? 0 : usual_payload;
+    headers.length = static_cast<std::uint32_t>(opcode.has_payload ? payload.size() + to_follow : usual_payload);
+    if (opcode.has<Reth>()) arguments.read("dma-length", headers.length, UINT32_MAX);
+    if (const auto place = opcode.has<Reth>() || opcode.has<AtomicEth>() ? arguments.text("at") : std::nullopt) {
+        headers.address = scope.number(*place);
+        headers.key = static_cast<MemoryKey>(scope.number(place->substr(0, place->find_first_of("+-")) + ".key"));
+    }
+    if (!opcode.is_response() && opcode.operation != Operation::congestion_notice)
+        qp.next_request = headers.psn - qp.our_start +
+                          std::int64_t{opcode.operation == Operation::read ? packets_in(headers.length, qp.mtu) : 1};
+    return build_transport(headers, payload);
+}
+
+/// Nothing if the check holds. Else what the packet has, unless its description tells that.
+std::optional<std::string> check_packet(const Argument& check, const Received& packet, const Qp& qp, Scope& scope) {
+    const std::string pattern = check.value.value_or("");
+    const Body& body = packet.body;
+    if (const auto offset = data_offset_of(check.key, scope)) return scope.difference(pattern, data_in(body), *offset);
+    if (check.key == "psn" || check.key == "len") {
+        const auto value = check.key == "psn" ? qp.psn_of(body) : static_cast<std::int64_t>(data_in(body).size());
+        return scope.matches(pattern, static_cast<std::uint64_t>(value)) ? std::nullopt : std::optional{std::string{}};
+    }
+    const auto field = find_field_in(sections_of(packet.frame), check.key);
+    if (!field) return "no " + check.key;
+    if (holds_bytes(*field, pattern, scope)) {
+        const ByteVector given = scope.bytes(pattern, field->size());
+        const Bytes wanted = fitted(given, *field);
+        const Bytes found = clip(packet.frame, field->offset, wanted.size());
+        return std::ranges::equal(wanted, found)
+                   ? std::nullopt
+                   : std::optional{fmt::format("{}=hex:{:02x}", check.key, fmt::join(found, ""))};
+    }
+    if (pattern.find_first_not_of("0123456789abcdefABCDEFx") == std::string::npos &&
+        scope.number(pattern) > field->all_ones())
+        throw Mistake{fmt::format("{}={} does not fit the field's {} bits", check.key, pattern, field->bits)};
+    const std::uint64_t value = field->load(packet.frame);
+    if (scope.matches(pattern, value)) return std::nullopt;
+    return pattern.find("0x") != std::string::npos ? fmt::format("{}={:#x}", check.key, value)
+                                                   : fmt::format("{}={}", check.key, value);
+}
+
+bool has_response_bit(std::uint64_t method) {
+    return (method & 0x80) != 0;
+}
+
+auto lane_of(const Body& body) {
+    return std::pair{body.cm() || body.mad(), body.opcode().is_response()};
+}
+
+}  // namespace
+
+std::optional<FieldInfo> find_field_in(std::span<const Section> sections, std::string_view name) {
+    const std::size_t dot = name.find('.');
+    std::string_view field = dot == std::string_view::npos ? name : name.substr(dot + 1);
+    for (const auto& [short_name, full_name] : short_names) {
+        if (field == short_name) field = full_name;
+    }
+    for (const Section& section : sections | std::views::reverse) {
+        if (dot != std::string_view::npos && !is_same_name(section.name, name.substr(0, dot))) continue;
+        for (const ShownField& shown : section.fields) {
+            if (is_same_name(shown.name, field)) return shown.layout();
+        }
+    }
+    return std::nullopt;
+}
+
+std::optional<std::size_t> data_offset_of(std::string_view key, const Scope& scope) {
+    constexpr std::string_view at_offset = "data@";
+    if (key.starts_with(at_offset)) return scope.number(key.substr(at_offset.size()));
+    return key == "data" ? std::optional<std::size_t>{0} : std::nullopt;
+}
+
+ByteVector make_frame(std::string_view kind, Arguments arguments, Qp& qp, const Surroundings& around) {
+    const Body sound = sound_packet(kind, qp, around.hosts);
+    if (!sound.cm() && !sound.mad() && !qp.exists) throw Mistake{"this needs a 'qp' before it"};
+    ByteVector transport = sound.cm() || sound.mad() ? management_transport(sound, arguments, around.scope)
+                                                     : data_transport(kind, sound, arguments, qp, around.scope);
+    const std::size_t cut = arguments.number("cut", transport.size()).value_or(0);
+    EnvelopeFaults faults;
+    constexpr std::uint8_t most_option_bytes = 40;
+    arguments.read("ip-options", faults.ip_option_bytes, most_option_bytes);
+    if (faults.ip_option_bytes % 4 != 0) throw Mistake{"ip-options takes a multiple of 4"};
+    faults.icrc = one_of(arguments.text("icrc").value_or("good"), {"good", "bad"}) == 0 ? 0 : 1;
+    transport.resize(transport.size() - cut);
+
+    const ByteVector unedited = around.session.frame_around(transport, faults);
+    ByteVector frame = unedited;
+    const std::vector<Section> sections = sections_of(unedited);
+    for (const Argument& argument : arguments.rest()) {
+        const auto field = find_field_in(sections, argument.key);
+        if (!field) refuse_field(argument.key, kind);
+        set_field(frame, *field, argument, around.scope);
+    }
+    if (const auto before = decode(LinkType::ethernet, unedited)) {
+        reseal(frame, *before, false);
+        around.scope.define("ip_header",
+                            to_vector(clip(frame, before->network_at, before->udp_at() - before->network_at)));
+    }
+    return frame;
+}
+
+PacketPattern::PacketPattern(std::string_view kinds, std::vector<Argument> checks, const Qp& qp,
+                             const Surroundings& around)
+    : kinds_{split(kinds, '|')}, checks_{std::move(checks)} {
+    for (const std::string& kind : kinds_) examples_.push_back(sound_packet(kind, qp, around.hosts));
+    for (const Argument& check : checks_) {
+        const std::string pattern = check.value.value_or("");
+        if (check.adds) throw Mistake{"only an injected packet takes +="};
+        const bool is_plain = pattern.find_first_of("?|.") == std::string::npos;
+        if (check.key == "psn" && is_plain && examples_.front().opcode().is_response())
+            response_psn_ = static_cast<replay::RelativePsn>(around.scope.number(pattern));
+        if (check.key == "method" && is_plain && examples_.front().mad())
+            is_mad_response_ = has_response_bit(around.scope.number(pattern));
+        if (!around.session.is_rehearsal()) continue;
+
+        const auto has_it = [&](const Body& example) {
+            const Received packet{.frame = around.session.frame_around(example.bytes()), .body = example};
+            return check_packet(check, packet, qp, around.scope) != "no " + check.key;
+        };
+        if (std::ranges::none_of(examples_, has_it)) refuse_field(check.key, kinds);
+    }
+}
+
+std::optional<std::string> PacketPattern::difference(const Received& packet, const Qp& qp, Scope& scope) const {
+    if (!is_of_its_kind(packet.body, qp)) return "";
+    for (const Argument& check : checks_) {
+        if (auto words = check_packet(check, packet, qp, scope)) return words;
+    }
+    return std::nullopt;
+}
+
+bool PacketPattern::is_of_its_kind(const Body& body, const Qp& qp) const {
+    const std::string kind = kind_of(body, qp.config.service);
+    return std::ranges::any_of(kinds_, [&](const std::string& it) { return it == kind || it == any_packet; });
+}
+
+bool PacketPattern::shares_lane_with(const Body& body) const {
+    if (const auto mad = body.mad(); mad && is_mad_response_ == !has_response_bit(raw((*mad)[MadHeader::method])))
+        return false;
+    return kinds_.front() == any_packet ||
+           std::ranges::any_of(examples_, [&](const Body& example) { return lane_of(example) == lane_of(body); });
+}
+
+}  // namespace rdmascope::probes

@@ -1,0 +1,46 @@
+// One QP of the target, and what a probe must know to be its peer.
+#pragma once
+
+#include "replay/plan/body.hpp"
+#include "replay/verbs/commands.hpp"
+
+namespace rdmascope::probes {
+
+struct Qp {
+    std::string name;
+    replay::ChannelId channel{};
+    QpConfig config;
+    PathMtu mtu = PathMtu::mtu1024;
+    bool exists = false;  ///< CM messages and MADs need none
+    bool posts_batches = false;
+    Qpn ours{};
+    Qpn theirs{};
+
+    // A script counts PSNs from these.
+    Psn our_start;
+    Psn their_start{1000};
+
+    replay::RelativePsn next_request = 0;   ///< of ours
+    replay::RelativePsn their_latest = 0;   ///< the request that a statement has met last
+    replay::RelativePsn acknowledged = -1;  ///< by an answer that a statement has met
+
+    // Of the messages that we are sending.
+    Psn request_start;
+    Psn response_start;
+
+    ServiceId service{};
+    CommunicationId our_id{};
+    CommunicationId their_id{};
+    TransactionId tid{};
+    TransactionId dreq_tid{};
+
+    /// For a packet from the target.
+    replay::RelativePsn psn_of(const replay::Body& body) const {
+        return body.headers().psn - (body.opcode().is_response() ? our_start : their_start);
+    }
+
+    /// Takes note of a packet from the target that a statement has met.
+    void learn(const replay::Body& body);
+};
+
+}  // namespace rdmascope::probes

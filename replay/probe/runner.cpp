@@ -1,0 +1,190 @@
+#include "replay/probe/runner.hpp"
+
+#include <fmt/format.h>
+
+#include "replay/probe/interpreter.hpp"
+
+namespace rdmascope::probes {
+namespace {
+
+constexpr std::uint64_t max_steps = 100'000;
+
+/// Enough to run into the limit on QPs.
+constexpr std::uint64_t rehearsed_rounds = Identity::most_qps + 1;
+
+/// A host that neither end is.
+Gid stranger_to(const Gid& address) {
+    return parse_address(address.is_ipv4() ? "198.51.100.7" : "2001:db8:ffff::7")
+        .value_or(Address{})
+        .gid()
+        .value_or(Gid{});
+}
+
+}  // namespace
+
+Interpreter::Interpreter(const Probe& probe, Dut* bench, const replay::Hosts& hosts, const RunOptions& options)
+    : probe_{probe},
+      bench_{bench},
+      hosts_{hosts},
+      options_{options},
+      identity_{options.serial},
+      session_{bench, hosts_, identity_} {
+    qps_.push_back(make_qp(Service::rc));
+    scope_.define("us", to_vector(hosts.ours.address.bytes));
+    scope_.define("target", to_vector(hosts.peer.address.bytes));
+    scope_.define("stranger", to_vector(stranger_to(hosts.ours.address).bytes));
+    scope_.define("port", identity_.port());
+    scope_.define("tid", identity_.id(0));
+}
+
+Result Interpreter::run() {
+    try {
+        check_needs();
+        run_statements();
+        return {};
+    } catch (const NotApplicable& why) {
+        if (session_.is_rehearsal()) throw ScriptError{probe_.file, probe_.line, why.what()};
+        return {.outcome = Outcome::not_applicable, .got = why.what()};
+    } catch (const Mismatch& got) {
+        return {Outcome::fail, statement_->line, statement_->text, got.what()};
+    } catch (const Mistake& mistake) {
+        throw ScriptError{probe_.file, statement_->line, mistake.what()};
+    }
+}
+
+void Interpreter::check_needs() const {
+    if (bench_ == nullptr) return;
+    const replay::DeviceLimits& has = bench_->limits();
+    const std::array features{std::pair{has.has_atomics, "atomics"}, std::pair{has.has_windows, "memory windows"},
+                              std::pair{has.has_flush, "FLUSH"}, std::pair{has.has_atomic_write, "ATOMIC WRITE"},
+                              std::pair{has.has_gid_hole, "hole in its GID table before its address"}};
+    for (const Feature needed : probe_.needs) {
+        const auto& [is_there, name] = features.at(raw(needed));
+        if (!is_there) throw NotApplicable{fmt::format("the target has no {}", name)};
+    }
+}
+
+void Interpreter::run_statements() {
+    struct Loop {
+        std::size_t start = 0;
+        std::uint64_t rounds_left = 0;
+    };
+    std::vector<Loop> loops;
+    const std::vector<Statement>& statements = probe_.statements;
+    for (std::size_t at = 0; at < statements.size(); ++at) {
+        statement_ = &statements[at];
+        Arguments arguments{*statement_, scope_};
+        if (statement_->verb == "repeat") {
+            const std::uint64_t rounds = scope_.number(arguments.subject("a count"));
+            arguments.finish();
+            if (rounds == 0 || rounds > max_steps)
+                throw Mistake{fmt::format("the count is not from 1 to {}", max_steps)};
+            loops.push_back({at, session_.is_rehearsal() ? std::min(rounds, rehearsed_rounds) : rounds});
+        } else if (statement_->verb == "end") {
+            arguments.finish();
+            if (loops.empty()) throw Mistake{"no 'repeat' is open"};
+            if (--loops.back().rounds_left > 0) {
+                at = loops.back().start;
+            } else {
+                loops.pop_back();
+            }
+        } else {
+            perform(*statement_);
+        }
+        if (++steps_ > max_steps) throw NotApplicable{fmt::format("it takes more than {} steps", max_steps)};
+    }
+    if (loops.empty()) return;
+    statement_ = &statements[loops.back().start];
+    throw Mistake{"this 'repeat' has no 'end'"};
+}
+
+void Interpreter::perform(const Statement& statement) {
+    using Self = Interpreter;
+    static constexpr auto verbs =
+        std::to_array<std::pair<std::string_view, void (Self::*)(Arguments&)>>({{"inject", &Self::inject},
+                                                                                {"expect", &Self::expect},
+                                                                                {"allow", &Self::allow},
+                                                                                {"quiet", &Self::quiet},
+                                                                                {"qp", &Self::create_qp},
+                                                                                {"region", &Self::register_region},
+                                                                                {"store", &Self::store},
+                                                                                {"memory", &Self::check_memory},
+                                                                                {"post", &Self::post},
+                                                                                {"complete", &Self::complete},
+                                                                                {"no-completion", &Self::no_completion},
+                                                                                {"state", &Self::check_state},
+                                                                                {"listen", &Self::listen},
+                                                                                {"accept", &Self::accept},
+                                                                                {"reject", &Self::reject},
+                                                                                {"connect", &Self::connect},
+                                                                                {"disconnect", &Self::disconnect},
+                                                                                {"ask", &Self::ask},
+                                                                                {"answer", &Self::answer},
+                                                                                {"event", &Self::expect_event},
+                                                                                {"no-event", &Self::no_event}});
+    std::vector<std::string_view> words;
+    words.reserve(verbs.size());
+    for (const auto& verb : verbs) words.push_back(verb.first);
+    words.insert(words.end(), {"repeat", "end"});
+    Arguments arguments{statement, scope_};
+    std::invoke(verbs.at(one_of(statement.verb, words)).second, this, arguments);
+    arguments.finish();
+}
+
+Qp Interpreter::make_qp(Service service) const {
+    // The first that the target has shares its numbers with the one that stands in for it.
+    const auto index = static_cast<std::uint32_t>(std::max<std::size_t>(qps_.size(), 1) - 1);
+    if (index >= Identity::most_qps) throw Mistake{fmt::format("a probe has at most {} QPs", Identity::most_qps)};
+    return {.channel = replay::ChannelId{index},
+            .config = {.service = service, .qkey = service == Service::ud ? rdma_cm_qkey : QKey{}},
+            .ours = identity_.qpn(index),
+            .service = service_at(service == Service::ud ? PortSpace::udp : PortSpace::tcp, identity_.port()),
+            .our_id = CommunicationId{identity_.id(index)},
+            .tid = TransactionId{identity_.id(index)}};
+}
+
+Qp& Interpreter::qp_in(Arguments& arguments) {
+    const auto name = arguments.text("qp");
+    if (!name) return qps_.back();
+    const auto found = std::ranges::find(qps_, *name, &Qp::name);
+    if (found == qps_.end()) throw Mistake{fmt::format("no QP is named '{}'", *name)};
+    return *found;
+}
+
+Qp& Interpreter::created_qp_in(Arguments& arguments) {
+    if (qps_.size() == 1) throw Mistake{"this needs a 'qp' before it"};
+    return qp_in(arguments);
+}
+
+replay::Done Interpreter::order(const replay::Command& command) {
+    replay::Done done = session_.order(command);
+    if (done.is_unsupported) throw NotApplicable{done.failure};
+    if (!done.failure.empty()) throw Mismatch{"a refusal: " + done.failure};
+    return done;
+}
+
+void Interpreter::settle(Arguments& arguments) {
+    const auto given = arguments.time("for");
+    if (given || !session_.is_settled()) session_.settle(given.value_or(options_.quiet));
+}
+
+std::uint64_t Interpreter::count_in(Arguments& arguments) {
+    constexpr std::uint64_t most = 10'000;
+    const std::uint64_t count = arguments.number("count", most).value_or(1);
+    if (count == 0) throw Mistake{"count starts at 1"};
+    return count;
+}
+
+void rehearse(const Probe& probe) {
+    for (const IpVersion version : probe.over) Interpreter{probe, nullptr, example_hosts(version), {}}.run();
+}
+
+Result run_probe(const Probe& probe, Dut& bench, const RunOptions& options) {
+    return Interpreter{probe, &bench, bench.hosts(), options}.run();
+}
+
+std::string_view to_string(Outcome outcome) {
+    return std::array{"pass", "fail", "not applicable"}.at(raw(outcome));
+}
+
+}  // namespace rdmascope::probes

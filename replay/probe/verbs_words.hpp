@@ -1,0 +1,61 @@
+// The words that a script has for the values of the verbs.
+#pragma once
+
+#include "replay/probe/script.hpp"
+#include "replay/verbs/commands.hpp"
+
+namespace rdmascope::probes {
+
+/// Values with their words. Reading throws Mistake.
+template <typename Value, std::size_t count>
+struct Words {
+    std::array<std::pair<std::string_view, Value>, count> table;
+
+    Value read(std::string_view word) const {
+        std::vector<std::string_view> words;
+        words.reserve(count);
+        for (const auto& row : table) words.push_back(row.first);
+        return table.at(one_of(word, words)).second;
+    }
+
+    std::string_view of(Value value) const {
+        const auto found = std::ranges::find(table, value, &std::pair<std::string_view, Value>::second);
+        return found != table.end() ? found->first : "unknown";
+    }
+};
+
+inline constexpr Words<Service, 3> service_words{{{{"rc", Service::rc}, {"uc", Service::uc}, {"ud", Service::ud}}}};
+
+inline constexpr Words<Operation, 7> operation_words{{{{"send", Operation::send},
+                                                       {"write", Operation::write},
+                                                       {"read", Operation::read},
+                                                       {"compare-swap", Operation::compare_swap},
+                                                       {"fetch-add", Operation::fetch_add},
+                                                       {"flush", Operation::flush},
+                                                       {"atomic-write", Operation::atomic_write}}}};
+
+inline constexpr Words<Access, 5> access_words{{{{"none", Access::none},
+                                                 {"write", Access::remote_write},
+                                                 {"read", Access::remote_read},
+                                                 {"atomic", Access::remote_atomic},
+                                                 {"flush", Access::flush}}}};
+
+/// As in IBV_WC_*.
+inline constexpr Words<CompletionStatus, 12> status_words{
+    {{{"success", CompletionStatus::success},
+      {"loc-len-err", CompletionStatus::local_length_error},
+      {"loc-qp-op-err", CompletionStatus::local_qp_operation_error},
+      {"loc-prot-err", CompletionStatus::local_protection_error},
+      {"wr-flush-err", CompletionStatus::flushed},
+      {"bad-resp-err", CompletionStatus::bad_response},
+      {"loc-access-err", CompletionStatus::local_access_error},
+      {"rem-inv-req-err", CompletionStatus::remote_invalid_request},
+      {"rem-access-err", CompletionStatus::remote_access_error},
+      {"rem-op-err", CompletionStatus::remote_operation_error},
+      {"retry-exc-err", CompletionStatus::retry_exceeded},
+      {"rnr-retry-exc-err", CompletionStatus::rnr_retry_exceeded}}}};
+
+inline constexpr Words<QpState, 3> state_words{
+    {{{"created", QpState::created}, {"ready", QpState::ready}, {"error", QpState::error}}}};
+
+}  // namespace rdmascope::probes

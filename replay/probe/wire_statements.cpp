@@ -1,0 +1,114 @@
+// inject, expect, allow and quiet.
+
+#include <fmt/format.h>
+
+#include "engine/base/number_format.hpp"
+#include "replay/probe/interpreter.hpp"
+
+namespace rdmascope::probes {
+
+void Interpreter::inject(Arguments& arguments) {
+    const std::string kind = arguments.subject("a kind of packet");
+    Qp& qp = qp_in(arguments);
+    const std::uint64_t count = count_in(arguments);
+    for (std::uint64_t sent = 0; sent < (session_.is_rehearsal() ? 1 : count); ++sent)
+        session_.send(make_frame(kind, arguments, qp, surroundings()));
+    arguments.rest();
+}
+
+/// Null for a packet to none of our QPs.
+const Qp* Interpreter::owner_of(const replay::Body& body) const {
+    const auto message = body.cm();
+    const auto found = std::find_if(qps_.rbegin(), qps_.rend(), [&](const Qp& qp) {
+        if (!message) return body.headers().dest_qp == qp.ours;
+        return message->remote_id == qp.our_id || message->get(CmReq::qpn) == qp.theirs;
+    });
+    return found != qps_.rend() ? &*found : nullptr;
+}
+
+/// A responder may send ACKs that nobody asked for, and any receiver may send a CNP.
+bool Interpreter::is_harmless(const Received& packet, const PacketPattern* awaited) {
+    const replay::Body& body = packet.body;
+    const Qp* owner = owner_of(body);
+    if (!packet.is_sound) return false;
+    if (body.opcode().operation == Operation::congestion_notice) return true;
+    if (owner != nullptr && body.opcode().operation == Operation::acknowledge && body.answer() == Answer::ack) {
+        const auto awaited_psn = awaited != nullptr ? awaited->response_psn() : std::nullopt;
+        const replay::RelativePsn psn = owner->psn_of(body);
+        if (psn <= owner->acknowledged || psn < awaited_psn) return true;
+    }
+    return std::ranges::any_of(allowed_, [&](const auto& allowed) {
+        const auto& [qp, pattern] = allowed;
+        return (owner == nullptr || owner->ours == qp->ours) && !pattern.difference(packet, *qp, scope_);
+    });
+}
+
+std::string Interpreter::describe_packet(const Received& packet) const {
+    const replay::Body& body = packet.body;
+    const Qp* owner = owner_of(body);
+    std::string text = describe(body, owner != nullptr ? std::optional{owner->psn_of(body)} : std::nullopt);
+    if (owner == nullptr && !body.cm() && !body.mad())
+        text += fmt::format(", to QP {:#x}, which is not ours", raw(body.headers().dest_qp));
+    return packet.is_sound ? text : text + ", with a wrong checksum or length";
+}
+
+/// For when the awaited packet has not come.
+std::string Interpreter::describe_instead(const PacketPattern& awaited, const Qp& qp) {
+    const std::deque<Received>& packets = session_.packets;
+    const auto other = std::ranges::find_if(packets, [&](const Received& it) { return !is_harmless(it, &awaited); });
+    if (other != packets.end()) return describe_packet(*other);
+    const auto alike = std::find_if(packets.rbegin(), packets.rend(),
+                                    [&](const Received& it) { return awaited.is_of_its_kind(it.body, qp); });
+    if (alike == packets.rend()) return "nothing";
+    const std::string words = awaited.difference(*alike, qp, scope_).value_or("");
+    return "only " + describe_packet(*alike) + (words.empty() ? "" : ", with " + words);
+}
+
+void Interpreter::expect(Arguments& arguments) {
+    const std::string kinds = arguments.subject("a kind of packet");
+    Qp& qp = qp_in(arguments);
+    const std::uint64_t count = count_in(arguments);
+    const Duration earliest = arguments.time("after").value_or(Duration::min());
+    const Duration patience = std::max(earliest, Duration{}) + patience_in(arguments);
+    const PacketPattern pattern{kinds, arguments.rest(), qp, surroundings()};
+
+    // The order between QPs is free, and so is that between a QP's requests, its responses and CM.
+    std::deque<Received>& packets = session_.packets;
+    auto next = packets.end();
+    const auto has_come = [&] {
+        next = std::ranges::find_if(packets, [&](const Received& packet) {
+            const Qp* owner = owner_of(packet.body);
+            return (owner == nullptr || owner == &qp) && pattern.shares_lane_with(packet.body) &&
+                   (!pattern.difference(packet, qp, scope_) || !is_harmless(packet, &pattern));
+        });
+        return next != packets.end();
+    };
+    for (std::uint64_t met = 0; met < count && !session_.is_rehearsal(); ++met) {
+        const std::string so_far = met > 0 ? fmt::format("{} of them, and then ", met) : "";
+        if (!session_.await(has_come, patience)) throw Mismatch{so_far + describe_instead(pattern, qp)};
+        const bool is_misaddressed = owner_of(next->body) == nullptr && !next->body.cm() && !next->body.mad();
+        const std::string words = pattern.difference(*next, qp, scope_).value_or("");
+        if (pattern.difference(*next, qp, scope_) || !next->is_sound || is_misaddressed)
+            throw Mismatch{so_far + describe_packet(*next) + (words.empty() ? "" : ", with " + words)};
+        if (const Duration waited = next->time - session_.latest_action(); waited < earliest)
+            throw Mismatch{fmt::format("{}{}, too early, after {}", so_far, describe_packet(*next),
+                                       show_time(std::max(waited, Duration{})))};
+        qp.learn(next->body);
+        packets.erase(next);
+    }
+}
+
+void Interpreter::allow(Arguments& arguments) {
+    const std::string kinds = arguments.subject("a kind of packet");
+    const Qp& qp = qp_in(arguments);
+    allowed_.emplace_back(&qp, PacketPattern{kinds, arguments.rest(), qp, surroundings()});
+}
+
+void Interpreter::quiet(Arguments& arguments) {
+    session_.settle(arguments.time("for").value_or(options_.quiet));
+    for (const Received& packet : std::exchange(session_.packets, {})) {
+        if (!is_harmless(packet, nullptr)) throw Mismatch{describe_packet(packet)};
+    }
+}
+
+}  // namespace rdmascope::probes

@@ -1,0 +1,30 @@
+// A real device, through its agent.
+#pragma once
+
+#include "replay/target/agent/message_stream.hpp"
+#include "replay/target/agent/messages.hpp"
+#include "replay/verbs/target.hpp"
+
+namespace rdmascope::replay {
+
+/// Each call throws if the agent refuses us or goes away.
+class RemoteTarget final : public Target {
+public:
+    RemoteTarget(Descriptor connection, std::string token) : stream_{std::move(connection)}, token_{std::move(token)} {}
+
+    /// Waits for a fresh session on the device that has the peer's address.
+    DeviceLimits begin(const Hosts& hosts);
+
+    void submit(const Command& command) override { stream_.send(encode(ToAgent{command})); }
+    std::optional<Report> poll() override;
+
+    pollfd waits_for() const { return stream_.waits_for(); }
+
+private:
+    std::optional<FromAgent> receive();
+
+    MessageStream stream_;
+    std::string token_;
+};
+
+}  // namespace rdmascope::replay

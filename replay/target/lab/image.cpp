@@ -1,0 +1,60 @@
+#include "replay/target/lab/image.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+
+#include "replay/os/process.hpp"
+#include "replay/os/sockets.hpp"
+#include "replay/os/waiting.hpp"
+
+namespace rdmascope::replay {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace std::chrono_literals;
+
+/// A script's lines that start with "progress: " are passed on. Returns its last other line, or throws them all.
+std::string run_script(std::vector<std::string> arguments, const Notify& notify, const std::vector<int>& kept = {}) {
+    constexpr std::string_view progress = "progress: ";
+    arguments.front() =
+        fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "libexec/rdmascope" / arguments.front();
+    auto [ours, theirs] = socket_pair(SOCK_STREAM);
+    Process script{arguments, theirs.get(), kept};
+    theirs = Descriptor{};
+
+    TextReader output{std::move(ours)};
+    std::vector<std::string> lines;
+    while (!output.has_ended() || !script.exit_status()) {
+        wait_for({readable(output.descriptor())}, output.has_ended() ? std::optional{clock_now() + 1ms} : std::nullopt);
+        while (const auto line = output.read_line()) {
+            if (line->starts_with(progress)) {
+                notify(line->substr(progress.size()));
+            } else {
+                lines.push_back(*line);
+            }
+        }
+    }
+    if (script.exit_status() != 0) throw std::runtime_error{fmt::format("{}", fmt::join(lines, "\n"))};
+    return lines.empty() ? "" : lines.back();
+}
+
+}  // namespace
+
+Image prepare_image(const std::string& kernel, const Job& job, const Notify& notify) {
+    Image image{.initramfs = Descriptor{memfd_create("initramfs", MFD_CLOEXEC)}};
+    if (!image.initramfs) fail_with_errno("cannot make the guest's initramfs");
+    std::string addresses;
+    for (const Gid& address : job.addresses) addresses += to_string(address) + ' ';
+
+    // The quick one goes first, so that a missing program does not show only after a download.
+    const std::string archive = fmt::format("/dev/fd/{}", image.initramfs.get());
+    run_script({"pack-programs", archive, addresses, std::to_string(job.link_mtu), job.runs_agent ? "yes" : "no",
+                job.awaits_listener ? "yes" : "no", job.awaits_start ? "yes" : "no", job.command},
+               notify, {image.initramfs.get()});
+    image.folder = run_script({"prepare-kernel", archive, kernel}, notify, {image.initramfs.get()});
+    return image;
+}
+
+}  // namespace rdmascope::replay

@@ -1,0 +1,33 @@
+// What a guest boots from. The scripts beside this file do the work.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+
+#include "engine/base/descriptor.hpp"
+#include "engine/wire/address.hpp"
+
+namespace rdmascope::replay {
+
+/// Hears of work that takes long.
+using Notify = std::function<void(std::string_view)>;
+
+/// What a guest does once it is up.
+struct Job {
+    std::vector<Gid> addresses;
+    std::uint32_t link_mtu = 1500;
+    bool runs_agent = false;
+    std::string command;           ///< for its shell; empty for none
+    bool awaits_listener = false;  ///< it is ready only once the command listens for CM requests
+    bool awaits_start = false;     ///< it is ready before the command runs, which waits for Guest::start_command()
+};
+
+struct Image {
+    std::filesystem::path folder;  ///< in the cache; it holds the kernel
+    Descriptor initramfs;          ///< in memory
+};
+
+/// `kernel` is a Debian series, a .deb or a built tree; empty for Debian's default. Throws, saying what to do.
+Image prepare_image(const std::string& kernel, const Job& job, const Notify& notify);
+
+}  // namespace rdmascope::replay

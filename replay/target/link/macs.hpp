@@ -1,0 +1,26 @@
+// Which MAC addresses the two ends of a link have.
+#pragma once
+
+#include "replay/target/link/ethernet_port.hpp"
+
+namespace rdmascope::replay {
+
+/// Those that the user has named.
+struct GivenMacs {
+    std::optional<Mac> ours;
+    std::optional<Mac> peer;
+};
+
+/// Locally administered. Hosts whose addresses end alike need different values of `variant`.
+Mac mac_for(const Gid& address, Byte variant);
+
+/// Gives the station a MAC address that is not the peer's, asks for the peer's, and puts both in `hosts`.
+/// False if the peer has not told its address. Throws if the user's choice is the peer's address.
+bool settle_macs(EthernetPort& port, const Link& link, const GivenMacs& given, Hosts& hosts);
+
+/// The sentence for a peer that has our address.
+std::string describe_mac_collision(const Mac& mac);
+
+bool is_sent_from(const Mac& mac, Bytes frame);
+
+}  // namespace rdmascope::replay

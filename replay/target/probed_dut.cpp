@@ -1,0 +1,82 @@
+#include "replay/target/probed_dut.hpp"
+
+#include "engine/wire/network_headers.hpp"
+#include "replay/shrink/symptom.hpp"
+
+namespace rdmascope::probes {
+namespace {
+
+using namespace replay;
+
+class LiveBench final : public Dut {
+public:
+    LiveBench(const LiveDut& rig, const LivePeer& peer) : rig_{rig}, peer_{peer} {}
+
+    const Hosts& hosts() const override { return rig_.hosts(); }
+    const DeviceLimits& limits() const override { return rig_.limits(); }
+    Target& target() override { return *peer_.agent; }
+    Time now() const override { return clock_now(); }
+    std::optional<ByteVector> receive() override { return peer_.port.receive(); }
+
+    void send(Bytes frame) override {
+        if (rig_.is_on_interface() && !is_between_the_hosts(frame))
+            throw NotApplicable{"on an interface, nothing is sent from or to a third address"};
+        peer_.port.send(frame);
+    }
+
+    void wait(Time deadline) override {
+        WaitList list{readable(peer_.port.descriptor()), peer_.agent->waits_for()};
+        if (peer_.guest != nullptr) peer_.guest->add_to(list);
+        wait_for(std::move(list), peer_.port.has_backlog() ? now() : deadline);
+        if (peer_.guest == nullptr) return;
+        peer_.guest->tend();
+        if (const auto& trouble = peer_.guest->trouble(); trouble && trouble->is_fatal)
+            throw std::runtime_error{trouble->headline};
+    }
+
+private:
+    bool is_between_the_hosts(Bytes frame) const {
+        const auto ethernet = View<Ethernet>::at(frame);
+        return ethernet && std::ranges::equal((*ethernet)[Ethernet::source], hosts().ours.mac) &&
+               std::ranges::equal((*ethernet)[Ethernet::destination], hosts().peer.mac) &&
+               ip_addresses_in(frame) == std::pair{hosts().ours.address, hosts().peer.address};
+    }
+
+    const LiveDut& rig_;
+    const LivePeer& peer_;
+};
+
+LivePeer begin_on(LiveDut& rig, const Hosts& hosts, const Tap& tap) {
+    try {
+        return rig.begin(hosts, tap);
+    } catch (const Interrupted&) {
+        throw;
+    } catch (const std::runtime_error& error) {
+        throw Untestable{error.what()};
+    }
+}
+
+}  // namespace
+
+LiveResult run_live(const Probe& probe, LiveDut& rig, const Hosts& hosts, const Tap& tap, const RunOptions& options) {
+    const LivePeer peer = begin_on(rig, hosts, tap);
+    LiveBench bench{rig, peer};
+    LiveResult live;
+    try {
+        live.result = run_probe(probe, bench, options);
+    } catch (const Interrupted&) {
+        throw;
+    } catch (const ScriptError&) {
+        throw;
+    } catch (const std::runtime_error& error) {
+        if (!rig.abandon_guest()) throw;
+        live.result = {Outcome::fail, probe.line, "a target that keeps working", error.what()};
+    }
+    live.trouble = rig.end();
+    if (live.trouble)
+        live.result = {Outcome::fail, probe.line, "a kernel that does not complain",
+                       steady_headline(live.trouble->headline)};
+    return live;
+}
+
+}  // namespace rdmascope::probes

@@ -1,0 +1,48 @@
+#include "replay/verbs/answers.hpp"
+
+#include <fmt/format.h>
+
+namespace rdmascope::replay {
+namespace {
+
+std::pair<MadClass, TransactionId> key_of(Bytes mad) {
+    return {peek(mad, MadHeader::management_class).value_or(MadClass{}),
+            peek(mad, MadHeader::tid).value_or(TransactionId{})};
+}
+
+}  // namespace
+
+void Answers::add(const AnswerRequest& answer, Service transport) {
+    if (transport == Service::ud) {
+        to_sidr_reqs_.emplace(answer.service, answer);
+    } else {
+        to_reqs_[answer.remote_qp] = answer;
+    }
+}
+
+void Answers::add(const AnswerMad& answer) {
+    to_mads_[key_of(answer.request)] = answer;
+}
+
+std::optional<AnswerRequest> Answers::to_request(ServiceId service, std::optional<Qpn> remote_qp) {
+    if (remote_qp) {
+        const auto found = to_reqs_.find(*remote_qp);
+        return found != to_reqs_.end() ? std::optional{found->second} : std::nullopt;
+    }
+    const auto oldest = to_sidr_reqs_.lower_bound(service);
+    if (oldest == to_sidr_reqs_.end() || oldest->first != service) return std::nullopt;
+    return to_sidr_reqs_.extract(oldest).mapped();
+}
+
+const AnswerMad* Answers::to_mad(Bytes request) const {
+    const auto found = to_mads_.find(key_of(request));
+    return found != to_mads_.end() ? &found->second : nullptr;
+}
+
+std::string describe_mad_event(MadEvent::Kind kind, std::size_t length) {
+    if (kind == MadEvent::Kind::timed_out) return "MAD timed out";
+    if (kind == MadEvent::Kind::aborted) return "MAD aborted";
+    return fmt::format("MAD {}, {} bytes", kind == MadEvent::Kind::request ? "request" : "response", length);
+}
+
+}  // namespace rdmascope::replay

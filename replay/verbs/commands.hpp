@@ -1,0 +1,159 @@
+// What a target is told and what it reports. These are plain values that name QPs and regions as the plan
+// does, so they can cross a socket unchanged.
+#pragma once
+
+#include <string>
+#include <variant>
+
+#include "engine/endpoint/cm/connection_manager.hpp"
+#include "engine/endpoint/mad/mad_layer.hpp"
+
+namespace rdmascope::replay {
+
+/// One QP of the target, and what we play against it.
+enum class ChannelId : std::uint32_t {};
+enum class RegionId : std::uint32_t {};
+
+struct CreateQp {
+    ChannelId channel{};
+    QpConfig config;
+    bool is_exact = false;       ///< its queues get no room to spare, and its completions bring their buffer's bytes
+    bool posts_batches = false;  ///< through ibv_wr_start() and its kin
+};
+
+/// What a connection without CM gets in place of the target's own choice.
+struct PathSettings {
+    std::optional<Psn> first_psn;  ///< of both directions
+    std::optional<std::uint8_t> ack_timeout;
+    std::uint8_t retry_count = max_retry_count;
+    std::uint8_t rnr_retry_count = max_retry_count;
+    std::uint8_t rnr_timer = QpPath{}.rnr_timer;
+    std::uint8_t initiator_depth = UINT8_MAX;
+    std::uint8_t responder_resources = UINT8_MAX;
+};
+
+/// Connects a QP without CM. The target chooses the PSNs of both directions.
+struct ConnectQp {
+    ChannelId channel{};
+    Qpn remote_qp{};
+    PathMtu mtu = PathMtu::mtu1024;
+    PathSettings settings;
+};
+
+struct QueryQp {
+    ChannelId channel{};
+};
+
+/// Does nothing. Its answer shows that the target has caught up.
+struct Sync {};
+
+struct Listen {
+    ServiceId service{};
+    bool enabled = true;
+    ListenOptions options;
+};
+
+/// On a UD channel this asks by SIDR.
+struct Connect {
+    ChannelId channel{};
+    ServiceId service{};
+    ConnectOptions options;
+};
+
+/// What the application will do when a REQ from that QP reaches it, or on a UD channel the service's next SIDR_REQ.
+struct AnswerRequest {
+    ChannelId channel{};
+    ServiceId service{};
+    Qpn remote_qp{};
+    ConnectOptions options;
+    std::optional<RejectReason> reject;
+};
+
+struct Disconnect {
+    ChannelId channel{};
+};
+
+struct RegisterRegion {
+    RegionId region{};
+    std::uint64_t length = 0;
+    Access access = Access::none;
+    std::uint32_t page_offset = 0;            ///< keeps the alignment that the trace had
+    std::optional<ChannelId> invalidated_on;  ///< a SEND there takes the key away, so a device needs a window
+};
+
+struct ReadMemory {
+    RegionId region{};
+    std::uint64_t offset = 0;
+    std::uint64_t length = 0;
+};
+
+struct WriteMemory {
+    RegionId region{};
+    std::uint64_t offset = 0;
+    ByteVector data;
+};
+
+struct PostReceive {
+    ChannelId channel{};
+    std::uint64_t id = 0;
+    std::uint64_t length = 0;
+    bool has_bad_key = false;
+};
+
+/// The target finds a buffer of `request.local.length` bytes, and the route.
+struct PostSend {
+    ChannelId channel{};
+    SendRequest request;
+    ByteVector data;  ///< zeros follow it
+    bool has_bad_key = false;
+    std::uint32_t copies = 1;  ///< posted as one batch
+};
+
+/// A whole request. The target may change the upper half of its TID.
+struct SendMad {
+    ChannelId channel{};
+    ByteVector mad;
+    MadRetries retries;
+};
+
+/// What the application will do when a request with that class and TID reaches it.
+struct AnswerMad {
+    ChannelId channel{};
+    ByteVector request;   ///< its first packet
+    ByteVector response;  ///< whole; empty for none
+};
+
+using Command = std::variant<CreateQp, ConnectQp, Listen, Connect, AnswerRequest, Disconnect, RegisterRegion,
+                             WriteMemory, ReadMemory, PostReceive, PostSend, SendMad, AnswerMad, QueryQp, Sync>;
+
+/// Each command has one, in order. It holds what the target chose.
+struct Done {
+    std::string failure;  ///< empty if it worked
+    Qpn qpn{};
+    Psn send_psn;
+    Psn receive_psn;
+    std::optional<PKey> pkey;  ///< that the QP has, if its port lacks the one that was asked for
+    MemoryRange region;
+    ByteVector data;
+    std::uint32_t send_capacity = 0;
+    std::uint32_t receive_capacity = 0;
+    QpState state = QpState::created;
+    bool is_unsupported = false;  ///< it failed because the device has no such feature
+};
+
+struct Completed {
+    ChannelId channel{};
+    Completion completion;
+    ByteVector data;
+};
+
+/// Of CM, of a QP or of a MAD transaction.
+struct Event {
+    ChannelId channel{};
+    std::string text;
+    ByteVector data;  ///< private data, or the whole MAD
+};
+
+using Report = std::variant<Done, Completed, Event>;
+
+}  // namespace rdmascope::replay

@@ -1,0 +1,40 @@
+// The verbs side of a replay.
+#pragma once
+
+#include "replay/verbs/commands.hpp"
+
+namespace rdmascope::replay {
+
+struct Host {
+    Gid address;
+    Mac mac{};
+};
+
+/// The two ends of the live link. The MACs are locally administered.
+struct Hosts {
+    Host ours{.mac = {0x02, 0, 0, 0, 0, 0x02}};
+    Host peer{.mac = {0x02, 0, 0, 0, 0, 0x01}};
+};
+
+struct DeviceLimits {
+    std::string name;
+    PathMtu mtu = PathMtu::mtu1024;
+    std::uint64_t qps = 0;
+    std::uint64_t memory = 0;  ///< that can be registered, in bytes
+    bool has_atomics = false;
+    bool has_windows = false;
+    bool has_flush = false;
+    bool has_atomic_write = false;
+    bool has_gid_hole = false;  ///< an empty entry lies before its address
+};
+
+/// Neither call waits: a report may come any time after its command.
+class Target {
+public:
+    virtual ~Target() = default;
+
+    virtual void submit(const Command& command) = 0;
+    virtual std::optional<Report> poll() = 0;
+};
+
+}  // namespace rdmascope::replay

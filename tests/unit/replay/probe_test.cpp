@@ -1,0 +1,124 @@
+// The bundled probes under the sanitizers, and scripts that are written from traces.
+
+#include <gtest/gtest.h>
+
+#include <filesystem>
+#include <fstream>
+
+#include "engine/capture/reader.hpp"
+#include "replay/player/builtin_link.hpp"
+#include "replay/probe/builtin_dut.hpp"
+#include "replay/probe/from_plan.hpp"
+#include "replay/probe/runner.hpp"
+#include "replay/shrink/sample.hpp"
+
+namespace rdmascope::test {
+namespace {
+
+std::vector<std::filesystem::path> files_of_the_project(const std::string& folder, std::string_view ending) {
+    std::vector<std::filesystem::path> files;
+    for (const auto& entry : std::filesystem::recursive_directory_iterator{PROJECT_FOLDER + folder}) {
+        if (entry.path().extension() == ending) files.push_back(entry.path());
+    }
+    std::ranges::sort(files);
+    return files;
+}
+
+probes::Result run_on_builtin(const probes::Probe& probe, std::uint32_t seed) {
+    probes::BuiltinDut bench{probe, probes::example_hosts(probe.over.back()), seed};
+    return run_probe(probe, bench, {.serial = seed});
+}
+
+replay::Sample sample_in(const std::filesystem::path& capture) {
+    replay::Sample sample;
+    const auto reader = open_capture(capture);
+    for (auto batch = reader->next_batch(); !batch.empty(); batch = reader->next_batch()) {
+        for (const Frame& frame : batch)
+            sample.push_back({frame.number, frame.time, frame.link, to_vector(frame.bytes)});
+    }
+    return sample;
+}
+
+replay::Plan plan_for(const replay::Trace& trace) {
+    replay::Remarks remarks;
+    return plan_replay(trace, {}, remarks);
+}
+
+bool is_matched(const replay::Plan& plan) {
+    replay::Hosts hosts;
+    hosts.ours.address = plan.our_address;
+    hosts.peer.address = plan.peer_address;
+    return play_against_builtin(plan, hosts, 1).outcome == replay::Outcome::matched;
+}
+
+/// The command runs them over their first IP version, with one seed.
+TEST(Probes, PassOverTheirLastIpVersionWithAnySeed) {
+    std::uint32_t seed = 0;
+    for (const auto& file : files_of_the_project("probes", ".probe")) {
+        std::ifstream in{file};
+        for (const probes::Probe& probe : probes::parse_probes(std::string{std::istreambuf_iterator{in}, {}}, file)) {
+            const probes::Result result = run_on_builtin(probe, seed += 7919);
+            EXPECT_EQ(result.outcome, probes::Outcome::pass)
+                << probe.name << ": " << result.expected << ", got " << result.got;
+        }
+    }
+    EXPECT_GT(seed / 7919, 120U);
+}
+
+TEST(ScriptFromPlan, PassesJustWhenTheReplayMatches) {
+    int scripts = 0;
+    for (const auto& capture : files_of_the_project("captures", ".pcap")) {
+        // A plan makes the endpoint refuse alternate paths as Linux does, which no verb can ask of a device.
+        if (capture.stem() == "cm-req-known-alternate-gid") continue;
+        const replay::Sample sample = sample_in(capture);
+        const replay::Trace forward = trace_of(sample, {}, {}, {});
+        for (const Address& ours : {forward.ours, forward.peer}) {
+            if (ours == forward.peer && capture.parent_path().filename() != "rxe") continue;
+            const replay::Plan plan = plan_for(trace_of(sample, {}, ours, {}));
+            const probes::Probe probe =
+                probes::parse_probes(probes::script_for(plan, "p", "Rule.", ""), "script").front();
+            const probes::Result result = run_on_builtin(probe, 1);
+            EXPECT_EQ(result.outcome == probes::Outcome::pass, is_matched(plan))
+                << capture.stem() << " as " << to_string(ours) << ": " << result.expected.substr(0, 80) << ", got "
+                << result.got;
+            ++scripts;
+        }
+    }
+    EXPECT_GT(scripts, 100);
+}
+
+/// Otherwise a cut could bring about the very symptom that is being looked for.
+TEST(Cutter, LeavesAHealthyTraceHealthy) {
+    struct Complaints final : Sink {
+        void found(const Finding& finding) override {
+            if (finding.severity != Severity::note) rules += std::string{finding.rule->id} + ' ';
+        }
+        std::string rules;
+    };
+    for (const std::string name : {"rping-ipv4", "read-no-cm", "write-cm", "atomic-fetch-add", "uc-pingpong"}) {
+        const replay::Sample whole = sample_in(PROJECT_FOLDER "captures/rxe/" + name + ".pcap");
+        const replay::Trace trace = trace_of(whole, {}, {}, {});
+        const replay::Cutter cutter{whole, trace};
+        for (const replay::Grain grain : {replay::Grain::messages, replay::Grain::middles}) {
+            const std::vector<replay::Cut> cuts = cutter.cuts(grain);
+            for (std::size_t step = 2; step < 5; ++step) {
+                std::vector<const replay::Cut*> chosen;
+                for (std::size_t at = step % 2; at < cuts.size(); at += step) {
+                    if (cuts[at].end > cuts[at].first) chosen.push_back(&cuts[at]);
+                }
+                const replay::Sample rest = cutter.without(chosen);
+                Complaints complaints;
+                Analyser analyser{{}, complaints};
+                for (FrameNumber number = 0; const replay::SampleFrame& frame : rest)
+                    analyser.add(frame.view(++number));
+                analyser.finish();
+                EXPECT_EQ(complaints.rules, "") << name << ", every " << step;
+                EXPECT_EQ(rest.size() < trace.packets.size(), !chosen.empty());
+                EXPECT_TRUE(is_matched(plan_for(trace_of(rest, {}, trace.ours, {})))) << name << ", every " << step;
+            }
+        }
+    }
+}
+
+}  // namespace
+}  // namespace rdmascope::test
