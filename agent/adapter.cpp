@@ -8,6 +8,7 @@
 
 #include <fstream>
 
+#include "engine/base/errors.hpp"
 #include "engine/wire/envelope.hpp"
 
 namespace rdmascope::agent {
@@ -64,15 +65,14 @@ void Buffer::Unmap::operator()(void* pages) const {
 Adapter::Adapter(const Gid& own, const Gid& player) : own_{own}, player_{player} {
     int count = 0;
     const Handle<ibv_device*, ibv_free_device_list> devices{ibv_get_device_list(&count)};
-    if (!devices || count == 0) throw std::runtime_error{"this host has no RDMA device"};
+    if (!devices || count == 0) throw TargetError{"this host has no RDMA device"};
     for (ibv_device* device : std::span{devices.get(), static_cast<std::size_t>(count)}) {
         context_.reset(ibv_open_device(device));
         if (!context_ || !find_address()) continue;
         domain_.reset(made(ibv_alloc_pd(context()), "ibv_alloc_pd"));
         return;
     }
-    throw std::runtime_error{
-        fmt::format("no active RoCEv2 port here has the address {}; --peer sets it", to_string(own))};
+    throw TargetError{fmt::format("no active RoCEv2 port here has the address {}; --peer sets it", to_string(own))};
 }
 
 /// A GID table may have holes.

@@ -5,6 +5,7 @@
 
 #include <memory>
 
+#include "engine/base/errors.hpp"
 #include "replay/os/waiting.hpp"
 #include "replay/target/agent/messages.hpp"
 
@@ -21,9 +22,9 @@ using Handle = std::unique_ptr<Object, Destroyer<destroy>>;
 using QpHandle = Handle<ibv_qp, ibv_destroy_qp>;
 
 /// The device or its library has no such feature.
-class Unsupported : public std::runtime_error {
+class Unsupported : public TargetError {
 public:
-    using std::runtime_error::runtime_error;
+    using TargetError::TargetError;
 };
 
 /// For the calls that return an error number, or -1 with errno.

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "engine/base/errors.hpp"
+
 namespace rdmascope::agent {
 namespace {
 
@@ -101,7 +103,7 @@ std::optional<Event> Connections::poll() {
                 if (const auto news = on_progress(known->second, event))
                     return event_on(known->second.channel, *news, std::move(data));
             }
-        } catch (const std::runtime_error& error) {
+        } catch (const Error& error) {
             if (event.event == RDMA_CM_EVENT_CONNECT_REQUEST) rdma_reject(event.id, nullptr, 0);
             return Event{connections_.at(event.id).channel, fmt::format("CM failed: {}", error.what())};
         }
@@ -156,7 +158,7 @@ std::optional<CmEvent> Connections::on_progress(Connection& connection, const rd
             return CmEvent{.kind = timed_out};
         case RDMA_CM_EVENT_DISCONNECTED: close(connection); return CmEvent{.kind = disconnected};
         case RDMA_CM_EVENT_TIMEWAIT_EXIT: return std::nullopt;
-        default: throw std::runtime_error{fmt::format("{}, status {}", rdma_event_str(event.event), event.status)};
+        default: throw TargetError{fmt::format("{}, status {}", rdma_event_str(event.event), event.status)};
     }
 }
 

@@ -2,6 +2,8 @@
 
 #include <infiniband/umad.h>
 
+#include "engine/base/errors.hpp"
+
 namespace rdmascope::agent {
 namespace {
 
@@ -21,7 +23,7 @@ MadPort::~MadPort() {
 }
 
 int MadPort::agent_for(Bytes mad) {
-    if (mad.size() < VendorMad::data.offset) throw std::runtime_error{"the MAD lacks its headers"};
+    if (mad.size() < VendorMad::data.offset) throw TargetError{"the MAD lacks its headers"};
     const MadClass kind = header_of(mad)[MadHeader::management_class];
     umad_reg_attr wanted{.mgmt_class = raw(kind),
                          .mgmt_class_version = header_of(mad)[MadHeader::class_version],

@@ -8,6 +8,7 @@
 #include <iostream>
 
 #include "agent/session.hpp"
+#include "engine/base/errors.hpp"
 #include "replay/os/sockets.hpp"
 
 namespace rdmascope::agent {
@@ -40,7 +41,7 @@ std::optional<Arguments> parse(int argc, char** argv) {
                                              {"version", no_argument, nullptr, 'v'}}};
     Arguments arguments;
     for (int letter = 0; (letter = getopt_long(argc, argv, "h", options.data(), nullptr)) != -1;) {
-        if (letter == '?') throw std::runtime_error{"see --help"};
+        if (letter == '?') throw InputError{"see --help"};
         if (letter == 'h' || letter == 'v') {
             std::cout << (letter == 'h' ? usage : "rdmascope-agent " RDMASCOPE_VERSION "\n") << std::flush;
             if (!std::cout) fail_with_errno("cannot write to standard output");
@@ -49,7 +50,7 @@ std::optional<Arguments> parse(int argc, char** argv) {
         (letter == 'l' ? arguments.place : arguments.device) = optarg;
     }
     if (optind < argc || arguments.place.empty() == arguments.device.empty())
-        throw std::runtime_error{"say where to listen, with either --listen or --device (see --help)"};
+        throw InputError{"say where to listen, with either --listen or --device (see --help)"};
     return arguments;
 }
 
@@ -82,7 +83,7 @@ void serve(Descriptor connection, const std::string& token) {
 [[noreturn]] void serve_port(const std::string& path, const std::string& token) {
     const Descriptor port{open(path.c_str(), O_RDWR | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)};
     if (!port) fail_with_errno("cannot open " + path);
-    if (!std::filesystem::is_character_file(path)) throw std::runtime_error{path + " is no serial port"};
+    if (!std::filesystem::is_character_file(path)) throw InputError{path + " is no serial port"};
     std::cout << "token " << token << '\n' << std::flush;
     while (true) {
         wait_for({readable(port.get())}, std::nullopt);

@@ -1,5 +1,7 @@
 #include "agent/session.hpp"
 
+#include "engine/base/errors.hpp"
+
 namespace rdmascope::agent {
 namespace {
 
@@ -29,12 +31,12 @@ void Session::serve() {
             } else if (target_) {
                 target_->submit(std::get<Command>(message));
             } else {
-                throw std::runtime_error{"a command came outside a session"};
+                throw TargetError{"a command came outside a session"};
             }
         }
         while (const auto report = target_ ? target_->poll() : std::nullopt) send(*report);
         if (stream_.is_closed()) return;
-        if (!is_trusted_ && clock_now() >= hello_due) throw std::runtime_error{"no token came"};
+        if (!is_trusted_ && clock_now() >= hello_due) throw TargetError{"no token came"};
 
         WaitList list{stream_.waits_for()};
         if (target_) target_->add_to(list);
@@ -47,11 +49,10 @@ void Session::greet(const Hello& hello) {
     Welcome welcome{.session = hello.session};
     is_trusted_ = is_same_secret(hello.token, token_);
     try {
-        if (!is_trusted_) throw std::runtime_error{"the token is wrong"};
-        if (hello.protocol != agent_protocol)
-            throw std::runtime_error{"the agent is of another version than the replay"};
+        if (!is_trusted_) throw TargetError{"the token is wrong"};
+        if (hello.protocol != agent_protocol) throw TargetError{"the agent is of another version than the replay"};
         welcome.limits = target_.emplace(hello.device_address, hello.player_address).limits();
-    } catch (const std::runtime_error& error) {
+    } catch (const Error& error) {
         welcome.failure = error.what();
         send(welcome);
         throw;

@@ -4,6 +4,7 @@
 #include <random>
 
 #include "agent/posting.hpp"
+#include "engine/base/errors.hpp"
 
 namespace rdmascope::agent {
 namespace {
@@ -116,8 +117,7 @@ std::optional<Report> VerbsTarget::poll_device_event() const {
     for (ibv_async_event event{}; ibv_get_async_event(adapter_.context(), &event) == 0;) {
         ibv_ack_async_event(&event);
         const ibv_event_type type = event.event_type;
-        if (type == IBV_EVENT_CQ_ERR || type == IBV_EVENT_DEVICE_FATAL)
-            throw std::runtime_error{ibv_event_type_str(type)};
+        if (type == IBV_EVENT_CQ_ERR || type == IBV_EVENT_DEVICE_FATAL) throw TargetError{ibv_event_type_str(type)};
         if (type != IBV_EVENT_QP_FATAL && type != IBV_EVENT_QP_REQ_ERR && type != IBV_EVENT_QP_ACCESS_ERR) continue;
         const auto qp = std::ranges::find(qps_, event.element.qp, [](const auto& entry) { return entry.second.get(); });
         if (qp != qps_.end()) return Event{qp->first, std::string{"QP in error: "} + ibv_event_type_str(type)};
@@ -219,8 +219,7 @@ Done VerbsTarget::run(const RegisterRegion& command) {
 
 MutableBytes VerbsTarget::range_of(RegionId region, std::uint64_t offset, std::uint64_t length) const {
     const MutableBytes whole = offers_.at(region).buffer.bytes();
-    if (offset > whole.size() || length > whole.size() - offset)
-        throw std::runtime_error{"the range is not registered"};
+    if (offset > whole.size() || length > whole.size() - offset) throw TargetError{"the range is not registered"};
     return whole.subspan(offset, length);
 }
 

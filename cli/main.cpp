@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include "cli/common/commands.hpp"
+#include "engine/base/errors.hpp"
 #include "engine/report/terminal.hpp"
 #include "engine/wire/types.hpp"
 
@@ -44,7 +45,7 @@ Exit run(int argc, char** argv) {
         if (command.syntax->parsed()) return command.run();
         names.push_back(command.syntax->get_name());
     }
-    throw std::runtime_error{fmt::format("name a command: {} (see --help)", fmt::join(names, ", "))};
+    throw InputError{fmt::format("name a command: {} (see --help)", fmt::join(names, ", "))};
 }
 
 }  // namespace

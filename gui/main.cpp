@@ -3,6 +3,7 @@
 #include <QFile>
 #include <iostream>
 
+#include "engine/base/errors.hpp"
 #include "engine/capture/text.hpp"
 #include "engine/capture/writer.hpp"
 #include "engine/wire/roce_ports.hpp"
@@ -29,8 +30,7 @@ struct Options {
     std::optional<qsizetype> choice(const QCommandLineOption& option, const QStringList& words) const {
         if (!parser.isSet(option)) return std::nullopt;
         const qsizetype index = words.indexOf(parser.value(option));
-        if (index < 0)
-            throw std::runtime_error{("--" + option.names().front() + " takes " + words.join(" or ")).toStdString()};
+        if (index < 0) throw InputError{("--" + option.names().front() + " takes " + words.join(" or ")).toStdString()};
         return index;
     }
 
@@ -52,7 +52,7 @@ std::vector<std::uint16_t> chosen_ports(const Options& options) {
     for (const QString& value : options.parser.values(options.udp_port)) {
         for (const QString& text : value.split(',')) ports.push_back(text.toUShort());
     }
-    if (std::ranges::count(ports, 0) > 0) throw std::runtime_error{"--udp-port takes a port from 1 to 65535"};
+    if (std::ranges::count(ports, 0) > 0) throw InputError{"--udp-port takes a port from 1 to 65535"};
     return ports;
 }
 
@@ -65,9 +65,9 @@ ConnectionId chosen_connection(const Options& options, const Document& document)
                                                                         : std::nullopt;
     }
     if (id && document.timeline.frames_of(*id).empty() && document.timeline.totals.sampled_packets > 0)
-        throw std::runtime_error{"the capture holds only sFlow samples of that connection, which cannot be exported"};
+        throw InputError{"the capture holds only sFlow samples of that connection, which cannot be exported"};
     if (!id || document.timeline.frames_of(*id).empty())
-        throw std::runtime_error{"the capture has no such connection; 'rdmascope check' lists them"};
+        throw InputError{"the capture has no such connection; 'rdmascope check' lists them"};
     return *id;
 }
 
@@ -106,13 +106,13 @@ int run(std::span<char*> words) {
     for (const char* word : words) arguments << QString::fromLocal8Bit(word);
     Options options;
     const QCommandLineParser& parser = options.parser;
-    if (!options.parser.parse(arguments)) throw std::runtime_error{parser.errorText().toStdString() + " (see --help)"};
+    if (!options.parser.parse(arguments)) throw InputError{parser.errorText().toStdString() + " (see --help)"};
     const QStringList files = parser.positionalArguments();
     const bool exports = parser.isSet(options.output);
     const bool only_prints = parser.isSet(options.help) || parser.isSet(options.version);
-    if (files.size() > 1 || (exports && files.empty())) throw std::runtime_error{"name one capture (see --help)"};
+    if (files.size() > 1 || (exports && files.empty())) throw InputError{"name one capture (see --help)"};
     if (!exports && (parser.isSet(options.diagram) || parser.isSet(options.connection) || parser.isSet(options.force)))
-        throw std::runtime_error{"--diagram, --connection and --force need --export"};
+        throw InputError{"--diagram, --connection and --force need --export"};
     set_extra_roce_ports(chosen_ports(options));
     if (exports || only_prints) {
         do_without_display();
@@ -123,7 +123,7 @@ int run(std::span<char*> words) {
         });
     }
     if (std::ranges::all_of(std::array{"QT_QPA_PLATFORM", "DISPLAY", "WAYLAND_DISPLAY"}, qEnvironmentVariableIsEmpty))
-        throw std::runtime_error{"there is no display; --export works without one"};
+        throw SystemError{"there is no display; --export works without one"};
 
     int count = 1;
     const QApplication application{count, words.data()};

@@ -7,6 +7,7 @@
 #include "cli/check/check_hex.hpp"
 #include "cli/check/check_live.hpp"
 #include "cli/common/input.hpp"
+#include "engine/base/errors.hpp"
 #include "engine/base/number_format.hpp"
 #include "engine/report/terminal.hpp"
 
@@ -81,7 +82,7 @@ CheckedInput analyse_files(const CheckArguments& arguments, Analyser& analyser) 
 CheckedInput analyse_input(const CheckArguments& arguments, Checker& checker) {
     if (arguments.hex && !arguments.is_live()) return analyse_hex(arguments, checker.analyser());
     if (arguments.inputs.empty() && !arguments.is_live())
-        throw std::runtime_error{"check takes capture files, - for standard input, or -i INTERFACE (see --help)"};
+        throw InputError{"check takes capture files, - for standard input, or -i INTERFACE (see --help)"};
     CheckedInput input =
         arguments.is_live() ? analyse_live(arguments, checker) : analyse_files(arguments, checker.analyser());
     input.has_failed |= checker.analyser().overflow().has_value();
@@ -101,9 +102,9 @@ Exit check(const CheckArguments& arguments) {
     checker.report().finish(result);
     if (arguments.format == Format::csv) complain_of_unread("the capture", result.totals.skipped);
     if (result.selects_nothing) {
-        throw std::runtime_error{fmt::format("nothing in the capture matches the selection; it holds {} in {}",
-                                             counted(result.all_connections, "connection"),
-                                             show_time(result.totals.end - result.totals.start))};
+        throw InputError{fmt::format("nothing in the capture matches the selection; it holds {} in {}",
+                                     counted(result.all_connections, "connection"),
+                                     show_time(result.totals.end - result.totals.start))};
     }
 
     if (result.input.has_failed) return Exit::failed;

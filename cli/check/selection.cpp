@@ -1,6 +1,7 @@
 #include "cli/check/selection.hpp"
 
 #include "engine/analysis/events/limits.hpp"
+#include "engine/base/errors.hpp"
 
 namespace rdmascope::cli {
 namespace {
@@ -24,7 +25,7 @@ Time on_captures_clock(Time given, Time capture_start) {
 Selection::Selection(const Criteria& criteria) : criteria_{criteria} {
     const auto& [from, until] = std::tie(criteria.from, criteria.until);
     if (from && until && is_relative(*from) == is_relative(*until) && *from > *until)
-        throw std::runtime_error{"--from is later than --until"};
+        throw InputError{"--from is later than --until"};
 }
 
 void Selection::suspected(const Finding& finding) {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "cli/common/values.hpp"
+#include "engine/base/errors.hpp"
 #include "engine/report/terminal.hpp"
 
 namespace rdmascope::cli {
@@ -17,7 +18,7 @@ std::pair<std::string_view, std::optional<std::string_view>> split_at(char mark,
 
 template <typename Value>
 Value needed(const std::optional<Value>& value, std::string_view text, std::string_view what) {
-    if (!value) throw std::runtime_error{fmt::format("'{}' is not {}", text, what)};
+    if (!value) throw InputError{fmt::format("'{}' is not {}", text, what)};
     return *value;
 }
 
@@ -46,7 +47,7 @@ std::pair<NamedField, std::uint64_t> assignment_in(std::string_view text) {
 std::pair<std::uint64_t, std::uint64_t> range_in(std::string_view text) {
     const auto [first, last] = split_at('-', text);
     const std::pair range{count_in(first), last == "" ? UINT64_MAX : count_in(last.value_or(first))};
-    if (range.first > range.second) throw std::runtime_error{fmt::format("the range {} ends before it starts", text)};
+    if (range.first > range.second) throw InputError{fmt::format("the range {} ends before it starts", text)};
     return range;
 }
 
@@ -80,9 +81,8 @@ void add_address_mapping(Mappings& mappings, std::string_view text) {
         return std::pair{it.lid().has_value(), it.gid().value_or(Gid{}).is_ipv4()};
     };
     if (kind_of(from) != kind_of(to))
-        throw std::runtime_error{fmt::format("{} and {} are not of one kind: IPv4, IPv6 or LID", left, to_string(to))};
-    if (!mappings.addresses.try_emplace(from, to).second)
-        throw std::runtime_error{fmt::format("{} is mapped twice", left)};
+        throw InputError{fmt::format("{} and {} are not of one kind: IPv4, IPv6 or LID", left, to_string(to))};
+    if (!mappings.addresses.try_emplace(from, to).second) throw InputError{fmt::format("{} is mapped twice", left)};
 }
 
 NumberMapping parse_number_mapping(std::string_view text) {

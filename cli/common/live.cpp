@@ -4,6 +4,7 @@
 
 #include <sstream>
 
+#include "engine/base/errors.hpp"
 #include "engine/report/terminal.hpp"
 #include "replay/target/link/ethernet_port.hpp"
 
@@ -12,32 +13,32 @@ namespace rdmascope::cli {
 Gid host_address(std::string_view option, const Address& given) {
     const auto gid = given.gid();
     if (!gid || gid->is_zero() || gid->is_multicast())
-        throw std::runtime_error{
+        throw InputError{
             fmt::format("{} {}: the live link is RoCEv2, and needs a host's IP address", option, to_string(given))};
     return *gid;
 }
 
 void check_pair(const Gid& ours, const Gid& peer) {
     if (ours != peer && ours.is_ipv4() == peer.is_ipv4()) return;
-    throw std::runtime_error{
+    throw InputError{
         fmt::format("the live addresses {} and {} must differ and be of one IP version; set both --address and --peer",
                     to_string(ours), to_string(peer))};
 }
 
 replay::LinkName link_to_serve_on(const std::string& text, bool has_peer) {
     const auto name = replay::parse_link_name(text);
-    if (!name) throw std::runtime_error{fmt::format("--on {}: a link is socket:LOCAL,REMOTE or iface:NAME", text)};
+    if (!name) throw InputError{fmt::format("--on {}: a link is socket:LOCAL,REMOTE or iface:NAME", text)};
     if (name->is_interface() && !has_peer)
-        throw std::runtime_error{"on an interface nothing is sent without both --address and --peer"};
+        throw InputError{"on an interface nothing is sent without both --address and --peer"};
     return *name;
 }
 
 void check_own_mac(const std::optional<Mac>& mac, const replay::LinkName& link) {
     if (!mac) return;
-    if (link.is_interface()) throw std::runtime_error{"--mac is for a socket: an interface has its own"};
+    if (link.is_interface()) throw InputError{"--mac is for a socket: an interface has its own"};
     const bool is_multicast = (mac->front() & 1) != 0;
     if (is_multicast || *mac == Mac{})
-        throw std::runtime_error{
+        throw InputError{
             fmt::format("--mac {}: a host's MAC address cannot be multicast or all zeros", to_string(*mac))};
 }
 

@@ -1,5 +1,6 @@
 #include "cli/common/options.hpp"
 
+#include "engine/base/errors.hpp"
 #include "engine/capture/writer.hpp"
 #include "engine/wire/roce_ports.hpp"
 
@@ -12,7 +13,7 @@ CLI::Option* add_edit(CLI::App& command, const std::string& name, const std::str
     const auto take_each = [name, take = std::move(take)](const std::vector<std::string>& texts) {
         try {
             std::ranges::for_each(texts, take);
-        } catch (const std::runtime_error& error) {
+        } catch (const InputError& error) {
             throw CLI::ValidationError{name, error.what()};
         }
     };

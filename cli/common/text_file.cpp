@@ -7,6 +7,7 @@
 #include <array>
 
 #include "engine/base/descriptor.hpp"
+#include "engine/base/errors.hpp"
 #include "engine/capture/text.hpp"
 #include "replay/os/waiting.hpp"
 
@@ -27,7 +28,7 @@ std::string read_text_file(const std::string& path) {
         if (size == 0) return decode_text(text);
         text.append(block.data(), static_cast<std::size_t>(size));
         if (text.size() > largest_text)
-            throw std::runtime_error{fmt::format("{}: it is larger than {} MiB", path, largest_text >> 20)};
+            throw InputError{fmt::format("{}: it is larger than {} MiB", path, largest_text >> 20)};
     }
 }
 

@@ -2,13 +2,14 @@
 
 #include "cli/common/input.hpp"
 #include "cli/compare/compare.hpp"
+#include "engine/base/errors.hpp"
 #include "engine/report/compare_report.hpp"
 
 namespace rdmascope::cli {
 
 Exit compare_captures(const CompareArguments& arguments) {
     if (arguments.inputs[0] == "-" && arguments.inputs[1] == "-")
-        throw std::runtime_error{"only one of the two captures can come from standard input"};
+        throw InputError{"only one of the two captures can come from standard input"};
 
     std::array<ComparedCapture, 2> digests;
     std::array<std::string, 2> names;
@@ -24,8 +25,8 @@ Exit compare_captures(const CompareArguments& arguments) {
     }
     const Comparison comparison = compare(digests[0], digests[1]);
     if (comparison.directions.empty()) {
-        throw std::runtime_error{fmt::format(
-            "{} and {} have no RDMA packet in common: take both at the same time, on one path", names[0], names[1])};
+        throw InputError{fmt::format("{} and {} have no RDMA packet in common: take both at the same time, on one path",
+                                     names[0], names[1])};
     }
     if (arguments.format == Format::json) {
         print_comparison_json(comparison, names);

@@ -3,6 +3,7 @@
 
 #include "cli/explain/explain.hpp"
 #include "engine/analysis/catalogue.hpp"
+#include "engine/base/errors.hpp"
 #include "engine/report/json.hpp"
 #include "engine/report/terminal.hpp"
 
@@ -69,7 +70,7 @@ void print_rule(const Rule& rule) {
 Exit explain(const ExplainArguments& arguments) {
     const Rule* const chosen = find_rule(arguments.rule);
     if (chosen == nullptr && !arguments.rule.empty()) {
-        throw std::runtime_error{fmt::format("there is no rule '{}'; {}", arguments.rule, suggest_for(arguments.rule))};
+        throw InputError{fmt::format("there is no rule '{}'; {}", arguments.rule, suggest_for(arguments.rule))};
     }
     const Rules rules = chosen != nullptr ? Rules{&chosen, 1} : all_rules();
     if (arguments.format == Format::json) {

@@ -3,6 +3,7 @@
 #include "cli/common/live.hpp"
 #include "cli/common/outputs.hpp"
 #include "cli/lab/lab.hpp"
+#include "engine/base/errors.hpp"
 #include "engine/report/terminal.hpp"
 #include "replay/os/sockets.hpp"
 #include "replay/target/lab/cable.hpp"
@@ -46,7 +47,7 @@ Exit run_lab(const LabArguments& arguments) {
     const auto peer = arguments.peer ? std::optional{host_address("--peer", *arguments.peer)} : std::nullopt;
     const LinkName name = link_to_serve_on(arguments.link, peer.has_value());
     const Gid ours = options.job.addresses.front();
-    if (peer && options.job.addresses.size() > 1) throw std::runtime_error{"with --peer the guest has one --address"};
+    if (peer && options.job.addresses.size() > 1) throw InputError{"with --peer the guest has one --address"};
     if (peer) check_pair(ours, *peer);
     check_own_mac(arguments.mac, name);
 

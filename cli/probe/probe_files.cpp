@@ -6,6 +6,7 @@
 
 #include "cli/common/outputs.hpp"
 #include "cli/probe/probe_suite.hpp"
+#include "engine/base/errors.hpp"
 #include "engine/capture/writer.hpp"
 
 namespace rdmascope::cli {
@@ -29,7 +30,7 @@ bool is_deviations_file(const std::string& path) {
     try {
         load_deviations(path);
         return true;
-    } catch (const std::runtime_error&) {
+    } catch (const Error&) {
         return false;
     }
 }

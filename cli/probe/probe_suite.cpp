@@ -6,6 +6,7 @@
 #include <map>
 
 #include "cli/common/text_file.hpp"
+#include "engine/base/errors.hpp"
 
 namespace rdmascope::cli {
 namespace {
@@ -19,8 +20,7 @@ std::vector<std::string> scripts_in(const std::string& input) {
         if (entry.path().extension() == ".probe") files.push_back(entry.path());
     }
     if (files.empty())
-        throw std::runtime_error{
-            fmt::format("{}: {}", input, error ? error.message() : "the folder holds no .probe file")};
+        throw InputError{fmt::format("{}: {}", input, error ? error.message() : "the folder holds no .probe file")};
     std::ranges::sort(files);
     return files;
 }
@@ -49,7 +49,7 @@ std::vector<probes::Probe> load_probes(const std::vector<std::string>& inputs, c
     }
     for (const std::string& pattern : only) {
         if (std::ranges::none_of(all, [&](const probes::Probe& it) { return is_meant_by(pattern, it); }))
-            throw std::runtime_error{fmt::format("--only {}: no probe has such a name; --list shows them", pattern)};
+            throw InputError{fmt::format("--only {}: no probe has such a name; --list shows them", pattern)};
     }
     std::erase_if(all, [&](const probes::Probe& probe) {
         return !only.empty() &&

@@ -6,6 +6,7 @@
 #include "cli/common/live.hpp"
 #include "cli/common/outputs.hpp"
 #include "cli/record/record_report.hpp"
+#include "engine/base/errors.hpp"
 #include "engine/report/terminal.hpp"
 #include "engine/wire/unwrap.hpp"
 
@@ -57,7 +58,7 @@ replay::GuestOptions guest_for_side(const RecordArguments& arguments, const Reco
                                     std::string_view role, std::uint8_t host) {
     constexpr std::uint32_t least_mtu_for_ipv6 = 1280;
     if (side.command.find_first_not_of(" \t\n") == std::string::npos)
-        throw std::runtime_error{fmt::format("--{} needs a command; 'true' does nothing", role)};
+        throw InputError{fmt::format("--{} needs a command; 'true' does nothing", role)};
     std::vector<Address> addresses = side.addresses;
     if (addresses.empty()) {
         addresses.push_back(parse_address(fmt::format("192.0.2.{}", host)).value());
@@ -76,7 +77,7 @@ replay::GuestOptions guest_for_side(const RecordArguments& arguments, const Reco
 void check_addresses_differ(const replay::Job& server, const replay::Job& client) {
     const auto shared = std::ranges::find_first_of(server.addresses, client.addresses);
     if (shared != server.addresses.end())
-        throw std::runtime_error{fmt::format("the server and the client both have the address {}", to_string(*shared))};
+        throw InputError{fmt::format("the server and the client both have the address {}", to_string(*shared))};
 }
 
 /// Text shows the output as it comes, and JSON keeps it for the end.
@@ -99,7 +100,7 @@ Exit record_in_lab(const RecordArguments& arguments) {
     const replay::GuestOptions server = guest_for_side(arguments, arguments.server, "server", 1);
     const replay::GuestOptions client = guest_for_side(arguments, arguments.client, "client", 2);
     check_addresses_differ(server.job, client.job);
-    if (arguments.output.empty()) throw std::runtime_error{"the capture needs a file"};
+    if (arguments.output.empty()) throw InputError{"the capture needs a file"};
     const Output output{arguments.output, arguments.forces};
     const Output other_output{arguments.other_output, arguments.forces};
     std::vector<std::string> inputs = inputs_of(server);

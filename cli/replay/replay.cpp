@@ -4,6 +4,7 @@
 #include "cli/common/live.hpp"
 #include "cli/common/outputs.hpp"
 #include "cli/replay/replay_targets.hpp"
+#include "engine/base/errors.hpp"
 #include "engine/capture/mapped_file.hpp"
 #include "replay/planner/planner.hpp"
 
@@ -12,7 +13,7 @@ namespace {
 
 void check_arguments(const ReplayArguments& arguments, const Destination& to) {
     const auto refuse_if = [](bool is_wrong, const std::string& why) {
-        if (is_wrong) throw std::runtime_error{why};
+        if (is_wrong) throw InputError{why};
     };
     check_outputs({arguments.record}, {arguments.input});
     refuse_if(!arguments.command.empty() && !to.kernel, "--run starts a program in the lab, so it needs --to rxe");
@@ -51,7 +52,7 @@ void analyse_input(const ReplayArguments& arguments, CaptureReader& reader, Anal
     require_whole_packets(display_name(arguments.input), analyser.totals());
     complain_of_unused(mapper);
     if (problem && !problem->ends_mid_record)
-        throw std::runtime_error{"a damaged capture is not replayed; 'rdmascope check' reports on its sound part"};
+        throw InputError{"a damaged capture is not replayed; 'rdmascope check' reports on its sound part"};
 }
 
 /// Reading a large file twice is quicker than filling memory with it. A small one may be looped many times.
@@ -75,7 +76,7 @@ ReplayReport outline_file(const ReplayArguments& arguments, const Destination& t
 
 void require_intact(const MappedFile* file, const ReplayArguments& arguments) {
     if (file != nullptr && !file->is_intact())
-        throw std::runtime_error{display_name(arguments.input) + " has changed or failed to read during the replay"};
+        throw SystemError{display_name(arguments.input) + " has changed or failed to read during the replay"};
 }
 
 /// The plan holds all that it needs, so the trace ends here. For the built-in endpoint its packets stay in the file, if
@@ -98,7 +99,7 @@ ReplayReport plan_from_file(const ReplayArguments& arguments, const Destination&
     report.hosts = live_hosts(arguments, report.plan);
     if (report.plan.peer == replay::PeerKind::application && to.kernel &&
         std::ranges::all_of(report.plan.channels, [](const replay::Channel& it) { return it.is_set_up_by_hand(); }))
-        throw std::runtime_error{
+        throw InputError{
             "--run reaches an application through CM, and the trace has none; without --run, the agent stands in"};
     return report;
 }
@@ -146,7 +147,7 @@ Exit replay_capture(const ReplayArguments& arguments) {
         return plan_and_play(arguments, file);
     } catch (const std::bad_alloc&) {
         require_intact(file.get(), arguments);
-        throw std::runtime_error{
+        throw SystemError{
             "out of memory: a replay holds the two hosts' packets, and the memory that they write; replay a part of "
             "the capture"};
     } catch (const std::exception&) {

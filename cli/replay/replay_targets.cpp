@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "cli/common/live.hpp"
+#include "engine/base/errors.hpp"
 #include "engine/capture/reader.hpp"
 #include "engine/report/terminal.hpp"
 #include "replay/os/sockets.hpp"
@@ -96,7 +97,7 @@ RawSteps steps_from_file(const Outline& outline, const ReplayArguments& argument
                 if (const auto mapped = mapper.apply(frame)) outline.with_step_for(*mapped, count_and_visit);
             }
         }
-        if (count != outline.steps()) throw std::runtime_error{arguments.input + " has changed during the replay"};
+        if (count != outline.steps()) throw SystemError{arguments.input + " has changed during the replay"};
     };
     return {outline.steps(), for_each};
 }
@@ -157,7 +158,7 @@ Destination parse_destination(const std::string& text) {
     if (text == "builtin") return {};
     if (text == "rxe" || text.starts_with(lab)) return {.kernel = text.substr(std::min(text.size(), lab.size()))};
     if (auto link = parse_link_name(text)) return {.link = std::move(link)};
-    throw std::runtime_error{
+    throw InputError{
         fmt::format("--to {}: a target is builtin, rxe[:KERNEL], socket:LOCAL,REMOTE or iface:NAME", text)};
 }
 

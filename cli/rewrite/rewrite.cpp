@@ -2,6 +2,7 @@
 
 #include "cli/common/outputs.hpp"
 #include "cli/rewrite/rewrite.hpp"
+#include "engine/base/errors.hpp"
 #include "engine/base/number_format.hpp"
 #include "engine/capture/writer.hpp"
 #include "engine/input/outcome.hpp"
@@ -108,7 +109,7 @@ Exit rewrite(const RewriteArguments& arguments) {
     }
     const Output& output = arguments.output;
     if (output.path.empty() || output.path == "-")
-        throw std::runtime_error{"name a capture, and a file to write: rewrite IN OUT"};
+        throw InputError{"name a capture, and a file to write: rewrite IN OUT"};
     // With /dev/stdout as the output, the report makes way for the capture.
     FILE* const report = is_standard_output(output.path) ? stderr : stdout;
     if (report == stdout || is_same_file(arguments.input, output.path)) check_outputs({output}, {arguments.input});

@@ -5,6 +5,7 @@
 #include "cli/common/live.hpp"
 #include "cli/common/outputs.hpp"
 #include "cli/serve/serve.hpp"
+#include "engine/base/errors.hpp"
 #include "engine/base/number_format.hpp"
 #include "engine/report/json.hpp"
 #include "engine/report/terminal.hpp"
@@ -31,14 +32,14 @@ struct SendTotals {
 void check_options(const ServeOptions& options) {
     const FixedQps& fixed = options.fixed;
     if (fixed.service != Service::ud && fixed.qpns.size() != fixed.peer_qpns.size())
-        throw std::runtime_error{"each --qpn needs a --peer-qpn, to which its answers go"};
+        throw InputError{"each --qpn needs a --peer-qpn, to which its answers go"};
     std::set<Qpn> seen;
     for (const Qpn qpn : fixed.qpns) {
         if (is_reserved(qpn) || !seen.insert(qpn).second)
-            throw std::runtime_error{fmt::format("--qpn {:#x} is reserved, or given twice", raw(qpn))};
+            throw InputError{fmt::format("--qpn {:#x} is reserved, or given twice", raw(qpn))};
     }
     if (options.region.address + options.region.length < options.region.address)
-        throw std::runtime_error{"the region reaches beyond the last address"};
+        throw InputError{"the region reaches beyond the last address"};
 }
 
 class Log {

@@ -5,6 +5,7 @@
 #include "cli/common/outputs.hpp"
 #include "cli/shrink/shrink_report.hpp"
 #include "cli/shrink/shrink_target.hpp"
+#include "engine/base/errors.hpp"
 #include "engine/capture/writer.hpp"
 #include "engine/input/outcome.hpp"
 #include "engine/report/terminal.hpp"
@@ -52,7 +53,7 @@ void write_sample(const Output& output, const Sample& sample) {
 /// small.pcap and small.pcap.gz both get small.probe.
 std::string probe_beside(std::filesystem::path capture) {
     if (exists(capture) && !is_regular_file(capture))
-        throw std::runtime_error{capture.string() + " is no file, so --probe must say where the probe goes"};
+        throw InputError{capture.string() + " is no file, so --probe must say where the probe goes"};
     if (CaptureName{capture}.is_gzipped) capture.replace_extension();
     return capture.replace_extension(".probe");
 }
@@ -109,7 +110,7 @@ private:
         report_.against = target_.description();
         report_.replays = 1;
         if (!symptom)
-            throw std::runtime_error{
+            throw InputError{
                 fmt::format("played as {} against {}, the trace brings no {}, so there is nothing to shrink to",
                             to_string(trace.ours), report_.against,
                             arguments_.keep ? to_string(*arguments_.keep) : "crash, divergence or refusal")};
@@ -125,7 +126,7 @@ private:
             // Without the fault, a plan would bring the recorded NAK about in another way, such as by a short receive.
             if (refuses_a_fault_ && !replay::refuses_a_faulty_packet(trace)) return false;
             plan = plan_of(trace);
-        } catch (const std::runtime_error&) {
+        } catch (const InputError&) {
             return false;  // what is left cannot be replayed
         }
         if (report_.replays >= arguments_.most_replays) throw OutOfReplays{};
@@ -190,7 +191,7 @@ Exit shrink(const ShrinkArguments& arguments) {
     } else {
         print_text(report);
     }
-    if (job.has_failed()) throw std::runtime_error{report.stopped_by};
+    if (job.has_failed()) throw SystemError{report.stopped_by};
     return Exit::clean;
 }
 

@@ -2,6 +2,7 @@
 
 #include <random>
 
+#include "engine/base/errors.hpp"
 #include "engine/report/terminal.hpp"
 #include "replay/player/builtin_link.hpp"
 #include "replay/probe/builtin_dut.hpp"
@@ -12,7 +13,7 @@ namespace rdmascope::cli {
 
 ShrinkTarget::ShrinkTarget(const ShrinkArguments& arguments)
     : arguments_{arguments}, to_{parse_destination(arguments.target)}, pairs_{host_pairs(arguments.device)} {
-    if (pairs_.size() > 1) throw std::runtime_error{"shrink takes one --address and one --peer"};
+    if (pairs_.size() > 1) throw InputError{"shrink takes one --address and one --peer"};
     if (to_.link) {
         rig_.emplace(device_on(*to_.link, arguments.device, arguments.timeout));
     } else {

@@ -1,7 +1,8 @@
 #include "engine/capture/encoder.hpp"
 
 #include <array>
-#include <stdexcept>
+
+#include "engine/base/errors.hpp"
 
 namespace rdmascope {
 namespace {
@@ -87,8 +88,7 @@ ByteVector CaptureEncoder::announce(LinkType link) {
     } else if (links_.empty()) {
         out = pcap_header(link, format_ == FileFormat::pcap_in_nanoseconds, snapshot_length_);
     } else {
-        throw std::runtime_error{
-            "the frames are of several link types, which takes a file whose name ends with .pcapng"};
+        throw InputError{"the frames are of several link types, which takes a file whose name ends with .pcapng"};
     }
     links_.push_back(link);
     return out;

@@ -2,18 +2,18 @@
 #pragma once
 
 #include <filesystem>
-#include <stdexcept>
 #include <string>
 
 #include "engine/base/bytes.hpp"
 #include "engine/base/descriptor.hpp"
+#include "engine/base/errors.hpp"
 
 namespace rdmascope {
 
 /// Its text names the file and the cause, for the user.
-class OutputError : public std::runtime_error {
+class OutputError : public SystemError {
 public:
-    using std::runtime_error::runtime_error;
+    using SystemError::SystemError;
 };
 
 /// A file that is to be written.

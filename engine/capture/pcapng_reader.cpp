@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "engine/base/errors.hpp"
 #include "engine/capture/backends.hpp"
 
 namespace rdmascope {
@@ -42,9 +43,8 @@ struct PcapngSection {
     }
 };
 
-struct PcapngDamage : std::runtime_error {
-    explicit PcapngDamage(const std::string& cause, bool is_cut = false)
-        : std::runtime_error{cause}, ends_mid_record{is_cut} {}
+struct PcapngDamage : InputError {
+    explicit PcapngDamage(const std::string& cause, bool is_cut = false) : InputError{cause}, ends_mid_record{is_cut} {}
 
     bool ends_mid_record;
 };

@@ -3,9 +3,9 @@
 
 #include <memory>
 #include <optional>
-#include <stdexcept>
 #include <string>
 
+#include "engine/base/errors.hpp"
 #include "engine/wire/frame.hpp"
 
 namespace rdmascope {
@@ -13,9 +13,9 @@ namespace rdmascope {
 class MappedFile;
 
 /// Its text names the file and the cause, for the user.
-class CaptureError : public std::runtime_error {
+class CaptureError : public InputError {
 public:
-    using std::runtime_error::runtime_error;
+    using InputError::InputError;
 };
 
 /// Why reading stopped before the end. The frames before it are sound.

@@ -8,6 +8,7 @@
 
 #include <filesystem>
 
+#include "engine/base/errors.hpp"
 #include "replay/os/waiting.hpp"
 
 namespace rdmascope::replay {
@@ -37,13 +38,13 @@ bool connect_unix(const Descriptor& descriptor, const std::string& path) {
 std::unique_ptr<addrinfo, void (*)(addrinfo*)> look_up(const std::string& place) {
     const std::size_t colon = place.rfind(':');
     if (colon == std::string::npos || colon == 0 || colon + 1 == place.size())
-        throw std::runtime_error{fmt::format("'{}' is neither HOST:PORT nor unix:PATH", place)};
+        throw InputError{fmt::format("'{}' is neither HOST:PORT nor unix:PATH", place)};
     std::string host = place.substr(0, colon);
     if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
     const addrinfo hints{.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
     addrinfo* found = nullptr;
     if (const int error = getaddrinfo(host.c_str(), place.substr(colon + 1).c_str(), &hints, &found))
-        throw std::runtime_error{fmt::format("{}: {}", place, gai_strerror(error))};
+        throw SystemError{fmt::format("{}: {}", place, gai_strerror(error))};
     return {found, freeaddrinfo};
 }
 
@@ -56,7 +57,7 @@ BoundSocket::~BoundSocket() {
 sockaddr_un unix_address(const std::string& path) {
     sockaddr_un address{.sun_family = AF_UNIX};
     if (path.empty() || path.size() >= sizeof address.sun_path)
-        throw std::runtime_error{
+        throw InputError{
             fmt::format("'{}' cannot name a socket: that takes 1 to {} characters", path, sizeof address.sun_path - 1)};
     path.copy(address.sun_path, path.size());
     return address;
@@ -67,9 +68,9 @@ BoundSocket bind_unix(const std::string& path, int type) {
     std::error_code ignored;
     if (const fs::file_status status = fs::symlink_status(path, ignored); fs::exists(status)) {
         if (!fs::is_socket(status))
-            throw std::runtime_error{fmt::format("{} exists and is no socket, so it is left alone", path)};
+            throw InputError{fmt::format("{} exists and is no socket, so it is left alone", path)};
         if (connect_unix(make_socket(AF_UNIX, type), path) || errno != ECONNREFUSED)
-            throw std::runtime_error{fmt::format("another program is using the socket {}", path)};
+            throw SystemError{fmt::format("another program is using the socket {}", path)};
         fs::remove(path, ignored);
     }
     Descriptor descriptor = make_socket(AF_UNIX, type);

@@ -5,6 +5,7 @@
 #include <csignal>
 
 #include "engine/base/descriptor.hpp"
+#include "engine/base/errors.hpp"
 
 namespace rdmascope::replay {
 namespace {
@@ -53,7 +54,7 @@ void wait_for(WaitList descriptors, std::optional<Time> deadline) {
 }
 
 void fail_with_errno(std::string_view what) {
-    throw std::runtime_error{fmt::format("{}: {}", what, last_system_error())};
+    throw SystemError{fmt::format("{}: {}", what, last_system_error())};
 }
 
 }  // namespace rdmascope::replay

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "engine/base/errors.hpp"
+
 namespace rdmascope::replay {
 namespace {
 
@@ -23,8 +25,8 @@ std::string_view hint_at_other_hosts(const Trace& trace) {
 
 void choose_addresses(Plan& plan, const Trace& trace) {
     if (trace.ours == trace.peer)
-        throw std::runtime_error{fmt::format("both ends are {}, so the capture does not show which packets are whose{}",
-                                             to_string(trace.ours), hint_at_other_hosts(trace))};
+        throw InputError{fmt::format("both ends are {}, so the capture does not show which packets are whose{}",
+                                     to_string(trace.ours), hint_at_other_hosts(trace))};
     const Gid our_gid = trace.ours.gid().value_or(Gid{});
     const Gid peer_gid = trace.peer.gid().value_or(Gid{});
     const auto is_usable = [&](const Gid& gid) {

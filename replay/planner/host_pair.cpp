@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "engine/base/errors.hpp"
+
 namespace rdmascope::replay {
 namespace {
 
@@ -39,7 +41,7 @@ std::pair<Address, Address> HostPair::addresses() const {
     for (const auto& [one, other] : strangers_) pairs.push_back(to_string(one) + " and " + to_string(other));
     const std::string asked = ours_ && peer_ ? fmt::format("between {} and {}", to_string(*ours_), to_string(*peer_))
                                              : "from or to " + to_string(ours_.value_or(peer_.value_or(Address{})));
-    throw std::runtime_error{
+    throw InputError{
         fmt::format("the capture has no RDMA packets {}. It has some between {}", asked, fmt::join(pairs, "; "))};
 }
 

@@ -4,6 +4,7 @@
 
 #include <ranges>
 
+#include "engine/base/errors.hpp"
 #include "replay/os/prefetch.hpp"
 #include "replay/plan/huge_pages.hpp"
 #include "replay/planner/addressing.hpp"
@@ -18,8 +19,8 @@ constexpr std::size_t max_made_up_bytes = std::size_t{256} << 20;
     std::string reasons;
     for (const Remark& remark : remarks.all())
         reasons += fmt::format("\n  from frame {}, {}", remark.frame, remark.text);
-    throw std::runtime_error{fmt::format("nothing between {} and {} can be replayed{}:{}", to_string(trace.ours),
-                                         to_string(trace.peer), hint_at_other_hosts(trace), reasons)};
+    throw InputError{fmt::format("nothing between {} and {} can be replayed{}:{}", to_string(trace.ours),
+                                 to_string(trace.peer), hint_at_other_hosts(trace), reasons)};
 }
 
 void remark_on_other_hosts(const Trace& trace, Remarks& remarks) {
@@ -123,7 +124,7 @@ Plan plan_raw_without_steps(const Trace& trace, std::uint64_t steps, Remarks& re
     Plan plan{.peer = PeerKind::unheard, .channels = {Channel{}}};
     choose_addresses(plan, trace);
     if (steps == 0)
-        throw std::runtime_error{fmt::format("{} sends nothing to {}", to_string(trace.ours), to_string(trace.peer))};
+        throw InputError{fmt::format("{} sends nothing to {}", to_string(trace.ours), to_string(trace.peer))};
     remark_on_other_hosts(trace, remarks);
     return plan;
 }

@@ -4,9 +4,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <stdexcept>
 #include <vector>
 
+#include "engine/base/errors.hpp"
 #include "engine/wire/frame.hpp"
 
 namespace rdmascope::replay {
@@ -36,7 +36,7 @@ private:
 };
 
 [[noreturn]] inline void refuse(FrameNumber frame, std::string_view why) {
-    throw std::runtime_error{fmt::format("cannot replay frame {}: {}", frame, why)};
+    throw InputError{fmt::format("cannot replay frame {}: {}", frame, why)};
 }
 
 [[noreturn]] inline void refuse_malformed(FrameNumber peers_frame) {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "engine/analysis/packet/envelope_rules.hpp"
+#include "engine/base/errors.hpp"
 
 namespace rdmascope::replay {
 namespace {
@@ -15,12 +16,11 @@ constexpr Duration slow_answer = std::chrono::milliseconds{10};
 void keep_connections(Trace& trace, std::span<const ConnectionId> wanted) {
     for (const ConnectionId id : wanted) {
         if (raw(id) >= trace.connections.size())
-            throw std::runtime_error{
-                fmt::format("the capture has no connection {}; 'rdmascope check' lists them", raw(id))};
+            throw InputError{fmt::format("the capture has no connection {}; 'rdmascope check' lists them", raw(id))};
         const auto& [one, other] = trace.connections[raw(id)].ends;
         if (std::minmax(one.address, other.address) != std::minmax(trace.ours, trace.peer))
-            throw std::runtime_error{fmt::format("connection {} is between other hosts; add --as {} --with {}", raw(id),
-                                                 to_string(one.address), to_string(other.address))};
+            throw InputError{fmt::format("connection {} is between other hosts; add --as {} --with {}", raw(id),
+                                         to_string(one.address), to_string(other.address))};
     }
     std::erase_if(trace.packets, [&](const TracePacket& packet) {
         return std::ranges::find(wanted, packet.connection) == wanted.end();

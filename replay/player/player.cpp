@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "engine/base/errors.hpp"
 #include "engine/wire/conformance.hpp"
 #include "replay/player/compare.hpp"
 
@@ -68,8 +69,7 @@ std::optional<LiveFrame> Player::poll_transmit(Time now) {
     if (pending_command_ == nullptr) {
         finish(now);
     } else if (has_waited(std::max(options_.patience, PlayOptions{}.patience), now)) {
-        throw std::runtime_error{
-            fmt::format("the endpoint does not answer the command for frame {}", pending_command_->frame)};
+        throw InputError{fmt::format("the endpoint does not answer the command for frame {}", pending_command_->frame)};
     }
     return std::nullopt;
 }
@@ -154,8 +154,7 @@ void Player::collect_reports() {
 void Player::on_done(const Step& step, const Done& done) {
     // After a divergence the endpoint is not in the state that the plan counts on.
     if (!done.failure.empty() && !lanes_[raw(step.channel)].has_diverged)
-        throw std::runtime_error{
-            fmt::format("the endpoint cannot do its part for frame {}: {}", step.frame, done.failure)};
+        throw InputError{fmt::format("the endpoint cannot do its part for frame {}: {}", step.frame, done.failure)};
     if (const auto* command = std::get_if<Command>(&step.action)) {
         translation_.learn(*command, done);
     } else if (const auto difference = compare_bytes("range", std::get<Inspect>(step.action).data, done.data)) {
@@ -247,8 +246,8 @@ void Player::on_frame(Time now, Bytes frame) {
     const auto packet = decode(LinkType::ethernet, frame);
     if (!packet) return;
     if (++result_.received > frame_limit(plan_))
-        throw std::runtime_error{fmt::format("gave up after {} frames from the endpoint, far more than the trace holds",
-                                             frame_limit(plan_))};
+        throw TargetError{fmt::format("gave up after {} frames from the endpoint, far more than the trace holds",
+                                      frame_limit(plan_))};
     if (plan_.peer == PeerKind::unheard) return;
     latest_traffic_ = now;
     stalls_in_silence_ = 0;

@@ -7,6 +7,8 @@
 #include <cctype>
 #include <utility>
 
+#include "engine/base/errors.hpp"
+
 namespace rdmascope::probes {
 namespace {
 
@@ -217,7 +219,7 @@ void check_header(std::string_view header, const std::vector<Line>& lines, std::
 }  // namespace
 
 ScriptError::ScriptError(std::string_view file, std::size_t line, std::string_view what)
-    : std::runtime_error{fmt::format("{}:{}: {}", file, line, what)} {}
+    : InputError{fmt::format("{}:{}: {}", file, line, what)} {}
 
 std::vector<Line> lines_behind(std::string_view header, std::string_view text, std::string_view file) {
     if (text.find('\0') != std::string_view::npos) throw ScriptError{file, 1, "this is not text in UTF-8"};

@@ -2,24 +2,25 @@
 #pragma once
 
 #include <optional>
-#include <stdexcept>
 #include <string>
 #include <vector>
+
+#include "engine/base/errors.hpp"
 
 namespace rdmascope::probes {
 
 inline constexpr std::string_view script_header = "rdmascope-probes 1";
 
 /// Its text starts with the file and the line.
-class ScriptError : public std::runtime_error {
+class ScriptError : public InputError {
 public:
     ScriptError(std::string_view file, std::size_t line, std::string_view what);
 };
 
 /// What is wrong with one statement. Whoever catches it knows where that is.
-class Mistake : public std::runtime_error {
+class Mistake : public InputError {
 public:
-    using std::runtime_error::runtime_error;
+    using InputError::InputError;
 };
 
 /// How sure a probe's rule is, from most to least.

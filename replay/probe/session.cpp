@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "engine/base/errors.hpp"
 #include "engine/wire/packet.hpp"
 
 namespace rdmascope::probes {
@@ -50,7 +51,7 @@ Done Session::order(const Command& command) {
     }
     bench_->target().submit(command);
     if (!await([&] { return done_.has_value(); }, time_for_command))
-        throw std::runtime_error{"the target does not answer a command"};
+        throw TargetError{"the target does not answer a command"};
     return std::exchange(done_, {}).value_or(Done{});
 }
 

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "engine/base/errors.hpp"
 #include "replay/os/sockets.hpp"
 
 namespace rdmascope::replay {
@@ -52,9 +53,9 @@ LivePeer LiveDut::begin(const Hosts& hosts, Tap tap) {
                                        place != nullptr ? place->patience_for_room : default_patience_for_room);
     const GivenMacs macs = place != nullptr ? place->macs : GivenMacs{.ours = hosts.ours.mac};
     if (!settle_macs(port, link, macs, hosts_) && place != nullptr)
-        throw std::runtime_error{fmt::format(
-            "{} does not answer on the link; if a router lies between, --peer-mac names it{}",
-            to_string(hosts.peer.address), macs.ours ? ". It may also have the address that --mac gives us" : "")};
+        throw InputError{fmt::format("{} does not answer on the link; if a router lies between, --peer-mac names it{}",
+                                     to_string(hosts.peer.address),
+                                     macs.ours ? ". It may also have the address that --mac gives us" : "")};
     return {port, &agent_.value(), guest_ ? &*guest_ : nullptr};
 }
 
@@ -67,9 +68,7 @@ std::optional<Trouble> LiveDut::end() {
         try {
             if (!has_complained()) limits_ = agent_.value().begin(hosts_);
             has_fresh_session_ = true;
-        } catch (const Interrupted&) {
-            throw;
-        } catch (const std::runtime_error&) {
+        } catch (const SystemError&) {
             if (!abandon_guest() || !has_complained()) throw;
         }
     }

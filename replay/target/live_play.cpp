@@ -2,6 +2,8 @@
 
 #include <random>
 
+#include "engine/base/errors.hpp"
+
 namespace rdmascope::replay {
 namespace {
 
@@ -26,9 +28,7 @@ public:
                 wait(deadline);
                 advance();
             }
-        } catch (const Interrupted&) {
-            throw;
-        } catch (const std::runtime_error&) {
+        } catch (const SystemError&) {
             // The link and the agent fail when the kernel does, and its console may be the last to say so.
             if (peer_.guest != nullptr) peer_.guest->hear_out();
             if (!has_crashed()) throw;

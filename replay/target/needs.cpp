@@ -1,5 +1,6 @@
 #include "replay/target/needs.hpp"
 
+#include "engine/base/errors.hpp"
 #include "replay/planner/remarks.hpp"
 
 namespace rdmascope::replay {
@@ -68,7 +69,7 @@ Needs needs_of(const Plan& plan) {
 
 void check_device(const Needs& needs, const DeviceLimits& limits) {
     const auto refuse_all = [&](const std::string& needed, const std::string& had) {
-        throw std::runtime_error{fmt::format("the trace needs {}, and {} has {}", needed, limits.name, had)};
+        throw InputError{fmt::format("the trace needs {}, and {} has {}", needed, limits.name, had)};
     };
     if (needs.mtu > limits.mtu)
         refuse_all(fmt::format("path MTU {}", bytes_in(needs.mtu)),

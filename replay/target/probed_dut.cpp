@@ -1,5 +1,6 @@
 #include "replay/target/probed_dut.hpp"
 
+#include "engine/base/errors.hpp"
 #include "engine/wire/network_headers.hpp"
 #include "replay/shrink/symptom.hpp"
 
@@ -31,7 +32,7 @@ public:
         if (peer_.guest == nullptr) return;
         peer_.guest->tend();
         if (const auto& trouble = peer_.guest->trouble(); trouble && trouble->is_fatal)
-            throw std::runtime_error{trouble->headline};
+            throw TargetError{trouble->headline};
     }
 
 private:
@@ -49,9 +50,7 @@ private:
 LivePeer begin_on(LiveDut& rig, const Hosts& hosts, const Tap& tap) {
     try {
         return rig.begin(hosts, tap);
-    } catch (const Interrupted&) {
-        throw;
-    } catch (const std::runtime_error& error) {
+    } catch (const Error& error) {
         throw Untestable{error.what()};
     }
 }
@@ -64,11 +63,7 @@ LiveResult run_live(const Probe& probe, LiveDut& rig, const Hosts& hosts, const 
     LiveResult live;
     try {
         live.result = run_probe(probe, bench, options);
-    } catch (const Interrupted&) {
-        throw;
-    } catch (const ScriptError&) {
-        throw;
-    } catch (const std::runtime_error& error) {
+    } catch (const SystemError& error) {
         if (!rig.abandon_guest()) throw;
         live.result = {Outcome::fail, probe.line, "a target that keeps working", error.what()};
     }

@@ -1,15 +1,16 @@
 // Runs a probe against a real device, in real time.
 #pragma once
 
+#include "engine/base/errors.hpp"
 #include "replay/probe/runner.hpp"
 #include "replay/target/live_dut.hpp"
 
 namespace rdmascope::probes {
 
 /// The target cannot be started or reached, so no probe has been run on it.
-class Untestable : public std::runtime_error {
+class Untestable : public TargetError {
 public:
-    using std::runtime_error::runtime_error;
+    using TargetError::TargetError;
 };
 
 struct LiveResult {

@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "engine/base/errors.hpp"
+
 namespace rdmascope::replay {
 namespace {
 
@@ -46,7 +48,7 @@ std::optional<ByteVector> MessageStream::take_message(std::size_t limit) {
     const Bytes rest = clip(in_, taken_);
     if (rest.size() < prefix_size) return std::nullopt;
     const std::uint64_t size = load_be(rest.first(prefix_size));
-    if (size > limit) throw std::runtime_error{"the other end does not speak the agent's protocol"};
+    if (size > limit) throw TargetError{"the other end does not speak the agent's protocol"};
     if (rest.size() - prefix_size < size) return std::nullopt;
     taken_ += prefix_size + size;
     return to_vector(rest.subspan(prefix_size, size));

@@ -4,6 +4,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "engine/base/errors.hpp"
+
 using nlohmann::json;
 
 template <>
@@ -44,7 +46,7 @@ struct nlohmann::adl_serializer<std::variant<Cases...>> {
 
     static void from_json(const json& in, std::variant<Cases...>& value) {
         const auto wanted = in.at(0).get<std::size_t>();
-        if (wanted >= sizeof...(Cases)) throw std::runtime_error{"a message of an unknown kind"};
+        if (wanted >= sizeof...(Cases)) throw TargetError{"a message of an unknown kind"};
         std::size_t index = 0;
         ((index++ == wanted ? void(value = in.at(1).get<Cases>()) : void()), ...);
     }
@@ -121,7 +123,7 @@ bool is_plain_cbor(Bytes bytes) {
 }
 
 [[noreturn]] void refuse_message() {
-    throw std::runtime_error{"the other end does not speak this version of the agent's protocol"};
+    throw TargetError{"the other end does not speak this version of the agent's protocol"};
 }
 
 template <typename Message>

@@ -2,6 +2,8 @@
 
 #include <random>
 
+#include "engine/base/errors.hpp"
+
 namespace rdmascope::replay {
 namespace {
 
@@ -13,7 +15,7 @@ constexpr Duration patience = std::chrono::seconds{30};
 constexpr Duration greet_every = std::chrono::seconds{3};
 
 void throw_if_refused(const Welcome& welcome) {
-    if (!welcome.failure.empty()) throw std::runtime_error{"the agent says: " + welcome.failure};
+    if (!welcome.failure.empty()) throw TargetError{"the agent says: " + welcome.failure};
 }
 
 }  // namespace
@@ -37,7 +39,7 @@ DeviceLimits RemoteTarget::begin(const Hosts& hosts) {
         }
         wait_for({waits_for()}, std::min(next_hello, deadline));
     }
-    throw std::runtime_error{"the agent does not answer; it serves one replay at a time"};
+    throw TargetError{"the agent does not answer; it serves one replay at a time"};
 }
 
 std::optional<Report> RemoteTarget::poll() {
@@ -50,7 +52,7 @@ std::optional<Report> RemoteTarget::poll() {
 
 std::optional<FromAgent> RemoteTarget::receive() {
     const auto bytes = stream_.receive();
-    if (!bytes && stream_.is_closed()) throw std::runtime_error{"the agent has closed the connection"};
+    if (!bytes && stream_.is_closed()) throw TargetError{"the agent has closed the connection"};
     return bytes ? std::optional{decode_from_agent(*bytes)} : std::nullopt;
 }
 

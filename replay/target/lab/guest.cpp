@@ -5,6 +5,7 @@
 
 #include <fstream>
 
+#include "engine/base/errors.hpp"
 #include "replay/os/sockets.hpp"
 
 namespace rdmascope::replay {
@@ -71,7 +72,7 @@ void Guest::await_ready() {
             return;
         }
     }
-    throw std::runtime_error{"the guest did not start. Its console ends:\n" + recent_console()};
+    throw TargetError{"the guest did not start. Its console ends:\n" + recent_console()};
 }
 
 void Guest::start_command() {
@@ -180,7 +181,7 @@ void Guest::on_status(std::string_view word, const std::string& rest) {
     if (word == "started") has_started_ = true;
     if (word == "exit") exit_status_ = static_cast<int>(std::strtol(rest.c_str(), nullptr, 10));
     if (word == "failed")
-        throw std::runtime_error{fmt::format("in the guest, {}. Its console ends:\n{}", rest, recent_console())};
+        throw TargetError{fmt::format("in the guest, {}. Its console ends:\n{}", rest, recent_console())};
     if (word != "ready") return;
     is_ready_ = true;
     recent_.clear();

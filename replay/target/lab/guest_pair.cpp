@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "engine/base/errors.hpp"
+
 namespace rdmascope::replay {
 namespace {
 
@@ -18,10 +20,8 @@ template <typename Work>
 auto for_the(std::string_view role, Work work) {
     try {
         return work();
-    } catch (const Interrupted&) {
-        throw;
-    } catch (const std::runtime_error& error) {
-        throw std::runtime_error{fmt::format("{}: {}", role, error.what())};
+    } catch (const Error& error) {
+        throw TargetError{fmt::format("{}: {}", role, error.what())};
     }
 }
 

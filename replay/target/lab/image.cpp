@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <sys/socket.h>
 
+#include "engine/base/errors.hpp"
 #include "replay/os/process.hpp"
 #include "replay/os/sockets.hpp"
 #include "replay/os/waiting.hpp"
@@ -36,7 +37,7 @@ std::string run_script(std::vector<std::string> arguments, const Notify& notify,
             }
         }
     }
-    if (script.exit_status() != 0) throw std::runtime_error{fmt::format("{}", fmt::join(lines, "\n"))};
+    if (script.exit_status() != 0) throw SystemError{fmt::format("{}", fmt::join(lines, "\n"))};
     return lines.empty() ? "" : lines.back();
 }
 

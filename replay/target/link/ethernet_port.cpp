@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "engine/base/errors.hpp"
 #include "replay/os/waiting.hpp"
 #include "replay/target/link/macs.hpp"
 
@@ -64,7 +65,7 @@ Link::Sending EthernetPort::offer(Bytes frame) {
 
 void EthernetPort::send(Bytes frame) {
     const Link::Sending result = offer(frame);
-    if (result == Link::Sending::nobody_there) throw std::runtime_error{"nobody is at the other end of the link"};
+    if (result == Link::Sending::nobody_there) throw TargetError{"nobody is at the other end of the link"};
     if (result == Link::Sending::full) fail_as_stalled();
 }
 
@@ -78,7 +79,7 @@ void EthernetPort::send_all(std::span<const ByteVector> frames) {
 }
 
 void EthernetPort::fail_as_stalled() const {
-    throw std::runtime_error{
+    throw TargetError{
         fmt::format("the other end of the link has read no frame for {:g} s. If it is only paused, as a simulator is "
                     "at a breakpoint, a longer --timeout waits for it",
                     std::chrono::duration<double>{patience_}.count())};

@@ -10,6 +10,7 @@
 
 #include <tuple>
 
+#include "engine/base/errors.hpp"
 #include "replay/os/prefetch.hpp"
 #include "replay/os/waiting.hpp"
 #include "replay/target/link/link.hpp"
@@ -24,8 +25,7 @@ constexpr std::size_t most_at_once = 64;
 class InterfaceLink final : public Link {
 public:
     InterfaceLink(std::string name, const Gid& address) : name_{std::move(name)} {
-        if (if_nametoindex(name_.c_str()) == 0)
-            throw std::runtime_error{fmt::format("there is no interface {}", name_)};
+        if (if_nametoindex(name_.c_str()) == 0) throw SystemError{fmt::format("there is no interface {}", name_)};
         std::array<char, PCAP_ERRBUF_SIZE> error{};
         pcap_.reset(pcap_create(name_.c_str(), error.data()));
         if (!pcap_) fail(error.data());
@@ -106,7 +106,7 @@ private:
     }
 
     [[noreturn]] void fail(std::string_view cause) const {
-        throw std::runtime_error{fmt::format("cannot use the interface {}: {}", name_, cause)};
+        throw SystemError{fmt::format("cannot use the interface {}: {}", name_, cause)};
     }
 
     std::string name_;

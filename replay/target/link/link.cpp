@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <sys/socket.h>
 
+#include "engine/base/errors.hpp"
 #include "replay/os/sockets.hpp"
 #include "replay/os/waiting.hpp"
 
@@ -42,7 +43,7 @@ private:
 std::optional<LinkName> parse_link_name(std::string_view text) {
     const std::string_view rest = text.substr(text.find(':') + 1);
     if (text.starts_with("iface:")) {
-        if (rest.empty()) throw std::runtime_error{"iface: needs the name of an interface"};
+        if (rest.empty()) throw InputError{"iface: needs the name of an interface"};
         return LinkName{.interface = std::string{rest}};
     }
     if (!text.starts_with("socket:")) return std::nullopt;
@@ -50,7 +51,7 @@ std::optional<LinkName> parse_link_name(std::string_view text) {
     LinkName name{.local = std::string{rest.substr(0, comma)},
                   .remote = comma == std::string_view::npos ? "" : std::string{rest.substr(comma + 1)}};
     if (name.local.empty() || name.remote.empty() || name.local == name.remote)
-        throw std::runtime_error{fmt::format("{} must name two paths, ours and the peer's: socket:LOCAL,REMOTE", text)};
+        throw InputError{fmt::format("{} must name two paths, ours and the peer's: socket:LOCAL,REMOTE", text)};
     return name;
 }
 

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "engine/base/errors.hpp"
 #include "engine/wire/network_headers.hpp"
 
 namespace rdmascope::replay {
@@ -26,7 +27,7 @@ bool settle_macs(EthernetPort& port, const Link& link, const GivenMacs& given, H
     auto peer = introduce_as(link.own_mac().value_or(given.ours.value_or(mac_for(hosts.ours.address, variant))));
     // Interfaces may share an address for good reasons, as those of ipvlan do.
     if (peer == hosts.ours.mac && !link.own_mac()) {
-        if (given.ours) throw std::runtime_error{describe_mac_collision(hosts.ours.mac)};
+        if (given.ours) throw InputError{describe_mac_collision(hosts.ours.mac)};
         peer = introduce_as(mac_for(hosts.ours.address, spare_variant));
     }
     hosts.peer.mac = peer.value_or(hosts.peer.mac);
