@@ -2,7 +2,7 @@ find_package(CLI11 REQUIRED)
 find_package(pugixml REQUIRED)
 
 compile_together(cli)
-add_folder(cli/common USES engine/input engine/report replay/target LINKS CLI11::CLI11)
+add_folder(cli/common USES engine/input engine/report replay/player replay/probe replay/shrink LINKS CLI11::CLI11)
 foreach(command check compare explain lab manual record replay rewrite)
     add_folder(cli/${command} USES cli/common)
 endforeach()

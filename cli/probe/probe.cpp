@@ -6,7 +6,7 @@
 #include "cli/probe/probe_suite.hpp"
 #include "cli/probe/probe_target.hpp"
 #include "engine/report/terminal.hpp"
-#include "replay/target/probed_dut.hpp"
+#include "replay/probe/live_run.hpp"
 
 namespace rdmascope::cli {
 namespace {

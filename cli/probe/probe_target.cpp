@@ -7,7 +7,7 @@
 #include "cli/replay/replay_targets.hpp"
 #include "engine/report/terminal.hpp"
 #include "replay/probe/builtin_dut.hpp"
-#include "replay/target/probed_dut.hpp"
+#include "replay/probe/live_run.hpp"
 
 namespace rdmascope::cli {
 namespace {

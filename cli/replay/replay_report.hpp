@@ -3,7 +3,7 @@
 
 #include "cli/replay/replay.hpp"
 #include "replay/plan/plan.hpp"
-#include "replay/planner/remarks.hpp"
+#include "replay/plan/remarks.hpp"
 #include "replay/target/lab/guest.hpp"
 #include "replay/verbs/result.hpp"
 #include "replay/verbs/target.hpp"

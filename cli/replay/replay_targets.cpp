@@ -8,10 +8,10 @@
 #include "engine/report/terminal.hpp"
 #include "replay/os/sockets.hpp"
 #include "replay/player/builtin_link.hpp"
+#include "replay/player/live_play.hpp"
+#include "replay/player/needs.hpp"
+#include "replay/player/raw_play.hpp"
 #include "replay/target/link/macs.hpp"
-#include "replay/target/live_play.hpp"
-#include "replay/target/needs.hpp"
-#include "replay/target/raw_play.hpp"
 
 namespace rdmascope::cli {
 namespace {

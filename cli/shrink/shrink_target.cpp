@@ -5,9 +5,10 @@
 #include "engine/base/errors.hpp"
 #include "engine/report/terminal.hpp"
 #include "replay/player/builtin_link.hpp"
+#include "replay/player/live_play.hpp"
+#include "replay/player/needs.hpp"
 #include "replay/probe/builtin_dut.hpp"
-#include "replay/target/needs.hpp"
-#include "replay/target/probed_dut.hpp"
+#include "replay/probe/live_run.hpp"
 
 namespace rdmascope::cli {
 

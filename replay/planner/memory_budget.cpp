@@ -1,7 +1,7 @@
 #include "replay/planner/memory_budget.hpp"
 
 #include "engine/endpoint/qp/memory.hpp"
-#include "replay/planner/remarks.hpp"
+#include "replay/plan/remarks.hpp"
 
 namespace rdmascope::replay {
 

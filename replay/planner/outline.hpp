@@ -3,7 +3,7 @@
 #pragma once
 
 #include "replay/plan/plan.hpp"
-#include "replay/planner/remarks.hpp"
+#include "replay/plan/remarks.hpp"
 #include "replay/planner/trace.hpp"
 
 namespace rdmascope::replay {

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "replay/plan/plan.hpp"
+#include "replay/plan/remarks.hpp"
 #include "replay/planner/memory_budget.hpp"
-#include "replay/planner/remarks.hpp"
 #include "replay/planner/trace.hpp"
 
 namespace rdmascope::replay {

@@ -5,7 +5,7 @@
 #include <list>
 
 #include "replay/plan/plan.hpp"
-#include "replay/planner/remarks.hpp"
+#include "replay/plan/remarks.hpp"
 #include "replay/planner/trace.hpp"
 
 namespace rdmascope::replay {

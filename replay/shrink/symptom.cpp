@@ -4,36 +4,16 @@
 
 #include "engine/wire/packet.hpp"
 #include "replay/plan/body.hpp"
+#include "replay/target/lab/trouble.hpp"
 
 namespace rdmascope::replay {
 namespace {
 
-/// Drops each `mark` that a run of `letters` follows, together with those.
-std::string without(std::string text, std::string_view mark, std::string_view letters) {
-    for (std::size_t at = 0; (at = text.find(mark, at)) != std::string::npos;) {
-        const std::size_t end = std::min(text.find_first_not_of(letters, at + mark.size()), text.size());
-        if (end == at + mark.size()) {
-            at = end;
-        } else {
-            text.erase(at, end - at);
-        }
-    }
-    return text;
-}
-
 std::string without_psn(const std::string& text) {
-    return without(text, ", PSN ", "+-0123456789");
+    return without_numbers(text, ", PSN ", "+-0123456789");
 }
 
 }  // namespace
-
-std::string steady_headline(std::string headline) {
-    // Newer kernels end a warning with the processor and the task.
-    headline.erase(std::min(headline.find(", CPU#"), headline.size()));
-    for (const std::string_view mark : {" CPU: ", " PID: ", "+0x", "/0x", " 0x", " address: ", " addr "})
-        headline = without(std::move(headline), mark, "0123456789abcdef");
-    return without(std::move(headline), ":", "0123456789");
-}
 
 std::string_view to_string(Symptom::Kind kind) {
     return std::array{"crash", "divergence", "refusal"}.at(raw(kind));

@@ -18,9 +18,6 @@ struct Symptom {
 
 std::string_view to_string(Symptom::Kind kind);
 
-/// A kernel's complaint without the processors, processes, lines and addresses, which change with a boot or a build.
-std::string steady_headline(std::string headline);
-
 /// Whether the peer's first fatal NAK is for a packet that a rule finds an error in.
 bool refuses_a_faulty_packet(const Trace& trace);
 

@@ -1,10 +1,17 @@
 // A real device with its link and its agent, kept for many short runs.
 #pragma once
 
+#include "replay/target/agent/remote_target.hpp"
+#include "replay/target/lab/guest.hpp"
 #include "replay/target/link/macs.hpp"
-#include "replay/target/live_play.hpp"
 
 namespace rdmascope::replay {
+
+struct LivePeer {
+    EthernetPort& port;
+    RemoteTarget* agent = nullptr;
+    Guest* guest = nullptr;
+};
 
 /// How to reach a device outside the lab.
 struct DevicePlace {

@@ -2,7 +2,7 @@
 
 #include "replay/planner/planner.hpp"
 #include "replay/player/builtin_link.hpp"
-#include "replay/target/needs.hpp"
+#include "replay/player/needs.hpp"
 #include "tests/fuzz/sample.hpp"
 #include "tests/fuzz/targets.hpp"
 

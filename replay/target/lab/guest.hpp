@@ -7,6 +7,7 @@
 #include "replay/os/process.hpp"
 #include "replay/os/waiting.hpp"
 #include "replay/target/lab/image.hpp"
+#include "replay/target/lab/trouble.hpp"
 #include "replay/target/link/link.hpp"
 
 namespace rdmascope::replay {
@@ -17,14 +18,6 @@ struct GuestOptions {
     Mac mac{};
     std::uint64_t memory_mib = 512;
     std::optional<int> agent_listener;  ///< replays reach the agent here; without it, through take_agent()
-};
-
-/// An oops, a panic or a warning.
-struct Trouble {
-    std::string headline;
-    bool is_fatal = false;
-    FrameNumber frame = 0;  ///< the last that was sent before it showed
-    std::string console;
 };
 
 class Guest {

@@ -1,4 +1,4 @@
-#include "replay/shrink/symptom.hpp"
+#include "replay/target/lab/trouble.hpp"
 
 #include <gtest/gtest.h>
 

@@ -1,4 +1,4 @@
-#include "replay/target/raw_play.hpp"
+#include "replay/player/raw_play.hpp"
 
 #include "replay/os/waiting.hpp"
 

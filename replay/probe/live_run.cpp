@@ -1,8 +1,7 @@
-#include "replay/target/probed_dut.hpp"
+#include "replay/probe/live_run.hpp"
 
 #include "engine/base/errors.hpp"
 #include "engine/wire/network_headers.hpp"
-#include "replay/shrink/symptom.hpp"
 
 namespace rdmascope::probes {
 namespace {

@@ -1,7 +1,7 @@
-#include "replay/target/needs.hpp"
+#include "replay/player/needs.hpp"
 
 #include "engine/base/errors.hpp"
-#include "replay/planner/remarks.hpp"
+#include "replay/plan/remarks.hpp"
 
 namespace rdmascope::replay {
 namespace {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "replay/player/player.hpp"
+#include "replay/player/sealer.hpp"
 #include "replay/target/link/ethernet_port.hpp"
-#include "replay/target/sealer.hpp"
 
 namespace rdmascope::replay {
 

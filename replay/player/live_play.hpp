@@ -2,17 +2,9 @@
 #pragma once
 
 #include "replay/player/player.hpp"
-#include "replay/target/agent/remote_target.hpp"
-#include "replay/target/lab/guest.hpp"
-#include "replay/target/link/ethernet_port.hpp"
+#include "replay/target/live_dut.hpp"
 
 namespace rdmascope::replay {
-
-struct LivePeer {
-    EthernetPort& port;
-    RemoteTarget* agent = nullptr;
-    Guest* guest = nullptr;
-};
 
 /// The loop ends at a round that does not match. A guest's crash is a divergence; any other failure throws.
 /// An agent's first session must have begun.

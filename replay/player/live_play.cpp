@@ -1,4 +1,4 @@
-#include "replay/target/live_play.hpp"
+#include "replay/player/live_play.hpp"
 
 #include <random>
 

@@ -1,4 +1,4 @@
-#include "replay/target/sealer.hpp"
+#include "replay/player/sealer.hpp"
 
 #include "replay/os/helper_thread.hpp"
 #include "replay/os/waiting.hpp"
