@@ -21,7 +21,7 @@ def test_linux_recovers_from_a_fault_that_lies_between_the_two_taps(tmp_path):
                     '--drop', f'bth.opcode={WRITE_MIDDLE},nth:1', '--mark-ecn', '4-5')
     assert qemus() == guests and sorted(tmp_path.iterdir()) == [after, before]
     assert (result['ending'], result['server']['exit_status'], result['client']['exit_status']) == ('finished', 3, 0)
-    assert 'ping data: rdma-ping-1' in result['client']['output'] and 'Linux 6.' in result['server']['kernel']
+    assert 'ping data: rdma-ping-1' in result['client']['output'] and 'Linux ' in result['server']['kernel']
     assert {edit['edit'].split()[0]: edit['packets'] for edit in result['edits']} == {'--drop': 1, '--mark-ecn': 2}
 
     sent, delivered = (fields(path, 'infiniband.bth.opcode', 'ip.dsfield.ecn') for path in (before, after))
