@@ -46,7 +46,7 @@ struct nlohmann::adl_serializer<std::variant<Cases...>> {
 
     static void from_json(const json& in, std::variant<Cases...>& value) {
         const auto wanted = in.at(0).get<std::size_t>();
-        if (wanted >= sizeof...(Cases)) throw TargetError{"a message of an unknown kind"};
+        if (wanted >= sizeof...(Cases)) throw rdmascope::TargetError{"a message of an unknown kind"};
         std::size_t index = 0;
         ((index++ == wanted ? void(value = in.at(1).get<Cases>()) : void()), ...);
     }
