@@ -57,7 +57,7 @@ function(add_folder folder)
     set_source_files_properties(${sources} PROPERTIES UNITY_GROUP all)
 
     set(stamp ${PROJECT_BINARY_DIR}/includes/${name}.checked)
-    add_custom_command(OUTPUT ${stamp} DEPENDS ${files} COMMENT "" VERBATIM
+    add_custom_command(OUTPUT ${stamp} DEPENDS ${files} COMMENT "Checking the includes of ${folder}" VERBATIM
         COMMAND ${CMAKE_COMMAND} "-DFILES=${files}" "-DALLOWED=${allowed}" -DSTAMP=${stamp}
             -P ${PROJECT_SOURCE_DIR}/cmake/check_includes.cmake)
     target_sources(${compiled_in} PRIVATE ${stamp})
