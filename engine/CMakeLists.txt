@@ -25,6 +25,11 @@ add_folder(engine/analysis/mad USES engine/analysis/flow)
 add_folder(engine/analysis/congestion USES engine/analysis/flow)
 add_folder(engine/analysis/verdict USES engine/analysis/cm engine/analysis/congestion engine/endpoint/qp)
 add_folder(engine/analysis USES engine/analysis/mad engine/analysis/verdict)
+if(RDMASCOPE_UNITY)
+    # A healthy packet passes through some fifty small functions, whose calls cost as much as their work.
+    target_compile_options(engine_analysis_unity PRIVATE
+        "$<$<CXX_COMPILER_ID:GNU>:-finline-limit=2000;--param=inline-unit-growth=100;--param=large-function-growth=1000>")
+endif()
 
 compile_together(engine/index)
 add_folder(engine/index USES engine/analysis)

@@ -13,7 +13,7 @@ void Analyser::add(std::span<const Frame> batch) {
 }
 
 void Analyser::add(const Frame& frame, const std::optional<Packet>& packet) {
-    if (packet) Prefetcher{table_.index(), mirrors_.recent()}.for_packet(*packet);
+    if (packet) Prefetcher{table_.index()}.for_packet(*packet);
     faults_.clear();
     if (packet) find_faults({*packet, frame.number, frame.time}, options_, faults_);
     add(frame, packet, faults_);
@@ -22,7 +22,7 @@ void Analyser::add(const Frame& frame, const std::optional<Packet>& packet) {
 void Analyser::add(const InspectedFrames& inspected) {
     std::span<const Finding> faults = inspected.faults();
     for (std::size_t at = 0; const InspectedFrames::Entry& entry : inspected.entries()) {
-        Prefetcher{table_.index(), mirrors_.recent()}.ahead_of(at, inspected);
+        Prefetcher{table_.index()}.ahead_of(at, inspected);
         add(inspected.frames()[at++], entry.packet, faults.first(entry.fault_count));
         faults = faults.subspan(entry.fault_count);
     }

@@ -3,20 +3,16 @@
 #pragma once
 
 #include "engine/analysis/flow/connection_table.hpp"
-#include "engine/analysis/flow/recent_frames.hpp"
 #include "engine/analysis/packet/inspection.hpp"
 
 namespace rdmascope {
 
 class Prefetcher {
 public:
-    Prefetcher(const FlowIndex& flows, const RecentFrames& recent) : flows_{flows}, recent_{recent} {}
+    explicit Prefetcher(const FlowIndex& flows) : flows_{flows} {}
 
     /// For a packet that comes alone.
-    void for_packet(const Packet& packet) const {
-        fetch(recent_.chain_of(packet), 1);
-        fetch_flow(FlowKey::of(packet).hash());
-    }
+    void for_packet(const Packet& packet) const { fetch_flow(FlowKey::of(packet).hash()); }
 
     /// For the packets after `now`. Each step finds its addresses in what the step before has fetched.
     void ahead_of(std::size_t now, const InspectedFrames& inspected) const {
@@ -28,16 +24,22 @@ public:
         if (const auto& soon = entries[now + 2 * step]; soon.packet) {
             fetch(clip(soon.packet->frame, soon.packet->network_at).data(), 1);
             fetch(clip(soon.packet->frame, soon.packet->payload_at() - 1).data(), 1);
-            fetch(recent_.chain_of(*soon.packet), 1);
             fetch(flows_.slot_of(soon.flow_hash), 1);
         }
         if (const auto& next = entries[now + step]; next.packet && next.flow_hash != entries[now + step - 1].flow_hash)
             fetch_flow(next.flow_hash);
+        if (const auto& next = entries[now + 1]; next.packet && next.flow_hash != entries[now].flow_hash) {
+            if (const Flow* flow = flows_.guess(next.flow_hash)) {
+                const auto latencies = flow->requester.messages().latency().memory();
+                fetch(latencies.data(), std::min<std::size_t>(latencies.size(), 512));
+            }
+        }
     }
 
 private:
     [[gnu::always_inline]] static void fetch(const void* start, std::size_t size) {
         constexpr std::size_t cache_line_size = 64;
+#pragma GCC unroll 16
         for (std::size_t at = 0; at < size; at += cache_line_size)
             __builtin_prefetch(static_cast<const char*>(start) + at);
         asm volatile("");  // else g++ finds no effect in a function that only prefetches, and drops the calls to it
@@ -48,7 +50,6 @@ private:
     }
 
     const FlowIndex& flows_;
-    const RecentFrames& recent_;
 };
 
 }  // namespace rdmascope

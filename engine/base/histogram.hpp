@@ -1,6 +1,7 @@
 // Percentiles of durations, in memory that does not grow with their number.
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "engine/base/time.hpp"
@@ -21,6 +22,9 @@ public:
 
     /// The least duration that this share of all does not exceed, to within 2%.
     Duration percentile(double share) const;
+
+    /// The memory that add() searches.
+    std::span<const std::byte> memory() const { return std::as_bytes(std::span{buckets_}); }
 
 private:
     struct Bucket {

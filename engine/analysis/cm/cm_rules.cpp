@@ -85,7 +85,7 @@ constexpr Rule cm_reject_reason{
         "The capture shows only the address that the REQ went to. If the host has the other GID too, 28 may be right.",
     .consequence = "Initiators retry with another path only on the exact reason.",
     .describe = [](const Finding& f) {
-        const ForeignGid gid = f.gid.value_or(ForeignGid{});
+        const ForeignGid gid = f.gid.value();
         return fmt::format(
             "The {} path of the REQ in frame {} names the GID {}, but the REQ went to {}. The reason is {}; expected "
             "{}.",

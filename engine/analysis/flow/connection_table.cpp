@@ -54,6 +54,7 @@ Flow& ConnectionTable::add_flow(const FlowKey& key, const Segment& segment, Serv
     flow.service = service;
     if (options_.path_mtu) flow.payload_sizes.state(*options_.path_mtu, 0);
     index_.put(flow);
+    latest_ = &flow;
     return flow;
 }
 

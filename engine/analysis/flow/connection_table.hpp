@@ -70,7 +70,7 @@ public:
     ConnectionTable(const AnalysisOptions& options, Sink& sink) : options_{options}, sink_{sink} {}
 
     Flow* find(const FlowKey& key, const Segment& segment) {
-        Flow* flow = index_.find(key);
+        Flow* flow = first_tenant(key);
         if (flow != nullptr && !flow->tenant.has(segment)) flow = find_tenant(flow, segment);
         return flow != nullptr && !flow->is_retired ? flow : nullptr;
     }
@@ -79,7 +79,10 @@ public:
     Flow& add_flow(const FlowKey& key, const Segment& segment, Service service);
 
     /// The flows with this key, of all tenants, as a chain through `other_tenant`.
-    Flow* first_tenant(const FlowKey& key) { return index_.find(key); }
+    Flow* first_tenant(const FlowKey& key) {
+        if (latest_ == nullptr || !(latest_->key == key)) latest_ = index_.find(key);
+        return latest_;
+    }
 
     Connection& add_connection(Service service, const Address& initiator, const Address& other, FrameNumber frame);
     void attach(Flow& flow, Connection& connection, std::size_t sender);
@@ -107,6 +110,7 @@ private:
     std::pmr::deque<Flow> flows_{&memory_};
     std::pmr::deque<Connection> connections_{&memory_};
     FlowIndex index_;
+    Flow* latest_ = nullptr;  ///< that was searched for; the next packet is often of the same flow
 
     // These are asked for with every packet, and a deque has to compute its size.
     std::size_t flow_count_ = 0;

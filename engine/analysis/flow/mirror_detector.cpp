@@ -97,6 +97,10 @@ constexpr Rule rules::mirror_copy{
 MirrorDetector::Judgement MirrorDetector::judge(const Observed& on) {
     const Packet& packet = on.packet;
     if (!packet.has_bth) return {};
+    if (is_new_for_sure(packet)) {
+        recent_.add(on, hop_limit_of(packet));
+        return {};
+    }
     Entry* original = recent_.find(packet, [&](const Entry& it) { return may_be_original(it, on); });
     Odds odds = original != nullptr ? weigh(on, *original) : Odds::sent_again;
     if (Entry* earlier = original != nullptr && odds < Odds::copy ? find_at_usual_lag(on) : nullptr) {
@@ -117,6 +121,22 @@ MirrorDetector::Judgement MirrorDetector::judge(const Observed& on) {
         usual_lag_ = lag >= tap_jitter ? std::optional{lag} : std::nullopt;
     }
     return {original->frame, true};
+}
+
+/// No earlier frame can have the bytes of a packet that takes its sequence further.
+bool MirrorDetector::is_new_for_sure(const Packet& packet) {
+    if (has_seen_copies_ || !packet.opcode.is_connected() || packet.icrc == IcrcStatus::bad) return false;
+    const Flow* flow = table_.first_tenant(FlowKey::of(packet));
+    if (flow == nullptr) return true;
+    const Flow* requester = packet.opcode.is_response() ? flow->peer : flow;
+    if (requester == nullptr || flow->other_tenant != nullptr || flow->is_retired ||
+        flow->service != packet.opcode.service)
+        return false;
+    const Scoreboard& board = requester->board();
+    const RelativePsn psn = board.psns().unwrap(packet.psn);
+    if (requester == flow) return psn >= board.psns().end() && board.psns().is_started();
+    return psn < board.psns().end() && !board.is_acknowledged(psn) && packet.headers_fit() &&
+           answer_of(packet.syndrome()) == Answer::ack;
 }
 
 bool MirrorDetector::may_copy_forgotten_frame(const Observed& on) {

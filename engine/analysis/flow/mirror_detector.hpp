@@ -27,7 +27,6 @@ public:
     };
 
     Judgement judge(const Observed& on);
-    const RecentFrames& recent() const { return recent_; }
     bool has_seen_copies() const { return has_seen_copies_; }
 
 private:
@@ -40,6 +39,7 @@ private:
         std::optional<Duration> timeout;  ///< the shorter of those in the latest REQ, either way
     };
 
+    bool is_new_for_sure(const Packet& packet);
     bool may_copy_forgotten_frame(const Observed& on);
     Odds weigh(const Observed& on, const Entry& original);
     Odds weigh_cm(const Observed& on, const Entry& original);

@@ -1,13 +1,15 @@
 // Remembers the latest packets, to recognise one that a mirror delivers twice.
 #pragma once
 
+#include <utility>
 #include <vector>
 
 #include "engine/analysis/events/limits.hpp"
 
 namespace rdmascope {
 
-/// A ring of the packets in their order. Those with like fingerprints are chained, the newest first.
+/// A ring of the packets in their order. Those with like fingerprints are chained, the newest first. Few packets of a
+/// healthy capture are searched for, so the chains are brought up to date only then.
 class RecentFrames {
 public:
     struct Entry : Moment {
@@ -24,7 +26,8 @@ public:
     Entry* find(const Packet& packet, Test suits) {
         // A sender may repeat the same bytes without end, and only the latest few can be the original.
         constexpr int max_steps = 16;
-        std::uint32_t number = *chain_of(packet);
+        chain_new_entries();
+        std::uint32_t number = chains_[index_of(packet.fingerprint)];
         for (int step = 0; step < max_steps && number != 0 && added_ - number < ring_.size(); ++step) {
             Entry& entry = ring_[(number - 1) % capacity];
             if (entry.fingerprint == packet.fingerprint && suits(entry)) return &entry;
@@ -34,17 +37,13 @@ public:
     }
 
     void add(const Observed& on, std::uint8_t hop_limit) {
-        std::uint32_t& chain = chains_[index_of(on.packet)];
-        const Entry entry{{on.frame, on.time}, on.packet.fingerprint, on.packet.segment, chain, hop_limit};
-        (is_full() ? ring_[added_ % capacity] : ring_.emplace_back()) = entry;
-        chain = ++added_;
+        Entry& entry = is_full() ? ring_[added_ % capacity] : ring_.emplace_back();
+        entry = {{on.frame, on.time}, on.packet.fingerprint, on.packet.segment, 0, hop_limit};
+        ++added_;
     }
 
     bool is_full() const { return ring_.size() == capacity; }
     Time oldest_time() const { return ring_[is_full() ? added_ % capacity : 0].time; }
-
-    /// What find() and add() read first.
-    const std::uint32_t* chain_of(const Packet& packet) const { return &chains_[index_of(packet)]; }
 
 private:
     static constexpr std::size_t capacity = limits::recent_frames.max;
@@ -52,13 +51,25 @@ private:
     /// With this many chains, most packets find theirs empty or too old, and read no entry.
     static constexpr unsigned chain_bits = 18;
 
-    static std::size_t index_of(const Packet& packet) {
-        return packet.fingerprint * 0x9E3779B97F4A7C15 >> (64 - chain_bits);
+    static std::size_t index_of(std::uint64_t fingerprint) {
+        return fingerprint * 0x9E3779B97F4A7C15 >> (64 - chain_bits);
+    }
+
+    void chain_new_entries() {
+        chains_.resize(std::size_t{1} << chain_bits);
+        if (added_ - chained_ > ring_.size()) chained_ = added_ - static_cast<std::uint32_t>(ring_.size());
+        while (chained_ != added_) {
+            Entry& entry = ring_[chained_++ % capacity];
+            entry.older = std::exchange(chains_[index_of(entry.fingerprint)], chained_);
+        }
     }
 
     std::vector<Entry> ring_;
-    std::vector<std::uint32_t> chains_ = std::vector<std::uint32_t>(std::size_t{1} << chain_bits);
-    std::uint32_t added_ = 0;  ///< entries are numbered from 1, and the number may wrap
+    std::vector<std::uint32_t> chains_;
+
+    // Entries are numbered from 1, and the number may wrap.
+    std::uint32_t added_ = 0;
+    std::uint32_t chained_ = 0;
 };
 
 }  // namespace rdmascope

@@ -178,8 +178,7 @@ void RmppTransfer::check_length(const Observed& on, View<Rmpp> rmpp, std::vector
     const bool is_last = rmpp[Rmpp::last];
     const std::uint64_t carried =
         std::uint64_t{segment - 1} * rmpp_payload_size + (is_last ? length : rmpp_payload_size);
-    const std::uint32_t least =
-        rmpp_class_header_size(peek(rmpp.bytes(), MadHeader::management_class).value_or(MadClass{}));
+    const std::uint32_t least = rmpp_class_header_size(peek(rmpp.bytes(), MadHeader::management_class).value());
     FindingDetails fault = about(on, rmpp, Rmpp::length_or_window, is_last ? "" : " and more follow");
 
     if (segment == 1 && !is_last && length != 0 && total_ == 0) {

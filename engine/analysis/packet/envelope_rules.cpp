@@ -20,8 +20,7 @@ constexpr Rule icrc_mismatch{
     .consequence = dropped_silently,
     .describe =
         [](const Finding& f) {
-            return fill("The ICRC is {seen:#010x}; expected {expected:#010x}. ", f) +
-                   describe(f.icrc.value_or(IcrcDiagnosis{}));
+            return fill("The ICRC is {seen:#010x}; expected {expected:#010x}. ", f) + describe(f.icrc.value());
         },
     .follows_evidence = true};
 

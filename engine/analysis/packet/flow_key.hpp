@@ -28,7 +28,11 @@ struct FlowKey {
         return static_cast<std::uint32_t>((route_hash(source, destination) + qps) * 0x9E3779B97F4A7C15 >> 32);
     }
 
-    bool operator==(const FlowKey&) const = default;
+    /// The QPN differs most often, so it comes first.
+    bool operator==(const FlowKey& other) const {
+        return dest_qp == other.dest_qp && source == other.source && destination == other.destination &&
+               source_qp == other.source_qp && is_cnps == other.is_cnps;
+    }
 };
 
 }  // namespace rdmascope

@@ -186,7 +186,7 @@ bool suspect_mtu_before_tap(Diagnosis& diagnosis, const ConnectionSummary& summa
 }
 
 Diagnosis diagnose_rejected(const ConnectionSummary& summary) {
-    const CmProgress cm = summary.cm.value_or(CmProgress{});
+    const CmProgress& cm = summary.cm.value();
     std::string why = "a reason that the capture cut off";
     Diagnosis diagnosis{.frame = cm.rejection,
                         .application = "With rdma_cm the application sees RDMA_CM_EVENT_REJECTED."};
