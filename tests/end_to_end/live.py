@@ -15,7 +15,8 @@ from support import PROGRAM, ROOT, run, tool
 
 WHOLE_LAB = 'WHOLE_LAB' in os.environ
 KERNELS = ['6.1', '6.12'] if WHOLE_LAB else ['6.1']
-needs_whole_lab = pytest.mark.skipif(not WHOLE_LAB, reason='it downloads another kernel; tests/run --lab runs it')
+needs_whole_lab = pytest.mark.skipif(not WHOLE_LAB, reason='it is slow or needs another kernel; see tests/run --lab')
+EACH_KERNEL = ['6.1', pytest.param('6.12', marks=needs_whole_lab)]
 LONGEST_LIFE = 1500
 
 

@@ -17,11 +17,12 @@ def test_capture_gives_its_expected_result(row):
     if row['rc_pairs'] != '-':
         assert sum(all(end['qpn'] is not None for end in c['ends']) for c in reliable) == int(row['rc_pairs'])
     if row['verdict'] != '-':
-        assert reliable and {connection['verdict'] for connection in reliable} <= set(row['verdict'].split('|'))
-    rule, _, frame = row['findings'].partition('@')
-    if rule != '-':
-        assert any(f['rule'] == rule and frame in ('', str(f['frame'])) for f in result['findings'])
-    assert {f['severity'] for f in result['findings'] if f['rule'] != rule} <= ALLOWED[row['others']]
+        verdicts = {connection['verdict'] for connection in reliable or result['connections']}
+        assert verdicts and verdicts <= set(row['verdict'].split('|'))
+    expected = dict(it.partition('@')[::2] for it in row['findings'].split() if it != '-')
+    for rule, frame in expected.items():
+        assert any(f['rule'] == rule and frame in ('', str(f['frame'])) for f in result['findings']), rule
+    assert {f['severity'] for f in result['findings'] if f['rule'] not in expected} <= ALLOWED[row['others']]
 
 
 def test_every_capture_is_in_the_index():

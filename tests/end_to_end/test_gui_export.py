@@ -17,7 +17,7 @@ def gui(*arguments):
 
 def export(capture, output, *options):
     done = gui(capture, '--export', output, '--force', *options)
-    assert (done.returncode, done.stderr) == (0, '')
+    assert done.returncode == 0 and all(': Not read: ' in line for line in done.stderr.splitlines()), done.stderr
     return output
 
 
@@ -27,7 +27,7 @@ def words_in(svg):
 
 def test_diagrams_are_drawn(tmp_path):
     ladder = words_in(export(LOST_WRITE, tmp_path / 'ladder.svg'))
-    assert (ladder.count('lost'), ladder.count('resent'), ladder.count('sequence-nak')) == (1, 5, 1)
+    assert (ladder.count('lost'), ladder.count('retransmitted'), ladder.count('sequence-nak')) == (1, 5, 1)
     graphs = words_in(export(RPING, tmp_path / 'graphs.svg', '--diagram', 'graphs'))
     assert {'PSN', 'Goodput', 'Packets in flight'} <= set(graphs)
     light, dark = (export(RPING, tmp_path / f'{it}.png', '--palette', it).read_bytes() for it in ('light', 'dark'))

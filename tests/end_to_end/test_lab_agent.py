@@ -4,7 +4,7 @@ import struct
 
 import pytest
 
-from live import KERNELS, guest_with_agent, wire
+from live import EACH_KERNEL, KERNELS, guest_with_agent, wire
 from support import (CAPTURES, LOST_WRITE, OWN, PUBLIC, RPING, SHARED, fields, needs_shared, read_pcap, refusal, report,
                      resealed, roce, run, tool, write_pcap)
 
@@ -26,7 +26,7 @@ class Rxe:
         return [(result['outcome'], result['divergences']) for result in (first, second)]
 
 
-@pytest.fixture(scope='module', params=KERNELS)
+@pytest.fixture(scope='module', params=EACH_KERNEL)
 def rxe(request):
     with wire('socket') as link, guest_with_agent(link, request.param, '192.0.2.1,2001:db8::1') as options:
         yield Rxe(request.param, options)

@@ -1,7 +1,7 @@
 """Unmodified programs of rdma-core on real Linux rxe, against a replay and against `serve`."""
 import pytest
 
-from live import KERNELS, WHOLE_LAB, Background, server, wire
+from live import EACH_KERNEL, KERNELS, WHOLE_LAB, Background, server, wire
 from support import CAPTURES, RPING, rdmascope, report, run
 
 RUNS = 20 if WHOLE_LAB else 1
@@ -52,7 +52,7 @@ MAKE_HOLE = '''ip address del 192.0.2.2/32 dev eth0; ip address add 192.0.2.77/3
                grep c000:0202 /sys/class/infiniband/rxe0/ports/1/gids/2 &&'''
 
 
-@pytest.mark.parametrize('kernel', KERNELS)
+@pytest.mark.parametrize('kernel', EACH_KERNEL)
 @pytest.mark.parametrize('kind, ours, theirs, first', [('socket', '192.0.2.1', '192.0.2.2', MAKE_HOLE),
                                                        ('iface', '2001:db8::1', '2001:db8::2', '')],
                          ids=['socket-ipv4', 'iface-ipv6'])
@@ -64,7 +64,7 @@ def test_rdma_client_and_udaddy_are_served(kernel, kind, ours, theirs, first, tm
     assert {it['severity'] for it in report('check', tmp_path / 'live.pcap')['findings']} <= {'note', 'warning'}
 
 
-@pytest.mark.parametrize('kernel', KERNELS)
+@pytest.mark.parametrize('kernel', EACH_KERNEL)
 def test_ucmatose_is_served_and_another_port_is_rejected(kernel):
     options = '--port', 7471, '--sink', '--send', 10, '--send-size', 100, '--disconnect-after', 10
     with wire('socket') as link, server(link, *options) as serving:

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from live import WHOLE_LAB, Background, qemus
+from live import Background, needs_whole_lab, qemus
 from support import CAPTURES, OWN, PROGRAM, fields, read_pcap, refusal, report, run
 
 IDLE = ['--server', 'true', '--client', 'true']
@@ -68,31 +68,38 @@ def test_a_recording_is_held_to_its_row():
 
     assert departures('fault-bit-flip', 'fault-bit-flip') == (0, '')
     assert departures('fault-bit-flip', 'rping-ipv4') == (
-        1, 'the verdict is healthy, not recovered; no finding icrc-mismatch')
+        1, 'the verdict is healthy, not recovered; no finding icrc-mismatch; no finding sequence-nak')
     assert 'error icrc-mismatch at frame 27' in departures('fault-ack-lost', 'fault-bit-flip')[1]
 
 
-if WHOLE_LAB:
-    # FLUSH takes a newer rdma-core than Debian's; see captures/README.md.
-    @pytest.mark.parametrize('name', [it for it in RECORDED if it != 'flush' or 'CMAKE_PREFIX_PATH' in os.environ])
-    def test_a_recipe_makes_its_capture_again(name, tmp_path):
-        done = subprocess.run([CAPTURES / 'record', '--into', tmp_path, name], capture_output=True, text=True,
-                              timeout=600)
-        assert done.returncode == 0 and done.stdout.startswith(f'ok      {name}'), done.stdout + done.stderr
+@needs_whole_lab
+@pytest.mark.parametrize('name', RECORDED)
+def test_a_recipe_makes_its_capture_again(name, tmp_path):
+    if name == 'flush' and 'CMAKE_PREFIX_PATH' not in os.environ:
+        pytest.skip("FLUSH takes a newer rdma-core than Debian 12's; see captures/README.md")
+    done = subprocess.run([CAPTURES / 'record', '--into', tmp_path, name], capture_output=True, text=True,
+                          timeout=600)
+    assert done.returncode == 0 and done.stdout.startswith(f'ok      {name}'), done.stdout + done.stderr
 
-    def test_ctrl_c_keeps_what_has_crossed_and_stops_the_guests(tmp_path):
-        guests, capture = qemus(), tmp_path / 'out.pcap'
-        with Background(PROGRAM, 'record', capture, '--server', 'rping -s',
-                        '--client', 'rping -c -v -a 192.0.2.1') as recording:
-            recording.line_with('client | ping data: rdma-ping-3')
-            assert recording.stop(signal.SIGINT) == 2 and recording.lines[-1] == 'rdmascope: interrupted'
-        assert qemus() == guests and list(tmp_path.iterdir()) == [capture] and len(read_pcap(capture)) > 30
 
-    def test_a_client_that_never_ends_runs_out_of_time(tmp_path):
-        result = report('record', tmp_path / 'out.pcap', '--server', 'true', '--client', 'sleep 999', '--duration', 2)
-        assert (result['ending'], result['client']['exit_status']) == ('out-of-time', None)
+@needs_whole_lab
+def test_ctrl_c_keeps_what_has_crossed_and_stops_the_guests(tmp_path):
+    guests, capture = qemus(), tmp_path / 'out.pcap'
+    with Background(PROGRAM, 'record', capture, '--server', 'rping -s',
+                    '--client', 'rping -c -v -a 192.0.2.1') as recording:
+        recording.line_with('client | ping data: rdma-ping-3')
+        assert recording.stop(signal.SIGINT) == 2 and recording.lines[-1] == 'rdmascope: interrupted'
+    assert qemus() == guests and list(tmp_path.iterdir()) == [capture] and len(read_pcap(capture)) > 30
 
-    def test_a_panic_ends_the_recording(tmp_path):
-        result = report('record', tmp_path / 'out.pcap', '--server', 'true', '--client', 'echo c >/proc/sysrq-trigger')
-        assert result['ending'] == 'crashed' and result['server']['kernel_report'] is None
-        assert 'sysrq triggered crash' in result['client']['kernel_report']['headline']
+
+@needs_whole_lab
+def test_a_client_that_never_ends_runs_out_of_time(tmp_path):
+    result = report('record', tmp_path / 'out.pcap', '--server', 'true', '--client', 'sleep 999', '--duration', 2)
+    assert (result['ending'], result['client']['exit_status']) == ('out-of-time', None)
+
+
+@needs_whole_lab
+def test_a_panic_ends_the_recording(tmp_path):
+    result = report('record', tmp_path / 'out.pcap', '--server', 'true', '--client', 'echo c >/proc/sysrq-trigger')
+    assert result['ending'] == 'crashed' and result['server']['kernel_report'] is None
+    assert 'sysrq triggered crash' in result['client']['kernel_report']['headline']

@@ -29,7 +29,8 @@ def test_a_frame_that_is_nested_too_deeply_is_reported(tmp_path):
 
 
 def test_choosing_a_connection_does_not_hide_a_limit(tmp_path):
-    capture = write_pcap(tmp_path / 'one-way', [(psn, roce(1, 2, SEND_ONLY, 0x11, psn)) for psn in range(8200)])
+    request = roce(1, 2, SEND_ONLY, 0x11, 0)
+    capture = write_pcap(tmp_path / 'deep', [(0, request), (1, tagged(request, 31))])
     for options, rules in ([], ['limit-reached']), (['--ignore', 'limit-reached'], []):
         assert [it['rule'] for it in report('check', capture, '--connection', 0, *options)['findings']] == rules
 
