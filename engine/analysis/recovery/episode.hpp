@@ -65,8 +65,8 @@ struct RecoveryEpisode : LossEvidence {
     /// The packets that were retransmitted since its retry began.
     struct Retransmitted {
         std::uint32_t packets = 0;
-        std::uint32_t retries = 0;  ///< more than 1 if the requester has gone back again
-        std::uint32_t in_first_retry = 0;
+        std::uint32_t retries = 0;         ///< more than 1 if the requester has gone back again
+        std::uint32_t in_first_retry = 0;  ///< and before any further NAK
         RelativePsn latest = 0;
         RelativePsn highest = INT64_MIN;
     };

@@ -225,6 +225,8 @@ std::optional<RecoveryStyle> style_of(const RecoveryEpisode& episode) {
     if (episode.trigger != Trigger::sequence_nak || episode.state != State::retried ||
         episode.cause == Cause::reordered || episode.highest_request <= episode.psn)
         return std::nullopt;
+    // If the NAK was lost, the timer has made the retry, and even a selective requester then goes back N.
+    if (episode.retry.time - episode.at.time >= shortest_usual_timeout + episode.round_trip) return std::nullopt;
     const bool went_to_the_end = episode.retransmitted.highest >= episode.highest_request;
     if (went_to_the_end != (episode.retransmitted.in_first_retry > 1)) return std::nullopt;
     return went_to_the_end ? RecoveryStyle::go_back_n : RecoveryStyle::selective_repeat;

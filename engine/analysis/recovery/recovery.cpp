@@ -162,7 +162,8 @@ void Recovery::count_retransmission(const Request& request, Kind kind) {
         if (episode.state != EpisodeState::retried || !is_its_own) continue;
         RecoveryEpisode::Retransmitted& retransmitted = episode.retransmitted;
         if (retransmitted.packets++ == 0 || request.psn <= retransmitted.latest) ++retransmitted.retries;
-        const bool is_first_retry = episode.retry.frame == retransmissions_.latest_retry().began.frame;
+        const bool is_first_retry =
+            episode.retry.frame == retransmissions_.latest_retry().began.frame && latest_nak_ < episode.retry.frame;
         if (is_first_retry && (kind == Kind::continues_retry || retransmitted.packets == 1))
             ++retransmitted.in_first_retry;
         retransmitted.latest = request.psn;

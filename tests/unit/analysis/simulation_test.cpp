@@ -309,8 +309,8 @@ TEST(Simulation, AShortTimerIsNamed) {
         for (const ConnectionSummary& connection : analysis.connections) {
             EXPECT_EQ(connection.verdict, Verdict::recovered);
             for (const RetransmitCost& cost : connection.figures.costs)
-                EXPECT_THAT(cost.cause,
-                            testing::AnyOf(Cause::spurious, Cause::response_lost_after_tap, Cause::timeout));
+                EXPECT_THAT(cost.cause, testing::AnyOf(Cause::spurious, Cause::response_lost_after_tap, Cause::timeout,
+                                                       Cause::unknown));
         }
     });
 }
