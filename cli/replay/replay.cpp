@@ -5,7 +5,6 @@
 #include "cli/common/outputs.hpp"
 #include "cli/replay/replay_targets.hpp"
 #include "engine/base/errors.hpp"
-#include "engine/capture/mapped_file.hpp"
 #include "replay/planner/planner.hpp"
 
 namespace rdmascope::cli {
@@ -74,22 +73,12 @@ ReplayReport outline_file(const ReplayArguments& arguments, const Destination& t
     return report;
 }
 
-void require_intact(const MappedFile* file, const ReplayArguments& arguments) {
-    if (file != nullptr && !file->is_intact())
-        throw SystemError{display_name(arguments.input) + " has changed or failed to read during the replay"};
-}
-
-/// The plan holds all that it needs, so the trace ends here. For the built-in endpoint its packets stay in the file, if
-/// that can be mapped. A real peer must not be sent what a changed file holds.
-ReplayReport plan_from_file(const ReplayArguments& arguments, const Destination& to,
-                            std::shared_ptr<const MappedFile>& file) {
+/// The plan holds a copy of every packet that it needs, so a later change to the file cannot affect the replay.
+ReplayReport plan_from_file(const ReplayArguments& arguments, const Destination& to) {
     const auto reader = open_capture(arguments.input);
-    if (!to.kernel && !to.link) file = reader->map();
-    replay::TraceRecorder recorder{arguments.as, arguments.with,
-                                   file ? std::shared_ptr<const Bytes>{file, &file->bytes()} : nullptr};
+    replay::TraceRecorder recorder{arguments.as, arguments.with};
     Analyser analyser{arguments.analysis, recorder};
     analyse_input(arguments, *reader, analyser);
-    require_intact(file.get(), arguments);
     replay::Trace trace = std::move(recorder).take(analyser);
     if (!arguments.connections.empty()) replay::keep_connections(trace, arguments.connections);
 
@@ -109,16 +98,12 @@ bool went_well(const ReplayReport& report) {
     return !report.result || (report.result->outcome == replay::Outcome::matched && !has_failed && !report.trouble);
 }
 
-Exit plan_and_play(const ReplayArguments& arguments, std::shared_ptr<const MappedFile>& file) {
+Exit plan_and_play(const ReplayArguments& arguments) {
     const Destination to = parse_destination(arguments.target);
     check_arguments(arguments, to);
     std::optional<replay::Outline> outline;
     if (is_sent_from_its_file(arguments, to)) outline.emplace(arguments.as, arguments.with);
-    // Never destroyed: the program ends after this, and freeing each step would only delay that. The pointer tells a
-    // leak checker so.
-    [[gnu::used]] static ReplayReport* kept = nullptr;
-    kept = new ReplayReport{outline ? outline_file(arguments, to, *outline) : plan_from_file(arguments, to, file)};
-    ReplayReport& report = *kept;
+    ReplayReport report = outline ? outline_file(arguments, to, *outline) : plan_from_file(arguments, to);
 
     replay::catch_interrupts();
     Recording recording{arguments.record, to.kernel || to.link ? Remains::whole_frames : Remains::nothing};
@@ -127,14 +112,11 @@ Exit plan_and_play(const ReplayArguments& arguments, std::shared_ptr<const Mappe
         play(report, to, {arguments, recording.tap(), injector, outline ? &*outline : nullptr});
         complain_of_unused(injector);
     }
-    require_intact(file.get(), arguments);
     if (arguments.format == Format::json) {
         print_json(report);
     } else {
         print_text(report, arguments.all);
     }
-    // A listing of the steps reads the file too.
-    require_intact(file.get(), arguments);
     recording.finish();
     return went_well(report) ? Exit::clean : Exit::found;
 }
@@ -142,17 +124,12 @@ Exit plan_and_play(const ReplayArguments& arguments, std::shared_ptr<const Mappe
 }  // namespace
 
 Exit replay_capture(const ReplayArguments& arguments) {
-    std::shared_ptr<const MappedFile> file;
     try {
-        return plan_and_play(arguments, file);
+        return plan_and_play(arguments);
     } catch (const std::bad_alloc&) {
-        require_intact(file.get(), arguments);
         throw SystemError{
             "out of memory: a replay holds the two hosts' packets, and the memory that they write; replay a part of "
             "the capture"};
-    } catch (const std::exception&) {
-        require_intact(file.get(), arguments);
-        throw;
     }
 }
 

@@ -1,11 +1,9 @@
-// Reads a plain file in large blocks, and leaves the frames where they land. For frames that are not kept, mapping the
-// file is hardly faster.
+// Reads a plain file in large blocks, and leaves the frames where they land. Mapping the file is hardly faster.
 
 #include "engine/capture/backends.hpp"
 
 #include <sys/stat.h>
 
-#include "engine/capture/mapped_file.hpp"
 #include "engine/capture/plain_records.hpp"
 
 namespace rdmascope {
@@ -42,11 +40,6 @@ public:
     void read_block(FrameBlock& block) override {
         if (waiting_.empty()) read_plain(block);
         if (!waiting_.empty() || block.frames.empty()) CaptureReader::read_block(block);
-    }
-
-    std::shared_ptr<const MappedFile> map() override {
-        if (!mapping_ && state_ == State::plain) mapping_ = MappedFile::of(file_.get());
-        return mapping_;
     }
 
     std::optional<StoredFrame> revisit(std::int64_t file_offset) override { return library_->revisit(file_offset); }
@@ -87,8 +80,6 @@ private:
 
     /// The next block. Nothing if it cannot be read.
     std::optional<Bytes> fetch(ByteVector& room) const {
-        const auto offset = static_cast<std::size_t>(offset_);
-        if (const auto mapped = mapping_ ? mapping_->read(offset, FrameBlock::usual_size) : std::nullopt) return mapped;
         room.resize(FrameBlock::usual_size);
         const ssize_t size = pread(file_.get(), room.data(), room.size(), offset_);
         return size >= 0 ? std::optional{clip(room, 0, static_cast<std::size_t>(size))} : std::nullopt;
@@ -157,7 +148,6 @@ private:
     State state_;
     off_t first_size_;
     ByteVector first_bytes_;
-    std::shared_ptr<MappedFile> mapping_;
     PlainRecords records_;
     off_t offset_ = 0;
     FrameNumber frames_read_ = 0;

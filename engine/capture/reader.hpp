@@ -10,15 +10,13 @@
 
 namespace rdmascope {
 
-class MappedFile;
-
 /// Its text names the file and the cause, for the user.
 class CaptureError : public InputError {
 public:
     using InputError::InputError;
 };
 
-/// Why reading stopped before the end. The frames before it are sound.
+/// Why reading stopped before the end. The frames before it are valid.
 struct ReadProblem {
     bool ends_mid_record = false;
     std::string cause;
@@ -56,9 +54,6 @@ public:
 
     /// The same for a caller that keeps them beyond the next call.
     virtual void read_block(FrameBlock& block);
-
-    /// From now on most frames lie in this mapping, and last as long as it does. Null if it is no plain file.
-    virtual std::shared_ptr<const MappedFile> map() { return nullptr; }
 
     /// For a reader that was opened with revisits, and has reached its end. Nothing if the file has no frame there.
     virtual std::optional<StoredFrame> revisit(std::int64_t file_offset) = 0;

@@ -12,12 +12,9 @@ std::uint16_t length_field(std::size_t length, std::int32_t error) {
 /// Appends headers in wire order. `rest` is always the length behind the header, through the ICRC.
 class FrameBuilder {
 public:
-    FrameBuilder(const Envelope& envelope, const EnvelopeFaults& faults, ByteVector room)
-        : envelope_{envelope}, faults_{faults}, frame_{std::move(room)} {
-        frame_.clear();
-    }
+    FrameBuilder(const Envelope& envelope, const EnvelopeFaults& faults) : envelope_{envelope}, faults_{faults} {}
 
-    ByteVector around(SplitTransport transport) && {
+    ByteVector around(Bytes transport) && {
         constexpr std::size_t usual_overhead = Ethernet::size + Ipv6::size + Udp::size + icrc_size;
         const std::size_t rest = transport.size() + icrc_size;
         frame_.reserve(transport.size() + usual_overhead);
@@ -38,8 +35,7 @@ public:
         }
         if (layout.is_roce_v2()) add_udp(rest);
         layout.bth_at = frame_.size();
-        append(frame_, transport.head);
-        append(frame_, transport.tail);
+        append(frame_, transport);
 
         const bool has_bth = transport.size() >= Bth::size;
         add_crc(icrc_size, (has_bth ? icrc_of(frame_, layout, frame_.size()) : 0) ^ faults_.icrc);
@@ -138,9 +134,8 @@ private:
 
 }  // namespace
 
-[[gnu::flatten]] ByteVector build_split_frame(const Envelope& envelope, SplitTransport transport,
-                                              const EnvelopeFaults& faults, ByteVector room) {
-    return FrameBuilder{envelope, faults, std::move(room)}.around(transport);
+ByteVector build_frame(const Envelope& envelope, Bytes transport, const EnvelopeFaults& faults) {
+    return FrameBuilder{envelope, faults}.around(transport);
 }
 
 }  // namespace rdmascope

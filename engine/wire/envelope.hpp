@@ -60,20 +60,7 @@ constexpr LinkType link_type_of(Framing framing) {
     return Layout{framing}.is_infiniband() ? LinkType::infiniband : LinkType::ethernet;
 }
 
-/// The bytes from the BTH through the padding, in two parts, so that editing the headers takes no copy of the payload.
-struct SplitTransport {
-    Bytes head;
-    Bytes tail;
-
-    std::size_t size() const { return head.size() + tail.size(); }
-};
-
-/// A whole frame around `transport`. It takes over the memory of `room`.
-ByteVector build_split_frame(const Envelope& envelope, SplitTransport transport, const EnvelopeFaults& faults,
-                             ByteVector room = {});
-
-inline ByteVector build_frame(const Envelope& envelope, Bytes transport, const EnvelopeFaults& faults = {}) {
-    return build_split_frame(envelope, {transport}, faults);
-}
+/// A whole frame around `transport`, which is the bytes from the BTH through the padding.
+ByteVector build_frame(const Envelope& envelope, Bytes transport, const EnvelopeFaults& faults = {});
 
 }  // namespace rdmascope

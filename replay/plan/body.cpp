@@ -18,31 +18,23 @@ std::string describe(View<MadHeader> mad, std::optional<View<Rmpp>> rmpp) {
     return rmpp ? fmt::format("{}, segment {}", text, (*rmpp)[Rmpp::segment]) : text;
 }
 
-Body body_that_owns(ByteVector bytes) {
-    const Headers headers = read_headers(bytes);
-    const auto both = std::make_shared<const std::pair<Headers, ByteVector>>(headers, std::move(bytes));
-    return Body{{both, &both->first}, both->second};
-}
-
 }  // namespace
 
-Body::Body(ByteVector bytes) : Body{body_that_owns(std::move(bytes))} {}
+Body::Body(ByteVector bytes) : content_{std::make_shared<Content>(Content{read_headers(bytes), std::move(bytes)})} {}
 
-Body::Body(std::shared_ptr<const Headers> headers, Bytes bytes)
-    : headers_{std::move(headers)},
-      data_{bytes.data()},
-      size_{static_cast<std::uint32_t>(bytes.size())},
-      opcode_{headers_->opcode},
-      pad_count_{peek(bytes, Bth::pad_count).value_or(0)},
-      is_for_general_services_{opcode().service == Service::ud && headers_->dest_qp == general_services_qp} {}
+Bytes Body::payload() const {
+    const Bytes padded = clip(bytes(), opcode().payload_offset);
+    const std::size_t pad_count = peek(bytes(), Bth::pad_count).value_or(0);
+    return padded.first(padded.size() - std::min(padded.size(), pad_count));
+}
 
-std::optional<CmMessage> Body::read_cm() const {
-    const auto message = CmMessage::in(payload());
+std::optional<CmMessage> Body::cm() const {
+    const auto message = is_for_qp1() ? CmMessage::in(payload()) : std::nullopt;
     return message && message->is_whole() ? message : std::nullopt;
 }
 
-std::optional<View<MadHeader>> Body::read_mad() const {
-    if (payload().size() != mad_size) return std::nullopt;
+std::optional<View<MadHeader>> Body::mad() const {
+    if (!is_for_qp1() || payload().size() != mad_size) return std::nullopt;
     const View<MadHeader> header = header_of(payload());
     return header[MadHeader::management_class] != MadClass::communication ? std::optional{header} : std::nullopt;
 }

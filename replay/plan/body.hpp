@@ -7,53 +7,37 @@
 
 namespace rdmascope::replay {
 
-/// Counted from the first PSN of its direction. It does not wrap.
-using RelativePsn = std::int64_t;
-
-/// A packet without its envelope: the bytes from the BTH through the padding, however malformed.
-/// It never changes, so its copies share them.
+/// A packet without its envelope: the bytes from the BTH through the padding. It may be malformed.
+/// A body never changes, so its copies share the bytes.
 class Body {
 public:
     Body() : Body{ByteVector{}} {}
     explicit Body(ByteVector bytes);
 
-    /// The headers are those of the bytes, and their owner owns both.
-    Body(std::shared_ptr<const Headers> headers, Bytes bytes);
+    Bytes bytes() const { return content_->bytes; }
+    const Headers& headers() const { return content_->headers; }
+    const OpcodeInfo& opcode() const { return info(headers().opcode); }
+    bool has_bth() const { return bytes().size() >= Bth::size; }
+    Bytes payload() const;
 
-    /// Neither it nor a copy may outlive the two.
-    static Body borrowing(const Headers& headers, Bytes bytes) { return {{std::shared_ptr<void>{}, &headers}, bytes}; }
+    /// For a response: whether it is an ACK, or which kind of NAK.
+    Answer answer() const { return answer_of(headers().syndrome); }
 
-    Bytes bytes() const { return {data_, size_}; }
-    const Headers& headers() const { return *headers_; }
-    const OpcodeInfo& opcode() const { return info(opcode_); }
-    bool has_bth() const { return size_ >= Bth::size; }
+    /// The CM message, if the packet holds a whole one.
+    std::optional<CmMessage> cm() const;
 
-    Bytes payload() const {
-        const Bytes padded = clip(bytes(), opcode().payload_offset);
-        return padded.first(padded.size() - std::min<std::size_t>(padded.size(), pad_count_));
-    }
-
-    /// For a response.
-    Answer answer() const { return answer_of(headers_->syndrome); }
-
-    /// A whole CM message, if this is one.
-    std::optional<CmMessage> cm() const { return is_for_general_services_ ? read_cm() : std::nullopt; }
-
-    /// The header of a whole MAD of any other class, to QP 1.
-    std::optional<View<MadHeader>> mad() const { return is_for_general_services_ ? read_mad() : std::nullopt; }
+    /// The MAD header, if the packet holds a whole MAD for QP 1 of a class other than CM.
+    std::optional<View<MadHeader>> mad() const;
 
 private:
-    std::optional<CmMessage> read_cm() const;
-    std::optional<View<MadHeader>> read_mad() const;
+    struct Content {
+        Headers headers;
+        ByteVector bytes;
+    };
 
-    std::shared_ptr<const Headers> headers_;
-    const Byte* data_;
-    std::uint32_t size_;
+    bool is_for_qp1() const { return opcode().service == Service::ud && headers().dest_qp == general_services_qp; }
 
-    // Most passes over a trace ask only for these, and then follow no pointer.
-    Opcode opcode_;
-    std::uint8_t pad_count_;
-    bool is_for_general_services_;
+    std::shared_ptr<const Content> content_;
 };
 
 /// Tells the packets of one MAD transaction and sender apart: 0 without RMPP, else by type and segment.

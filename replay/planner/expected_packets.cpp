@@ -1,6 +1,6 @@
 // Which packets a replay sends and which it waits for. The index says which of them were lost.
 
-#include "replay/plan/psn_table.hpp"
+#include "engine/base/interval_set.hpp"
 #include "replay/planner/qp_trace.hpp"
 
 namespace rdmascope::replay {
@@ -99,7 +99,7 @@ bool ends_too_soon(const QpTrace& conversation, const Trace& trace, RelativePsn 
 /// A responder owes an ACK only where one was asked for, and a repeated answer only to a repeated request.
 void choose_responses_to_await(QpTrace& conversation) {
     std::set<RelativePsn> asked;
-    PsnTable<int> sends;
+    std::map<RelativePsn, int> sends;
     std::map<std::pair<RelativePsn, Answer>, int> answers;
     for (QpPacket& turn : conversation.turns) {
         if (turn.is(Role::request, ours) && !turn.is_withheld) {
@@ -164,7 +164,7 @@ void decide_peers_sequence(QpTrace& conversation, Remarks& remarks) {
 
     std::vector<QpPacket*> unheard;
     bool has_answered = true;  // since the last retransmission that we wait for
-    PsnTable<std::monostate> seen;
+    IntervalSet<RelativePsn> seen;
     for (std::size_t i = 0; i < conversation.turns.size(); ++i) {
         QpPacket& turn = conversation.turns[i];
         if (turn.is(Role::response, ours)) {
@@ -173,8 +173,8 @@ void decide_peers_sequence(QpTrace& conversation, Remarks& remarks) {
         }
         if (!turn.is(Role::request, peers)) continue;
         const bool is_answered_retry = turn.packet->starts_retry && answered_later[i] >= turn.psn;
-        turn.is_withheld =
-            !seen.try_emplace(turn.psn).second && !(is_answered_retry && std::exchange(has_answered, false));
+        turn.is_withheld = seen.contains(turn.psn) && !(is_answered_retry && std::exchange(has_answered, false));
+        seen.add(turn.psn, turn.psn + 1);
         if (!is_answered_retry) continue;
         for (QpPacket* response : std::exchange(unheard, {})) withhold(*response, remarks);
     }
@@ -182,13 +182,13 @@ void decide_peers_sequence(QpTrace& conversation, Remarks& remarks) {
 
 /// A resend counts if it comes after the first response of ours that followed the copy before it.
 void tie_resends_to_responses(QpTrace& conversation) {
-    PsnTable<std::uint32_t> responses_before;
+    std::map<RelativePsn, std::uint32_t> responses_before;
     std::uint32_t responses = 0;
     for (QpPacket& turn : conversation.turns) {
         if (turn.is(Role::response, ours) && !turn.is_withheld) ++responses;
         if (!turn.is(Role::request, peers)) continue;
         const auto [before, is_first] = responses_before.try_emplace(turn.psn, responses);
-        if (!is_first) turn.after_responses = std::min(responses, std::exchange(before, responses) + 1);
+        if (!is_first) turn.after_responses = std::min(responses, std::exchange(before->second, responses) + 1);
     }
 }
 

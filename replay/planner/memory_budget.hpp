@@ -1,8 +1,6 @@
 // Holds a replay to the memory that it may register, before any of that is allocated.
 #pragma once
 
-#include <map>
-
 #include "engine/wire/frame.hpp"
 
 namespace rdmascope::replay {
@@ -19,16 +17,6 @@ public:
 private:
     std::uint64_t limit_;
     std::uint64_t taken_ = 0;
-};
-
-/// The pages that some ranges of addresses touch.
-class TouchedPages {
-public:
-    /// Returns the size of those that are new.
-    std::uint64_t add(std::uint64_t first_address, std::uint64_t end_address);
-
-private:
-    std::map<std::uint64_t, std::uint64_t> runs_;  ///< from the first page to the end; no two meet
 };
 
 }  // namespace rdmascope::replay

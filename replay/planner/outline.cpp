@@ -47,16 +47,10 @@ void Outline::with_step_for(const Frame& frame, const std::function<void(const S
         if (const auto as_sent = decode(frame.link, unflipped); as_sent && as_sent->icrc == IcrcStatus::good)
             packet = as_sent;
     }
-    Bytes transport = packet->transport();
-    ByteVector with_zeros;
-    if (transport.size() < packet->transport_length()) {
-        with_zeros = to_vector(transport);
-        with_zeros.resize(packet->transport_length());
-        transport = with_zeros;
-    }
+    // The file has changed since the first pass. The caller notices that a step is missing.
+    if (packet->source != trace_.ours || packet->destination != trace_.peer) return;
 
-    const Headers headers = read_headers(transport);
-    TracePacket traced = trace_packet_of({*packet, frame.number, frame.time}, Body::borrowing(headers, transport));
+    TracePacket traced = trace_packet_of({*packet, frame.number, frame.time});
     if (damage != damage_.end()) {
         for (const Rule* rule : damage->second.errors) traced.note_error(*rule);
     }

@@ -24,7 +24,7 @@ public:
     std::size_t largest_transport() const { return largest_transport_; }
     FrameNumber largest_frame() const { return largest_frame_; }
 
-    /// Calls `visit` if the frame is one to send. The step borrows the frame's bytes.
+    /// Calls `visit` if the frame is one to send.
     void with_step_for(const Frame& frame, const std::function<void(const Step&)>& visit) const;
 
 private:

@@ -35,6 +35,21 @@ bool denies_access(const Body& response) {
     return without_reserved_bit(response.headers().syndrome) == Syndrome::remote_access_error;
 }
 
+std::optional<RegionId> region_at(const std::map<RelativePsn, RegionId>& regions, RelativePsn psn) {
+    const auto found = regions.find(psn);
+    return found != regions.end() ? std::optional{found->second} : std::nullopt;
+}
+
+/// Adds the pages that these addresses lie in. Returns the size of the new ones in bytes.
+std::uint64_t add_pages(IntervalSet<std::uint64_t>& pages, std::uint64_t first_address, std::uint64_t end_address) {
+    if (first_address == end_address) return 0;
+    const std::uint64_t first = first_address / Region::page_size;
+    const std::uint64_t end = (end_address - 1) / Region::page_size + 1;
+    const std::uint64_t known = pages.count(first, end);
+    pages.add(first, end);
+    return (end - first - known) * Region::page_size;
+}
+
 ByteVector as_stored(std::uint64_t value) {
     ByteVector cell(atomic_size);
     store_le(cell, value);
@@ -46,7 +61,6 @@ ByteVector as_stored(std::uint64_t value) {
 PeerMemory::PeerMemory(std::span<const QpPacketRef> cues, std::size_t channels, bool pins, MemoryBudget& budget)
     : pins_{pins}, budget_{budget}, channels_(channels) {
     for (const QpPacketRef& cue : cues) {
-        fetch_ahead_of(cue, cues);
         if (cue.turn == &cue.conversation->turns.front()) collect_answers(cue);
         if (cue.turn->is(Role::request, ours)) survey(cue);
     }
@@ -63,10 +77,10 @@ void PeerMemory::collect_answers(const QpPacketRef& first) {
 void PeerMemory::survey(const QpPacketRef& cue) {
     Requests& requests = requests_of(cue);
     const RelativePsn psn = cue.turn->psn;
-    if (names_memory(cue.turn->opcode()) && requests.accesses.find(psn) == nullptr) {
+    if (names_memory(cue.turn->opcode()) && !requests.accesses.contains(psn)) {
         if (const auto region = region_for(cue)) requests.accesses[psn] = *region;
     }
-    if (!cue.turn->opcode().has<Ieth>() || requests.invalidations.find(psn) != nullptr) return;
+    if (!cue.turn->opcode().has<Ieth>() || requests.invalidations.contains(psn)) return;
     const MemoryKey key = cue.turn->body().headers().invalidate;
     const auto valid = valid_keys_.extract(key);
     const RegionId region =
@@ -111,15 +125,16 @@ std::optional<RegionId> PeerMemory::region_for(const QpPacketRef& cue) {
     area.access = area.access | access_for(opcode.operation);
     if (area.end - area.first > largest_region)
         refuse(cue.turn->frame(), "its R_Key spans more memory than one region can");
-    budget_.take(pins_ ? area.pages.add(area.first, area.end) : area.pages.add(range.address, end), cue.turn->frame());
+    budget_.take(pins_ ? add_pages(area.pages, area.first, area.end) : add_pages(area.pages, range.address, end),
+                 cue.turn->frame());
     return region;
 }
 
 std::vector<Command> PeerMemory::prepare(const QpPacketRef& cue) {
     std::vector<Command> commands;
     for (const auto* uses : {&requests_of(cue).accesses, &requests_of(cue).invalidations}) {
-        const RegionId* region = uses->find(cue.turn->psn);
-        if (region == nullptr || areas_[raw(*region)].model) continue;
+        const auto region = region_at(*uses, cue.turn->psn);
+        if (!region || areas_[raw(*region)].model) continue;
         Area& area = areas_[raw(*region)];
         const std::uint64_t length = std::max<std::uint64_t>(area.end - area.first, 1);
         area.model.emplace();
@@ -138,15 +153,16 @@ void PeerMemory::follow(const QpPacketRef& cue, std::vector<Command>& commands) 
     const Headers& headers = turn->body().headers();
     Requests& requests = requests_of(cue);
     if (opcode.starts_message()) requests.open.reset();
-    if (const RegionId* region = requests.accesses.find(turn->psn)) requests.open = {{*region, headers.address}};
+    if (const auto region = region_at(requests.accesses, turn->psn)) requests.open = {*region, headers.address};
     if (!requests.open) return;
-    Place& place = requests.open->place;
-    MemoryModel& model = areas_[raw(place.region)].model.value();
-    if (opcode.is_atomic()) note_write(cue, *requests.open, atomic_size);
+    Place& place = *requests.open;
+    Area& area = areas_[raw(place.region)];
+    MemoryModel& model = area.model.value();
+    if (opcode.is_atomic()) area.writes[conversation->id].add(cue, place.offset, atomic_size);
 
     if (opcode.operation == Operation::write || opcode.operation == Operation::atomic_write) {
         model.write(place.offset, turn->body().payload());
-        note_write(cue, *requests.open, turn->body().payload().size());
+        area.writes[conversation->id].add(cue, place.offset, turn->body().payload().size());
         place.offset += turn->body().payload().size();
         return;
     }
@@ -165,11 +181,6 @@ void PeerMemory::follow(const QpPacketRef& cue, std::vector<Command>& commands) 
                         as_stored(atomic_result(headers, load_le(model.read(place.offset, atomic_size)))));
 }
 
-void PeerMemory::note_write(const QpPacketRef& cue, OpenAccess& access, std::uint64_t length) {
-    if (access.writes == nullptr) access.writes = &areas_[raw(access.place.region)].writes[cue.conversation->id];
-    access.writes->add(cue, access.place.offset, length);
-}
-
 void PeerMemory::preload(Place place, Bytes data, std::vector<Command>& commands) {
     Area& area = areas_[raw(place.region)];
     MemoryModel& model = area.model.value();
@@ -182,12 +193,8 @@ void PeerMemory::Writes::add(const QpPacketRef& cue, std::uint64_t address, std:
     latest = cue;
     first = std::min(first, address);
     end = std::max(end, address + length);
-    const auto next = ranges.upper_bound(address);
-    if (next != ranges.begin() && std::prev(next)->second >= address) {
-        std::prev(next)->second = std::max(std::prev(next)->second, address + length);
-    } else if (length > 0 && ranges.size() < max_inspected_ranges) {
-        ranges[address] = address + length;
-    }
+    const bool extends_a_range = ranges.contains(address) || ranges.contains(address - 1);
+    if (extends_a_range || ranges.intervals() < max_inspected_ranges) ranges.add(address, address + length);
 }
 
 std::vector<std::pair<QpPacketRef, Inspect>> PeerMemory::inspections() const {
@@ -224,10 +231,9 @@ std::vector<std::pair<QpPacketRef, Inspect>> PeerMemory::inspections() const {
 void PeerMemory::translate(const QpPacketRef& cue, Transmit& transmit) const {
     const Requests& requests = channels_[raw(cue.conversation->id)];
     const QpPacket& turn = *cue.turn;
-    if (const RegionId* region = names_memory(turn.opcode()) ? requests.accesses.find(turn.psn) : nullptr)
+    if (const auto region = region_at(requests.accesses, turn.psn); region && names_memory(turn.opcode()))
         transmit.memory = {*region, turn.body().headers().address - areas_[raw(*region)].first};
-    if (const RegionId* region = turn.opcode().has<Ieth>() ? requests.invalidations.find(turn.psn) : nullptr)
-        transmit.invalidates = *region;
+    if (turn.opcode().has<Ieth>()) transmit.invalidates = region_at(requests.invalidations, turn.psn);
 }
 
 }  // namespace rdmascope::replay

@@ -1,7 +1,7 @@
 // The memory that the recorded peer must have registered, and what it must have held.
 #pragma once
 
-#include "replay/plan/psn_table.hpp"
+#include "engine/base/interval_set.hpp"
 #include "replay/planner/memory_budget.hpp"
 #include "replay/planner/memory_model.hpp"
 #include "replay/planner/qp_trace.hpp"
@@ -13,16 +13,6 @@ struct QpPacketRef {
     const QpTrace* conversation = nullptr;
     const QpPacket* turn = nullptr;
 };
-
-/// Cues hop between conversations, so the processor cannot guess which turn comes next.
-[[gnu::always_inline]] inline void fetch_ahead_of(const QpPacketRef& cue, std::span<const QpPacketRef> cues) {
-    constexpr std::size_t lead = 8;
-    const auto rest = cues.subspan(static_cast<std::size_t>(&cue - cues.data()));
-    if (rest.size() <= 3 * lead) return;
-    prefetch(*rest[3 * lead].turn);
-    prefetch(*rest[2 * lead].turn->packet);
-    prefetch(rest[lead].turn->body().headers());
-}
 
 class PeerMemory {
 public:
@@ -43,7 +33,7 @@ private:
     /// What one channel has written to a region.
     struct Writes {
         QpPacketRef latest;
-        std::map<std::uint64_t, std::uint64_t> ranges;  ///< from the first address to the end
+        IntervalSet<std::uint64_t> ranges;
         std::uint64_t first = UINT64_MAX;
         std::uint64_t end = 0;
 
@@ -58,25 +48,18 @@ private:
         std::optional<MemoryModel> model;  ///< what the live region holds, once it is registered
         std::optional<ChannelId> invalidated_on;
         std::map<ChannelId, Writes> writes;
-        TouchedPages pages;
-    };
-
-    /// Where the next packet of a message goes, by recorded address.
-    struct OpenAccess {
-        Place place;
-        Writes* writes = nullptr;  ///< null until it has written
+        IntervalSet<std::uint64_t> pages;  ///< that the budget has paid for
     };
 
     /// Our requests on one channel.
     struct Requests {
-        PsnTable<RegionId> accesses;
-        PsnTable<RegionId> invalidations;
+        std::map<RelativePsn, RegionId> accesses;
+        std::map<RelativePsn, RegionId> invalidations;
         std::map<RelativePsn, const Body*> answers;  ///< that carry data, or deny access
-        std::optional<OpenAccess> open;
+        std::optional<Place> open;  ///< the recorded address that the next packet of the message goes to
     };
 
     Requests& requests_of(const QpPacketRef& cue) { return channels_[raw(cue.conversation->id)]; }
-    void note_write(const QpPacketRef& cue, OpenAccess& access, std::uint64_t length);
 
     void collect_answers(const QpPacketRef& first);
     void survey(const QpPacketRef& cue);

@@ -2,11 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <ranges>
-
 #include "engine/base/errors.hpp"
-#include "replay/os/prefetch.hpp"
-#include "replay/plan/huge_pages.hpp"
 #include "replay/planner/addressing.hpp"
 #include "replay/planner/step_writer.hpp"
 
@@ -35,7 +31,7 @@ Plan plan_raw(const Trace& trace, Remarks& remarks) {
         if (packet.is_ours && packet.is_cut()) remarks.add(zeros_for_cut_payload, packet.frame);
     }
     Plan plan = plan_raw_without_steps(trace, steps, remarks);
-    reserve_in_huge_pages(plan.steps, steps);
+    plan.steps.reserve(steps);
     for (const TracePacket& packet : trace.packets) {
         if (packet.is_ours) plan.steps.push_back(raw_step_for(packet, trace, plan));
     }
@@ -64,29 +60,11 @@ void allocate_first(Plan& plan) {
     });
 }
 
-/// Its packets lie among the others', so that each would be a cache miss. No cache holds a longer one anyway.
-void fetch_ahead(const QpTrace& conversation) {
-    constexpr std::size_t most = 4096;
-    const auto turns = conversation.turns | std::views::take(most);
-    for (const QpPacket& turn : turns) prefetch(*turn.packet);
-    for (const QpPacket& turn : turns) prefetch(turn.body().headers().psn);
-}
-
-/// A turn seldom takes more than its own step and a command.
-std::size_t room_for_steps(const std::vector<QpTrace>& conversations) {
-    return 2 * (turns_in(conversations) + conversations.size());
-}
-
 void plan_exchange(Plan& plan, const Trace& trace, const PlanOptions& options, Remarks& remarks) {
     std::vector<QpTrace> conversations = split_into_conversations(trace, plan.peer, remarks);
 
-    // Not earlier: splitting grows the heap, and would wait for the prefaulter's mmap_lock.
-    reserve_in_huge_pages(plan.steps, room_for_steps(conversations));
-    std::jthread prefaulter = prefault_in_background(plan.steps.data(), turns_in(conversations) * sizeof(Step));
-
     std::size_t allowance = max_made_up_bytes;
     for (QpTrace& conversation : conversations) {
-        fetch_ahead(conversation);
         choose_path_mtu(conversation, options.analysis.path_mtu);
         if (plan.peer == PeerKind::agent && !options.analysis.path_mtu) explain_nak_by_path_mtu(conversation, remarks);
         number_packets(conversation, remarks);
@@ -100,11 +78,6 @@ void plan_exchange(Plan& plan, const Trace& trace, const PlanOptions& options, R
     remark_on_the_whole(plan, trace, conversations, remarks);
     for (std::uint32_t id = 0; QpTrace& conversation : conversations) conversation.id = ChannelId{id++};
 
-    // Packets may have been made up. A few fit into the room to spare.
-    if (const std::size_t room = room_for_steps(conversations); room > plan.steps.capacity() / 2 * 3) {
-        prefaulter = {};
-        reserve_in_huge_pages(plan.steps, room);
-    }
     write_steps(plan, trace, conversations, options, remarks);
     if (plan.peer == PeerKind::agent) allocate_first(plan);
 }

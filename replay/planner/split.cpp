@@ -1,6 +1,5 @@
 // Which packets are replayed, and on which channel.
 
-#include "replay/os/prefetch.hpp"
 #include "replay/planner/qp_trace.hpp"
 
 namespace rdmascope::replay {
@@ -194,14 +193,6 @@ void choose_our_qps(std::vector<QpTrace>& conversations, const Address& our_host
     }
 }
 
-void fetch_ahead_of(std::size_t at, const Trace& trace) {
-    const auto& packets = trace.packets;
-    constexpr std::size_t lead = 16;
-    if (at + 2 * lead >= packets.size()) return;
-    prefetch(packets[at + 2 * lead]);
-    prefetch(packets[at + lead].body.headers().dest_qp);
-}
-
 }  // namespace
 
 std::vector<QpTrace> split_into_conversations(const Trace& trace, PeerKind peer, Remarks& remarks) {
@@ -212,7 +203,6 @@ std::vector<QpTrace> split_into_conversations(const Trace& trace, PeerKind peer,
     if (trace.packets.size() > UINT32_MAX) throw std::bad_alloc{};  // a turn has 32 bits for its place
     for (std::uint32_t next = 0; const TracePacket& packet : trace.packets) {
         const std::uint32_t place = next++;
-        fetch_ahead_of(place, trace);
         const ConnectionSummary* summary = packet.connection ? &trace.connections.at(raw(*packet.connection)) : nullptr;
         if (const auto why = why_left_out(packet, summary)) {
             remarks.add(*why, packet.frame);

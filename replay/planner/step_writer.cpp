@@ -4,7 +4,6 @@
 #include <unordered_set>
 
 #include "engine/wire/checksums.hpp"
-#include "replay/plan/huge_pages.hpp"
 #include "replay/planner/addressing.hpp"
 #include "replay/planner/peer_keys.hpp"
 #include "replay/planner/peer_mads.hpp"
@@ -24,13 +23,11 @@ std::vector<QpPacketRef> merge(const std::vector<QpTrace>& conversations, const 
         }
     };
     std::vector<std::size_t> next;
-    reserve_in_huge_pages(next, trace.packets.size());
     next.resize(trace.packets.size());
     for_each_cue([&](std::uint32_t place, const QpPacketRef& /*cue*/) { ++next[place]; });
     std::exclusive_scan(next.begin(), next.end(), next.begin(), std::size_t{0});
 
     std::vector<QpPacketRef> cues;
-    reserve_in_huge_pages(cues, turns_in(conversations));
     cues.resize(turns_in(conversations));
     for_each_cue([&](std::uint32_t place, const QpPacketRef& cue) { cues[next[place]++] = cue; });
     return cues;
@@ -44,7 +41,6 @@ public:
 
     void write(std::span<const QpPacketRef> cues) {
         for (const QpPacketRef& cue : cues) {
-            fetch_ahead_of(cue, cues);
             prepare(cue);
             if (cue.turn->is_withheld) continue;
             if (cue.turn->is_ours) {

@@ -38,8 +38,11 @@ void TracePacket::note_error(const Rule& rule) {
     }
 }
 
-TracePacket trace_packet_of(const Observed& observed, Body body) {
+TracePacket trace_packet_of(const Observed& observed) {
     const Packet& packet = observed.packet;
+    ByteVector bytes = to_vector(packet.transport());
+    bytes.resize(packet.transport_length());
+
     // Checksums count as the capture's doing until a finding says that the receiver saw them too.
     EnvelopeFaults faults = packet.faults;
     faults.icrc = 0;
@@ -47,7 +50,7 @@ TracePacket trace_packet_of(const Observed& observed, Body body) {
     faults.ipv4_checksum = 0;
     return {.frame = observed.frame,
             .time = observed.time,
-            .body = std::move(body),
+            .body = Body{std::move(bytes)},
             .captured = packet.transport().size(),
             .faults = faults,
             .traffic_class = packet.traffic_class,
@@ -68,8 +71,7 @@ void TraceRecorder::packet(const PacketEvent& event) {
     }
     const HostPair::Sender sender = hosts_.sort(packet);
     if (sender == HostPair::Sender::stranger) return;
-    TracePacket& kept = trace_.packets.emplace_back(
-        trace_packet_of(event.observed, bodies_.keep(packet.transport(), packet.transport_length())));
+    TracePacket& kept = trace_.packets.emplace_back(trace_packet_of(event.observed));
     kept.is_ours = sender == HostPair::Sender::we;
 }
 
@@ -80,16 +82,8 @@ void TraceRecorder::found(const Finding& finding) {
 }
 
 TracePacket* TraceRecorder::find(FrameNumber frame) {
-    auto& packets = trace_.packets;
-    if (packets.empty() || frame < packets.front().frame || frame > packets.back().frame) return nullptr;
-    // No two have one frame, which leaves nothing to search if none was left out.
-    const auto within = [&](FrameNumber distance) {
-        return static_cast<std::ptrdiff_t>(std::min<std::size_t>(distance + 1, packets.size()));
-    };
-    const auto found = std::ranges::lower_bound(packets.end() - within(packets.back().frame - frame),
-                                                packets.begin() + within(frame - packets.front().frame), frame, {},
-                                                &TracePacket::frame);
-    return found->frame == frame ? &*found : nullptr;
+    const auto found = std::ranges::lower_bound(trace_.packets, frame, {}, &TracePacket::frame);
+    return found != trace_.packets.end() && found->frame == frame ? &*found : nullptr;
 }
 
 Trace TraceRecorder::take(const Analyser& analyser) && {

@@ -6,7 +6,7 @@
 
 #include "engine/analysis/analyser.hpp"
 #include "engine/index/packet_index.hpp"
-#include "replay/plan/body_store.hpp"
+#include "replay/plan/body.hpp"
 #include "replay/planner/host_pair.hpp"
 
 namespace rdmascope::replay {
@@ -36,7 +36,7 @@ struct TracePacket {
 };
 
 /// Not yet ours or anybody's.
-TracePacket trace_packet_of(const Observed& observed, Body body);
+TracePacket trace_packet_of(const Observed& observed);
 
 /// Whether the receiver got the packet with that fault, which a replay must keep.
 bool is_fault_of_its_packet(const Finding& finding);
@@ -44,7 +44,7 @@ bool is_fault_of_its_packet(const Finding& finding);
 struct Trace {
     Address ours;
     Address peer;
-    std::deque<TracePacket, ArenaAllocator<TracePacket>> packets;
+    std::deque<TracePacket> packets;
     std::vector<ConnectionSummary> connections;  ///< by ID
     std::optional<Duration> slowest_answer;      ///< of the peer; nothing if it never sent a packet
     Time end{};
@@ -58,9 +58,7 @@ void keep_connections(Trace& trace, std::span<const ConnectionId> wanted);
 /// Listens to the analyser. The hosts that are not given are those of the first packet that fits.
 class TraceRecorder final : public IndexBuilder {
 public:
-    /// The packets of frames that lie in `file` stay there.
-    TraceRecorder(std::optional<Address> ours, std::optional<Address> peer, std::shared_ptr<const Bytes> file = nullptr)
-        : hosts_{ours, peer}, bodies_{std::move(file)} {}
+    TraceRecorder(std::optional<Address> ours, std::optional<Address> peer) : hosts_{ours, peer} {}
 
     void packet(const PacketEvent& event) override;
     void found(const Finding& finding) override;
@@ -73,7 +71,6 @@ private:
 
     HostPair hosts_;
     Trace trace_;
-    BodyStore bodies_;
     std::vector<Finding> findings_;
 };
 

@@ -23,13 +23,12 @@ Result play_round(Player& player, Device& device, const Tap& tap, Time& now) {
     };
 
     while (true) {
-        auto sent = player.poll_transmit(now);
+        const auto sent = player.poll_transmit(now);
         if (sent) {
             cross(sent->bytes);
             const Disposition disposition = device.on_frame(now, sent->bytes);
             if (disposition != Disposition::accepted && disposition != Disposition::duplicate)
                 refusals.push_back({sent->frame, disposition});
-            player.recycle(std::move(*sent));
         }
         if (drain_endpoint() || sent) continue;
         const auto deadline = player.next_deadline();

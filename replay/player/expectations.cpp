@@ -124,8 +124,9 @@ Divergence Expectations::unexpected(const Arrival& arrival) {
         awaited->has_come = true;
         return {awaited->step->frame, describe(awaited->expect->body, awaited->expect->psn), got};
     }
-    const FrameNumber* cause = arrival.body.opcode().is_response() ? request_frames_.find(arrival.psn) : nullptr;
-    return {cause != nullptr ? *cause : latest_frame_, "silence", got};
+    const auto request =
+        arrival.body.opcode().is_response() ? request_frames_.find(arrival.psn) : request_frames_.end();
+    return {request != request_frames_.end() ? request->second : latest_frame_, "silence", got};
 }
 
 bool Expectations::is_met(const Entry& entry) const {

@@ -1,9 +1,9 @@
 // What one channel awaits from the peer. Packets are matched by kind and PSN, not by their order.
 #pragma once
 
+#include <map>
 #include <set>
 
-#include "replay/plan/psn_table.hpp"
 #include "replay/player/translation.hpp"
 #include "replay/verbs/result.hpp"
 
@@ -28,12 +28,6 @@ public:
     bool is_all_answered() const { return channel_.service == Service::rc && acknowledged_before_ >= sent_end_; }
     bool will_send_drep() const { return dreps_ahead_ > 0; }
     FrameNumber latest_frame() const { return latest_frame_; }
-
-    /// Starts to load what the channel's next step will look at.
-    void fetch_ahead() const {
-        prefetch(entries_.data() + first_unmet_, 2 * cache_line_size);
-        request_frames_.fetch_ahead();
-    }
 
     /// The first step before `index` whose packet must come and has not.
     const Step* awaited_before(std::size_t index);
@@ -69,7 +63,7 @@ private:
     RelativePsn acknowledged_before_ = 0;
     RelativePsn sent_end_ = 0;
     std::uint64_t responses_sent_ = 0;
-    PsnTable<FrameNumber> request_frames_;
+    std::map<RelativePsn, FrameNumber> request_frames_;
     FrameNumber latest_frame_ = 0;
     std::set<Key> reported_;
 };

@@ -42,15 +42,8 @@ Player::Player(const Plan& plan, const Hosts& hosts, Target* target, const PlayO
     : plan_{plan}, target_{target}, options_{options}, translation_{plan, hosts, options.round} {
     lanes_.reserve(plan.channels.size());
     for (const Channel& channel : plan.channels) lanes_.push_back({Expectations{channel}});
-    constexpr std::size_t lead = 16;
-    for (std::size_t index = 0; index < plan.steps.size(); ++index) {
-        if (index + 2 * lead < plan.steps.size()) {
-            prefetch(plan.steps[index + 2 * lead]);
-            if (const auto* expect = std::get_if<Expect>(&plan.steps[index + lead].action))
-                prefetch(expect->body.headers().syndrome);
-        }
+    for (std::size_t index = 0; index < plan.steps.size(); ++index)
         lanes_.at(raw(plan.steps[index].channel)).expectations.add(index, plan.steps[index]);
-    }
 }
 
 std::optional<LiveFrame> Player::poll_transmit(Time now) {
@@ -60,7 +53,6 @@ std::optional<LiveFrame> Player::poll_transmit(Time now) {
         const Step& step = plan_.steps[next_step_];
         if (!std::holds_alternative<Expect>(step.action) && must_wait(step, now)) return std::nullopt;
         ++next_step_;
-        fetch_ahead();
         if (options_.on_progress)
             options_.on_progress(static_cast<double>(next_step_) / static_cast<double>(plan_.steps.size()));
         if (lanes_[raw(step.channel)].is_abandoned) continue;
@@ -72,19 +64,6 @@ std::optional<LiveFrame> Player::poll_transmit(Time now) {
         throw InputError{fmt::format("the endpoint does not answer the command for frame {}", pending_command_->frame)};
     }
     return std::nullopt;
-}
-
-/// With many channels, each one's state has left the cache by its next turn.
-void Player::fetch_ahead() const {
-    constexpr std::size_t lead = 4;
-    if (next_step_ + 3 * lead >= plan_.steps.size()) return;
-    const auto lane_at = [&](std::size_t ahead) { return &lanes_[raw(plan_.steps[next_step_ + ahead].channel)]; };
-    prefetch(plan_.steps[next_step_ + 3 * lead]);
-    prefetch(*lane_at(2 * lead));
-    lane_at(lead)->expectations.fetch_ahead();
-    translation_.fetch_ahead(plan_.steps[next_step_ + lead].channel);
-    if (const auto* transmit = std::get_if<Transmit>(&plan_.steps[next_step_ + lead].action))
-        prefetch(transmit->body.bytes().data(), transmit->body.bytes().size());
 }
 
 std::optional<LiveFrame> Player::poll_repeat(Time now) {

@@ -43,9 +43,6 @@ public:
     /// Goes on until it has a frame to send, or must wait. Throws if the target fails a command.
     std::optional<LiveFrame> poll_transmit(Time now);
 
-    /// Saves the next frame an allocation.
-    void recycle(LiveFrame sent) { translation_.recycle(std::move(sent.bytes)); }
-
     /// Throws if the peer sends far more than the trace holds.
     void on_frame(Time now, Bytes frame);
 
@@ -74,7 +71,6 @@ private:
         std::uint64_t end = 0;
     };
 
-    void fetch_ahead() const;
     std::optional<LiveFrame> poll_repeat(Time now);
     std::optional<LiveFrame> poll_injected(Time now);
     std::optional<LiveFrame> perform(const Step& step, Time now);

@@ -6,34 +6,36 @@ namespace rdmascope::replay {
 namespace {
 
 /// A peer that floods us must not keep us from sending.
-constexpr int most_heard_at_once = 1 << 12;
+constexpr int max_received_at_once = 1 << 12;
+
+/// This many frames go to the kernel in one system call.
+constexpr std::size_t batch_size = 64;
 
 class RawSender {
 public:
     RawSender(EthernetPort& port, const PlayOptions& options, std::uint64_t steps)
         : port_{port}, options_{options}, steps_{steps} {}
 
-    void send(const Sealer::Batch& batch) {
+    void send(ByteVector frame, const Moment& recorded) {
         if (options_.speed || options_.injector != nullptr) {
-            for (std::size_t at = 0; at < batch.frames.size(); ++at)
-                send_in_its_time(batch.frames[at], batch.recorded[at]);
+            send_when_due(frame, recorded);
         } else {
-            put_on_link(batch.frames);
-            count_steps(batch.frames.size());
+            batch_.push_back(std::move(frame));
         }
-        listen();
+        if (++steps_done_ % batch_size == 0 || options_.speed) flush();
     }
 
     Result finish() && {
-        if (!held_.empty()) wait_until(held_.rbegin()->first);
-        // A peer that has kept silent through the whole of that time is not listened for any longer.
+        flush();
+        if (!delayed_.empty()) wait_until(delayed_.rbegin()->first);
+        // If the peer has sent nothing so far, the wait for it counts from our first frame.
         wait_until((result_.received > 0 || port_.is_tapped() ? clock_now() : first_sent_) + options_.quiet);
         return std::move(result_);
     }
 
 private:
-    void send_in_its_time(const ByteVector& frame, const Moment& recorded) {
-        if (taken_ % steps_ == 0) round_start_ = {clock_now(), recorded.time};
+    void send_when_due(const ByteVector& frame, const Moment& recorded) {
+        if (steps_done_ % steps_ == 0) round_start_ = {clock_now(), recorded.time};
         if (options_.speed)
             wait_until(round_start_.first + at_speed(recorded.time - round_start_.second, *options_.speed));
         if (options_.injector == nullptr) {
@@ -41,16 +43,17 @@ private:
         } else {
             const Time now = clock_now();
             for (auto& [delay, bytes] : options_.injector->apply({.number = recorded.frame, .bytes = frame}))
-                held_.emplace(now + delay, std::move(bytes));
-            release_held(now);
+                delayed_.emplace(now + delay, std::move(bytes));
+            send_delayed(now);
         }
-        count_steps(1);
     }
 
-    void count_steps(std::uint64_t count) {
-        taken_ += count;
+    void flush() {
+        put_on_link(batch_);
+        batch_.clear();
+        receive();
         if (options_.on_progress)
-            options_.on_progress(static_cast<double>((taken_ - 1) % steps_ + 1) / static_cast<double>(steps_));
+            options_.on_progress(static_cast<double>((steps_done_ - 1) % steps_ + 1) / static_cast<double>(steps_));
     }
 
     void put_on_link(std::span<const ByteVector> frames) {
@@ -59,24 +62,25 @@ private:
         result_.sent += frames.size();
     }
 
-    void release_held(Time due) {
-        for (; !held_.empty() && held_.begin()->first <= due; held_.erase(held_.begin()))
-            put_on_link({&held_.begin()->second, 1});
+    void send_delayed(Time due) {
+        for (; !delayed_.empty() && delayed_.begin()->first <= due; delayed_.erase(delayed_.begin()))
+            put_on_link({&delayed_.begin()->second, 1});
     }
 
     void wait_until(Time time) {
         while (clock_now() < time) {
             if (!port_.has_backlog())
-                wait_for({readable(port_.descriptor())}, held_.empty() ? time : std::min(time, held_.begin()->first));
-            release_held(std::min(clock_now(), time));
-            listen();
+                wait_for({readable(port_.descriptor())},
+                         delayed_.empty() ? time : std::min(time, delayed_.begin()->first));
+            send_delayed(std::min(clock_now(), time));
+            receive();
         }
-        release_held(time);
+        send_delayed(time);
     }
 
-    void listen() {
+    void receive() {
         throw_if_interrupted();
-        for (int count = 0; count < most_heard_at_once; ++count) {
+        for (int count = 0; count < max_received_at_once; ++count) {
             const auto frame = port_.receive();
             if (!frame) return;
             result_.received += unwrap(LinkType::ethernet, *frame) ? 1U : 0U;
@@ -86,10 +90,11 @@ private:
     EthernetPort& port_;
     const PlayOptions& options_;
     std::uint64_t steps_;  ///< of a round
-    std::uint64_t taken_ = 0;
+    std::uint64_t steps_done_ = 0;
     std::pair<Time, Time> round_start_;  ///< live, and recorded
     Time first_sent_{};
-    std::multimap<Time, ByteVector> held_;
+    std::vector<ByteVector> batch_;
+    std::multimap<Time, ByteVector> delayed_;  ///< by the injector
     Result result_;
 };
 
@@ -98,7 +103,13 @@ private:
 Result play_raw(const Plan& plan, const RawSteps& steps, const Hosts& hosts, EthernetPort& port,
                 const PlayOptions& options, std::uint32_t rounds) {
     RawSender sender{port, options, steps.count};
-    for (Sealer sealer{plan, hosts, steps, rounds}; const Sealer::Batch* batch = sealer.next();) sender.send(*batch);
+    Translation translation{plan, hosts, {}};
+    for (std::uint32_t round = 0; round < rounds; ++round) {
+        steps.for_each([&](const Step& step) {
+            sender.send(translation.to_live(step.channel, std::get<Transmit>(step.action)).value(),
+                        {step.frame, step.time});
+        });
+    }
     Result result = std::move(sender).finish();
     result.rounds = rounds;
     return result;

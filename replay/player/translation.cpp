@@ -72,9 +72,8 @@ std::optional<ByteVector> Translation::to_live(ChannelId channel, const Transmit
     const OpcodeInfo& opcode = body.opcode();
     const auto message = body.cm();
     const bool is_management = message || body.mad();
-    const Bytes head = is_management ? body.bytes() : clip(body.bytes(), 0, opcode.payload_offset);
-    edited_.assign(head.begin(), head.end());
-    const MutableBytes transport{edited_};
+    ByteVector edited = to_vector(body.bytes());
+    const MutableBytes transport{edited};
     if (transmit.to_peer_qp) Editor<Bth>{transport}.set(Bth::dest_qp, live.peer_qp);
     if (live.pkey && body.has_bth()) Editor<Bth>{transport}.set(Bth::pkey, live.translate(body.headers().pkey));
     if (transmit.psn) {
@@ -85,8 +84,7 @@ std::optional<ByteVector> Translation::to_live(ChannelId channel, const Transmit
     point_at_memory(transmit, transport);
 
     if (!is_management)
-        return seal(transmit, {transport, clip(body.bytes(), head.size())},
-                    linux_source_port(plan_.channels.at(raw(channel)).our_qp, live.peer_qp));
+        return seal(transmit, transport, linux_source_port(plan_.channels.at(raw(channel)).our_qp, live.peer_qp));
     const MutableBytes mad = transport.subspan(opcode.payload_offset);
     if (message) {
         readdress_cm(*message, mad);
@@ -94,7 +92,7 @@ std::optional<ByteVector> Translation::to_live(ChannelId channel, const Transmit
     } else if (live.req_tid) {
         Editor<MadHeader>{mad}.set(MadHeader::tid, *live.req_tid);
     }
-    return seal(transmit, {transport}, linux_source_port(general_services_qp, general_services_qp));
+    return seal(transmit, transport, linux_source_port(general_services_qp, general_services_qp));
 }
 
 /// A region that the peer never named stays as recorded.
@@ -110,7 +108,7 @@ void Translation::point_at_memory(const Transmit& transmit, MutableBytes transpo
         Editor<Ieth>{transport, opcode.offset_of<Ieth>()}.set(Ieth::key, region->second.key);
 }
 
-ByteVector Translation::seal(const Transmit& transmit, SplitTransport transport, std::uint16_t source_port) {
+ByteVector Translation::seal(const Transmit& transmit, Bytes transport, std::uint16_t source_port) {
     const Envelope envelope{.framing = roce_v2_for(hosts_.ours.address),
                             .source_mac = hosts_.ours.mac,
                             .destination_mac = hosts_.peer.mac,
@@ -119,16 +117,15 @@ ByteVector Translation::seal(const Transmit& transmit, SplitTransport transport,
                             .traffic_class = transmit.traffic_class,
                             .ip_identification = next_ip_identification_++,
                             .source_port = transmit.source_port.value_or(source_port)};
-    ByteVector frame = build_split_frame(envelope, transport, transmit.faults, std::move(spare_frame_));
+    ByteVector frame = build_frame(envelope, transport, transmit.faults);
     if (!transmit.faults.any()) return frame;
     // This framing may lack the header that was at fault. A wrong ICRC has the same effect.
     const auto built = decode(LinkType::ethernet, frame);
-    return built && !built->faults.any() ? build_split_frame(envelope, transport, {.icrc = 1}) : frame;
+    return built && !built->faults.any() ? build_frame(envelope, transport, {.icrc = 1}) : frame;
 }
 
 std::optional<Arrival> Translation::from_live(const Packet& packet) {
-    arrived_ = read_headers(packet.transport());
-    Body body = Body::borrowing(arrived_, packet.transport());
+    Body body{to_vector(packet.transport())};
     if (const auto message = body.cm(); message || body.mad()) {
         const auto channel = message ? learn_cm(*message) : channel_of_mad(header_of(body.payload()));
         return channel ? std::optional{Arrival{*channel, std::move(body)}} : std::nullopt;

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "engine/wire/packet.hpp"
-#include "replay/os/prefetch.hpp"
 #include "replay/plan/plan.hpp"
 #include "replay/verbs/target.hpp"
 
@@ -34,18 +33,9 @@ public:
     /// A sealed frame, with the step's faults. Nothing for a reply to a CM message that never came.
     std::optional<ByteVector> to_live(ChannelId channel, const Transmit& transmit);
 
-    /// Starts to load what to_live() will look at.
-    void fetch_ahead(ChannelId channel) const {
-        prefetch(channels_[raw(channel)]);
-        prefetch(plan_.channels[raw(channel)].our_qp);
-    }
-
-    /// A frame that has been sent, whose memory the next one may have.
-    void recycle(ByteVector frame) { spare_frame_ = std::move(frame); }
-
     ByteVector answer_dreq(const Body& dreq);
 
-    /// Nothing if the packet is for none of the channels. It borrows the frame, and lasts until the next call.
+    /// Nothing if the packet is for none of the channels.
     std::optional<Arrival> from_live(const Packet& packet);
 
 private:
@@ -53,7 +43,7 @@ private:
         Psn start;
         RelativePsn latest = 0;
 
-        RelativePsn unwrap(Psn psn) const { return latest + (psn - (start + latest)); }
+        RelativePsn unwrap(Psn psn) const { return unwrap_psn(psn, latest, start + latest); }
     };
 
     struct Live {
@@ -74,7 +64,7 @@ private:
 
     void bind(ChannelId channel, Qpn peer_qp);
     void point_at_memory(const Transmit& transmit, MutableBytes transport) const;
-    ByteVector seal(const Transmit& transmit, SplitTransport transport, std::uint16_t source_port);
+    ByteVector seal(const Transmit& transmit, Bytes transport, std::uint16_t source_port);
     std::optional<ChannelId> channel_of_datagram(const Headers& headers);
     std::optional<ChannelId> channel_of_mad(View<MadHeader> header);
 
@@ -103,9 +93,6 @@ private:
     std::map<Qpn, ChannelId> by_peer_qp_;
     std::map<CommunicationId, ChannelId> by_peer_id_;  ///< of the peer's requests
     std::unordered_map<RegionId, MemoryRange> regions_;
-    ByteVector edited_;  ///< what may change of the packet being translated; kept for its capacity
-    ByteVector spare_frame_;
-    Headers arrived_;
     std::uint16_t next_ip_identification_;
 };
 

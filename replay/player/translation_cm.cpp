@@ -73,8 +73,7 @@ ByteVector Translation::answer_dreq(const Body& dreq) {
     const CmMessage message = dreq.cm().value_or(CmMessage{});
     Headers headers = dreq.headers();
     headers.psn = Psn{};
-    return seal({},
-                {build_transport(headers, build_cm(CmKind::drep, message.tid, message.remote_id, message.local_id))},
+    return seal({}, build_transport(headers, build_cm(CmKind::drep, message.tid, message.remote_id, message.local_id)),
                 linux_source_port(general_services_qp, general_services_qp));
 }
 

@@ -107,7 +107,7 @@ ByteVector data_transport(std::string_view kind, const Body& sound, Arguments& a
     Headers headers = sound.headers();
     const auto psn = arguments.text("psn");
     if (psn && scope.number(*psn) + Psn::modulus >= 2 * std::uint64_t{Psn::modulus}) throw Mistake{"a PSN has 24 bits"};
-    const replay::RelativePsn usual_psn = opcode.is_response() ? qp.their_latest : qp.next_request;
+    const RelativePsn usual_psn = opcode.is_response() ? qp.their_latest : qp.next_request;
     if (opcode.operation != Operation::congestion_notice || psn)
         headers.psn = (opcode.is_response() ? qp.their_start : qp.our_start) +
                       (psn ? static_cast<std::int64_t>(scope.number(*psn)) : usual_psn);
@@ -230,7 +230,7 @@ PacketPattern::PacketPattern(std::string_view kinds, std::vector<Argument> check
         if (check.adds) throw Mistake{"only an injected packet takes +="};
         const bool is_plain = pattern.find_first_of("?|.") == std::string::npos;
         if (check.key == "psn" && is_plain && examples_.front().opcode().is_response())
-            response_psn_ = static_cast<replay::RelativePsn>(around.scope.number(pattern));
+            response_psn_ = static_cast<RelativePsn>(around.scope.number(pattern));
         if (check.key == "method" && is_plain && examples_.front().mad())
             is_mad_response_ = has_response_bit(around.scope.number(pattern));
         if (!around.session.is_rehearsal()) continue;

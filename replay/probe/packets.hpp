@@ -36,13 +36,13 @@ public:
     bool shares_lane_with(const replay::Body& body) const;
 
     /// The PSN, if it asks for a response with exactly one.
-    std::optional<replay::RelativePsn> response_psn() const { return response_psn_; }
+    std::optional<RelativePsn> response_psn() const { return response_psn_; }
 
 private:
     std::vector<std::string> kinds_;
     std::vector<Argument> checks_;
     std::vector<replay::Body> examples_;
-    std::optional<replay::RelativePsn> response_psn_;
+    std::optional<RelativePsn> response_psn_;
     std::optional<bool> is_mad_response_;  ///< MADs of the other form belong to another transaction
 };
 

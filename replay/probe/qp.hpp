@@ -20,9 +20,9 @@ struct Qp {
     Psn our_start;
     Psn their_start{1000};
 
-    replay::RelativePsn next_request = 0;   ///< of ours
-    replay::RelativePsn their_latest = 0;   ///< the request that a statement has met last
-    replay::RelativePsn acknowledged = -1;  ///< by an answer that a statement has met
+    RelativePsn next_request = 0;   ///< of ours
+    RelativePsn their_latest = 0;   ///< the request that a statement has met last
+    RelativePsn acknowledged = -1;  ///< by an answer that a statement has met
 
     // Of the messages that we are sending.
     Psn request_start;
@@ -35,7 +35,7 @@ struct Qp {
     TransactionId dreq_tid{};
 
     /// For a packet from the target.
-    replay::RelativePsn psn_of(const replay::Body& body) const {
+    RelativePsn psn_of(const replay::Body& body) const {
         return body.headers().psn - (body.opcode().is_response() ? our_start : their_start);
     }
 

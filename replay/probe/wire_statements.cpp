@@ -34,7 +34,7 @@ bool Interpreter::is_harmless(const Received& packet, const PacketPattern* await
     if (body.opcode().operation == Operation::congestion_notice) return true;
     if (owner != nullptr && body.opcode().operation == Operation::acknowledge && body.answer() == Answer::ack) {
         const auto awaited_psn = awaited != nullptr ? awaited->response_psn() : std::nullopt;
-        const replay::RelativePsn psn = owner->psn_of(body);
+        const RelativePsn psn = owner->psn_of(body);
         if (psn <= owner->acknowledged || psn < awaited_psn) return true;
     }
     return std::ranges::any_of(allowed_, [&](const auto& allowed) {

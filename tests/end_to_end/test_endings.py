@@ -141,28 +141,13 @@ def test_a_file_that_shrinks_under_check_is_named(sends, tmp_path):
     assert process.returncode == 2 and b'it shrank while it was read' in errors and b'RDMA packets' in output
 
 
-@pytest.mark.parametrize('change, status', [('truncate', 2), ('overwrite', 2), ('append', 0), ('touch', 0)])
-def test_a_replay_notices_that_the_file_with_its_payloads_has_changed(change, status, sends, tmp_path):
+@pytest.mark.parametrize('change', ['truncate', 'overwrite'])
+def test_a_replay_plays_what_it_has_read_although_the_file_changes_afterwards(change, sends, tmp_path):
+    assert report('replay', sends, '--record', tmp_path / 'expected')['outcome'] == 'matched'
     os.mkfifo(tmp_path / 'recording')
     with start(['replay', sends, '--record', 'recording'], tmp_path, stdout=subprocess.DEVNULL) as process:
         with open(tmp_path / 'recording', 'rb') as recording, open(sends, 'r+b') as file:  # the plan is made by now
-            {'truncate': lambda: file.truncate(0), 'overwrite': lambda: os.pwrite(file.fileno(), bytes(99), 10**7),
-             'append': lambda: os.pwrite(file.fileno(), bytes(99), sends.stat().st_size),
-             'touch': sends.touch}[change]()
-            recording.read()
-        _, errors = process.communicate(timeout=60)
-    assert process.returncode == status and (b'has changed' in errors) == (status == 2), errors
-
-
-def test_a_dry_run_notices_that_its_file_has_changed_under_the_listing(sends, tmp_path):
-    with start(['replay', sends, '--dry-run'], tmp_path, stdout=subprocess.PIPE) as process:
-        process.stdout.read(1)  # it waits until the rest is read
-        os.truncate(sends, 0)
-        _, errors = process.communicate(timeout=30)
-    assert process.returncode == 2 and b'has changed' in errors
-
-
-def test_a_replay_from_a_mapped_file_is_that_from_a_pipe(sends, tmp_path):
-    mapped = report('replay', sends, '--record', tmp_path / 'mapped')
-    assert mapped == report('replay', '-', '--record', tmp_path / 'piped', stdin=sends.read_bytes())
-    assert mapped['outcome'] == 'matched' and (tmp_path / 'mapped').read_bytes() == (tmp_path / 'piped').read_bytes()
+            file.truncate(0) if change == 'truncate' else os.pwrite(file.fileno(), bytes(99), 10**7)
+            played = recording.read()
+        assert process.wait(timeout=60) == 0
+    assert played == (tmp_path / 'expected').read_bytes()

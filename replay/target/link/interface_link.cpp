@@ -11,7 +11,6 @@
 #include <tuple>
 
 #include "engine/base/errors.hpp"
-#include "replay/os/prefetch.hpp"
 #include "replay/os/waiting.hpp"
 #include "replay/target/link/link.hpp"
 
@@ -60,8 +59,6 @@ public:
         std::array<mmsghdr, most_at_once> messages{};
         const std::size_t count = std::min(frames.size(), most_at_once);
         for (std::size_t at = 0; at < count; ++at) {
-            // They come from another core, and the kernel would wait for each in turn.
-            prefetch(frames[at].data(), frames[at].size());
             parts[at] = {const_cast<Byte*>(frames[at].data()), frames[at].size()};
             messages[at].msg_hdr = {.msg_iov = &parts[at], .msg_iovlen = 1};
         }
