@@ -35,8 +35,9 @@ std::uint16_t port_of(ServiceId service) {
     return static_cast<std::uint16_t>(raw(service));
 }
 
-Event event_on(ChannelId channel, const CmEvent& event, ByteVector private_data) {
-    return {channel, "CM " + describe(event), std::move(private_data)};
+Event event_on(ChannelId channel, CmEvent event, ByteVector private_data) {
+    event.private_data = std::move(private_data);
+    return replay::event_of(channel, event);
 }
 
 }  // namespace
@@ -105,7 +106,8 @@ std::optional<Event> Connections::poll() {
             }
         } catch (const Error& error) {
             if (event.event == RDMA_CM_EVENT_CONNECT_REQUEST) rdma_reject(event.id, nullptr, 0);
-            return Event{connections_.at(event.id).channel, fmt::format("CM failed: {}", error.what())};
+            return Event{
+                .channel = connections_.at(event.id).channel, .kind = Event::Kind::cm_failed, .cause = error.what()};
         }
     }
     return std::nullopt;

@@ -77,14 +77,10 @@ std::optional<replay::Event> MadPort::poll() {
         const bool has_failed = umad_status(message.data()) != 0;
         if (has_response_form(header_of(mad)) != has_failed) {
             if (const auto asked = asked_.find(own_half_of_tid(mad)); asked != asked_.end())
-                return replay::Event{asked->second,
-                                     replay::describe_mad_event(has_failed ? timed_out : response, mad.size()),
-                                     to_vector(mad)};
+                return replay::event_of(asked->second, has_failed ? timed_out : response, mad);
         } else if (const replay::AnswerMad* answer = answers_.to_mad(mad)) {
             if (!has_failed && !answer->response.empty()) send(answer->response);
-            return replay::Event{answer->channel,
-                                 replay::describe_mad_event(has_failed ? timed_out : request, mad.size()),
-                                 to_vector(mad)};
+            return replay::event_of(answer->channel, has_failed ? timed_out : request, mad);
         }
     }
 }

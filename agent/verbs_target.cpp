@@ -69,9 +69,9 @@ void VerbsTarget::submit(const Command& command) {
     try {
         reports_.emplace_back(std::visit([this](const auto& which) { return run(which); }, command));
     } catch (const Unsupported& error) {
-        reports_.emplace_back(Done{.failure = error.what(), .is_unsupported = true});
+        reports_.emplace_back(Done{.failure = CommandFailure{.cause = error.what(), .is_unsupported = true}});
     } catch (const std::exception& error) {
-        reports_.emplace_back(Done{.failure = error.what()});
+        reports_.emplace_back(Done{.failure = CommandFailure{error.what()}});
     }
 }
 
@@ -120,7 +120,8 @@ std::optional<Report> VerbsTarget::poll_device_event() const {
         if (type == IBV_EVENT_CQ_ERR || type == IBV_EVENT_DEVICE_FATAL) throw TargetError{ibv_event_type_str(type)};
         if (type != IBV_EVENT_QP_FATAL && type != IBV_EVENT_QP_REQ_ERR && type != IBV_EVENT_QP_ACCESS_ERR) continue;
         const auto qp = std::ranges::find(qps_, event.element.qp, [](const auto& entry) { return entry.second.get(); });
-        if (qp != qps_.end()) return Event{qp->first, std::string{"QP in error: "} + ibv_event_type_str(type)};
+        if (qp != qps_.end())
+            return Event{.channel = qp->first, .kind = Event::Kind::qp_error, .cause = ibv_event_type_str(type)};
     }
     return std::nullopt;
 }

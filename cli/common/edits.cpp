@@ -33,14 +33,16 @@ std::uint64_t count_in(std::string_view text) {
 
 std::pair<NamedField, std::uint64_t> assignment_in(std::string_view text) {
     const auto [name, rest] = split_at('=', text);
-    const NamedField field = needed(find_field(name), name, "a field; 'rdmascope rewrite --list-fields' lists them");
+    const NamedField field =
+        needed(find_number_field(name), name, "a field; 'rdmascope rewrite --list-fields' lists them");
     const std::string_view value = needed(rest, text, "FIELD=VALUE");
-    auto number = parse_number(value, FieldInfo{.bits = field.bits}.all_ones());
-    if (const auto mac = parse_mac(value); mac && field.bits == 8 * mac->size()) number = load_be(*mac);
-    if (const auto gid = parse_address(value).value_or(Address{}).gid(); gid && gid->is_ipv4() && field.bits == 32)
+    auto number = parse_number(value, field.layout.all_ones());
+    if (const auto mac = parse_mac(value); mac && field.layout.bits == 8 * mac->size()) number = load_be(*mac);
+    if (const auto gid = parse_address(value).value_or(Address{}).gid();
+        gid && gid->is_ipv4() && field.layout.bits == 32)
         number = load_be(gid->ipv4());
-    return {field,
-            needed(number, value, fmt::format("a number that fits the {} bits of {}", field.bits, to_string(field)))};
+    return {field, needed(number, value,
+                          fmt::format("a number that fits the {} bits of {}", field.layout.bits, to_string(field)))};
 }
 
 /// `N`, `N-M` or `N-`

@@ -10,9 +10,7 @@ Json text_or_null(const std::string& text) {
 
 Json run_json(const TargetRuns& target, const ProbeRun& run) {
     const probes::Result& result = run.result;
-    Json json{{"target", target.name},
-              {"outcome", probes::hyphenated(to_string(result.outcome))},
-              {"known", run.known.has_value()}};
+    Json json{{"target", target.name}, {"outcome", id_of(result.outcome)}, {"known", run.known.has_value()}};
     if (result.outcome == probes::Outcome::not_applicable) json["why"] = result.got;
     if (run.has_failed()) json.update({{"line", result.line}, {"expected", result.expected}, {"got", result.got}});
     json["capture"] = text_or_null(run.capture);

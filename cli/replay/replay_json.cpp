@@ -40,7 +40,7 @@ void add_result(Json& json, const replay::Result& result) {
         return Json{{"frame", it.frame}, {"expected", it.expected}, {"got", it.got}};
     });
     json["events"] = list_of(result.events, [](const replay::NumberedEvent& it) {
-        return Json{{"frame", it.frame}, {"channel", raw(it.event.channel)}, {"event", it.event.text}};
+        return Json{{"frame", it.frame}, {"channel", raw(it.event.channel)}, {"event", describe(it.event)}};
     });
     json["refusals"] = list_of(result.refusals, [](const replay::Refusal& it) {
         return Json{{"frame", it.frame}, {"reason", to_string(it.why)}};

@@ -32,9 +32,11 @@ PlayOptions options_for(const ReplayJob& job, bool is_live) {
     if (is_live) options.quiet = live_quiet;
     if (!job.injector.faults().empty()) options.injector = &job.injector;
     if (!arguments.shows_progress) return options;
-    options.on_progress = [told = -1](double share) mutable {
+    options.on_progress = [told = -1, is_json = arguments.format == Format::json](double share) mutable {
         const auto percent = static_cast<int>(share * 100);
-        if (std::exchange(told, percent) != percent) complain(fmt::format("{}% played", percent));
+        if (std::exchange(told, percent) == percent) return;
+        if (is_json) return fmt::print(stderr, "{{\"percent_played\": {}}}\n", percent);
+        complain(fmt::format("{}% played", percent));
     };
     return options;
 }

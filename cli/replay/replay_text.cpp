@@ -140,7 +140,7 @@ void print_text(const ReplayReport& report, bool all) {
         completions.add(completed.completion.id, describe(completed.completion));
     completions.print("The endpoint's completions");
     Section events{all};
-    for (const replay::NumberedEvent& it : result.events) events.add(it.frame, it.event.text);
+    for (const replay::NumberedEvent& it : result.events) events.add(it.frame, describe(it.event));
     events.print("The endpoint's events");
     Section refusals{all};
     for (const replay::Refusal& refusal : result.refusals)

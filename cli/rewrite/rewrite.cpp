@@ -103,8 +103,9 @@ private:
 
 Exit rewrite(const RewriteArguments& arguments) {
     if (arguments.lists_fields) {
-        for (const NamedField& field : named_fields())
-            fmt::print("{:<44}{}\n", to_string(field), counted(field.bits, "bit"));
+        for (const NamedField& field : named_fields()) {
+            if (field.is_number()) fmt::print("{:<44}{}\n", to_string(field), counted(field.layout.bits, "bit"));
+        }
         return Exit::clean;
     }
     const Output& output = arguments.output;

@@ -48,24 +48,23 @@ void print_text(const ShrinkReport& report) {
 void print_json(const ShrinkReport& report) {
     Json frames = Json::array();
     for (const ShrinkReport::Packet& packet : report.packets) frames.push_back(packet.original);
-    const Json json{{"schema", json_schema},
-                    {"as", to_string(report.as)},
-                    {"with", to_string(report.with)},
-                    {"against", report.against},
-                    {"kind", to_string(report.symptom.kind)},
-                    {"symptom", report.symptom.text},
-                    {"packets_before", report.packets_before},
-                    {"packets", report.packets.size()},
-                    {"frames", frames},
-                    {"replays", report.replays},
-                    {"minimal", report.stopped_by.empty()},
-                    {"checks", report.checks},
-                    {"confirmations", report.confirmations},
-                    {"capture", report.capture},
-                    {"probe", report.probe},
-                    {"probe_outcome", or_null(report.probe_result, [](const probes::Result& it) {
-                         return probes::hyphenated(to_string(it.outcome));
-                     })}};
+    const Json json{
+        {"schema", json_schema},
+        {"as", to_string(report.as)},
+        {"with", to_string(report.with)},
+        {"against", report.against},
+        {"kind", to_string(report.symptom.kind)},
+        {"symptom", report.symptom.text},
+        {"packets_before", report.packets_before},
+        {"packets", report.packets.size()},
+        {"frames", frames},
+        {"replays", report.replays},
+        {"minimal", report.stopped_by.empty()},
+        {"checks", report.checks},
+        {"confirmations", report.confirmations},
+        {"capture", report.capture},
+        {"probe", report.probe},
+        {"probe_outcome", or_null(report.probe_result, [](const probes::Result& it) { return id_of(it.outcome); })}};
     fmt::print("{}\n", json.dump(2, ' ', false, Json::error_handler_t::replace));
 }
 

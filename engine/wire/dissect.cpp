@@ -34,10 +34,10 @@ public:
     void read_from(Bytes frame) { frame_ = frame; }
 
     template <typename Header>
-    void add(std::size_t at, std::string summary = {}, std::string_view name = Header::name) {
+    void add(std::size_t at, std::string summary = {}) {
         const Bytes header = clip(frame_, at, Header::size);
         if (header.empty()) return;
-        Section section{{name, BitRange::of({at, header.size()}), std::move(summary)}};
+        Section section{{Header::name, BitRange::of({at, header.size()}), std::move(summary)}, {}, typeid(Header), at};
         for (const FieldInfo& field : Header::fields) {
             if (field.offset + field.size() <= header.size())
                 section.fields.push_back(
@@ -63,7 +63,8 @@ public:
     void reword(const FieldInfo& field, std::string words) {
         if (sections_.empty()) return;
         auto& fields = sections_.back().fields;
-        if (const auto found = std::ranges::find(fields, field.name, &ShownField::name); found != fields.end())
+        const BitRange bits{sections_.back().header_at * 8 + field.first_bit(), field.bits};
+        if (const auto found = std::ranges::find(fields, bits, &ShownField::bits); found != fields.end())
             found->value = std::move(words);
     }
 
@@ -92,8 +93,10 @@ void add_envelope(Dissector& out, const Packet& packet) {
         out.add<Ipv4>(packet.network_at, route);
         out.reword(Ipv4::source, to_string(packet.source));
         out.reword(Ipv4::destination, to_string(packet.destination));
+    } else if (packet.framing == Framing::roce_v2_ipv6) {
+        out.add<Ipv6Header>(packet.network_at, route);
     } else if (packet.framing != Framing::ib_local) {
-        out.add<Grh>(packet.network_at, route, packet.is_roce_v2() ? ipv6_name : Grh::name);
+        out.add<Grh>(packet.network_at, route);
     }
     if (!packet.is_roce_v2()) return;
     out.add_bytes("IP options", out.end(), packet.udp_at() - std::min(out.end(), packet.udp_at()));
@@ -108,11 +111,11 @@ void add_cm(Dissector& out, const CmMessage& message, std::size_t at) {
     add_if_it_is(CmReq{}, CmMra{}, CmRej{}, CmRep{}, CmRtu{}, CmDreq{}, CmDrep{}, CmLap{}, CmApr{}, CmSidrReq{},
                  CmSidrRep{});
     if (const auto reason = message.get(CmRej::reason)) out.reword(CmRej::reason, describe(*reason));
+    // A SIDR_REQ has its service ID at the same place.
     if (const auto service = service_asked_in(message)) out.reword(CmReq::service_id, describe(*service));
     const auto req = message.as<CmReq>();
-    if (req) out.add<CmPath>(at + CmReq::primary_path.offset, {}, CmReq::primary_path.name);
-    if (req && has_alternate_path(*req))
-        out.add<CmPath>(at + CmReq::alternate_path.offset, {}, CmReq::alternate_path.name);
+    if (req) out.add<PrimaryPath>(at + CmReq::primary_path.offset);
+    if (req && has_alternate_path(*req)) out.add<AlternatePath>(at + CmReq::alternate_path.offset);
 }
 
 void add_payload(Dissector& out, const Packet& packet) {

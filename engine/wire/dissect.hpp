@@ -2,9 +2,11 @@
 #pragma once
 
 #include <string>
+#include <typeindex>
 
-#include "engine/wire/field.hpp"
+#include "engine/wire/cm_messages.hpp"
 #include "engine/wire/frame.hpp"
+#include "engine/wire/network_headers.hpp"
 
 namespace rdmascope {
 
@@ -34,10 +36,20 @@ struct ShownField {
 /// A header, or bytes without fields, such as the payload.
 struct Section : ShownField {
     std::vector<ShownField> fields;
+    std::type_index header = typeid(void);  ///< such as Bth
+    std::size_t header_at = 0;              ///< the byte from which the header's fields count their offsets
 };
 
-/// It has the layout of a GRH.
-inline constexpr std::string_view ipv6_name = "IPv6";
+// Headers that share their layout with another.
+struct Ipv6Header : Grh {
+    static constexpr std::string_view name = "IPv6";
+};
+struct PrimaryPath : CmPath {
+    static constexpr std::string_view name = CmReq::primary_path.name;
+};
+struct AlternatePath : CmPath {
+    static constexpr std::string_view name = CmReq::alternate_path.name;
+};
 
 /// In the order of the frame, and as far as the capture holds them.
 std::vector<Section> dissect(const Frame& frame);

@@ -33,7 +33,7 @@ QString text_of(const Timeline& timeline, const AlignedPair::Half& half) {
 QString note_on(const Timeline& timeline, const AlignedPair& row) {
     if (row.recorded.frame == 0) return "only live";
     if (row.live.frame != 0) return "";
-    return timeline[row.recorded.frame].is_lost() ? "lost, so withheld" : "only recorded";
+    return timeline[row.recorded.frame].is_lost() ? "lost in the capture, not sent" : "only recorded";
 }
 
 QString summary_of(const QJsonObject& report) {
@@ -43,11 +43,11 @@ QString summary_of(const QJsonObject& report) {
         grouped(report["received"].toVariant().toULongLong()));
     text[0] = text[0].toUpper();
     if (const QJsonObject first = report["divergences"].toArray().first().toObject(); !first.empty()) {
-        text += QString{"\nAt frame %1 the trace has: %2. Live there came: %3."}.arg(
+        text += QString{"\nAt frame %1 the capture has: %2. The target sent: %3."}.arg(
             first["frame"].toVariant().toString(), first["expected"].toString(), first["got"].toString());
     }
     if (const QJsonObject trouble = report["kernel_report"].toObject(); !trouble.empty())
-        text += "\nThe kernel says: " + trouble["headline"].toString();
+        text += "\nKernel report:  " + trouble["headline"].toString();
     for (const auto& remark : report["remarks"].toArray())
         text += "\nRemark: " + remark.toObject()["message"].toString();
     return text;
@@ -110,8 +110,7 @@ ReplayView::ReplayView(Selection& selection)
         model_->reset();
         rows_.clear();
         recorded_.reset();
-        set_status(
-            "A replay sends one end's packets of the selected connection. The target stands in for the other end.");
+        set_status("A replay sends one end's packets of the selected connection. The target plays the other end.");
     });
     connect(&selection, &Selection::connection_changed, this, &ReplayView::show_connection);
     connect(&selection, &Selection::frame_changed, this, &ReplayView::show_frame);
@@ -176,15 +175,14 @@ void ReplayView::cancel() {
 
 void ReplayView::read_messages() {
     while (process_.canReadLine()) {
-        QString line = QString::fromLocal8Bit(process_.readLine()).trimmed();
-        if (const QString prefix = "rdmascope: "; line.startsWith(prefix)) line.remove(0, prefix.size());
-        if (line.endsWith("% played")) {
+        const QByteArray line = process_.readLine();
+        if (const QJsonObject progress = QJsonDocument::fromJson(line).object(); !progress.empty()) {
             progress_->setRange(0, 100);
-            progress_->setValue(line.section('%', 0, 0).toInt());
+            progress_->setValue(progress["percent_played"].toInt());
             status_->setText("Playing…");
         } else {
-            messages_ << line;
-            status_->setText(line);
+            messages_ << QString::fromUtf8(line).trimmed();
+            status_->setText(messages_.back());
         }
     }
 }
@@ -195,8 +193,7 @@ void ReplayView::on_finished(int status) {
     if (is_cancelled_) {
         set_status("Cancelled.");
     } else if (status > 1 || report_.empty() || !folder_) {
-        set_status("The replay could not be done: " +
-                   (messages_.empty() ? process_.errorString() : messages_.join('\n')));
+        set_status("The replay failed.\n" + (messages_.empty() ? process_.errorString() : messages_.join('\n')));
     } else {
         set_status("Reading the recording…");
         loader_.start(folder_->filePath("live.pcap"));

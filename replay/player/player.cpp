@@ -132,8 +132,9 @@ void Player::collect_reports() {
 
 void Player::on_done(const Step& step, const Done& done) {
     // After a divergence the endpoint is not in the state that the plan counts on.
-    if (!done.failure.empty() && !lanes_[raw(step.channel)].has_diverged)
-        throw InputError{fmt::format("the endpoint cannot do its part for frame {}: {}", step.frame, done.failure)};
+    if (done.failure && !lanes_[raw(step.channel)].has_diverged)
+        throw InputError{
+            fmt::format("the endpoint cannot do its part for frame {}: {}", step.frame, done.failure->cause)};
     if (const auto* command = std::get_if<Command>(&step.action)) {
         translation_.learn(*command, done);
     } else if (const auto difference = compare_bytes("range", std::get<Inspect>(step.action).data, done.data)) {

@@ -14,7 +14,7 @@ Port port_to_probe(const Probe& probe, const replay::Host& host) {
 replay::Hosts example_hosts(IpVersion version) {
     const auto address = [&](char host) {
         const std::string network = version == IpVersion::v4 ? "192.0.2." : "2001:db8::";
-        return parse_address(network + host).value_or(Address{}).gid().value_or(Gid{});
+        return parse_address(network + host).value().gid().value();
     };
     replay::Hosts hosts;
     hosts.ours.address = address('2');

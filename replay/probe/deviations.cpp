@@ -14,12 +14,12 @@ std::string unquoted(const std::string& text) {
     return text.size() >= 2 && text.starts_with('"') && text.ends_with('"') ? text.substr(1, text.size() - 2) : text;
 }
 
-/// In quotes, and with ? for all that a pattern or the quotes would take amiss.
-std::string as_pattern(std::string_view text) {
+/// In quotes, and with ? for each character that has a meaning in a pattern or in quotes.
+std::string as_pattern(std::string_view text, std::string_view wildcard = "") {
     std::string pattern{text};
     std::ranges::replace_if(
         pattern, [](char it) { return std::string_view{"\"*[\\\n"}.find(it) != std::string_view::npos; }, '?');
-    return '"' + pattern + '"';
+    return fmt::format("\"{}{}\"", pattern, wildcard);
 }
 
 Deviation read_deviation(const Statement& statement, const std::string& target) {
@@ -70,16 +70,12 @@ bool is_meant_by(const std::string& pattern, const Probe& probe) {
 }
 
 std::string as_deviation(const Probe& probe, const Result& result) {
-    // A time is never the same again.
-    constexpr std::string_view before_time = "too early";
-    const std::size_t at = result.got.find(before_time);
-    std::string pattern = as_pattern(result.got.substr(0, at));
-    if (at != std::string::npos) pattern.insert(pattern.size() - 1, fmt::format("{}*", before_time));
+    const std::string pattern = result.stable_got.empty() ? as_pattern(result.got) : as_pattern(result.stable_got, "*");
     return fmt::format("fails {} got={}", probe.name, pattern);
 }
 
 std::string as_target_line(std::string_view target) {
-    return "target " + as_pattern(target).insert(target.size() + 1, "*");
+    return "target " + as_pattern(target, "*");
 }
 
 }  // namespace rdmascope::probes

@@ -5,8 +5,8 @@
 
 #include <set>
 
+#include "replay/probe/keywords.hpp"
 #include "replay/probe/packet_words.hpp"
-#include "replay/probe/verbs_words.hpp"
 
 namespace rdmascope::probes {
 namespace {

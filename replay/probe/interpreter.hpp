@@ -9,10 +9,13 @@ namespace rdmascope::probes {
 
 inline constexpr std::uint8_t max_timer_code = 31;
 
-/// The target did not do as a statement says. The text is what it did.
+/// The target did not do as a statement says. The text is what it did, and comes from got.hpp.
 class Mismatch : public std::runtime_error {
 public:
-    using std::runtime_error::runtime_error;
+    explicit Mismatch(const std::string& got, std::optional<Duration> after = {})
+        : std::runtime_error{got}, came_after{after} {}
+
+    std::optional<Duration> came_after;
 };
 
 class Interpreter {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "replay/probe/keywords.hpp"
 #include "replay/probe/session.hpp"
 
 namespace rdmascope::probes {
@@ -38,18 +39,18 @@ std::string kind_of_answer(Syndrome syndrome) {
 }
 
 std::string kind_of_operation(const OpcodeInfo& opcode, Syndrome syndrome) {
+    const auto with_position = [&](std::string_view operation) {
+        return fmt::format("{}-{}{}{}", operation,
+                           std::array{"only", "first", "middle", "last"}.at(raw(opcode.position)),
+                           opcode.has<Immdt>() ? "-imm" : "", opcode.has<Ieth>() ? "-inv" : "");
+    };
     switch (opcode.operation) {
         case Operation::acknowledge: return kind_of_answer(syndrome);
         case Operation::atomic_acknowledge: return "atomic-ack";
-        case Operation::compare_swap: return "compare-swap";
-        case Operation::fetch_add: return "fetch-add";
+        case Operation::read_response: return with_position("read-response");
         case Operation::send:
-        case Operation::write:
-        case Operation::read_response:
-            return fmt::format("{}-{}{}{}", hyphenated(to_string(opcode.operation)),
-                               std::array{"only", "first", "middle", "last"}.at(raw(opcode.position)),
-                               opcode.has<Immdt>() ? "-imm" : "", opcode.has<Ieth>() ? "-inv" : "");
-        default: return hyphenated(to_string(opcode.operation));
+        case Operation::write: return with_position(operation_words.of(opcode.operation));
+        default: return std::string{operation_words.of(opcode.operation)};
     }
 }
 
@@ -156,7 +157,7 @@ std::vector<Body> sound_packets(const Qp& qp, const Hosts& hosts) {
 }  // namespace
 
 std::string kind_of(const Body& body, Service of_qp) {
-    if (const auto message = body.cm()) return hyphenated(to_string(message->kind));
+    if (const auto message = body.cm()) return std::string{cm_words.of(message->kind)};
     if (body.mad()) {
         const auto rmpp = active_rmpp_in(body.payload());
         const std::size_t type = rmpp ? raw((*rmpp)[Rmpp::type]) : 0;
@@ -167,7 +168,7 @@ std::string kind_of(const Body& body, Service of_qp) {
     const bool is_played =
         opcode.service == Service::rc || opcode.service == Service::uc || opcode.service == Service::ud;
     if (!body.has_bth() || !is_played || opcode.operation == Operation::unknown) return std::string{any_packet};
-    return (opcode.service == of_qp ? "" : hyphenated(to_string(opcode.service)) + '-') +
+    return (opcode.service == of_qp ? "" : fmt::format("{}-", service_words.of(opcode.service))) +
            kind_of_operation(opcode, body.headers().syndrome);
 }
 
@@ -175,8 +176,10 @@ Body sound_packet(std::string_view kind, const Qp& qp, const Hosts& hosts) {
     std::vector<std::string> kinds;
     for (Body& body : sound_packets(qp, hosts)) {
         std::string name = kind_of(body, qp.config.service);
-        if (name == kind || (kind == any_packet && name.ends_with("send-only"))) return std::move(body);
-        if (!name.starts_with("rc-") && !name.starts_with("uc-") && !name.starts_with("ud-"))
+        const OpcodeInfo& opcode = body.opcode();
+        const bool is_send_only = opcode.operation == Operation::send && opcode.position == Position::only;
+        if (name == kind || (kind == any_packet && is_send_only)) return std::move(body);
+        if (opcode.service == qp.config.service || opcode.service == Service::cnp || body.cm() || body.mad())
             kinds.push_back(std::move(name));
     }
     throw Mistake{fmt::format("'{}' is no kind of packet on {}. There are {}", kind, to_string(qp.config.service),

@@ -2,30 +2,27 @@
 
 #include <fmt/format.h>
 
+#include "replay/probe/got.hpp"
 #include "replay/probe/interpreter.hpp"
+#include "replay/probe/keywords.hpp"
 
 namespace rdmascope::probes {
 namespace {
 
 using namespace replay;
 
-constexpr std::string_view cm_request_event = "cm-requested";
-
-std::string event_name_in(Arguments& arguments) {
-    std::string name = arguments.subject("an event such as cm-established");
-    one_of(name, {cm_request_event, "cm-established", "cm-rejected", "cm-disconnected", "cm-timed-out", "mad-request",
-                  "mad-response", "mad-timed-out"});
-    return name;
+Event::Kind event_kind_in(Arguments& arguments) {
+    return event_words.read(arguments.subject("an event such as cm-established"));
 }
 
-bool is_named(const Event& event, const std::string& name) {
-    return (hyphenated(event.text) + '-').starts_with(name + '-');
-}
-
-/// The application's bytes.
+/// Without the headers of the MAD or of rdma_cm.
 Bytes application_data(const Event& event) {
-    if (is_named(event, "mad")) return clip(event.data, data_offset_in(event.data));
-    return clip(event.data, is_named(event, std::string{cm_request_event}) ? RdmaCmHeader::size : 0);
+    if (event.is_about_mad()) return clip(event.data, data_offset_in(event.data));
+    return clip(event.data, event.kind == Event::Kind::cm_requested ? RdmaCmHeader::size : 0);
+}
+
+bool is_rejected_with(const Event& event, std::uint64_t code) {
+    return (event.reason && raw(*event.reason) == code) || (event.sidr_status && raw(*event.sidr_status) == code);
 }
 
 ByteVector private_data_in(Arguments& arguments, std::size_t room) {
@@ -128,16 +125,16 @@ void Interpreter::answer(Arguments& arguments) {
 }
 
 void Interpreter::expect_event(Arguments& arguments) {
-    const std::string name = event_name_in(arguments);
+    const Event::Kind kind = event_kind_in(arguments);
     const Duration patience = patience_in(arguments);
-    const auto reason = name == "cm-rejected" ? arguments.number("reason", UINT16_MAX) : std::nullopt;
+    const auto reason = kind == Event::Kind::cm_rejected ? arguments.number("reason", UINT16_MAX) : std::nullopt;
     const auto length = arguments.text("len");
     const auto data = arguments.text("data");
 
     std::deque<Event>& events = session_.events;
     auto found = events.end();
     const auto has_come = [&] {
-        found = std::ranges::find_if(events, [&](const Event& it) { return is_named(it, name); });
+        found = std::ranges::find(events, kind, &Event::kind);
         return found != events.end();
     };
     const bool is_there = session_.await(has_come, patience);
@@ -147,19 +144,17 @@ void Interpreter::expect_event(Arguments& arguments) {
     const auto difference = data ? scope_.difference(*data, application_data(event), 0) : std::nullopt;
     if (session_.is_rehearsal()) return;
 
-    if (!is_there) throw Mismatch{events.empty() ? "no event" : "only " + events.back().text};
-    const bool has_reason = !reason || is_named(event, fmt::format("{}-reason-{}", name, *reason)) ||
-                            is_named(event, fmt::format("{}-status-{}", name, *reason));
-    if (!has_reason) throw Mismatch{event.text};
-    if (!has_length) throw Mismatch{fmt::format("{} bytes of data", application_data(event).size())};
+    if (!is_there) throw Mismatch{events.empty() ? got::no_event : got::only(got::event(events.back()))};
+    if (reason && !is_rejected_with(event, *reason)) throw Mismatch{got::event(event)};
+    if (!has_length) throw Mismatch{got::data_length(application_data(event).size())};
     if (difference) throw Mismatch{*difference};
 }
 
 void Interpreter::no_event(Arguments& arguments) {
-    const std::string name = event_name_in(arguments);
+    const Event::Kind kind = event_kind_in(arguments);
     settle(arguments);
     for (const Event& event : session_.events) {
-        if (is_named(event, name)) throw Mismatch{event.text};
+        if (event.kind == kind) throw Mismatch{got::event(event)};
     }
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "engine/wire/editing/field_names.hpp"
 #include "replay/probe/packets.hpp"
 
 namespace rdmascope::probes {
@@ -39,17 +40,19 @@ std::string field_words(const Body& body, const Body& sound, const replay::Hosts
     const Dissected recorded{body.bytes()};
     const Dissected usual{sound.bytes()};
     std::string words;
-    const auto bth = std::ranges::find(recorded.sections, Bth::name, &Section::name);
+    const auto bth = std::ranges::find(recorded.sections, std::type_index{typeid(Bth)}, &Section::header);
     for (const Section& section : std::span{bth, recorded.sections.end()}) {
-        const bool is_alternate = section.name == CmReq::alternate_path.name;
+        const bool is_alternate = section.header == typeid(AlternatePath);
         if (is_alternate) words += " alternate=target";
-        for (const ShownField& shown : section.fields) {
-            const std::string field = hyphenated(shown.name);
-            const std::string name = hyphenated(section.name) + '.' + field;
+        for (const NamedField& named : named_fields()) {
+            const auto place = named.place_in(section);
+            if (!place) continue;
+            const std::string field{named.id};
+            const std::string name = to_string(named);
             if (field == "private-data" ||
                 std::ranges::count(live_fields, name) + std::ranges::count(settled, name) > 0)
                 continue;
-            const std::string value = value_words(shown.layout(), recorded.frame, hosts);
+            const std::string value = value_words(*place, recorded.frame, hosts);
             const auto there = find_field_in(usual.sections, is_alternate ? "primary-path." + field : name);
             if (name == "reth.dma-length" || (name == "mad.class" && body.mad())) {
                 words += fmt::format(" {}={}", field, value);

@@ -1,12 +1,13 @@
 #include "replay/probe/packets.hpp"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <ranges>
 
 #include "engine/wire/conformance.hpp"
+#include "engine/wire/editing/field_names.hpp"
 #include "engine/wire/editing/seal.hpp"
+#include "replay/probe/got.hpp"
 
 namespace rdmascope::probes {
 namespace {
@@ -16,25 +17,19 @@ using replay::Body;
 constexpr std::size_t usual_payload = 64;
 constexpr std::size_t largest_payload = 9000;
 
-constexpr std::array short_names{std::pair<std::string_view, std::string_view>{"address", Reth::address.name},
-                                 std::pair{std::string_view{"key"}, Reth::key.name},
-                                 std::pair{std::string_view{"imm"}, Immdt::value.name},
-                                 std::pair{std::string_view{"swap"}, AtomicEth::swap_or_add.name},
-                                 std::pair{std::string_view{"add"}, AtomicEth::swap_or_add.name},
-                                 std::pair{std::string_view{"compare"}, AtomicEth::compare.name},
-                                 std::pair{std::string_view{"original"}, AtomicAckEth::original.name},
-                                 std::pair{std::string_view{"segment"}, Rmpp::segment.name},
-                                 std::pair{std::string_view{"total"}, Rmpp::length_or_window.name},
-                                 std::pair{std::string_view{"window"}, Rmpp::length_or_window.name}};
-
-bool is_same_name(std::string_view one, std::string_view other) {
-    const auto plain = [](std::string_view name) {
-        std::string letters = hyphenated(name);
-        std::erase(letters, '-');
-        return letters;
-    };
-    return plain(one) == plain(other);
-}
+/// Each with the id of its field.
+constexpr auto short_names = std::to_array<std::pair<std::string_view, std::string_view>>({
+    {"address", "virtual-address"},
+    {"key", "r-key"},
+    {"imm", "immediate-value"},
+    {"swap", "swap-or-add-value"},
+    {"add", "swap-or-add-value"},
+    {"compare", "compare-value"},
+    {"original", "original-value"},
+    {"segment", "segment-number"},
+    {"total", "payload-length-or-window-end"},
+    {"window", "payload-length-or-window-end"},
+});
 
 std::vector<Section> sections_of(Bytes frame) {
     return dissect({.link = LinkType::ethernet, .bytes = frame});
@@ -90,7 +85,8 @@ ByteVector management_transport(const Body& sound, Arguments& arguments, const S
         Editor<MadHeader>{mad}.set(MadHeader::management_class, static_cast<MadClass>(*kind));
         if (!has_oui(static_cast<MadClass>(*kind))) Editor<VendorMad>{mad}.set(VendorMad::oui, 0);
     }
-    const auto req = sound.cm().value_or(CmMessage{}).as<CmReq>();
+    const auto message = sound.cm();
+    const auto req = message ? message->as<CmReq>() : std::nullopt;
     if (const auto alternate = req ? arguments.text("alternate") : std::nullopt) {
         edit_cm<CmReq>(mad).set(CmReq::alternate_path, (*req)[CmReq::primary_path]);
         edit_path(mad, CmReq::alternate_path).set(CmPath::remote_gid, scope.bytes(*alternate, Gid{}.bytes.size()));
@@ -143,22 +139,24 @@ std::optional<std::string> check_packet(const Argument& check, const Received& p
         return scope.matches(pattern, static_cast<std::uint64_t>(value)) ? std::nullopt : std::optional{std::string{}};
     }
     const auto field = find_field_in(sections_of(packet.frame), check.key);
-    if (!field) return "no " + check.key;
+    if (!field) return got::missing(check.key);
     if (holds_bytes(*field, pattern, scope)) {
         const ByteVector given = scope.bytes(pattern, field->size());
         const Bytes wanted = fitted(given, *field);
         const Bytes found = clip(packet.frame, field->offset, wanted.size());
-        return std::ranges::equal(wanted, found)
-                   ? std::nullopt
-                   : std::optional{fmt::format("{}=hex:{:02x}", check.key, fmt::join(found, ""))};
+        return std::ranges::equal(wanted, found) ? std::nullopt : std::optional{got::bytes(check.key, found)};
     }
     if (pattern.find_first_not_of("0123456789abcdefABCDEFx") == std::string::npos &&
         scope.number(pattern) > field->all_ones())
         throw Mistake{fmt::format("{}={} does not fit the field's {} bits", check.key, pattern, field->bits)};
     const std::uint64_t value = field->load(packet.frame);
     if (scope.matches(pattern, value)) return std::nullopt;
-    return pattern.find("0x") != std::string::npos ? fmt::format("{}={:#x}", check.key, value)
-                                                   : fmt::format("{}={}", check.key, value);
+    return got::number(check.key, value, pattern.find("0x") != std::string::npos);
+}
+
+/// These keys name no header field.
+bool is_about_the_packet(std::string_view key, const Scope& scope) {
+    return key == "psn" || key == "len" || data_offset_of(key, scope);
 }
 
 bool has_response_bit(std::uint64_t method) {
@@ -178,9 +176,11 @@ std::optional<FieldInfo> find_field_in(std::span<const Section> sections, std::s
         if (field == short_name) field = full_name;
     }
     for (const Section& section : sections | std::views::reverse) {
-        if (dot != std::string_view::npos && !is_same_name(section.name, name.substr(0, dot))) continue;
-        for (const ShownField& shown : section.fields) {
-            if (is_same_name(shown.name, field)) return shown.layout();
+        for (const NamedField& named : named_fields()) {
+            const auto place = named.place_in(section);
+            if (place && spells_id(field, named.id) &&
+                (dot == std::string_view::npos || spells_id(name.substr(0, dot), named.header_id)))
+                return place;
         }
     }
     return std::nullopt;
@@ -237,7 +237,8 @@ PacketPattern::PacketPattern(std::string_view kinds, std::vector<Argument> check
 
         const auto has_it = [&](const Body& example) {
             const Received packet{.frame = around.session.frame_around(example.bytes()), .body = example};
-            return check_packet(check, packet, qp, around.scope) != "no " + check.key;
+            check_packet(check, packet, qp, around.scope);  // throws for a mistake in the pattern
+            return is_about_the_packet(check.key, around.scope) || find_field_in(sections_of(packet.frame), check.key);
         };
         if (std::ranges::none_of(examples_, has_it)) refuse_field(check.key, kinds);
     }

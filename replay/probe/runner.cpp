@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "engine/base/number_format.hpp"
+#include "replay/probe/got.hpp"
 #include "replay/probe/interpreter.hpp"
 
 namespace rdmascope::probes {
@@ -14,10 +16,7 @@ constexpr std::uint64_t rehearsed_rounds = Identity::most_qps + 1;
 
 /// A host that neither end is.
 Gid stranger_to(const Gid& address) {
-    return parse_address(address.is_ipv4() ? "198.51.100.7" : "2001:db8:ffff::7")
-        .value_or(Address{})
-        .gid()
-        .value_or(Gid{});
+    return parse_address(address.is_ipv4() ? "198.51.100.7" : "2001:db8:ffff::7").value().gid().value();
 }
 
 }  // namespace
@@ -45,8 +44,13 @@ Result Interpreter::run() {
     } catch (const NotApplicable& why) {
         if (session_.is_rehearsal()) throw ScriptError{probe_.file, probe_.line, why.what()};
         return {.outcome = Outcome::not_applicable, .got = why.what()};
-    } catch (const Mismatch& got) {
-        return {Outcome::fail, statement_->line, statement_->text, got.what()};
+    } catch (const Mismatch& mismatch) {
+        Result result{Outcome::fail, statement_->line, statement_->text, mismatch.what()};
+        if (mismatch.came_after) {
+            result.stable_got = result.got;
+            result.got += ", after " + show_time(*mismatch.came_after);
+        }
+        return result;
     } catch (const Mistake& mistake) {
         throw ScriptError{probe_.file, statement_->line, mistake.what()};
     }
@@ -158,8 +162,8 @@ Qp& Interpreter::created_qp_in(Arguments& arguments) {
 
 replay::Done Interpreter::order(const replay::Command& command) {
     replay::Done done = session_.order(command);
-    if (done.is_unsupported) throw NotApplicable{done.failure};
-    if (!done.failure.empty()) throw Mismatch{"a refusal: " + done.failure};
+    if (done.failure && done.failure->is_unsupported) throw NotApplicable{done.failure->cause};
+    if (done.failure) throw Mismatch{got::refusal(*done.failure)};
     return done;
 }
 
@@ -181,6 +185,10 @@ void rehearse(const Probe& probe) {
 
 Result run_probe(const Probe& probe, Dut& bench, const RunOptions& options) {
     return Interpreter{probe, &bench, bench.hosts(), options}.run();
+}
+
+std::string_view id_of(Outcome outcome) {
+    return std::array{"pass", "fail", "not-applicable"}.at(raw(outcome));
 }
 
 std::string_view to_string(Outcome outcome) {

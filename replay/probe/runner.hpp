@@ -11,7 +11,8 @@ struct Result {
     Outcome outcome = Outcome::pass;
     std::size_t line = 0;  ///< of the statement that failed
     std::string expected;
-    std::string got;  ///< or why it is not applicable
+    std::string got;         ///< or why it is not applicable
+    std::string stable_got;  ///< if `got` ends with a measured time, which is never the same again: all before that
 };
 
 struct RunOptions {
@@ -26,6 +27,8 @@ void rehearse(const Probe& probe);
 /// Throws if the bench fails, and ScriptError for a mistake that only live values bring out.
 Result run_probe(const Probe& probe, Dut& bench, const RunOptions& options);
 
+/// For JSON.
+std::string_view id_of(Outcome outcome);
 std::string_view to_string(Outcome outcome);
 
 }  // namespace rdmascope::probes

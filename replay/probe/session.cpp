@@ -34,7 +34,7 @@ ByteVector Session::frame_around(Bytes transport, const EnvelopeFaults& faults) 
 }
 
 ByteVector transport_of(const Mad& mad) {
-    return build_transport({.opcode = find_opcode(Service::ud, Operation::send).value_or(Opcode{}),
+    return build_transport({.opcode = find_opcode(Service::ud, Operation::send).value(),
                             .dest_qp = general_services_qp,
                             .qkey = general_services_qkey,
                             .source_qp = general_services_qp},
@@ -52,7 +52,7 @@ Done Session::order(const Command& command) {
     bench_->target().submit(command);
     if (!await([&] { return done_.has_value(); }, time_for_command))
         throw TargetError{"the target does not answer a command"};
-    return std::exchange(done_, {}).value_or(Done{});
+    return std::exchange(done_, {}).value();
 }
 
 void Session::send(Bytes frame) {

@@ -6,6 +6,8 @@
 #include <charconv>
 #include <utility>
 
+#include "replay/probe/got.hpp"
+
 namespace rdmascope::probes {
 namespace {
 
@@ -144,9 +146,8 @@ std::optional<std::string> first_difference(Bytes wanted, Bytes data, std::size_
     const Bytes part = clip(data, offset);
     const auto [one, other] = std::ranges::mismatch(wanted, part);
     if (one == wanted.end()) return std::nullopt;
-    if (other == part.end()) return fmt::format("only {} bytes of data", data.size());
-    return fmt::format("{:#04x} in place of {:#04x} at byte {}", *other, *one,
-                       offset + static_cast<std::size_t>(other - part.begin()));
+    if (other == part.end()) return got::only(got::data_length(data.size()));
+    return got::wrong_byte(*other, *one, offset + static_cast<std::size_t>(other - part.begin()));
 }
 
 std::string Arguments::subject(std::string_view what) {

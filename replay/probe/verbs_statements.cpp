@@ -3,8 +3,9 @@
 #include <fmt/format.h>
 
 #include "engine/wire/conformance.hpp"
+#include "replay/probe/got.hpp"
 #include "replay/probe/interpreter.hpp"
-#include "replay/probe/verbs_words.hpp"
+#include "replay/probe/keywords.hpp"
 
 namespace rdmascope::probes {
 namespace {
@@ -63,14 +64,6 @@ PostSend send_in(Operation operation, const Qp& qp, Arguments& arguments) {
     return command;
 }
 
-std::string describe_completion(const Completion& completion) {
-    const std::string_view kind = completion.is_receive ? "recv" : operation_words.of(completion.operation);
-    const std::string_view status = status_words.of(completion.status);
-    if (status == "unknown") return fmt::format("{} status={}", kind, raw(completion.status));
-    if (completion.status != CompletionStatus::success) return fmt::format("{} status={}", kind, status);
-    return fmt::format("{} status=success len={}", kind, completion.length);
-}
-
 /// Nothing if the check holds.
 std::optional<std::string> check_completion(const Argument& check, const Completed& completed, Scope& scope) {
     const std::string pattern = check.value.value_or("");
@@ -83,7 +76,7 @@ std::optional<std::string> check_completion(const Argument& check, const Complet
                                                              number(it.source_qp), it.has_network_header};
     const auto value = values.at(one_of(check.key, {"len", "imm", "invalidated", "source-qp", "grh", "data"}));
     if (scope.matches(pattern, value.value_or(0)) && value) return std::nullopt;
-    return value ? fmt::format("{}={}", check.key, *value) : "no " + check.key;
+    return value ? got::number(check.key, *value) : got::missing(check.key);
 }
 
 /// Words or numbers, with | between them. `error` is any status but success.
@@ -126,8 +119,7 @@ void Interpreter::create_qp(Arguments& arguments) {
     config.pkey = done.pkey.value_or(config.pkey);
     if (!session_.is_rehearsal() &&
         (done.send_capacity < config.send_depth || done.receive_capacity < config.receive_depth))
-        throw Mismatch{
-            fmt::format("a QP with room for only {} sends and {} receives", done.send_capacity, done.receive_capacity)};
+        throw Mismatch{got::small_qp(done.send_capacity, done.receive_capacity)};
     for (const std::string& prefix : {std::string{}, qp.name + '.'}) {
         scope_.define(prefix + "qpn", raw(qp.theirs));
         scope_.define(prefix + "our_qpn", raw(qp.ours));
@@ -225,10 +217,9 @@ void Interpreter::post(Arguments& arguments) {
     for (std::uint64_t posted = 0; posted < count && !session_.is_rehearsal(); ++posted) {
         session_.spend(size);
         const Done done = session_.order(command);
-        if (done.is_unsupported && !is_refused) throw NotApplicable{done.failure};
-        if (done.failure.empty() == is_refused)
-            throw Mismatch{(posted > 0 ? fmt::format("{} of them, and then ", posted) : "") +
-                           (is_refused ? "it was posted" : "a refusal: " + done.failure)};
+        if (done.failure.has_value() == is_refused) continue;
+        if (done.failure && done.failure->is_unsupported) throw NotApplicable{done.failure->cause};
+        throw Mismatch{got::after(posted, done.failure ? got::refusal(*done.failure) : got::posted)};
     }
 }
 
@@ -256,15 +247,14 @@ void Interpreter::complete(Arguments& arguments) {
         return next != all.end();
     };
     for (std::uint64_t met = 0; met < count; ++met) {
-        const std::string so_far = met > 0 ? fmt::format("{} of them, and then ", met) : "";
-        if (!session_.await(has_come, patience)) throw Mismatch{so_far + "no completion"};
-        const std::string got = so_far + describe_completion(next->completion);
+        if (!session_.await(has_come, patience)) throw Mismatch{got::after(met, got::no_completion)};
+        const std::string seen = got::after(met, got::completion(next->completion));
         if (!is_among(statuses, next->completion.status, scope_) ||
             (!is_receive && next->completion.operation != operation))
-            throw Mismatch{got};
+            throw Mismatch{seen};
         for (const Argument& check : checks) {
             if (const auto words = check_completion(check, *next, scope_))
-                throw Mismatch{check.key == "len" ? got : got + ", with " + *words};
+                throw Mismatch{check.key == "len" ? seen : got::with(seen, *words)};
         }
         all.erase(next);
     }
@@ -272,7 +262,7 @@ void Interpreter::complete(Arguments& arguments) {
 
 void Interpreter::no_completion(Arguments& arguments) {
     settle(arguments);
-    if (!session_.completions.empty()) throw Mismatch{describe_completion(session_.completions.front().completion)};
+    if (!session_.completions.empty()) throw Mismatch{got::completion(session_.completions.front().completion)};
 }
 
 /// A QP may take a moment to fail, so that is awaited, and any other state must outlast a quiet time.
@@ -281,8 +271,7 @@ void Interpreter::check_state(Arguments& arguments) {
     const QueryQp query{created_qp_in(arguments).channel};
     if (session_.is_rehearsal() || (wanted == QpState::error && order(query).state == wanted)) return;
     if (!session_.is_settled()) session_.settle(options_.quiet);
-    if (const QpState found = order(query).state; found != wanted)
-        throw Mismatch{fmt::format("state {}", state_words.of(found))};
+    if (const QpState found = order(query).state; found != wanted) throw Mismatch{got::state(found)};
 }
 
 }  // namespace rdmascope::probes

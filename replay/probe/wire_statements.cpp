@@ -1,8 +1,6 @@
 // inject, expect, allow and quiet.
 
-#include <fmt/format.h>
-
-#include "engine/base/number_format.hpp"
+#include "replay/probe/got.hpp"
 #include "replay/probe/interpreter.hpp"
 
 namespace rdmascope::probes {
@@ -44,12 +42,9 @@ bool Interpreter::is_harmless(const Received& packet, const PacketPattern* await
 }
 
 std::string Interpreter::describe_packet(const Received& packet) const {
-    const replay::Body& body = packet.body;
-    const Qp* owner = owner_of(body);
-    std::string text = describe(body, owner != nullptr ? std::optional{owner->psn_of(body)} : std::nullopt);
-    if (owner == nullptr && !body.cm() && !body.mad())
-        text += fmt::format(", to QP {:#x}, which is not ours", raw(body.headers().dest_qp));
-    return packet.is_sound ? text : text + ", with a wrong checksum or length";
+    const Qp* owner = owner_of(packet.body);
+    return got::packet(packet.body, owner != nullptr ? std::optional{owner->psn_of(packet.body)} : std::nullopt,
+                       packet.is_sound);
 }
 
 /// For when the awaited packet has not come.
@@ -59,9 +54,9 @@ std::string Interpreter::describe_instead(const PacketPattern& awaited, const Qp
     if (other != packets.end()) return describe_packet(*other);
     const auto alike = std::find_if(packets.rbegin(), packets.rend(),
                                     [&](const Received& it) { return awaited.is_of_its_kind(it.body, qp); });
-    if (alike == packets.rend()) return "nothing";
+    if (alike == packets.rend()) return got::nothing;
     const std::string words = awaited.difference(*alike, qp, scope_).value_or("");
-    return "only " + describe_packet(*alike) + (words.empty() ? "" : ", with " + words);
+    return got::only(got::with(describe_packet(*alike), words));
 }
 
 void Interpreter::expect(Arguments& arguments) {
@@ -84,15 +79,13 @@ void Interpreter::expect(Arguments& arguments) {
         return next != packets.end();
     };
     for (std::uint64_t met = 0; met < count && !session_.is_rehearsal(); ++met) {
-        const std::string so_far = met > 0 ? fmt::format("{} of them, and then ", met) : "";
-        if (!session_.await(has_come, patience)) throw Mismatch{so_far + describe_instead(pattern, qp)};
+        if (!session_.await(has_come, patience)) throw Mismatch{got::after(met, describe_instead(pattern, qp))};
         const bool is_misaddressed = owner_of(next->body) == nullptr && !next->body.cm() && !next->body.mad();
         const std::string words = pattern.difference(*next, qp, scope_).value_or("");
         if (pattern.difference(*next, qp, scope_) || !next->is_sound || is_misaddressed)
-            throw Mismatch{so_far + describe_packet(*next) + (words.empty() ? "" : ", with " + words)};
+            throw Mismatch{got::after(met, got::with(describe_packet(*next), words))};
         if (const Duration waited = next->time - session_.latest_action(); waited < earliest)
-            throw Mismatch{fmt::format("{}{}, too early, after {}", so_far, describe_packet(*next),
-                                       show_time(std::max(waited, Duration{})))};
+            throw Mismatch{got::after(met, got::too_early(describe_packet(*next))), std::max(waited, Duration{})};
         qp.learn(next->body);
         packets.erase(next);
     }

@@ -171,7 +171,7 @@ void Server::on_request(const CmEvent& event) {
 
 void Server::on_event(const MadEvent& event) {
     log(event.kind == MadEvent::Kind::request ? message : connection, general_services_qp,
-        describe_mad_event(event.kind, event.mad.size()));
+        describe(event_of({}, event.kind, event.mad)));
     const MadMethod method = header_of(event.mad)[MadHeader::method];
     if (event.kind != MadEvent::Kind::request || method == MadMethod::send) return;
     ByteVector response = event.mad;

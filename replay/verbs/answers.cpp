@@ -1,7 +1,5 @@
 #include "replay/verbs/answers.hpp"
 
-#include <fmt/format.h>
-
 namespace rdmascope::replay {
 namespace {
 
@@ -37,12 +35,6 @@ std::optional<AnswerRequest> Answers::to_request(ServiceId service, std::optiona
 const AnswerMad* Answers::to_mad(Bytes request) const {
     const auto found = to_mads_.find(key_of(request));
     return found != to_mads_.end() ? &found->second : nullptr;
-}
-
-std::string describe_mad_event(MadEvent::Kind kind, std::size_t length) {
-    if (kind == MadEvent::Kind::timed_out) return "MAD timed out";
-    if (kind == MadEvent::Kind::aborted) return "MAD aborted";
-    return fmt::format("MAD {}, {} bytes", kind == MadEvent::Kind::request ? "request" : "response", length);
 }
 
 }  // namespace rdmascope::replay

@@ -1,7 +1,6 @@
 // The answers that a target has been told to give, until their requests come.
 #pragma once
 
-#include "engine/endpoint/mad/mad_layer.hpp"
 #include "replay/verbs/commands.hpp"
 
 namespace rdmascope::replay {
@@ -22,8 +21,5 @@ private:
     std::multimap<ServiceId, AnswerRequest> to_sidr_reqs_;
     std::map<std::pair<MadClass, TransactionId>, AnswerMad> to_mads_;
 };
-
-/// Such as "MAD response, 2361 bytes".
-std::string describe_mad_event(MadEvent::Kind kind, std::size_t length);
 
 }  // namespace rdmascope::replay

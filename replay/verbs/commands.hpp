@@ -5,13 +5,10 @@
 #include <string>
 #include <variant>
 
-#include "engine/endpoint/cm/connection_manager.hpp"
-#include "engine/endpoint/mad/mad_layer.hpp"
+#include "replay/verbs/event.hpp"
 
 namespace rdmascope::replay {
 
-/// One QP of the target, and what we play against it.
-enum class ChannelId : std::uint32_t {};
 enum class RegionId : std::uint32_t {};
 
 struct CreateQp {
@@ -126,9 +123,14 @@ struct AnswerMad {
 using Command = std::variant<CreateQp, ConnectQp, Listen, Connect, AnswerRequest, Disconnect, RegisterRegion,
                              WriteMemory, ReadMemory, PostReceive, PostSend, SendMad, AnswerMad, QueryQp, Sync>;
 
+struct CommandFailure {
+    std::string cause;            ///< in the target's own words
+    bool is_unsupported = false;  ///< the device has no such feature
+};
+
 /// Each command has one, in order. It holds what the target chose.
 struct Done {
-    std::string failure;  ///< empty if it worked
+    std::optional<CommandFailure> failure;
     Qpn qpn{};
     Psn send_psn;
     Psn receive_psn;
@@ -138,20 +140,12 @@ struct Done {
     std::uint32_t send_capacity = 0;
     std::uint32_t receive_capacity = 0;
     QpState state = QpState::created;
-    bool is_unsupported = false;  ///< it failed because the device has no such feature
 };
 
 struct Completed {
     ChannelId channel{};
     Completion completion;
     ByteVector data;
-};
-
-/// Of CM, of a QP or of a MAD transaction.
-struct Event {
-    ChannelId channel{};
-    std::string text;
-    ByteVector data;  ///< private data, or the whole MAD
 };
 
 using Report = std::variant<Done, Completed, Event>;

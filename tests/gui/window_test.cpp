@@ -242,7 +242,7 @@ void WindowTest::a_replay_into_rxe_runs_and_can_be_cancelled() {
     QTRY_VERIFY_WITH_TIMEOUT(button->text() == "Replay" && !status->text().endsWith("…"), patience);
     QVERIFY2(status->text().startsWith("Matched against Linux 6.1"), qPrintable(status->text()));
     const auto* table = part<QTableView>("comparison");
-    QCOMPARE(cell(table, 7, 4), "lost, so withheld");
+    QCOMPARE(cell(table, 7, 4), "lost in the capture, not sent");
     QCOMPARE(cell(table, table->currentIndex().row(), 3), "NAK (PSN sequence error)  +7");
 }
 

@@ -2,6 +2,7 @@
 
 namespace rdmascope {
 
+/// Deviations files hold these texts, as the cause of a refusal. Never change one.
 std::string_view to_string(PostResult result) {
     return std::array{"posted", "the queue is full", "the QP is not connected", "the service has no such operation"}.at(
         raw(result));

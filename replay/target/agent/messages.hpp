@@ -6,7 +6,7 @@
 namespace rdmascope::replay {
 
 /// Both ends must have the same.
-inline constexpr std::uint32_t agent_protocol = 2;
+inline constexpr std::uint32_t agent_protocol = 3;
 
 /// Begins a session, and ends any before it.
 struct Hello {

@@ -7,7 +7,7 @@ namespace {
 constexpr std::uint32_t completion_entries = (1 << 16) - 1;
 
 Done done_if(PostResult result) {
-    return {.failure = result == PostResult::posted ? "" : std::string{to_string(result)}};
+    return result == PostResult::posted ? Done{} : Done{.failure = CommandFailure{std::string{to_string(result)}}};
 }
 
 }  // namespace
@@ -58,7 +58,7 @@ void BuiltinTarget::on_event(const CmEvent& event) {
         }
     }
     if (const auto channel = channels_.find(event.id); channel != channels_.end())
-        reports_.emplace_back(Event{channel->second, "CM " + describe(event), event.private_data});
+        reports_.emplace_back(event_of(channel->second, event));
 }
 
 void BuiltinTarget::on_event(const MadEvent& event) {
@@ -72,8 +72,7 @@ void BuiltinTarget::on_event(const MadEvent& event) {
         !is_request && (event.kind == MadEvent::Kind::response || !has_response_form(header_of(event.mad)));
     const auto begun = transactions_.find(header_of(event.mad)[MadHeader::tid]);
     if (is_ours ? begun == transactions_.end() : answer == nullptr) return;
-    reports_.emplace_back(
-        Event{is_ours ? begun->second : answer->channel, describe_mad_event(event.kind, event.mad.size()), event.mad});
+    reports_.emplace_back(event_of(is_ours ? begun->second : answer->channel, event.kind, event.mad));
 }
 
 Done BuiltinTarget::run(const CreateQp& command) {
@@ -149,14 +148,14 @@ Region* BuiltinTarget::find(RegionId region, std::uint64_t offset, std::uint64_t
 
 Done BuiltinTarget::run(const WriteMemory& command) {
     Region* region = find(command.region, command.offset, command.data.size());
-    if (region == nullptr) return {.failure = "the range is not registered"};
+    if (region == nullptr) return {.failure = CommandFailure{"the range is not registered"}};
     region->write(regions_.at(command.region).address + command.offset, command.data);
     return {};
 }
 
 Done BuiltinTarget::run(const ReadMemory& command) {
     const Region* region = find(command.region, command.offset, command.length);
-    if (region == nullptr) return {.failure = "the range is not registered"};
+    if (region == nullptr) return {.failure = CommandFailure{"the range is not registered"}};
     return {.data = region->read(regions_.at(command.region).address + command.offset, command.length)};
 }
 

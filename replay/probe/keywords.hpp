@@ -1,4 +1,4 @@
-// The words that a script has for the values of the verbs.
+// The keywords that stand for values in a script. Users' scripts hold them: add to them, but never change one.
 #pragma once
 
 #include "replay/probe/script.hpp"
@@ -16,6 +16,10 @@ struct Words {
         words.reserve(count);
         for (const auto& row : table) words.push_back(row.first);
         return table.at(one_of(word, words)).second;
+    }
+
+    bool has(Value value) const {
+        return std::ranges::count(table, value, &std::pair<std::string_view, Value>::second) > 0;
     }
 
     std::string_view of(Value value) const {
@@ -54,6 +58,29 @@ inline constexpr Words<CompletionStatus, 12> status_words{
       {"rem-op-err", CompletionStatus::remote_operation_error},
       {"retry-exc-err", CompletionStatus::retry_exceeded},
       {"rnr-retry-exc-err", CompletionStatus::rnr_retry_exceeded}}}};
+
+inline constexpr Words<CmKind, 13> cm_words{{{{"req", CmKind::req},
+                                              {"mra", CmKind::mra},
+                                              {"rej", CmKind::rej},
+                                              {"rep", CmKind::rep},
+                                              {"rtu", CmKind::rtu},
+                                              {"dreq", CmKind::dreq},
+                                              {"drep", CmKind::drep},
+                                              {"sidr-req", CmKind::sidr_req},
+                                              {"sidr-rep", CmKind::sidr_rep},
+                                              {"lap", CmKind::lap},
+                                              {"apr", CmKind::apr},
+                                              {"sap", CmKind::sap},
+                                              {"spr", CmKind::spr}}}};
+
+inline constexpr Words<replay::Event::Kind, 8> event_words{{{{"cm-requested", replay::Event::Kind::cm_requested},
+                                                             {"cm-established", replay::Event::Kind::cm_established},
+                                                             {"cm-rejected", replay::Event::Kind::cm_rejected},
+                                                             {"cm-disconnected", replay::Event::Kind::cm_disconnected},
+                                                             {"cm-timed-out", replay::Event::Kind::cm_timed_out},
+                                                             {"mad-request", replay::Event::Kind::mad_request},
+                                                             {"mad-response", replay::Event::Kind::mad_response},
+                                                             {"mad-timed-out", replay::Event::Kind::mad_timed_out}}}};
 
 inline constexpr Words<QpState, 3> state_words{
     {{{"created", QpState::created}, {"ready", QpState::ready}, {"error", QpState::error}}}};
