@@ -12,7 +12,7 @@ constexpr FrameKind cut_wrapper{Content::cut_in_headers};
 enum class WrapperPort : std::uint16_t {
     esp = 4500,
     gre = 4754,
-    vxlan = 4789,
+    vxlan = Vxlan::port,
     vxlan_gpe = 4790,
     geneve = 6081,
     mpls = 6635,
@@ -40,13 +40,6 @@ struct Erspan3 {
     static constexpr std::uint8_t ip_packet = 2;
     static constexpr Field<Erspan3, std::uint8_t> frame_type{"FT", 10, 5, 1};
     static constexpr Field<Erspan3, bool> has_subheader{"O", 11, 1, 7};
-};
-
-struct Vxlan {
-    static constexpr std::size_t size = 8;
-    static constexpr Field<Vxlan, bool> has_next_protocol{"P", 0, 1, 5};
-    static constexpr Field<Vxlan, std::uint8_t> next_protocol{"next protocol", 3, 8};
-    static constexpr Field<Vxlan, std::uint32_t> vni{"VNI", 4, 24};
 };
 
 /// An extension of VXLAN-GPE, such as in-band telemetry.

@@ -8,6 +8,15 @@
 
 namespace rdmascope {
 
+struct Vxlan {
+    static constexpr std::size_t size = 8;
+    static constexpr std::uint16_t port = 4789;
+    static constexpr Field<Vxlan, bool> has_vni{"I", 0, 1, 4};
+    static constexpr Field<Vxlan, bool> has_next_protocol{"P", 0, 1, 5};
+    static constexpr Field<Vxlan, std::uint8_t> next_protocol{"next protocol", 3, 8};
+    static constexpr Field<Vxlan, std::uint32_t> vni{"VNI", 4, 24};
+};
+
 struct Wrapper {
     enum class Role : std::uint8_t {
         tag,      ///< it belongs to the Ethernet header before it

@@ -1,17 +1,19 @@
 """An anonymous capture tells the same story, and holds nothing of its owner. The unit tests try every byte."""
 import ipaddress
 import re
+import struct
 from pathlib import Path
 
 import pytest
 
 from support import (LOST_WRITE, OWN, PUBLIC, RPING, SHARED, fields, needs_shared, rdmascope, read_pcap, refusal,
                      report, table, tool, write_pcap)
-from wrappers import COUNTER_SAMPLE, WRAPPERS, flow_sample, in_ipv4, sflow
+from wrappers import COUNTER_SAMPLE, WRAPPERS, flow_sample, gre, in_ipv4, sflow, tagged, udp
 
 # Made for these tests. Each hides one of PRIVATE in the place that its name says.
 PLANTED = Path(__file__).with_name('privacy')
 PRIVATE = [b'SECRET', ipaddress.ip_address('172.29.77.101').packed, ipaddress.ip_address('2a02:db8:77::2').packed]
+PLAIN_TUNNEL = '0{24}0800 4500....0{8}4011....0{16} 12b512b5....0000 0800000000000100'.replace(' ', '')
 CASES = [it for it in table(SHARED / 'cases/expected.tsv')
          if not it.values[0] or '--hex' not in it.values[0]['options']]
 
@@ -71,8 +73,32 @@ def test_no_wrapper_leaves_a_byte(anonymise, tmp_path):
         wrapped = write_pcap(tmp_path / 'in.pcap', [(time, wrap(frame)) for time, frame in records])
         for (_, frame), (_, wanted) in zip(read_pcap(anonymise(wrapped, name='out.pcap')), plain, strict=True):
             link, packet, trailer = frame.partition(wanted[14:])
-            assert re.fullmatch('(0[023]000000000.){2}((8100|88a8)....){0,2}0800', link.hex()), name
+            assert re.fullmatch(f'({PLAIN_TUNNEL})?' + '(0[023]000000000.){2}((8100|88a8)....){0,2}0800', link.hex()), name
             assert packet and not any(trailer), name
+
+
+TENANTS = {
+    'vni': lambda frame, number: in_ipv4(*udp(4789, struct.pack('>2I', 8 << 24, 0xABCD00 + number << 8) + frame)),
+    'gre-key': lambda frame, number: in_ipv4(*gre(0x6558, frame, key=0xABCD0000 + (number << 8))),
+    'gre-key-without-ethernet': lambda frame, number: in_ipv4(*gre(0x0800, frame[14:], key=0xABCD0000 + (number << 8))),
+    'outer-vlan': lambda frame, number: tagged(frame, f'88a8 {number:04x} 8100 0005'),
+}
+
+
+@pytest.mark.parametrize('kind', TENANTS)
+def test_tenants_with_the_same_addresses_stay_apart(kind, anonymise, tmp_path):
+    def anonymous(*numbers):
+        both = [(time + lag, TENANTS[kind](frame, number))
+                for time, frame in read_pcap(LOST_WRITE) for lag, number in enumerate(numbers)]
+        return anonymise(write_pcap(tmp_path / 'in.pcap', sorted(both, key=lambda it: it[0])), name='out.pcap')
+
+    out = anonymous(7, 9)
+    after = report('check', out)
+    assert story(after) == story(report('check', tmp_path / 'in.pcap'))
+    assert story(after)[0] == 2 * story(report('check', LOST_WRITE))[0]
+    if kind != 'outer-vlan':
+        assert tool('tshark', '-r', out, '-c', 2, '-Y', 'infiniband', '-Tfields', '-evxlan.vni').split() == ['1', '2']
+        assert out.read_bytes() == anonymous(200, 3).read_bytes()
 
 
 @pytest.mark.parametrize('edit', ['--anonymise', '--blank-payloads'])

@@ -1,5 +1,8 @@
 #include "engine/wire/editing/link_header.hpp"
 
+#include "engine/wire/checksums.hpp"
+#include "engine/wire/wrappers.hpp"
+
 namespace rdmascope {
 namespace {
 
@@ -32,6 +35,34 @@ ByteVector with_plain_link_header(const Packet& packet) {
             .set(VlanTag::type, ether_type_of(packet));
     }
     append(frame, clip(packet.frame, packet.network_at));
+    return frame;
+}
+
+ByteVector plain_udp_headers(std::uint16_t port, std::size_t payload_size) {
+    // A length of 0 stands for one that does not fit, as in a capture of segmentation offload.
+    const auto length = [&](std::size_t headers) {
+        return static_cast<std::uint16_t>(headers + payload_size <= UINT16_MAX ? headers + payload_size : 0);
+    };
+    ByteVector frame;
+    append_header<Ethernet>(frame).set(Ethernet::type, EtherType::ipv4);
+    append_header<Ipv4>(frame)
+        .set(Ipv4::version, 4)
+        .set(Ipv4::header_words, Ipv4::size / 4)
+        .set(Ipv4::total_length, length(Ipv4::size + Udp::size))
+        .set(Ipv4::ttl, 64)
+        .set(Ipv4::protocol, IpProtocol::udp);
+    Editor<Ipv4>{frame, Ethernet::size}.set(Ipv4::checksum, ipv4_checksum_of(clip(frame, Ethernet::size)));
+    append_header<Udp>(frame)
+        .set(Udp::source_port, port)
+        .set(Udp::destination_port, port)
+        .set(Udp::length, length(Udp::size));
+    return frame;
+}
+
+ByteVector in_plain_tunnel(const Frame& ethernet, std::uint32_t vni) {
+    ByteVector frame = plain_udp_headers(Vxlan::port, Vxlan::size + ethernet.bytes.size() + ethernet.cut_off);
+    append_header<Vxlan>(frame).set(Vxlan::has_vni, true).set(Vxlan::vni, vni);
+    append(frame, ethernet.bytes);
     return frame;
 }
 

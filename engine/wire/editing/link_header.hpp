@@ -10,6 +10,12 @@ namespace rdmascope {
 /// The packet and its trailer behind an Ethernet header, or from the LRH on. MACs that the capture lacks are zeros.
 ByteVector with_plain_link_header(const Packet& packet);
 
+/// Ethernet, IPv4 and UDP headers whose addresses are all zeros, for a payload of that size.
+ByteVector plain_udp_headers(std::uint16_t port, std::size_t payload_size);
+
+/// In a VXLAN tunnel that says nothing but this VNI.
+ByteVector in_plain_tunnel(const Frame& ethernet, std::uint32_t vni);
+
 /// A frame that says nothing, in Ethernet or InfiniBand. It can stand for the time at which another was seen.
 ByteVector blank_frame(LinkType link);
 

@@ -62,6 +62,9 @@ std::optional<Frame> Mapper::anonymise_packet(Frame frame, std::size_t start) {
     bytes_ = plain;
     blank_and_map(frame, 0, *packet);
     frame.bytes = bytes_;
+    // Two tenants may differ in nothing but their tunnel.
+    if (const std::uint32_t id = wrapped->segment.tunnel_id; id != 0)
+        frame.bytes = bytes_ = in_plain_tunnel(frame, stand_ins_.for_tunnel_id(id));
     return frame;
 }
 
@@ -204,7 +207,7 @@ Address Mapper::mapped(const Address& address) {
 void Mapper::map_gid(std::size_t header_at, const FieldInfo& field) {
     const Bytes old = clip(source_, header_at + field.offset, field.size());
     if (old.size() < field.size()) return;
-    const Gid gid = mapped(Address{Gid::from(old)}).gid().value_or(Gid{});
+    const Gid gid = mapped(Address{Gid::from(old)}).gid().value();
     copy_bytes(Bytes{gid.bytes}.last(old.size()), MutableBytes{bytes_}.subspan(header_at + field.offset));
 }
 
@@ -216,7 +219,7 @@ void Mapper::map_number(std::size_t header_at, const FieldInfo& field, Change ch
 
 void Mapper::map_lid(std::size_t header_at, const FieldInfo& field) {
     map_number(header_at, field,
-               [&](std::uint64_t lid) { return raw(mapped(Address{static_cast<Lid>(lid)}).lid().value_or(Lid{})); });
+               [&](std::uint64_t lid) { return raw(mapped(Address{static_cast<Lid>(lid)}).lid().value()); });
 }
 
 void Mapper::map_qpn(std::size_t header_at, const FieldInfo& field, const Address& owner) {

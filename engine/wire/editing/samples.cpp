@@ -1,5 +1,6 @@
 #include "engine/wire/editing/samples.hpp"
 
+#include "engine/wire/editing/link_header.hpp"
 #include "engine/wire/packet.hpp"
 
 namespace rdmascope {
@@ -53,20 +54,7 @@ void SflowBuilder::add(const Frame& ethernet, std::uint32_t rate) {
 ByteVector SflowBuilder::frame() const {
     constexpr std::uint32_t version = 5;
     constexpr std::uint32_t ipv4_agent = 1;
-    const auto udp_length = static_cast<std::uint16_t>(Udp::size + datagram_header_size + samples_.size());
-    ByteVector frame;
-    append_header<Ethernet>(frame).set(Ethernet::type, EtherType::ipv4);
-    append_header<Ipv4>(frame)
-        .set(Ipv4::version, 4)
-        .set(Ipv4::header_words, Ipv4::size / 4)
-        .set(Ipv4::total_length, static_cast<std::uint16_t>(Ipv4::size + udp_length))
-        .set(Ipv4::ttl, 64)
-        .set(Ipv4::protocol, IpProtocol::udp);
-    Editor<Ipv4>{frame, Ethernet::size}.set(Ipv4::checksum, ipv4_checksum_of(clip(frame, Ethernet::size)));
-    append_header<Udp>(frame)
-        .set(Udp::source_port, sflow_port)
-        .set(Udp::destination_port, sflow_port)
-        .set(Udp::length, udp_length);
+    ByteVector frame = plain_udp_headers(sflow_port, datagram_header_size + samples_.size());
     append_words(frame, {version, ipv4_agent, 0, 0, 0, 0, count_});
     append(frame, samples_);
     return frame;

@@ -1,5 +1,8 @@
 #include "engine/wire/editing/stand_ins.hpp"
 
+#include "engine/base/errors.hpp"
+#include "engine/wire/wrappers.hpp"
+
 namespace rdmascope {
 namespace {
 
@@ -38,6 +41,13 @@ std::uint64_t StandIns::for_guid(std::uint64_t guid) {
 
 std::uint64_t StandIns::for_service_id(std::uint64_t id) {
     return id <= UINT32_MAX ? id : for_guid(id);
+}
+
+std::uint32_t StandIns::for_tunnel_id(std::uint32_t id) {
+    const std::uint32_t vni = vnis_.try_emplace(id, vnis_.size() + 1).first->second;
+    if (vni > Vxlan::vni.all_ones())
+        throw InputError{"the capture has more GRE keys than there are VNIs to replace them"};
+    return vni;
 }
 
 std::uint64_t StandIns::number_of(std::uint64_t identifier) {

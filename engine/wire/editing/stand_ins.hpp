@@ -24,6 +24,9 @@ public:
     /// A port or another small number stays. A large one may be a GUID, as those of SRP are.
     std::uint64_t for_service_id(std::uint64_t id);
 
+    /// For a VNI or a GRE key other than 0. Throws InputError when there are more of them than there are VNIs.
+    std::uint32_t for_tunnel_id(std::uint32_t id);
+
 private:
     std::uint64_t number_of(std::uint64_t identifier);
 
@@ -31,6 +34,7 @@ private:
     std::map<Gid, Gid> gids_;
     std::uint32_t gids_made_up_ = 0;
     std::map<std::uint64_t, std::uint64_t> identifiers_;
+    std::map<std::uint32_t, std::uint32_t> vnis_;
 };
 
 }  // namespace rdmascope
