@@ -1,5 +1,7 @@
 #include "engine/endpoint/device.hpp"
 
+#include "engine/base/errors.hpp"
+
 namespace rdmascope {
 namespace {
 
@@ -28,7 +30,7 @@ CompletionQueue& Device::create_completion_queue(std::uint32_t entries) {
 QueuePair& Device::create_qp(const QpConfig& config, CompletionQueue& send_completions,
                              CompletionQueue& receive_completions, std::optional<Qpn> wanted) {
     const Qpn qpn = wanted ? *wanted : choose_qpn();
-    if (is_reserved(qpn) || qps_.contains(qpn)) throw std::invalid_argument{"that QPN is reserved or taken"};
+    if (is_reserved(qpn) || qps_.contains(qpn)) throw InputError{"that QPN is reserved or taken"};
     return qps_.try_emplace(qpn, qpn, config, memory_, send_completions, receive_completions).first->second.qp;
 }
 

@@ -3,6 +3,8 @@
 #include <map>
 #include <numeric>
 
+#include "engine/base/errors.hpp"
+
 namespace rdmascope {
 namespace {
 
@@ -60,7 +62,7 @@ std::span<const std::uint32_t> PacketIndex::frames_of(ConnectionId id) const {
 
 PacketRecord& IndexBuilder::at(FrameNumber frame) {
     if (frame == index_.frame_count_) return index_.records_.back();
-    if (frame > INT32_MAX) throw std::length_error{"the capture has over 2^31 frames"};
+    if (frame > INT32_MAX) throw InputError{"the capture has over 2^31 frames"};
     for (; index_.frame_count_ < frame; ++index_.frame_count_) index_.records_.emplace_back();
     return index_.records_[frame - 1];
 }

@@ -12,7 +12,7 @@ namespace {
 template <typename Message>
 void read_message(Bytes input, Message (*decode_message)(Bytes)) {
     ByteVector written;
-    if (!unless_refused([&] { written = replay::encode(decode_message(input)); })) return;
+    if (!unless_refused<TargetError>([&] { written = replay::encode(decode_message(input)); })) return;
     require(replay::encode(decode_message(written)) == written, "a message changes on its way");
 }
 

@@ -12,7 +12,7 @@ void try_probe(const probes::Probe& probe) {
     rehearse(probe);
     std::size_t frames = 0;
     probes::BuiltinDut bench{probe, probes::example_hosts(probe.over.front()), 1, [&](Time /*time*/, Bytes /*frame*/) {
-                                 if (++frames > most_frames) throw std::runtime_error{"enough"};
+                                 if (++frames > most_frames) throw FrameLimitReached{};
                              }};
     const probes::Result result = run_probe(probe, bench, {});
     if (result.outcome == probes::Outcome::fail) as_deviation(probe, result);

@@ -50,7 +50,7 @@ void play(const replay::Plan& plan) {
     hosts.peer.address = plan.peer_address;
     std::size_t frames = 0;
     replay::play_against_builtin(plan, hosts, 1, [&](Time /*time*/, Bytes /*frame*/) {
-        if (++frames > most_played_frames) throw std::runtime_error{"enough"};
+        if (++frames > most_played_frames) throw FrameLimitReached{};
     });
 }
 

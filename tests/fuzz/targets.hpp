@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "engine/base/bytes.hpp"
+#include "engine/base/errors.hpp"
 
 namespace rdmascope::fuzz {
 
@@ -36,18 +37,21 @@ inline void require(bool holds, const char* what) {
     if (!holds) throw std::logic_error{what};
 }
 
-/// The product refuses with one of these exceptions. Returns whether the job was done.
-template <typename Job>
+/// A target throws this to end a job that would go on for long.
+class FrameLimitReached : public std::exception {};
+
+/// Returns whether the job was done. Any error but a `Refusal` is a bug, and passes through.
+template <typename Refusal = InputError, typename Job>
 bool unless_refused(Job job) {
     try {
         job();
         return true;
-    } catch (const std::runtime_error& refusal) {
+    } catch (const Refusal& refusal) {
         require(*refusal.what() != '\0', "a refusal names no cause");
-    } catch (const std::invalid_argument& refusal) {
-        require(*refusal.what() != '\0', "a refusal names no cause");
+        return false;
+    } catch (const FrameLimitReached&) {
+        return false;
     }
-    return false;
 }
 
 inline std::string_view as_text(Bytes bytes) {

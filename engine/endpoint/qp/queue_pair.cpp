@@ -1,5 +1,6 @@
 #include "engine/endpoint/qp/queue_pair.hpp"
 
+#include "engine/base/errors.hpp"
 #include "engine/wire/conformance.hpp"
 
 namespace rdmascope {
@@ -8,7 +9,7 @@ QueuePair::QueuePair(Qpn qpn, const QpConfig& config, Memory& memory, Completion
                      CompletionQueue& receive_completions)
     : context_{qpn, config, memory, send_completions, receive_completions} {
     if (config.service != Service::rc && config.service != Service::uc && config.service != Service::ud) {
-        throw std::invalid_argument{"the endpoint has RC, UC and UD QPs only"};
+        throw InputError{"the endpoint has RC, UC and UD QPs only"};
     }
     if (config.service == Service::ud) connect({});
 }

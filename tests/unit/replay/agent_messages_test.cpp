@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include "engine/base/errors.hpp"
 #include "replay/target/agent/messages.hpp"
 
 namespace rdmascope::replay {
@@ -11,8 +12,8 @@ TEST(AgentMessages, NestingDoesNotExhaustTheStack) {
     constexpr Byte tag = 0xC6;
     for (const Byte opener : {array_of_one, text_in_pieces, tag}) {
         const ByteVector message(1 << 20, opener);
-        EXPECT_THROW(decode_to_agent(message), std::runtime_error);
-        EXPECT_THROW(decode_from_agent(message), std::runtime_error);
+        EXPECT_THROW(decode_to_agent(message), TargetError);
+        EXPECT_THROW(decode_from_agent(message), TargetError);
     }
 }
 

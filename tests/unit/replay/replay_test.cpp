@@ -241,7 +241,7 @@ TEST(Replay, RefusesToMakeUpMoreThanFitsInMemory) {
     const Recording recording =
         Recording{}.from_client(send(0, mtu, first)).from_client(send(900'000, 4, last)).from_server(ack(900'000));
     EXPECT_THAT([&] { plan_of(recording); },
-                testing::ThrowsMessage<std::runtime_error>(HasSubstr("frame 2: the capture lost too many")));
+                testing::ThrowsMessage<InputError>(HasSubstr("frame 2: the capture lost too many")));
 }
 
 TEST(Replay, PlaysAnApplicationsRejectAndDivergesOnAWrongReason) {
@@ -287,7 +287,7 @@ TEST(Replay, EndsInAnOutcomeOrARefusalForAnyJumbleOfPackets) {
         try {
             play(plan_of(recording));
             ++played;
-        } catch (const std::runtime_error& refusal) {
+        } catch (const InputError& refusal) {
             EXPECT_THAT(refusal.what(),
                         testing::ContainsRegex("cannot replay frame|can be replayed|cannot do its part"));
         }
