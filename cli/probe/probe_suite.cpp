@@ -55,7 +55,7 @@ std::vector<probes::Probe> load_probes(const std::vector<std::string>& inputs, c
         return !only.empty() &&
                std::ranges::none_of(only, [&](const std::string& it) { return is_meant_by(it, probe); });
     });
-    std::ranges::for_each(all, probes::rehearse);
+    std::ranges::for_each(all, probes::dry_run);
     return all;
 }
 

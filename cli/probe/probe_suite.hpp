@@ -5,7 +5,7 @@
 
 namespace rdmascope::cli {
 
-/// From files and folders, or else the bundled ones. All have been rehearsed. `only` holds shell patterns.
+/// From files and folders, or else the bundled ones. All have had a dry run. `only` holds shell patterns.
 std::vector<probes::Probe> load_probes(const std::vector<std::string>& inputs, const std::vector<std::string>& only);
 
 std::vector<probes::Deviation> load_deviations(const std::string& path);

@@ -44,7 +44,7 @@ public:
     void finish(const RewriteArguments& arguments, const CaptureReader& reader) {
         const std::string name = display_name(arguments.input);
         if (reader.problem() && !reader.problem()->ends_mid_record && frames_ > 0)
-            throw CaptureError{fmt::format("{} is damaged behind frame {} ({}), so nothing is written", name, frames_,
+            throw CaptureError{fmt::format("{} is damaged after frame {} ({}), so nothing is written", name, frames_,
                                            reader.problem()->cause)};
         if (packets_ == 0) throw CaptureError{why_no_rdma(name, reader, frames_, skipped_)};
         complain_of_unread(name, skipped_);
@@ -54,7 +54,8 @@ public:
         writer_.finish();
         complain_of_unused(mapper_);
         complain_of_unused(injector_);
-        if (arguments.edits.mappings.keeps_payloads) complain("the payloads that were kept may hold addresses too");
+        if (arguments.edits.mappings.keeps_payloads)
+            complain("warning: the payloads are kept, and they may contain addresses too");
     }
 
     void print(Format format, FILE* report) const {
@@ -110,7 +111,7 @@ Exit rewrite(const RewriteArguments& arguments) {
     }
     const Output& output = arguments.output;
     if (output.path.empty() || output.path == "-")
-        throw InputError{"name a capture, and a file to write: rewrite IN OUT"};
+        throw InputError{"rewrite needs an input capture and an output file: rewrite IN OUT"};
     // With /dev/stdout as the output, the report makes way for the capture.
     FILE* const report = is_standard_output(output.path) ? stderr : stdout;
     if (report == stdout || is_same_file(arguments.input, output.path)) check_outputs({output}, {arguments.input});

@@ -165,7 +165,7 @@ private:
         for (; report_.checks < checks; ++report_.checks) report_.confirmations += shows_symptom(plan) ? 1U : 0U;
         try {
             const probes::Probe probe = probes::parse_probes(script, report_.probe).front();
-            rehearse(probe);
+            dry_run(probe);
             report_.probe_result = target_.run(probe);
         } catch (const probes::ScriptError& error) {
             complain(fmt::format("the probe needs mending by hand: {}", error.what()));

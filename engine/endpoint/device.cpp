@@ -119,7 +119,7 @@ void Device::wake(Resident& resident) {
 
 std::optional<ByteVector> Device::poll_transmit(Time now) {
     while (const auto message = next_mad(now)) {
-        const Headers headers{.opcode = find_opcode(Service::ud, Operation::send).value_or(Opcode{}),
+        const Headers headers{.opcode = find_opcode(Service::ud, Operation::send).value(),
                               .pkey = message->route.pkey,
                               .dest_qp = message->route.remote_qp,
                               .psn = std::exchange(next_management_psn_, next_management_psn_ + 1),

@@ -32,7 +32,7 @@ std::string to_string(const Gid& gid) {
 
 std::string to_string(const Address& address) {
     if (const auto lid = address.lid()) return fmt::format("lid:{}", raw(*lid));
-    return to_string(address.gid().value_or(Gid{}));
+    return to_string(address.gid().value());
 }
 
 std::optional<Address> parse_address(std::string_view text) {

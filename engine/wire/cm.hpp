@@ -38,7 +38,7 @@ struct CmMessage {
     }
 };
 
-/// A CM MAD whose body is zero behind the IDs.
+/// A CM MAD whose body is zero after the IDs.
 Mad build_cm(CmKind kind, TransactionId tid, CommunicationId local, CommunicationId remote);
 
 template <typename Body>

@@ -13,10 +13,10 @@ inline constexpr std::uint32_t atomic_size = 8;
 inline constexpr std::uint32_t ud_slot_size = Grh::size;
 
 struct PayloadBounds {
-    std::uint32_t least = 0;
-    std::uint32_t most = 0;
+    std::uint32_t min = 0;
+    std::uint32_t max = 0;
 
-    constexpr bool admit(std::uint32_t length) const { return length >= least && length <= most; }
+    constexpr bool admit(std::uint32_t length) const { return length >= min && length <= max; }
 };
 
 /// For opcodes that have a payload.

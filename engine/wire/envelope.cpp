@@ -9,7 +9,7 @@ std::uint16_t length_field(std::size_t length, std::int32_t error) {
     return static_cast<std::uint16_t>(static_cast<std::int64_t>(length) + error);
 }
 
-/// Appends headers in wire order. `rest` is always the length behind the header, through the ICRC.
+/// Appends headers in wire order. `rest` is always the length after the header, through the ICRC.
 class FrameBuilder {
 public:
     FrameBuilder(const Envelope& envelope, const EnvelopeFaults& faults) : envelope_{envelope}, faults_{faults} {}

@@ -29,7 +29,7 @@ constexpr Framing roce_v2_for(const Gid& address) {
     return address.is_ipv4() ? Framing::roce_v2_ipv4 : Framing::roce_v2_ipv6;
 }
 
-/// How an envelope departs from a sound one. The decoder fills this in, the rules report it, the
+/// How an envelope departs from a valid one. The decoder fills this in, the rules report it, the
 /// endpoint drops the packet for it, and the builder can put it back, so a fault survives readdressing.
 struct EnvelopeFaults {
     // What each length field claims, less the truth.

@@ -181,7 +181,7 @@ public:
 
 private:
     static constexpr std::size_t prefix_size = IcrcHeaders::prefix_size;
-    static constexpr std::size_t most_fields = 5;
+    static constexpr std::size_t max_fields = 5;
 
     /// How the CRC changes.
     struct MaskedField {
@@ -191,7 +191,7 @@ private:
     };
 
     bool find_in_fields(std::uint32_t change, IcrcMistakes& mistakes) const {
-        std::array<std::uint32_t, 1 << most_fields> by_subset{};
+        std::array<std::uint32_t, 1 << max_fields> by_subset{};
         std::uint32_t all_zeroed = 0;
         std::size_t subsets = 1;
         for (MaskedField field : std::span{fields_}.first(field_count_)) {
@@ -208,7 +208,7 @@ private:
     }
 
     std::array<std::optional<std::uint32_t>, raw(Prefix::ethernet_header) + 1> crcs_;  ///< with the fields masked
-    std::array<MaskedField, most_fields> fields_;
+    std::array<MaskedField, max_fields> fields_;
     std::size_t field_count_ = 0;
 };
 

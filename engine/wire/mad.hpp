@@ -131,7 +131,7 @@ constexpr bool may_use_rmpp(MadClass kind) {
            kind == boot_information || has_oui(kind);
 }
 
-/// What a segment holds behind its RMPP header.
+/// What a segment holds after its RMPP header.
 inline constexpr std::uint32_t rmpp_payload_size = mad_size - Rmpp::size;
 
 /// The part of that which each segment repeats.

@@ -103,7 +103,7 @@ struct OpcodeInfo {
         return operation == Operation::compare_swap || operation == Operation::fetch_add;
     }
 
-    /// NVIDIA's DC reuses the RD opcodes with other headers, so nothing behind their BTH is certain.
+    /// NVIDIA's DC reuses the RD opcodes with other headers, so nothing after their BTH is certain.
     constexpr bool is_opaque() const { return service == Service::rd || service == Service::vendor; }
 
     constexpr bool is_response() const {

@@ -13,7 +13,7 @@ enum class IcrcStatus : std::uint8_t { unchecked, good, bad };
 struct Packet : Layout {
     Bytes frame;
     std::optional<std::size_t> ethernet_at;
-    std::size_t end = 0;  ///< just behind the ICRC; beyond the frame if the capture cut it
+    std::size_t end = 0;  ///< just after the ICRC; beyond the frame if the capture cut it
     Address source;
     Address destination;
     Segment segment;

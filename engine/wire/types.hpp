@@ -78,7 +78,7 @@ constexpr RelativePsn unwrap_psn(Psn psn, RelativePsn near, Psn near_on_the_wire
     return near + (psn - near_on_the_wire);
 }
 
-/// The most payload that one packet may carry. The values are those of CM's and the verbs' codes.
+/// The largest payload that one packet may carry. The values are those of CM's and the verbs' codes.
 enum class PathMtu : std::uint8_t { mtu256 = 1, mtu512, mtu1024, mtu2048, mtu4096 };
 
 constexpr bool is_valid(PathMtu mtu) {

@@ -48,7 +48,7 @@ struct Unwrapped {
     bool ports_swapped = false;  ///< 4791 is only the source port, so this may be other traffic
 };
 
-/// The most IPv4 options or IPv6 extension headers that a packet may have and still be found.
+/// The max size of the IPv4 options or IPv6 extension headers that a packet may have and still be found.
 inline constexpr std::size_t max_ip_option_bytes = 128;
 
 /// Each link header, tag, tunnel and IP header counts as one.

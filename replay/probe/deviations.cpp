@@ -24,11 +24,11 @@ std::string as_pattern(std::string_view text, std::string_view wildcard = "") {
 
 Deviation read_deviation(const Statement& statement, const std::string& target) {
     if (statement.arguments.empty() || statement.arguments.front().value)
-        throw Mistake{"a probe's name must come first"};
+        throw StatementError{"a probe's name must come first"};
     Deviation deviation{target, statement.arguments.front().key};
     for (const Argument& argument : std::span{statement.arguments}.subspan(1)) {
         std::string& member = one_of(argument.key, {"got", "why"}) == 0 ? deviation.got : deviation.why;
-        if (!argument.value) throw Mistake{fmt::format(R"({0} takes a text, as in {0}="...")", argument.key)};
+        if (!argument.value) throw StatementError{fmt::format(R"({0} takes a text, as in {0}="...")", argument.key)};
         member = unquoted(*argument.value);
     }
     return deviation;
@@ -39,7 +39,7 @@ Deviation read_deviation(const Statement& statement, const std::string& target) 
 std::vector<Deviation> parse_deviations(std::string_view text, std::string_view file) {
     std::vector<Deviation> known;
     std::string target = Deviation{}.target;
-    for (const Line& line : lines_behind(deviations_header, text, file)) {
+    for (const Line& line : lines_after(deviations_header, text, file)) {
         try {
             const Statement statement = parse_statement(line);
             if (one_of(statement.verb, {"fails", "target"}) == 0) {
@@ -47,10 +47,10 @@ std::vector<Deviation> parse_deviations(std::string_view text, std::string_view 
             } else if (statement.arguments.size() == 1 && !statement.arguments.front().value) {
                 target = unquoted(statement.arguments.front().key);
             } else {
-                throw Mistake{R"('target' takes one pattern, as in target "Linux 6.12.*")"};
+                throw StatementError{R"('target' takes one pattern, as in target "Linux 6.12.*")"};
             }
-        } catch (const Mistake& mistake) {
-            throw ScriptError{file, line.number, mistake.what()};
+        } catch (const StatementError& error) {
+            throw ScriptError{file, line.number, error.what()};
         }
     }
     return known;

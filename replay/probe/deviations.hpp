@@ -1,4 +1,4 @@
-// A file of known deviations: the failures that are no news. docs/probe.md has the format.
+// A file of known deviations: the failures that are expected. docs/probe.md has the format.
 #pragma once
 
 #include "replay/probe/runner.hpp"

@@ -14,7 +14,7 @@ namespace {
 using namespace replay;
 
 /// What the agent gives a QP in a replay.
-constexpr int timeout_for_resends = 16;
+constexpr int retransmit_timeout = 16;
 
 std::string region_name(RegionId region) {
     return fmt::format("region{}", raw(region));
@@ -37,11 +37,11 @@ public:
         const auto note = [&](ChannelId channel, bool is_ours, const Body& body, RelativePsn psn) {
             if (is_ours && body.opcode().is_response() &&
                 (body.answer() == Answer::sequence_nak || body.answer() == Answer::rnr_nak))
-                resending_.insert(channel);
+                retransmitting_.insert(channel);
             if (!body.opcode().is_reliable() || body.opcode().is_response()) return;
             const auto [entry, is_first] = latest.try_emplace({channel, is_ours}, psn);
             if (!is_first && psn <= std::exchange(entry->second, psn))
-                (is_ours ? asked_again_ : resending_).insert(channel);
+                (is_ours ? gets_duplicates_ : retransmitting_).insert(channel);
         };
         for (const Step& step : plan.steps) {
             if (const auto* expect = std::get_if<Expect>(&step.action))
@@ -97,12 +97,12 @@ private:
         if (config.receive_depth > QpConfig{}.receive_depth)
             words += fmt::format(" recv-depth={}", config.receive_depth);
         if (config.service != Service::ud && channel().uses_cm) words += " unconnected";
-        if (!channel().uses_cm && resending_.contains(channel_))
-            words += fmt::format(" timeout={}", timeout_for_resends);
+        if (!channel().uses_cm && retransmitting_.contains(channel_))
+            words += fmt::format(" timeout={}", retransmit_timeout);
         line("qp", words);
         if (channel().uses_cm) line("allow", "mra|rtu|drep" + on_qp());
-        if (asked_again_.contains(channel_)) allow_repeats(true, channel().responses_end);
-        if (resending_.contains(channel_)) allow_repeats(false, channel().requests_end);
+        if (gets_duplicates_.contains(channel_)) allow_repeats(true, channel().responses_end);
+        if (retransmitting_.contains(channel_)) allow_repeats(false, channel().requests_end);
     }
 
     /// In a recovery, a plan awaits only some of the target's packets, and lets the others pass.
@@ -129,9 +129,10 @@ private:
 
     void add(const Connect& command) {
         const ConnectOptions& options = command.options;
-        line("connect", fmt::format("{} retries={} rnr-retries={} timeout={}{}", on_qp(), options.retry_count,
-                                    options.rnr_retry_count, resending_.contains(channel_) ? options.ack_timeout : 0,
-                                    private_data_words(clip(options.private_data, RdmaCmHeader::size))));
+        line("connect",
+             fmt::format("{} retries={} rnr-retries={} timeout={}{}", on_qp(), options.retry_count,
+                         options.rnr_retry_count, retransmitting_.contains(channel_) ? options.ack_timeout : 0,
+                         private_data_words(clip(options.private_data, RdmaCmHeader::size))));
     }
 
     void add(const AnswerRequest& command) {
@@ -258,8 +259,8 @@ private:
     Hosts hosts_;
     std::vector<Qp> qps_;
     ChannelId channel_{};
-    std::set<ChannelId> resending_;
-    std::set<ChannelId> asked_again_;
+    std::set<ChannelId> retransmitting_;
+    std::set<ChannelId> gets_duplicates_;
     std::set<ChannelId> told_tids_;
     std::set<RegionId> regions_;
     std::set<std::string> expected_;

@@ -20,8 +20,8 @@ public:
 
 class Interpreter {
 public:
-    /// Without a bench this is a rehearsal.
-    Interpreter(const Probe& probe, Dut* bench, const replay::Hosts& hosts, const RunOptions& options);
+    /// Without a DUT this is a dry run.
+    Interpreter(const Probe& probe, Dut* dut, const replay::Hosts& hosts, const RunOptions& options);
 
     Result run();
 
@@ -40,7 +40,7 @@ private:
     void allow(Arguments& arguments);
     void quiet(Arguments& arguments);
     const Qp* owner_of(const replay::Body& body) const;
-    bool is_harmless(const Received& packet, const PacketPattern* awaited);
+    bool is_allowed(const Received& packet, const PacketPattern* awaited);
     std::string describe_instead(const PacketPattern& awaited, const Qp& qp);
     std::string describe_packet(const Received& packet) const;
 
@@ -80,7 +80,7 @@ private:
     static std::uint64_t count_in(Arguments& arguments);
 
     const Probe& probe_;
-    Dut* bench_;
+    Dut* dut_;
     replay::Hosts hosts_;
     RunOptions options_;
     Identity identity_;
@@ -90,7 +90,7 @@ private:
     std::deque<Qp> qps_;
     std::map<std::string, Region, std::less<>> regions_;
     std::vector<std::pair<const Qp*, PacketPattern>> allowed_;
-    std::uint32_t next_transaction_ = Identity::most_qps;
+    std::uint32_t next_transaction_ = Identity::max_qps;
     std::uint64_t steps_ = 0;
 };
 

@@ -6,7 +6,7 @@
 
 namespace rdmascope::probes {
 
-/// Values with their words. Reading throws Mistake.
+/// Values with their words. Reading throws StatementError.
 template <typename Value, std::size_t count>
 struct Words {
     std::array<std::pair<std::string_view, Value>, count> table;

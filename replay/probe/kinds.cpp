@@ -84,7 +84,7 @@ void fill_req(Mad& mad, const Qp& qp, const Hosts& hosts) {
         .set(CmPath::ack_timeout, cm_timeout);
 }
 
-Mad sound_cm(CmKind kind, const Qp& qp, const Hosts& hosts) {
+Mad valid_cm(CmKind kind, const Qp& qp, const Hosts& hosts) {
     const bool opens = kind == CmKind::req || kind == CmKind::sidr_req;
     Mad mad = kind == CmKind::sidr_rep ? build_cm(kind, qp.tid, qp.their_id, {})
                                        : build_cm(kind, kind == CmKind::drep ? qp.dreq_tid : qp.tid, qp.our_id,
@@ -121,7 +121,7 @@ Mad sound_cm(CmKind kind, const Qp& qp, const Hosts& hosts) {
 }
 
 /// One of every kind.
-std::vector<Body> sound_packets(const Qp& qp, const Hosts& hosts) {
+std::vector<Body> valid_packets(const Qp& qp, const Hosts& hosts) {
     std::vector<Body> all;
     Headers headers{.pkey = qp.config.pkey,
                     .dest_qp = qp.theirs,
@@ -143,9 +143,9 @@ std::vector<Body> sound_packets(const Qp& qp, const Hosts& hosts) {
     all.emplace_back(build_transport(
         {.opcode = Opcode{0x81}, .migrated = false, .pkey = qp.config.pkey, .becn = true, .dest_qp = qp.theirs}));
     for (auto kind = raw(CmKind::req); kind <= raw(CmKind::apr); ++kind)
-        all.emplace_back(transport_of(sound_cm(CmKind{kind}, qp, hosts)));
+        all.emplace_back(transport_of(valid_cm(CmKind{kind}, qp, hosts)));
 
-    Mad mad = sound_mad(qp.tid);
+    Mad mad = valid_mad(qp.tid);
     all.emplace_back(transport_of(mad));
     for (const RmppType type : {RmppType::data, RmppType::ack, RmppType::stop, RmppType::abort}) {
         Editor<Rmpp>{mad}.set(Rmpp::version, 1).set(Rmpp::active, true).set(Rmpp::type, type);
@@ -172,9 +172,9 @@ std::string kind_of(const Body& body, Service of_qp) {
            kind_of_operation(opcode, body.headers().syndrome);
 }
 
-Body sound_packet(std::string_view kind, const Qp& qp, const Hosts& hosts) {
+Body valid_packet(std::string_view kind, const Qp& qp, const Hosts& hosts) {
     std::vector<std::string> kinds;
-    for (Body& body : sound_packets(qp, hosts)) {
+    for (Body& body : valid_packets(qp, hosts)) {
         std::string name = kind_of(body, qp.config.service);
         const OpcodeInfo& opcode = body.opcode();
         const bool is_send_only = opcode.operation == Operation::send && opcode.position == Position::only;
@@ -182,11 +182,11 @@ Body sound_packet(std::string_view kind, const Qp& qp, const Hosts& hosts) {
         if (opcode.service == qp.config.service || opcode.service == Service::cnp || body.cm() || body.mad())
             kinds.push_back(std::move(name));
     }
-    throw Mistake{fmt::format("'{}' is no kind of packet on {}. There are {}", kind, to_string(qp.config.service),
-                              fmt::join(kinds, ", "))};
+    throw StatementError{fmt::format("'{}' is not a kind of packet on {}. The kinds are: {}", kind,
+                                     to_string(qp.config.service), fmt::join(kinds, ", "))};
 }
 
-Mad sound_mad(TransactionId tid, MadClass kind) {
+Mad valid_mad(TransactionId tid, MadClass kind) {
     Mad mad{};
     Editor<MadHeader>{mad}
         .set(MadHeader::base_version, 1)

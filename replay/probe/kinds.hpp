@@ -1,4 +1,4 @@
-// The words for kinds of packet, such as write-first, nak-access or rep, and a sound packet of each kind.
+// The words for kinds of packet, such as write-first, nak-access or rep, and a valid packet of each kind.
 #pragma once
 
 #include "replay/probe/qp.hpp"
@@ -14,11 +14,11 @@ inline constexpr MadClass usual_mad_class = MadClass::first_vendor_with_oui;
 /// A packet of another service than the QP's has that in front, as in uc-send-only.
 std::string kind_of(const replay::Body& body, Service of_qp);
 
-/// Its PSN is zero, and it has no payload unless it is a MAD. Throws Mistake for an unknown word.
-replay::Body sound_packet(std::string_view kind, const Qp& qp, const replay::Hosts& hosts);
+/// Its PSN is zero, and it has no payload unless it is a MAD. Throws StatementError for an unknown word.
+replay::Body valid_packet(std::string_view kind, const Qp& qp, const replay::Hosts& hosts);
 
 /// A Get of a vendor's class, without data.
-Mad sound_mad(TransactionId tid, MadClass kind = usual_mad_class);
+Mad valid_mad(TransactionId tid, MadClass kind = usual_mad_class);
 
 /// What rdma_cm puts ahead of an application's private data.
 ByteVector rdma_cm_header(const Gid& source, const Gid& destination);

@@ -58,10 +58,10 @@ LivePeer begin_on(LiveDut& rig, const Hosts& hosts, const Tap& tap) {
 
 LiveResult run_live(const Probe& probe, LiveDut& rig, const Hosts& hosts, const Tap& tap, const RunOptions& options) {
     const LivePeer peer = begin_on(rig, hosts, tap);
-    LiveBench bench{rig, peer};
+    LiveBench dut{rig, peer};
     LiveResult live;
     try {
-        live.result = run_probe(probe, bench, options);
+        live.result = run_probe(probe, dut, options);
     } catch (const SystemError& error) {
         if (!rig.abandon_guest()) throw;
         live.result = {Outcome::fail, probe.line, "a target that keeps working", error.what()};

@@ -27,7 +27,7 @@ bool is_rejected_with(const Event& event, std::uint64_t code) {
 
 ByteVector private_data_in(Arguments& arguments, std::size_t room) {
     ByteVector data = arguments.data(0, 0, room);
-    if (data.size() > room) throw Mistake{fmt::format("there is room for {} bytes of private data", room)};
+    if (data.size() > room) throw StatementError{fmt::format("there is room for {} bytes of private data", room)};
     return data;
 }
 
@@ -52,7 +52,7 @@ Mad mad_in(Arguments& arguments, TransactionId tid) {
     arguments.read("class", kind, UINT8_MAX);
     arguments.read("tid", tid, UINT64_MAX);
     arguments.read("method", method, UINT8_MAX);
-    Mad mad = sound_mad(tid, kind);
+    Mad mad = valid_mad(tid, kind);
     Editor<MadHeader>{mad}.set(MadHeader::method, method);
     return mad;
 }
@@ -66,7 +66,8 @@ ByteVector with_data(const Mad& headers, Arguments& arguments) {
         whole.resize(mad_size);
         return whole;
     }
-    if (!may_use_rmpp(header_of(headers)[MadHeader::management_class])) throw Mistake{"that class has no RMPP"};
+    if (!may_use_rmpp(header_of(headers)[MadHeader::management_class]))
+        throw StatementError{"this MAD class does not use RMPP"};
     Editor<Rmpp>{whole}.set(Rmpp::version, 1).set(Rmpp::type, RmppType::data).set(Rmpp::active, true);
     return whole;
 }
@@ -142,7 +143,7 @@ void Interpreter::expect_event(Arguments& arguments) {
     if (is_there) events.erase(found);
     const bool has_length = !length || scope_.matches(*length, application_data(event).size());
     const auto difference = data ? scope_.difference(*data, application_data(event), 0) : std::nullopt;
-    if (session_.is_rehearsal()) return;
+    if (session_.is_dry_run()) return;
 
     if (!is_there) throw Mismatch{events.empty() ? got::no_event : got::only(got::event(events.back()))};
     if (reason && !is_rejected_with(event, *reason)) throw Mismatch{got::event(event)};

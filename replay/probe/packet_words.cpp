@@ -35,10 +35,10 @@ std::string value_words(const FieldInfo& field, Bytes frame, const replay::Hosts
 }
 
 /// An alternate path starts as a copy of the primary one.
-std::string field_words(const Body& body, const Body& sound, const replay::Hosts& hosts,
+std::string field_words(const Body& body, const Body& valid, const replay::Hosts& hosts,
                         std::span<const std::string_view> settled) {
     const Dissected recorded{body.bytes()};
-    const Dissected usual{sound.bytes()};
+    const Dissected usual{valid.bytes()};
     std::string words;
     const auto bth = std::ranges::find(recorded.sections, std::type_index{typeid(Bth)}, &Section::header);
     for (const Section& section : std::span{bth, recorded.sections.end()}) {
@@ -64,13 +64,13 @@ std::string field_words(const Body& body, const Body& sound, const replay::Hosts
     return words;
 }
 
-std::string length_words(const Body& body, const Body& sound) {
-    const std::size_t headers = sound.opcode().payload_offset;
+std::string length_words(const Body& body, const Body& valid) {
+    const std::size_t headers = valid.opcode().payload_offset;
     if (body.bytes().size() < headers) return fmt::format(" len=0 cut={}", headers - body.bytes().size());
     const Bytes padded = clip(body.bytes(), headers);
     const std::size_t pad = peek(body.bytes(), Bth::pad_count).value_or(0);
     if (padded.size() % 4 == 0 && pad <= padded.size())
-        return padded.empty() && !sound.opcode().has_payload ? "" : data_words(padded.first(padded.size() - pad));
+        return padded.empty() && !valid.opcode().has_payload ? "" : data_words(padded.first(padded.size() - pad));
     return fmt::format("{} cut={} pad-count={}", data_words(padded), -padded.size() % 4, pad);
 }
 
@@ -93,10 +93,10 @@ std::string data_words(Bytes data) {
 
 std::string packet_words(const Body& body, const Qp& qp, const replay::Hosts& hosts,
                          std::span<const std::string_view> settled) {
-    const Body sound = sound_packet(kind_of(body, qp.config.service), qp, hosts);
-    if (!body.cm() && !body.mad()) return length_words(body, sound) + field_words(body, sound, hosts, settled);
+    const Body valid = valid_packet(kind_of(body, qp.config.service), qp, hosts);
+    if (!body.cm() && !body.mad()) return length_words(body, valid) + field_words(body, valid, hosts, settled);
     const Bytes data = without_last_zeros(data_in(body));
-    return field_words(body, sound, hosts, settled) + (data.empty() ? "" : data_words(data));
+    return field_words(body, valid, hosts, settled) + (data.empty() ? "" : data_words(data));
 }
 
 std::string envelope_words(const EnvelopeFaults& faults, std::uint8_t traffic_class, bool is_ipv4) {

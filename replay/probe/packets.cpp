@@ -36,17 +36,18 @@ std::vector<Section> sections_of(Bytes frame) {
 }
 
 [[noreturn]] void refuse_field(std::string_view name, std::string_view kind) {
-    throw Mistake{
-        fmt::format("'{}' is no field of {}; 'rdmascope rewrite --list-fields' lists them by header", name, kind)};
+    throw StatementError{fmt::format(
+        "'{}' is not a field of {}; 'rdmascope rewrite --list-fields' lists the fields of each header", name, kind)};
 }
 
 /// An IPv4 address takes the last bytes of its GID.
 Bytes fitted(Bytes value, const FieldInfo& field) {
     const bool is_ipv4 = value.size() == Gid{}.bytes.size() && field.size() == 4 && Gid::from(value).is_ipv4();
     if (!is_ipv4 && value.size() > field.size())
-        throw Mistake{fmt::format("{} has {} bytes, too few for {}", field.name, field.size(), value.size())};
+        throw StatementError{
+            fmt::format("{} has {} bytes, but the value has {}", field.name, field.size(), value.size())};
     if (!is_ipv4 && value.size() < std::min(field.size(), Gid{}.bytes.size()) && field.size() <= Gid{}.bytes.size())
-        throw Mistake{fmt::format("{} takes all its {} bytes", field.name, field.size())};
+        throw StatementError{fmt::format("{} needs a value of {} bytes", field.name, field.size())};
     return is_ipv4 ? value.last(4) : value;
 }
 
@@ -67,25 +68,25 @@ void set_field(MutableBytes frame, const FieldInfo& field, const Argument& argum
     } else if (value <= field.all_ones()) {
         field.store(frame, value);
     } else {
-        throw Mistake{fmt::format("{}={} does not fit the field's {} bits", argument.key, text, field.bits)};
+        throw StatementError{fmt::format("{}={} does not fit the field's {} bits", argument.key, text, field.bits)};
     }
 }
 
 std::size_t usual_size(const OpcodeInfo& opcode, PathMtu mtu) {
     if (!opcode.has_payload) return 0;
     const PayloadBounds bounds = payload_bounds(opcode, mtu);
-    return bounds.least == bounds.most ? bounds.most : usual_payload;
+    return bounds.min == bounds.max ? bounds.max : usual_payload;
 }
 
-ByteVector management_transport(const Body& sound, Arguments& arguments, const Scope& scope) {
-    ByteVector transport = to_vector(sound.bytes());
-    const MutableBytes mad = MutableBytes{transport}.subspan(sound.opcode().payload_offset);
+ByteVector management_transport(const Body& valid, Arguments& arguments, const Scope& scope) {
+    ByteVector transport = to_vector(valid.bytes());
+    const MutableBytes mad = MutableBytes{transport}.subspan(valid.opcode().payload_offset);
     // The class decides which headers follow.
-    if (const auto kind = sound.mad() ? arguments.number("class", UINT8_MAX) : std::nullopt) {
+    if (const auto kind = valid.mad() ? arguments.number("class", UINT8_MAX) : std::nullopt) {
         Editor<MadHeader>{mad}.set(MadHeader::management_class, static_cast<MadClass>(*kind));
         if (!has_oui(static_cast<MadClass>(*kind))) Editor<VendorMad>{mad}.set(VendorMad::oui, 0);
     }
-    const auto message = sound.cm();
+    const auto message = valid.cm();
     const auto req = message ? message->as<CmReq>() : std::nullopt;
     if (const auto alternate = req ? arguments.text("alternate") : std::nullopt) {
         edit_cm<CmReq>(mad).set(CmReq::alternate_path, (*req)[CmReq::primary_path]);
@@ -93,16 +94,18 @@ ByteVector management_transport(const Body& sound, Arguments& arguments, const S
     }
     const MutableBytes room = mad.subspan(data_offset_in(mad));
     const ByteVector data = arguments.data(0, 0, room.size());
-    if (data.size() > room.size()) throw Mistake{fmt::format("this MAD has room for {} bytes of data", room.size())};
+    if (data.size() > room.size())
+        throw StatementError{fmt::format("this MAD has room for {} bytes of data", room.size())};
     std::ranges::copy(data, room.begin());
     return transport;
 }
 
-ByteVector data_transport(std::string_view kind, const Body& sound, Arguments& arguments, Qp& qp, const Scope& scope) {
-    const OpcodeInfo& opcode = sound.opcode();
-    Headers headers = sound.headers();
+ByteVector data_transport(std::string_view kind, const Body& valid, Arguments& arguments, Qp& qp, const Scope& scope) {
+    const OpcodeInfo& opcode = valid.opcode();
+    Headers headers = valid.headers();
     const auto psn = arguments.text("psn");
-    if (psn && scope.number(*psn) + Psn::modulus >= 2 * std::uint64_t{Psn::modulus}) throw Mistake{"a PSN has 24 bits"};
+    if (psn && scope.number(*psn) + Psn::modulus >= 2 * std::uint64_t{Psn::modulus})
+        throw StatementError{"a PSN has 24 bits"};
     const RelativePsn usual_psn = opcode.is_response() ? qp.their_latest : qp.next_request;
     if (opcode.operation != Operation::congestion_notice || psn)
         headers.psn = (opcode.is_response() ? qp.their_start : qp.our_start) +
@@ -114,7 +117,7 @@ ByteVector data_transport(std::string_view kind, const Body& sound, Arguments& a
         std::uint64_t{bytes_in(qp.mtu)} * static_cast<std::uint32_t>(std::max(headers.psn - first, 0));
     const ByteVector payload = arguments.data(kind == any_packet ? 0 : usual_size(opcode, qp.mtu), carried);
     if (payload.size() > largest_payload)
-        throw Mistake{fmt::format("no packet holds more than {} bytes", largest_payload)};
+        throw StatementError{fmt::format("no packet holds more than {} bytes", largest_payload)};
 
     const std::size_t to_follow = opcode.ends_message() ? 0 : usual_payload;
     headers.length = static_cast<std::uint32_t>(opcode.has_payload ? payload.size() + to_follow : usual_payload);
@@ -148,7 +151,7 @@ std::optional<std::string> check_packet(const Argument& check, const Received& p
     }
     if (pattern.find_first_not_of("0123456789abcdefABCDEFx") == std::string::npos &&
         scope.number(pattern) > field->all_ones())
-        throw Mistake{fmt::format("{}={} does not fit the field's {} bits", check.key, pattern, field->bits)};
+        throw StatementError{fmt::format("{}={} does not fit the field's {} bits", check.key, pattern, field->bits)};
     const std::uint64_t value = field->load(packet.frame);
     if (scope.matches(pattern, value)) return std::nullopt;
     return got::number(check.key, value, pattern.find("0x") != std::string::npos);
@@ -163,7 +166,7 @@ bool has_response_bit(std::uint64_t method) {
     return (method & 0x80) != 0;
 }
 
-auto lane_of(const Body& body) {
+auto sequence_of(const Body& body) {
     return std::pair{body.cm() || body.mad(), body.opcode().is_response()};
 }
 
@@ -193,15 +196,15 @@ std::optional<std::size_t> data_offset_of(std::string_view key, const Scope& sco
 }
 
 ByteVector make_frame(std::string_view kind, Arguments arguments, Qp& qp, const Surroundings& around) {
-    const Body sound = sound_packet(kind, qp, around.hosts);
-    if (!sound.cm() && !sound.mad() && !qp.exists) throw Mistake{"this needs a 'qp' before it"};
-    ByteVector transport = sound.cm() || sound.mad() ? management_transport(sound, arguments, around.scope)
-                                                     : data_transport(kind, sound, arguments, qp, around.scope);
+    const Body valid = valid_packet(kind, qp, around.hosts);
+    if (!valid.cm() && !valid.mad() && !qp.exists) throw StatementError{"this statement needs a 'qp' before it"};
+    ByteVector transport = valid.cm() || valid.mad() ? management_transport(valid, arguments, around.scope)
+                                                     : data_transport(kind, valid, arguments, qp, around.scope);
     const std::size_t cut = arguments.number("cut", transport.size()).value_or(0);
     EnvelopeFaults faults;
-    constexpr std::uint8_t most_option_bytes = 40;
-    arguments.read("ip-options", faults.ip_option_bytes, most_option_bytes);
-    if (faults.ip_option_bytes % 4 != 0) throw Mistake{"ip-options takes a multiple of 4"};
+    constexpr std::uint8_t max_option_bytes = 40;
+    arguments.read("ip-options", faults.ip_option_bytes, max_option_bytes);
+    if (faults.ip_option_bytes % 4 != 0) throw StatementError{"ip-options takes a multiple of 4"};
     faults.icrc = one_of(arguments.text("icrc").value_or("good"), {"good", "bad"}) == 0 ? 0 : 1;
     transport.resize(transport.size() - cut);
 
@@ -224,16 +227,16 @@ ByteVector make_frame(std::string_view kind, Arguments arguments, Qp& qp, const 
 PacketPattern::PacketPattern(std::string_view kinds, std::vector<Argument> checks, const Qp& qp,
                              const Surroundings& around)
     : kinds_{split(kinds, '|')}, checks_{std::move(checks)} {
-    for (const std::string& kind : kinds_) examples_.push_back(sound_packet(kind, qp, around.hosts));
+    for (const std::string& kind : kinds_) examples_.push_back(valid_packet(kind, qp, around.hosts));
     for (const Argument& check : checks_) {
         const std::string pattern = check.value.value_or("");
-        if (check.adds) throw Mistake{"only an injected packet takes +="};
+        if (check.adds) throw StatementError{"only an injected packet takes +="};
         const bool is_plain = pattern.find_first_of("?|.") == std::string::npos;
         if (check.key == "psn" && is_plain && examples_.front().opcode().is_response())
             response_psn_ = static_cast<RelativePsn>(around.scope.number(pattern));
         if (check.key == "method" && is_plain && examples_.front().mad())
             is_mad_response_ = has_response_bit(around.scope.number(pattern));
-        if (!around.session.is_rehearsal()) continue;
+        if (!around.session.is_dry_run()) continue;
 
         const auto has_it = [&](const Body& example) {
             const Received packet{.frame = around.session.frame_around(example.bytes()), .body = example};
@@ -257,11 +260,12 @@ bool PacketPattern::is_of_its_kind(const Body& body, const Qp& qp) const {
     return std::ranges::any_of(kinds_, [&](const std::string& it) { return it == kind || it == any_packet; });
 }
 
-bool PacketPattern::shares_lane_with(const Body& body) const {
+bool PacketPattern::shares_sequence_with(const Body& body) const {
     if (const auto mad = body.mad(); mad && is_mad_response_ == !has_response_bit(raw((*mad)[MadHeader::method])))
         return false;
-    return kinds_.front() == any_packet ||
-           std::ranges::any_of(examples_, [&](const Body& example) { return lane_of(example) == lane_of(body); });
+    return kinds_.front() == any_packet || std::ranges::any_of(examples_, [&](const Body& example) {
+               return sequence_of(example) == sequence_of(body);
+           });
 }
 
 }  // namespace rdmascope::probes

@@ -24,7 +24,7 @@ ByteVector make_frame(std::string_view kind, Arguments arguments, Qp& qp, const 
 /// `KIND[|KIND] FIELD=PATTERN ...`
 class PacketPattern {
 public:
-    /// A sound packet of its kind shows which fields there are. Throws Mistake.
+    /// A valid packet of its kind shows which fields there are. Throws StatementError.
     PacketPattern(std::string_view kinds, std::vector<Argument> checks, const Qp& qp, const Surroundings& around);
 
     /// Nothing if it matches. Else words for the first field that differs, or none if the kind does.
@@ -33,7 +33,7 @@ public:
     bool is_of_its_kind(const replay::Body& body, const Qp& qp) const;
 
     /// Whether the packet belongs to the same sequence: management, the target's requests, or its responses.
-    bool shares_lane_with(const replay::Body& body) const;
+    bool shares_sequence_with(const replay::Body& body) const;
 
     /// The PSN, if it asks for a response with exactly one.
     std::optional<RelativePsn> response_psn() const { return response_psn_; }

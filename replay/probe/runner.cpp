@@ -12,7 +12,7 @@ namespace {
 constexpr std::uint64_t max_steps = 100'000;
 
 /// Enough to run into the limit on QPs.
-constexpr std::uint64_t rehearsed_rounds = Identity::most_qps + 1;
+constexpr std::uint64_t dry_run_rounds = Identity::max_qps + 1;
 
 /// A host that neither end is.
 Gid stranger_to(const Gid& address) {
@@ -21,13 +21,13 @@ Gid stranger_to(const Gid& address) {
 
 }  // namespace
 
-Interpreter::Interpreter(const Probe& probe, Dut* bench, const replay::Hosts& hosts, const RunOptions& options)
+Interpreter::Interpreter(const Probe& probe, Dut* dut, const replay::Hosts& hosts, const RunOptions& options)
     : probe_{probe},
-      bench_{bench},
+      dut_{dut},
       hosts_{hosts},
       options_{options},
       identity_{options.serial},
-      session_{bench, hosts_, identity_} {
+      session_{dut, hosts_, identity_} {
     qps_.push_back(make_qp(Service::rc));
     scope_.define("us", to_vector(hosts.ours.address.bytes));
     scope_.define("target", to_vector(hosts.peer.address.bytes));
@@ -42,7 +42,7 @@ Result Interpreter::run() {
         run_statements();
         return {};
     } catch (const NotApplicable& why) {
-        if (session_.is_rehearsal()) throw ScriptError{probe_.file, probe_.line, why.what()};
+        if (session_.is_dry_run()) throw ScriptError{probe_.file, probe_.line, why.what()};
         return {.outcome = Outcome::not_applicable, .got = why.what()};
     } catch (const Mismatch& mismatch) {
         Result result{Outcome::fail, statement_->line, statement_->text, mismatch.what()};
@@ -51,14 +51,14 @@ Result Interpreter::run() {
             result.got += ", after " + show_time(*mismatch.came_after);
         }
         return result;
-    } catch (const Mistake& mistake) {
-        throw ScriptError{probe_.file, statement_->line, mistake.what()};
+    } catch (const StatementError& error) {
+        throw ScriptError{probe_.file, statement_->line, error.what()};
     }
 }
 
 void Interpreter::check_needs() const {
-    if (bench_ == nullptr) return;
-    const replay::DeviceLimits& has = bench_->limits();
+    if (dut_ == nullptr) return;
+    const replay::DeviceLimits& has = dut_->limits();
     const std::array features{std::pair{has.has_atomics, "atomics"}, std::pair{has.has_windows, "memory windows"},
                               std::pair{has.has_flush, "FLUSH"}, std::pair{has.has_atomic_write, "ATOMIC WRITE"},
                               std::pair{has.has_gid_hole, "hole in its GID table before its address"}};
@@ -82,11 +82,11 @@ void Interpreter::run_statements() {
             const std::uint64_t rounds = scope_.number(arguments.subject("a count"));
             arguments.finish();
             if (rounds == 0 || rounds > max_steps)
-                throw Mistake{fmt::format("the count is not from 1 to {}", max_steps)};
-            loops.push_back({at, session_.is_rehearsal() ? std::min(rounds, rehearsed_rounds) : rounds});
+                throw StatementError{fmt::format("the count is not from 1 to {}", max_steps)};
+            loops.push_back({at, session_.is_dry_run() ? std::min(rounds, dry_run_rounds) : rounds});
         } else if (statement_->verb == "end") {
             arguments.finish();
-            if (loops.empty()) throw Mistake{"no 'repeat' is open"};
+            if (loops.empty()) throw StatementError{"this 'end' has no 'repeat'"};
             if (--loops.back().rounds_left > 0) {
                 at = loops.back().start;
             } else {
@@ -95,11 +95,11 @@ void Interpreter::run_statements() {
         } else {
             perform(*statement_);
         }
-        if (++steps_ > max_steps) throw NotApplicable{fmt::format("it takes more than {} steps", max_steps)};
+        if (++steps_ > max_steps) throw NotApplicable{fmt::format("the probe takes more than {} steps", max_steps)};
     }
     if (loops.empty()) return;
     statement_ = &statements[loops.back().start];
-    throw Mistake{"this 'repeat' has no 'end'"};
+    throw StatementError{"this 'repeat' has no 'end'"};
 }
 
 void Interpreter::perform(const Statement& statement) {
@@ -138,7 +138,7 @@ void Interpreter::perform(const Statement& statement) {
 Qp Interpreter::make_qp(Service service) const {
     // The first that the target has shares its numbers with the one that stands in for it.
     const auto index = static_cast<std::uint32_t>(std::max<std::size_t>(qps_.size(), 1) - 1);
-    if (index >= Identity::most_qps) throw Mistake{fmt::format("a probe has at most {} QPs", Identity::most_qps)};
+    if (index >= Identity::max_qps) throw StatementError{fmt::format("a probe has at most {} QPs", Identity::max_qps)};
     return {.channel = replay::ChannelId{index},
             .config = {.service = service, .qkey = service == Service::ud ? rdma_cm_qkey : QKey{}},
             .ours = identity_.qpn(index),
@@ -151,12 +151,12 @@ Qp& Interpreter::qp_in(Arguments& arguments) {
     const auto name = arguments.text("qp");
     if (!name) return qps_.back();
     const auto found = std::ranges::find(qps_, *name, &Qp::name);
-    if (found == qps_.end()) throw Mistake{fmt::format("no QP is named '{}'", *name)};
+    if (found == qps_.end()) throw StatementError{fmt::format("no QP is named '{}'", *name)};
     return *found;
 }
 
 Qp& Interpreter::created_qp_in(Arguments& arguments) {
-    if (qps_.size() == 1) throw Mistake{"this needs a 'qp' before it"};
+    if (qps_.size() == 1) throw StatementError{"this statement needs a 'qp' before it"};
     return qp_in(arguments);
 }
 
@@ -173,18 +173,18 @@ void Interpreter::settle(Arguments& arguments) {
 }
 
 std::uint64_t Interpreter::count_in(Arguments& arguments) {
-    constexpr std::uint64_t most = 10'000;
-    const std::uint64_t count = arguments.number("count", most).value_or(1);
-    if (count == 0) throw Mistake{"count starts at 1"};
+    constexpr std::uint64_t max = 10'000;
+    const std::uint64_t count = arguments.number("count", max).value_or(1);
+    if (count == 0) throw StatementError{"count must be at least 1"};
     return count;
 }
 
-void rehearse(const Probe& probe) {
+void dry_run(const Probe& probe) {
     for (const IpVersion version : probe.over) Interpreter{probe, nullptr, example_hosts(version), {}}.run();
 }
 
-Result run_probe(const Probe& probe, Dut& bench, const RunOptions& options) {
-    return Interpreter{probe, &bench, bench.hosts(), options}.run();
+Result run_probe(const Probe& probe, Dut& dut, const RunOptions& options) {
+    return Interpreter{probe, &dut, dut.hosts(), options}.run();
 }
 
 std::string_view id_of(Outcome outcome) {

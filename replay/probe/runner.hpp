@@ -22,10 +22,10 @@ struct RunOptions {
 };
 
 /// Goes through it without a target, and throws ScriptError for its first mistake.
-void rehearse(const Probe& probe);
+void dry_run(const Probe& probe);
 
-/// Throws if the bench fails, and ScriptError for a mistake that only live values bring out.
-Result run_probe(const Probe& probe, Dut& bench, const RunOptions& options);
+/// Throws if the DUT fails, and ScriptError for a mistake that only live values bring out.
+Result run_probe(const Probe& probe, Dut& dut, const RunOptions& options);
 
 /// For JSON.
 std::string_view id_of(Outcome outcome);

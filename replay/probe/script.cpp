@@ -47,25 +47,25 @@ bool is_letter_or_digit(char letter) {
 }
 
 Argument parse_argument(std::string_view word) {
-    if (std::ranges::count(word, '"') % 2 != 0) throw Mistake{"a quote is not closed"};
+    if (std::ranges::count(word, '"') % 2 != 0) throw StatementError{"a quote is not closed"};
     const std::size_t sign = find_unquoted(word, "=");
     if (sign == word.size()) return {std::string{word}};
     const bool adds = word.substr(0, sign).ends_with('+');
     const std::string_view key = word.substr(0, sign - (adds ? 1 : 0));
     if (key.empty() || sign + 1 == word.size())
-        throw Mistake{fmt::format("'{}' is not KEY=VALUE, which has no spaces", word)};
+        throw StatementError{fmt::format("'{}' is not KEY=VALUE; write it with no spaces", word)};
     return {std::string{key}, std::string{word.substr(sign + 1)}, adds};
 }
 
-std::vector<std::string> words_of(const Line& line, std::size_t least, std::size_t most) {
+std::vector<std::string> words_of(const Line& line, std::size_t min, std::size_t max) {
     const Statement statement = parse_statement(line);
     std::vector<std::string> words;
     for (const Argument& argument : statement.arguments) {
-        if (argument.value) throw Mistake{fmt::format("'{}' takes plain words", statement.verb)};
+        if (argument.value) throw StatementError{fmt::format("'{}' takes plain words", statement.verb)};
         words.push_back(argument.key);
     }
-    if (words.size() < least || words.size() > most)
-        throw Mistake{fmt::format("'{}' takes {}", statement.verb, most == 1 ? "one word" : "more words")};
+    if (words.size() < min || words.size() > max)
+        throw StatementError{fmt::format("'{}' takes {}", statement.verb, max == 1 ? "one word" : "more words")};
     return words;
 }
 
@@ -88,7 +88,7 @@ Draft with_value(Draft draft, const std::string& variable, const std::string& va
             is_used = true;
         }
     }
-    if (!is_used) throw Mistake{fmt::format("nothing uses {}", mark)};
+    if (!is_used) throw StatementError{fmt::format("nothing uses {}", mark)};
     return draft;
 }
 
@@ -102,8 +102,8 @@ public:
                 variants_ = 0;
                 expand(std::move(draft));
             }
-        } catch (const Mistake& mistake) {
-            throw ScriptError{file_, line_, mistake.what()};
+        } catch (const StatementError& error) {
+            throw ScriptError{file_, line_, error.what()};
         }
         return std::move(probes_);
     }
@@ -116,12 +116,12 @@ private:
             if (first_word(line.text) == "probe") {
                 drafts.push_back({words_of(line, 1, 1).front(), line.number});
             } else if (drafts.empty()) {
-                throw Mistake{"this stands before the first 'probe NAME'"};
+                throw StatementError{"this line comes before the first 'probe NAME'"};
             } else {
                 drafts.back().lines.push_back(line);
             }
         }
-        if (drafts.empty()) throw Mistake{"the file holds no probe"};
+        if (drafts.empty()) throw StatementError{"the file contains no probe"};
         return drafts;
     }
 
@@ -141,7 +141,7 @@ private:
             const std::vector<std::string> words = words_of(*each, 2, SIZE_MAX);
             draft.lines.erase(each);
             if ((variants_ += words.size() - 1) > max_variants)
-                throw Mistake{fmt::format("'each' makes more than {} probes of this one", max_variants)};
+                throw StatementError{fmt::format("'each' makes more than {} probes of this one", max_variants)};
             for (std::size_t at = words.size(); --at > 0;) {
                 check_name(words[at]);
                 open.push_back(with_value(draft, words.front(), words[at]));
@@ -155,7 +155,8 @@ private:
         const bool is_plain =
             std::ranges::all_of(name, [](char it) { return is_letter_or_digit(it) || it == '-' || it == '_'; });
         if (!is_plain || name.empty() || name.size() > longest)
-            throw Mistake{fmt::format("'{}' is no name, which has up to {} letters, digits, - and _", name, longest)};
+            throw StatementError{
+                fmt::format("'{}' is not a valid name; use up to {} letters, digits, - and _", name, longest)};
     }
 
     Probe read(const Draft& draft) {
@@ -182,9 +183,8 @@ private:
         }
         line_ = draft.line;
         for (const std::string& part : split(draft.name, '/')) check_name(part);
-        if (probe.rule.empty() || !has_basis)
-            throw Mistake{"a probe states its 'rule', and with 'basis' how sure that is"};
-        if (probe.statements.empty()) throw Mistake{"the probe does nothing"};
+        if (probe.rule.empty() || !has_basis) throw StatementError{"a probe needs a 'rule' line and a 'basis' line"};
+        if (probe.statements.empty()) throw StatementError{"the probe has no statements"};
         return probe;
     }
 
@@ -221,7 +221,7 @@ void check_header(std::string_view header, const std::vector<Line>& lines, std::
 ScriptError::ScriptError(std::string_view file, std::size_t line, std::string_view what)
     : InputError{fmt::format("{}:{}: {}", file, line, what)} {}
 
-std::vector<Line> lines_behind(std::string_view header, std::string_view text, std::string_view file) {
+std::vector<Line> lines_after(std::string_view header, std::string_view text, std::string_view file) {
     if (text.find('\0') != std::string_view::npos) throw ScriptError{file, 1, "this is not text in UTF-8"};
     std::vector<Line> lines;
     bool continues = false;
@@ -257,12 +257,12 @@ Statement parse_statement(const Line& line) {
 }
 
 std::vector<Probe> parse_probes(std::string_view text, const std::string& file) {
-    return Parser{file}.parse(lines_behind(script_header, text, file));
+    return Parser{file}.parse(lines_after(script_header, text, file));
 }
 
 std::size_t one_of(std::string_view word, const std::vector<std::string_view>& words) {
     const auto found = std::ranges::find(words, word);
-    if (found == words.end()) throw Mistake{fmt::format("'{}' is none of {}", word, fmt::join(words, ", "))};
+    if (found == words.end()) throw StatementError{fmt::format("'{}' is not one of: {}", word, fmt::join(words, ", "))};
     return static_cast<std::size_t>(found - words.begin());
 }
 

@@ -18,7 +18,7 @@ public:
 };
 
 /// What is wrong with one statement. Whoever catches it knows where that is.
-class Mistake : public InputError {
+class StatementError : public InputError {
 public:
     using InputError::InputError;
 };
@@ -60,16 +60,16 @@ struct Line {
     std::string text;
 };
 
-/// Those that hold something, behind the first, which must be `header`. Throws ScriptError.
-std::vector<Line> lines_behind(std::string_view header, std::string_view text, std::string_view file);
+/// Those that hold something, after the first, which must be `header`. Throws ScriptError.
+std::vector<Line> lines_after(std::string_view header, std::string_view text, std::string_view file);
 
-/// Throws Mistake.
+/// Throws StatementError.
 Statement parse_statement(const Line& line);
 
-/// A probe with `each` comes once for every value. Throws ScriptError. rehearse() finds the other mistakes.
+/// A probe with `each` comes once for every value. Throws ScriptError. dry_run() finds the other mistakes.
 std::vector<Probe> parse_probes(std::string_view text, const std::string& file);
 
-/// The place of `word` among `words`. Throws Mistake, which lists them.
+/// The place of `word` among `words`. Throws StatementError, which lists them.
 std::size_t one_of(std::string_view word, const std::vector<std::string_view>& words);
 
 std::vector<std::string> split(std::string_view text, char separator);

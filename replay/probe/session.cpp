@@ -42,33 +42,33 @@ ByteVector transport_of(const Mad& mad) {
 }
 
 Done Session::order(const Command& command) {
-    if (is_rehearsal()) return {};
+    if (is_dry_run()) return {};
     const bool only_looks = std::holds_alternative<Sync>(command) || std::holds_alternative<QueryQp>(command) ||
                             std::holds_alternative<ReadMemory>(command);
     if (!only_looks) {
-        latest_action_ = bench_->now();
+        latest_action_ = dut_->now();
         is_settled_ = false;
     }
-    bench_->target().submit(command);
+    dut_->target().submit(command);
     if (!await([&] { return done_.has_value(); }, time_for_command))
         throw TargetError{"the target does not answer a command"};
     return std::exchange(done_, {}).value();
 }
 
 void Session::send(Bytes frame) {
-    if (is_rehearsal()) return;
-    latest_action_ = bench_->now();
+    if (is_dry_run()) return;
+    latest_action_ = dut_->now();
     is_settled_ = false;
     spend(frame.size());
-    bench_->send(frame);
+    dut_->send(frame);
     collect();
 }
 
 bool Session::await(const std::function<bool()>& has_come, Duration patience) {
-    if (is_rehearsal()) return false;
-    for (const Time deadline = bench_->now() + patience;; bench_->wait(deadline)) {
+    if (is_dry_run()) return false;
+    for (const Time deadline = dut_->now() + patience;; dut_->wait(deadline)) {
         // In this order, so that a pause of our own process is not taken for the target's silence.
-        const bool is_late = bench_->now() >= deadline;
+        const bool is_late = dut_->now() >= deadline;
         collect();
         if (has_come()) return true;
         if (is_late) return false;
@@ -85,12 +85,12 @@ void Session::settle(Duration quiet) {
 /// Each may cause the other: the built-in endpoint completes a datagram as it sends it.
 void Session::collect() {
     for (bool had_frames = true; had_frames;) {
-        while (auto report = bench_->target().poll()) {
+        while (auto report = dut_->target().poll()) {
             if (auto* completed = std::get_if<Completed>(&*report)) completions.push_back(std::move(*completed));
             if (auto* event = std::get_if<Event>(&*report)) events.push_back(std::move(*event));
             if (auto* done = std::get_if<Done>(&*report)) done_ = std::move(*done);
         }
-        for (had_frames = false; auto frame = bench_->receive(); had_frames = true) on_frame(std::move(*frame));
+        for (had_frames = false; auto frame = dut_->receive(); had_frames = true) on_frame(std::move(*frame));
     }
 }
 
@@ -98,7 +98,7 @@ void Session::spend(std::uint64_t bytes) {
     constexpr std::uint64_t for_keeping_it = 512;
     traffic_ += bytes + for_keeping_it;
     if (traffic_ > max_traffic)
-        throw NotApplicable{fmt::format("its packets and buffers come to more than {} MiB", max_traffic >> 20)};
+        throw NotApplicable{fmt::format("the probe's packets and buffers need more than {} MiB", max_traffic >> 20)};
 }
 
 void Session::on_frame(ByteVector frame) {
@@ -106,8 +106,8 @@ void Session::on_frame(ByteVector frame) {
     const auto packet = decode(LinkType::ethernet, frame);
     if (!packet) return;
     Body body{to_vector(packet->transport())};
-    const bool is_sound = !packet->faults.any() && packet->has_bth && packet->pad_fits();
-    if (!is_left_over(body)) packets.push_back({bench_->now(), std::move(frame), std::move(body), is_sound});
+    const bool is_valid = !packet->faults.any() && packet->has_bth && packet->pad_fits();
+    if (!is_left_over(body)) packets.push_back({dut_->now(), std::move(frame), std::move(body), is_valid});
 }
 
 bool Session::is_left_over(const Body& body) {
@@ -122,7 +122,7 @@ bool Session::is_left_over(const Body& body) {
         return false;
     if (message->kind == CmKind::dreq) {
         const Mad drep = build_cm(CmKind::drep, message->tid, message->remote_id, message->local_id);
-        bench_->send(frame_around(transport_of(drep)));
+        dut_->send(frame_around(transport_of(drep)));
     }
     return true;
 }

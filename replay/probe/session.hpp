@@ -16,7 +16,7 @@ class Identity {
 public:
     explicit Identity(std::uint32_t serial) : tag_{first_tag + serial % tags} {}
 
-    static constexpr std::uint32_t most_qps = 200;
+    static constexpr std::uint32_t max_qps = 200;
 
     Qpn qpn(std::uint32_t index) const { return Qpn{tag_ << 8 | index}; }
     std::uint32_t id(std::uint32_t index) const { return 0x5C000000 | raw(qpn(index)); }
@@ -39,16 +39,16 @@ struct Received {
     Time time{};
     ByteVector frame;
     replay::Body body;
-    bool is_sound = true;
+    bool is_valid = true;
 };
 
 class Session {
 public:
-    /// Without a bench this is a rehearsal: commands succeed, and nothing arrives.
-    Session(Dut* bench, const replay::Hosts& hosts, const Identity& identity)
-        : bench_{bench}, hosts_{hosts}, identity_{identity} {}
+    /// Without a DUT this is a dry run: commands succeed, and nothing arrives.
+    Session(Dut* dut, const replay::Hosts& hosts, const Identity& identity)
+        : dut_{dut}, hosts_{hosts}, identity_{identity} {}
 
-    bool is_rehearsal() const { return bench_ == nullptr; }
+    bool is_dry_run() const { return dut_ == nullptr; }
 
     /// Waits for the answer. Throws if none comes.
     replay::Done order(const replay::Command& command);
@@ -81,7 +81,7 @@ private:
     void on_frame(ByteVector frame);
     bool is_left_over(const replay::Body& body);
 
-    Dut* bench_;
+    Dut* dut_;
     const replay::Hosts& hosts_;
     const Identity& identity_;
     std::optional<replay::Done> done_;

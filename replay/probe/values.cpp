@@ -23,7 +23,7 @@ ByteVector from_hex(std::string_view digits) {
     ByteVector bytes;
     for (std::size_t at = 0; at < digits.size(); at += 2) {
         const auto byte = at + 1 < digits.size() ? read_all<Byte>(digits.substr(at, 2), 16) : std::nullopt;
-        if (!byte) throw Mistake{"hex: takes pairs of hex digits"};
+        if (!byte) throw StatementError{"hex: takes pairs of hex digits"};
         bytes.push_back(*byte);
     }
     return bytes;
@@ -60,7 +60,7 @@ Duration parse_time(std::string_view text) {
         if (count && *count >= 0 && *count * nanoseconds <= longest)
             return Duration{static_cast<std::int64_t>(*count * nanoseconds)};
     }
-    throw Mistake{fmt::format("'{}' is not a time such as 250us, 20ms or 1.5s, of up to 10 minutes", text)};
+    throw StatementError{fmt::format("'{}' is not a time such as 250us, 20ms or 1.5s, of up to 10 minutes", text)};
 }
 
 std::uint64_t Scope::term(std::string_view text) const {
@@ -68,9 +68,9 @@ std::uint64_t Scope::term(std::string_view text) const {
     if (const auto value = read_all<std::uint64_t>(text.substr(is_hex ? 2 : 0), is_hex ? 16 : 10)) return *value;
     const auto name = names_.find(text);
     if (name == names_.end())
-        throw Mistake{fmt::format("'{}' is neither a number nor a name that is known here", text)};
+        throw StatementError{fmt::format("'{}' is neither a number nor a name that is known here", text)};
     if (const auto* value = std::get_if<std::uint64_t>(&name->second)) return *value;
-    throw Mistake{fmt::format("'{}' is not a number", text)};
+    throw StatementError{fmt::format("'{}' is not a number", text)};
 }
 
 std::uint64_t Scope::number(std::string_view text) const {
@@ -100,7 +100,7 @@ ByteVector Scope::bytes(std::string_view text, std::size_t size) const {
     if (form == "hex") return from_hex(rest);
     if (form == "fill" || form == "u64") {
         const std::uint64_t value = number(rest);
-        if (form == "fill" && value > UINT8_MAX) throw Mistake{"fill: takes one byte"};
+        if (form == "fill" && value > UINT8_MAX) throw StatementError{"fill: takes one byte"};
         ByteVector filled(form == "fill" ? size : sizeof value, static_cast<Byte>(value));
         if (form == "u64") store_le(filled, value);
         return filled;
@@ -109,8 +109,8 @@ ByteVector Scope::bytes(std::string_view text, std::size_t size) const {
     const auto name = names_.find(text);
     if (name != names_.end() && std::holds_alternative<ByteVector>(name->second))
         return std::get<ByteVector>(name->second);
-    throw Mistake{
-        fmt::format(R"('{}' is none of ramp[:N], zeros, fill:N, u64:N, hex:DIGITS, "text" or an address)", text)};
+    throw StatementError{
+        fmt::format(R"('{}' is not one of: ramp[:N], zeros, fill:N, u64:N, hex:DIGITS, "text" or an address)", text)};
 }
 
 bool Scope::matches(std::string_view pattern, std::uint64_t value) {
@@ -129,10 +129,10 @@ bool Scope::matches(std::string_view pattern, std::uint64_t value) {
         const auto bound = [&](std::string_view text, std::int64_t open) {
             return text.empty() ? open : static_cast<std::int64_t>(number(text));
         };
-        const std::int64_t least = bound(choice.substr(0, dots), INT64_MIN);
-        const std::int64_t most = bound(choice.substr(dots + 2), INT64_MAX);
-        if (least > most) throw Mistake{fmt::format("the range {} is empty", choice)};
-        fits |= least <= static_cast<std::int64_t>(value) && static_cast<std::int64_t>(value) <= most;
+        const std::int64_t min = bound(choice.substr(0, dots), INT64_MIN);
+        const std::int64_t max = bound(choice.substr(dots + 2), INT64_MAX);
+        if (min > max) throw StatementError{fmt::format("the range {} is empty", choice)};
+        fits |= min <= static_cast<std::int64_t>(value) && static_cast<std::int64_t>(value) <= max;
     }
     return fits;
 }
@@ -142,7 +142,7 @@ std::optional<std::string> Scope::difference(std::string_view text, Bytes data, 
 }
 
 std::optional<std::string> first_difference(Bytes wanted, Bytes data, std::size_t offset) {
-    if (wanted.empty()) throw Mistake{"no bytes are given to compare; len=0 says that there are none"};
+    if (wanted.empty()) throw StatementError{"there are no bytes to compare; to expect empty data, write len=0"};
     const Bytes part = clip(data, offset);
     const auto [one, other] = std::ranges::mismatch(wanted, part);
     if (one == wanted.end()) return std::nullopt;
@@ -151,7 +151,7 @@ std::optional<std::string> first_difference(Bytes wanted, Bytes data, std::size_
 }
 
 std::string Arguments::subject(std::string_view what) {
-    if (left_.empty() || left_.front().value) throw Mistake{fmt::format("{} must come first", what)};
+    if (left_.empty() || left_.front().value) throw StatementError{fmt::format("{} must come first", what)};
     std::string word = std::move(left_.front().key);
     left_.erase(left_.begin());
     return word;
@@ -161,19 +161,19 @@ std::optional<std::string> Arguments::text(std::string_view key) {
     asked_for_.emplace_back(key);
     const auto found = std::ranges::find(left_, key, &Argument::key);
     if (found == left_.end()) return std::nullopt;
-    if (found->adds) throw Mistake{fmt::format("{} takes =, and only a header field takes +=", key)};
+    if (found->adds) throw StatementError{fmt::format("{} takes =, and only a header field takes +=", key)};
     std::string value = found->value.value_or("1");
     left_.erase(found);
     if (std::ranges::find(left_, key, &Argument::key) != left_.end())
-        throw Mistake{fmt::format("{} is given twice", key)};
+        throw StatementError{fmt::format("{} is given twice", key)};
     return value;
 }
 
-std::optional<std::uint64_t> Arguments::number(std::string_view key, std::uint64_t most) {
+std::optional<std::uint64_t> Arguments::number(std::string_view key, std::uint64_t max) {
     const auto given = text(key);
     if (!given) return std::nullopt;
     const std::uint64_t value = scope_.number(*given);
-    if (value > most) throw Mistake{fmt::format("{}={} is not from 0 to {}", key, *given, most)};
+    if (value > max) throw StatementError{fmt::format("{}={} is not from 0 to {}", key, *given, max)};
     return value;
 }
 
@@ -188,7 +188,7 @@ ByteVector Arguments::data(std::size_t size, std::uint64_t ramp_from, std::optio
     ByteVector bytes =
         given ? scope_.bytes(*given, length.value_or(room.value_or(size))) : ramp(ramp_from, length.value_or(size));
     if (length && bytes.size() > *length)
-        throw Mistake{fmt::format("the data has {} bytes, more than len", bytes.size())};
+        throw StatementError{fmt::format("the data has {} bytes, more than len", bytes.size())};
     bytes.resize(length.value_or(bytes.size()));
     return bytes;
 }
@@ -200,9 +200,9 @@ std::vector<Argument> Arguments::rest() {
 
 void Arguments::finish() const {
     if (left_.empty()) return;
-    throw Mistake{asked_for_.empty()
-                      ? fmt::format("'{}' is one word too many", left_.front().key)
-                      : fmt::format("'{}' is none of {}", left_.front().key, fmt::join(asked_for_, ", "))};
+    throw StatementError{asked_for_.empty()
+                             ? fmt::format("the statement does not take '{}'", left_.front().key)
+                             : fmt::format("'{}' is not one of: {}", left_.front().key, fmt::join(asked_for_, ", "))};
 }
 
 }  // namespace rdmascope::probes

@@ -1,4 +1,4 @@
-// What the right side of KEY=VALUE means: numbers, bytes, times and patterns. Each call throws Mistake.
+// What the right side of KEY=VALUE means: numbers, bytes, times and patterns. Each call throws StatementError.
 #pragma once
 
 #include <map>
@@ -57,13 +57,13 @@ public:
     std::string subject(std::string_view what);
     std::optional<std::string> text(std::string_view key);
     bool flag(std::string_view key) { return number(key, 1).value_or(0) != 0; }
-    std::optional<std::uint64_t> number(std::string_view key, std::uint64_t most);
+    std::optional<std::uint64_t> number(std::string_view key, std::uint64_t max);
     std::optional<Duration> time(std::string_view key);
 
     /// Changes `value` only if the key is there.
     template <typename Number>
-    void read(std::string_view key, Number& value, std::uint64_t most) {
-        if (const auto given = number(key, most)) value = static_cast<Number>(*given);
+    void read(std::string_view key, Number& value, std::uint64_t max) {
+        if (const auto given = number(key, max)) value = static_cast<Number>(*given);
     }
 
     /// From len= and data=. Without them it is `size` bytes of a ramp. Data without a size of its own gets `room`, if

@@ -14,7 +14,7 @@ using namespace replay;
 
 constexpr std::uint32_t usual_message = 64;
 constexpr std::uint32_t usual_receive = 4096;
-constexpr std::uint32_t most_depth = 8191;
+constexpr std::uint32_t max_depth = 8191;
 
 // Where the target's requests go, unless the script says.
 constexpr std::uint64_t our_memory = 0x10000;
@@ -30,7 +30,8 @@ void read_access(Arguments& arguments, Access& access) {
 void check_symbol(std::string_view name) {
     const auto is_allowed = [](char it) { return std::isalnum(static_cast<unsigned char>(it)) != 0 || it == '_'; };
     if (!std::ranges::all_of(name, is_allowed) || std::isdigit(static_cast<unsigned char>(name.front())) != 0)
-        throw Mistake{fmt::format("'{}' is no name, which has letters, digits and _", name)};
+        throw StatementError{
+            fmt::format("'{}' is not a valid name; use letters, digits and _, and do not start with a digit", name)};
 }
 
 PostSend send_in(Operation operation, const Qp& qp, Arguments& arguments) {
@@ -101,14 +102,14 @@ void Interpreter::create_qp(Arguments& arguments) {
     qp.name = arguments.text("name").value_or("");
     if (!qp.name.empty()) check_symbol(qp.name);
     if (!qp.name.empty() && scope_.knows(qp.name + ".qpn"))
-        throw Mistake{fmt::format("a QP is named {} already", qp.name)};
+        throw StatementError{fmt::format("there is already a QP named {}", qp.name)};
     const auto mtu = mtu_of_exactly(arguments.number("mtu", UINT32_MAX).value_or(bytes_in(qp.mtu)));
-    if (!mtu) throw Mistake{"mtu is 256, 512, 1024, 2048 or 4096"};
+    if (!mtu) throw StatementError{"mtu must be 256, 512, 1024, 2048 or 4096"};
     qp.mtu = *mtu;
-    if (bench_ != nullptr && qp.mtu > bench_->limits().mtu)
-        throw NotApplicable{fmt::format("the target's path MTU is at most {}", bytes_in(bench_->limits().mtu))};
-    arguments.read("send-depth", config.send_depth, most_depth);
-    arguments.read("recv-depth", config.receive_depth, most_depth);
+    if (dut_ != nullptr && qp.mtu > dut_->limits().mtu)
+        throw NotApplicable{fmt::format("the target's path MTU is at most {}", bytes_in(dut_->limits().mtu))};
+    arguments.read("send-depth", config.send_depth, max_depth);
+    arguments.read("recv-depth", config.receive_depth, max_depth);
     arguments.read("qkey", config.qkey, UINT32_MAX);
     read_access(arguments, config.access);
     qp.posts_batches = one_of(arguments.text("posting").value_or("classic"), {"classic", "batch"}) == 1;
@@ -117,7 +118,7 @@ void Interpreter::create_qp(Arguments& arguments) {
     qp.exists = true;
     qp.theirs = done.qpn;
     config.pkey = done.pkey.value_or(config.pkey);
-    if (!session_.is_rehearsal() &&
+    if (!session_.is_dry_run() &&
         (done.send_capacity < config.send_depth || done.receive_capacity < config.receive_depth))
         throw Mismatch{got::small_qp(done.send_capacity, done.receive_capacity)};
     for (const std::string& prefix : {std::string{}, qp.name + '.'}) {
@@ -150,11 +151,12 @@ void Interpreter::connect_by_hand(Qp& qp, Arguments& arguments) {
 void Interpreter::register_region(Arguments& arguments) {
     const std::string name = arguments.subject("a name");
     check_symbol(name);
-    if (scope_.knows(name) && !regions_.contains(name)) throw Mistake{fmt::format("the name {} is taken", name)};
+    if (scope_.knows(name) && !regions_.contains(name))
+        throw StatementError{fmt::format("the name {} is already in use", name)};
     RegisterRegion command{static_cast<RegionId>(steps_), usual_receive,
                            Access::remote_write | Access::remote_read | Access::remote_atomic};
     arguments.read("len", command.length, max_message_size);
-    if (command.length == 0) throw Mistake{"len starts at 1"};
+    if (command.length == 0) throw StatementError{"len must be at least 1"};
     arguments.read("page-offset", command.page_offset, rdmascope::Region::page_size - 1);
     read_access(arguments, command.access);
     if (arguments.flag("window")) command.invalidated_on = created_qp_in(arguments).channel;
@@ -169,10 +171,11 @@ void Interpreter::register_region(Arguments& arguments) {
 
 std::pair<RegionId, std::uint64_t> Interpreter::offset_of(const std::string& place, std::size_t length) const {
     const auto found = regions_.find(place.substr(0, place.find_first_of("+-")));
-    if (found == regions_.end()) throw Mistake{fmt::format("'{}' does not start with a region's name", place)};
+    if (found == regions_.end()) throw StatementError{fmt::format("'{}' does not start with a region's name", place)};
     const auto& [id, range] = found->second;
     const std::uint64_t offset = scope_.number(place) - range.address;
-    if (offset > range.length || length > range.length - offset) throw Mistake{"that lies outside the region"};
+    if (offset > range.length || length > range.length - offset)
+        throw StatementError{"these bytes are outside the region"};
     return {id, offset};
 }
 
@@ -189,7 +192,7 @@ void Interpreter::check_memory(Arguments& arguments) {
     const ByteVector wanted = arguments.data(usual_message);
     const auto [region, offset] = offset_of(place, wanted.size());
     const ByteVector found = order(ReadMemory{region, offset, wanted.size()}).data;
-    if (session_.is_rehearsal()) return;
+    if (session_.is_dry_run()) return;
     if (const auto words = first_difference(wanted, found, 0)) throw Mismatch{*words};
 }
 
@@ -208,13 +211,13 @@ void Interpreter::post(Arguments& arguments) {
         const HeaderSet extra =
             (send.request.immediate ? header_bit<Immdt> : 0) | (send.request.invalidate ? header_bit<Ieth> : 0);
         if (!is_refused && !find_opcode(qp.config.service, send.request.operation, Position::only, extra))
-            throw Mistake{fmt::format("{} has no such operation", to_string(qp.config.service))};
+            throw StatementError{fmt::format("{} has no such operation", to_string(qp.config.service))};
         size = send.request.local.length;
         if (qp.posts_batches) send.copies = static_cast<std::uint32_t>(std::exchange(count, 1));
         size *= send.copies;
         command = std::move(send);
     }
-    for (std::uint64_t posted = 0; posted < count && !session_.is_rehearsal(); ++posted) {
+    for (std::uint64_t posted = 0; posted < count && !session_.is_dry_run(); ++posted) {
         session_.spend(size);
         const Done done = session_.order(command);
         if (done.failure.has_value() == is_refused) continue;
@@ -232,7 +235,7 @@ void Interpreter::complete(Arguments& arguments) {
     const Duration patience = patience_in(arguments);
     const std::string statuses = arguments.text("status").value_or("success");
     const std::vector<Argument> checks = arguments.rest();
-    if (session_.is_rehearsal()) {
+    if (session_.is_dry_run()) {
         is_among(statuses, {}, scope_);
         for (const Argument& check : checks) check_completion(check, {}, scope_);
         return;
@@ -269,7 +272,7 @@ void Interpreter::no_completion(Arguments& arguments) {
 void Interpreter::check_state(Arguments& arguments) {
     const QpState wanted = state_words.read(arguments.subject("created, ready or error"));
     const QueryQp query{created_qp_in(arguments).channel};
-    if (session_.is_rehearsal() || (wanted == QpState::error && order(query).state == wanted)) return;
+    if (session_.is_dry_run() || (wanted == QpState::error && order(query).state == wanted)) return;
     if (!session_.is_settled()) session_.settle(options_.quiet);
     if (const QpState found = order(query).state; found != wanted) throw Mismatch{got::state(found)};
 }

@@ -9,7 +9,7 @@ void Interpreter::inject(Arguments& arguments) {
     const std::string kind = arguments.subject("a kind of packet");
     Qp& qp = qp_in(arguments);
     const std::uint64_t count = count_in(arguments);
-    for (std::uint64_t sent = 0; sent < (session_.is_rehearsal() ? 1 : count); ++sent)
+    for (std::uint64_t sent = 0; sent < (session_.is_dry_run() ? 1 : count); ++sent)
         session_.send(make_frame(kind, arguments, qp, surroundings()));
     arguments.rest();
 }
@@ -25,10 +25,10 @@ const Qp* Interpreter::owner_of(const replay::Body& body) const {
 }
 
 /// A responder may send ACKs that nobody asked for, and any receiver may send a CNP.
-bool Interpreter::is_harmless(const Received& packet, const PacketPattern* awaited) {
+bool Interpreter::is_allowed(const Received& packet, const PacketPattern* awaited) {
     const replay::Body& body = packet.body;
     const Qp* owner = owner_of(body);
-    if (!packet.is_sound) return false;
+    if (!packet.is_valid) return false;
     if (body.opcode().operation == Operation::congestion_notice) return true;
     if (owner != nullptr && body.opcode().operation == Operation::acknowledge && body.answer() == Answer::ack) {
         const auto awaited_psn = awaited != nullptr ? awaited->response_psn() : std::nullopt;
@@ -44,13 +44,13 @@ bool Interpreter::is_harmless(const Received& packet, const PacketPattern* await
 std::string Interpreter::describe_packet(const Received& packet) const {
     const Qp* owner = owner_of(packet.body);
     return got::packet(packet.body, owner != nullptr ? std::optional{owner->psn_of(packet.body)} : std::nullopt,
-                       packet.is_sound);
+                       packet.is_valid);
 }
 
 /// For when the awaited packet has not come.
 std::string Interpreter::describe_instead(const PacketPattern& awaited, const Qp& qp) {
     const std::deque<Received>& packets = session_.packets;
-    const auto other = std::ranges::find_if(packets, [&](const Received& it) { return !is_harmless(it, &awaited); });
+    const auto other = std::ranges::find_if(packets, [&](const Received& it) { return !is_allowed(it, &awaited); });
     if (other != packets.end()) return describe_packet(*other);
     const auto alike = std::find_if(packets.rbegin(), packets.rend(),
                                     [&](const Received& it) { return awaited.is_of_its_kind(it.body, qp); });
@@ -73,16 +73,16 @@ void Interpreter::expect(Arguments& arguments) {
     const auto has_come = [&] {
         next = std::ranges::find_if(packets, [&](const Received& packet) {
             const Qp* owner = owner_of(packet.body);
-            return (owner == nullptr || owner == &qp) && pattern.shares_lane_with(packet.body) &&
-                   (!pattern.difference(packet, qp, scope_) || !is_harmless(packet, &pattern));
+            return (owner == nullptr || owner == &qp) && pattern.shares_sequence_with(packet.body) &&
+                   (!pattern.difference(packet, qp, scope_) || !is_allowed(packet, &pattern));
         });
         return next != packets.end();
     };
-    for (std::uint64_t met = 0; met < count && !session_.is_rehearsal(); ++met) {
+    for (std::uint64_t met = 0; met < count && !session_.is_dry_run(); ++met) {
         if (!session_.await(has_come, patience)) throw Mismatch{got::after(met, describe_instead(pattern, qp))};
         const bool is_misaddressed = owner_of(next->body) == nullptr && !next->body.cm() && !next->body.mad();
         const std::string words = pattern.difference(*next, qp, scope_).value_or("");
-        if (pattern.difference(*next, qp, scope_) || !next->is_sound || is_misaddressed)
+        if (pattern.difference(*next, qp, scope_) || !next->is_valid || is_misaddressed)
             throw Mismatch{got::after(met, got::with(describe_packet(*next), words))};
         if (const Duration waited = next->time - session_.latest_action(); waited < earliest)
             throw Mismatch{got::after(met, got::too_early(describe_packet(*next))), std::max(waited, Duration{})};
@@ -100,7 +100,7 @@ void Interpreter::allow(Arguments& arguments) {
 void Interpreter::quiet(Arguments& arguments) {
     session_.settle(arguments.time("for").value_or(options_.quiet));
     for (const Received& packet : std::exchange(session_.packets, {})) {
-        if (!is_harmless(packet, nullptr)) throw Mismatch{describe_packet(packet)};
+        if (!is_allowed(packet, nullptr)) throw Mismatch{describe_packet(packet)};
     }
 }
 

@@ -39,9 +39,9 @@ std::optional<replay::ServeOptions> server_for(std::span<const Frame> frames) {
 }
 
 void drain(replay::Server& server, Time now) {
-    constexpr std::size_t most_frames = 10'000;
+    constexpr std::size_t max_frames = 10'000;
     for (std::size_t count = 0; const auto frame = server.poll_transmit(now); ++count) {
-        require(count < most_frames, "the endpoint never stops sending");
+        require(count < max_frames, "the endpoint never stops sending");
         const auto packet = decode(LinkType::ethernet, *frame);
         require(packet && packet->icrc == IcrcStatus::good && packet->pad_fits(), "the endpoint sent a broken packet");
     }
@@ -50,7 +50,7 @@ void drain(replay::Server& server, Time now) {
 
 /// An RNR NAK may be retried for ever, so only the first few timers run.
 void run_timers(replay::Server& server, Time& now, Time until) {
-    for (int turn = 0; turn < 12 && server.next_deadline().value_or(Time::max()) < until; ++turn) {
+    for (int timer = 0; timer < 12 && server.next_deadline().value_or(Time::max()) < until; ++timer) {
         now = std::max(now, server.next_deadline().value_or(now));
         server.on_timer(now);
         drain(server, now);

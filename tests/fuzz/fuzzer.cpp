@@ -16,7 +16,7 @@ using namespace rdmascope::fuzz;
 namespace {
 
 /// Longer texts and messages show a parser nothing new, and are slow.
-constexpr std::size_t most_parser_bytes = 4096;
+constexpr std::size_t max_parser_bytes = 4096;
 
 const Target* chosen = nullptr;
 std::clock_t cpu_seconds = 0;
@@ -54,7 +54,7 @@ std::size_t put(Bytes bytes, Byte* out) {
 #pragma GCC visibility push(default)
 extern "C" {
 
-std::size_t LLVMFuzzerMutate(Byte* data, std::size_t size, std::size_t most);
+std::size_t LLVMFuzzerMutate(Byte* data, std::size_t size, std::size_t max);
 
 int LLVMFuzzerInitialize(const int* argc, char*** argv) {
     const std::span arguments{*argv, static_cast<std::size_t>(*argc)};
@@ -76,25 +76,25 @@ int LLVMFuzzerTestOneInput(const Byte* data, std::size_t size) {
     return 0;
 }
 
-std::size_t LLVMFuzzerCustomMutator(Byte* data, std::size_t size, std::size_t most, unsigned seed) {
+std::size_t LLVMFuzzerCustomMutator(Byte* data, std::size_t size, std::size_t max, unsigned seed) {
     if (!chosen->takes_frames) {
-        const std::size_t limit = std::min(most, most_parser_bytes);
+        const std::size_t limit = std::min(max, max_parser_bytes);
         return LLVMFuzzerMutate(data, std::min(size, limit), limit);
     }
     std::minstd_rand random{seed};
     Sample sample = Sample::from({data, size});
     mutate(sample, random, LLVMFuzzerMutate);
-    return put(sample.to_pcap(most), data);
+    return put(sample.to_pcap(max), data);
 }
 
 std::size_t LLVMFuzzerCustomCrossOver(const Byte* one, std::size_t one_size, const Byte* other, std::size_t other_size,
-                                      Byte* out, std::size_t most, unsigned seed) {
+                                      Byte* out, std::size_t max, unsigned seed) {
     std::minstd_rand random{seed};
     if (chosen->takes_frames)
-        return put(cross(Sample::from({one, one_size}), Sample::from({other, other_size}), random).to_pcap(most), out);
+        return put(cross(Sample::from({one, one_size}), Sample::from({other, other_size}), random).to_pcap(max), out);
     ByteVector spliced = to_vector({one, random() % (one_size + 1)});
     append(spliced, clip({other, other_size}, random() % (other_size + 1)));
-    return put(clip(spliced, 0, std::min(most, most_parser_bytes)), out);
+    return put(clip(spliced, 0, std::min(max, max_parser_bytes)), out);
 }
 }
 #pragma GCC visibility pop

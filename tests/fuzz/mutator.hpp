@@ -8,11 +8,11 @@
 namespace rdmascope::fuzz {
 
 /// libFuzzer's own mutation: changes the first `size` bytes in place, and returns how many there are now.
-using MutateBytes = std::size_t (*)(Byte* bytes, std::size_t size, std::size_t most);
+using MutateBytes = std::size_t (*)(Byte* bytes, std::size_t size, std::size_t max);
 
 void mutate(Sample& sample, std::minstd_rand& random, MutateBytes mutate_bytes);
 
-/// The frames of both, each in their order, mixed or one behind the other.
+/// The frames of both, each in their order, mixed or one after the other.
 Sample cross(const Sample& one, const Sample& other, std::minstd_rand& random);
 
 }  // namespace rdmascope::fuzz

@@ -61,12 +61,12 @@ std::vector<ByteVector> sample_agent_messages() {
 
 /// An edit to a line; then a zero byte, and the Sample that they are applied to.
 void run_edits(Bytes input) {
-    constexpr std::size_t most_edits = 8;  // each may double the frames
+    constexpr std::size_t max_edits = 8;  // each may double the frames
     std::string_view text = as_text(input).substr(0, as_text(input).find('\0'));
     const Sample sample = Sample::from(clip(input, text.size() + 1));
 
     cli::Edits edits;
-    for (std::size_t count = 0; count < most_edits && !text.empty(); ++count) {
+    for (std::size_t count = 0; count < max_edits && !text.empty(); ++count) {
         const std::string_view line = text.substr(0, text.find('\n'));
         if (!line.empty()) unless_refused([&] { take_edit(edits, line.front(), line.substr(1)); });
         text.remove_prefix(std::min(text.size(), line.size() + 1));

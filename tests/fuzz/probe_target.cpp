@@ -8,13 +8,13 @@ namespace rdmascope::fuzz {
 namespace {
 
 void try_probe(const probes::Probe& probe) {
-    constexpr std::size_t most_frames = 300;
-    rehearse(probe);
+    constexpr std::size_t max_frames = 300;
+    dry_run(probe);
     std::size_t frames = 0;
-    probes::BuiltinDut bench{probe, probes::example_hosts(probe.over.front()), 1, [&](Time /*time*/, Bytes /*frame*/) {
-                                 if (++frames > most_frames) throw FrameLimitReached{};
-                             }};
-    const probes::Result result = run_probe(probe, bench, {});
+    probes::BuiltinDut dut{probe, probes::example_hosts(probe.over.front()), 1, [&](Time /*time*/, Bytes /*frame*/) {
+                               if (++frames > max_frames) throw FrameLimitReached{};
+                           }};
+    const probes::Result result = run_probe(probe, dut, {});
     if (result.outcome == probes::Outcome::fail) as_deviation(probe, result);
 }
 

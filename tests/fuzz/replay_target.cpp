@@ -11,7 +11,7 @@ namespace {
 
 // A short trace may rightly stand for millions of packets, which would take all of the fuzzer's time.
 constexpr std::int32_t widest_psn_range = 2000;
-constexpr std::size_t most_played_frames = 2000;
+constexpr std::size_t max_played_frames = 2000;
 
 std::optional<Address> first_receiver(std::span<const Frame> frames) {
     for (const Frame& frame : frames) {
@@ -50,7 +50,7 @@ void play(const replay::Plan& plan) {
     hosts.peer.address = plan.peer_address;
     std::size_t frames = 0;
     replay::play_against_builtin(plan, hosts, 1, [&](Time /*time*/, Bytes /*frame*/) {
-        if (++frames > most_played_frames) throw FrameLimitReached{};
+        if (++frames > max_played_frames) throw FrameLimitReached{};
     });
 }
 

@@ -41,17 +41,17 @@ Sample Sample::from(Bytes pcap) {
     return sample;
 }
 
-ByteVector Sample::to_pcap(std::size_t most_bytes) const {
+ByteVector Sample::to_pcap(std::size_t max_bytes) const {
     ByteVector pcap;
     append_words(pcap, {0xA1B2C3D4, 0x00040002, choices, 0, 262144, link_codes.at(raw(link))});
     for (const StoredFrame& frame : frames) {
         const std::size_t size = frame.bytes.size();
-        if (pcap.size() + record_header_size + size > most_bytes) break;
+        if (pcap.size() + record_header_size + size > max_bytes) break;
         const auto microseconds = static_cast<std::uint64_t>(frame.time.count() / 1000);
         append_words(pcap, {microseconds / million, microseconds % million, size, size + frame.cut_off});
         append(pcap, frame.bytes);
     }
-    pcap.resize(std::min(pcap.size(), most_bytes));
+    pcap.resize(std::min(pcap.size(), max_bytes));
     return pcap;
 }
 

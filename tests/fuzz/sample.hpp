@@ -11,7 +11,7 @@ struct Sample {
     static Sample from(Bytes pcap);
 
     /// Without the frames that would take it beyond that size.
-    ByteVector to_pcap(std::size_t most_bytes) const;
+    ByteVector to_pcap(std::size_t max_bytes) const;
 
     /// Each has an allocation of its own, so that ASan sees a read past its end.
     std::vector<Frame> numbered_frames() const;

@@ -12,10 +12,10 @@ SEND = read_pcap(CAPTURES / 'probes/send-valid.pcap')[0][1]
 PAUSE = bytes.fromhex('0180c2000001 020000000001 8808 0101 0008') + b'\xff' * 16 + bytes(26)
 
 
-def pcap(records, link=1, choices=0, most=16384):
+def pcap(records, link=1, choices=0, max_size=16384):
     data = struct.pack('<I2H4I', 0xA1B2C3D4, 2, 4, choices, 0, 65535, link)
     for time, frame in records:
-        if len(data) + 16 + len(frame) > most:
+        if len(data) + 16 + len(frame) > max_size:
             break
         data += struct.pack('<4I', *divmod(time, 10**6), len(frame), len(frame)) + frame
     return data

@@ -107,14 +107,14 @@ void PayloadSizeCheck::check(const Observed& on, std::vector<Finding>& out) {
 
     FindingDetails details{.place = payload_place(packet), .seen = length};
     if (const PayloadBounds bounds = payload_bounds(opcode, mtu); opcode.ends_message() && length <= bytes_in(mtu)) {
-        details.expected = bounds.least;
+        details.expected = bounds.min;
     } else if (mtu_) {
         details.expected = bytes_in(*mtu_);
         details.related = witness_.frame;
         details.subject = inferred;
         if (stated_) details.subject = witness_.frame == 0 ? stated_by_user : stated_by_cm;
     } else if (opcode.ends_message()) {
-        details.expected = bounds.most;
+        details.expected = bounds.max;
         details.subject = largest;
     }
     out.push_back(make_finding(payload_size, on, details));

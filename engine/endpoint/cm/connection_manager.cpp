@@ -235,7 +235,7 @@ std::optional<ConnectionManager::Fault> ConnectionManager::first_fault(const Rou
     if (req[CmReq::transport] != CmTransport::rc && req[CmReq::transport] != CmTransport::uc)
         return Fault{RejectReason::invalid_transport};
 
-    const GidType type = port_.gids.at(received.route.way.gid_index).value_or(GidEntry{}).type;
+    const GidType type = port_.gids.at(received.route.way.gid_index).value().type;
     if (!port_.gids.find(remote_gid_of(req, CmReq::primary_path), type)) {
         const auto first = port_.gids.at(0);
         return Fault{RejectReason::invalid_gid, first ? to_vector(first->gid.bytes) : ByteVector{}};

@@ -20,7 +20,7 @@ enum class CompletionStatus : std::uint8_t {
     rnr_retry_exceeded = 13,
 };
 
-/// How a request completes that drew this NAK.
+/// How a request completes that got this NAK.
 CompletionStatus status_for(Syndrome fatal_nak);
 
 std::string_view to_string(CompletionStatus status);

@@ -23,7 +23,7 @@ public:
     [[nodiscard]] PostResult post_send(std::span<const SendRequest> batch);
     [[nodiscard]] PostResult post_receive(std::span<const ReceiveRequest> batch);
 
-    /// For a packet whose envelope is sound and whose headers fit.
+    /// For a packet whose envelope is valid and whose headers fit.
     Disposition on_packet(Time now, const Packet& packet);
     void on_timer(Time now);
     [[nodiscard]] std::optional<Outgoing> poll_transmit(Time now);

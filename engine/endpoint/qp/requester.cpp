@@ -104,7 +104,7 @@ std::optional<Outgoing> Requester::next_packet(Entry& entry) {
     const std::uint32_t index = (next_.value() - entry.first_psn.value()) % Psn::modulus;
     const std::uint64_t offset = std::uint64_t{index} * bytes_in(qp_.path.mtu);
     const Position position = sends_data(request.operation) ? position_in_message(index, entry.psns) : Position::only;
-    const OpcodeInfo& opcode = info(opcode_for(qp_.config.service, request, position).value_or(Opcode{}));
+    const OpcodeInfo& opcode = info(opcode_for(qp_.config.service, request, position).value());
 
     Outgoing packet = qp_.start_packet(opcode.code, next_);
     Headers& headers = packet.headers;

@@ -112,7 +112,7 @@ Disposition Responder::on_datagram(const Packet& packet) {
     return Disposition::accepted;
 }
 
-/// A duplicate is never executed again, but for a READ, and never draws a NAK.
+/// A duplicate is never executed again, except for a READ, and never gets a NAK.
 Disposition Responder::on_duplicate(const Packet& packet) {
     const Operation wanted = response_to(packet.opcode.operation);
     if (wanted == Operation::acknowledge) {
@@ -202,7 +202,7 @@ Disposition Responder::finish_message(const Packet& packet, const Message& messa
     return Disposition::accepted;
 }
 
-/// READ, the atomics, FLUSH and ATOMIC WRITE. Like Linux, it ignores bytes behind their headers.
+/// READ, the atomics, FLUSH and ATOMIC WRITE. Like Linux, it ignores bytes after their headers.
 Disposition Responder::answer_with_data(const Packet& packet) {
     const Operation operation = packet.opcode.operation;
     MemoryRange range = range_named_by(packet);

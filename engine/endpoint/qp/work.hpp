@@ -75,7 +75,7 @@ enum class Disposition : std::uint8_t {
     wrong_pkey,
     wrong_qkey,
     stale_response,
-    // On RC these draw a NAK. On UC and UD they drop the message.
+    // On RC these cause a NAK. On UC and UD they drop the message.
     out_of_sequence,
     no_receive,
     opcode_out_of_order,

@@ -6,7 +6,7 @@
 namespace rdmascope {
 namespace {
 
-/// Copies from one part of a frame, and never from behind the end of that part.
+/// Copies from one part of a frame, and never from after the end of that part.
 class FieldCopier {
 public:
     FieldCopier(Bytes from, MutableBytes to) : from_{from}, to_{to} {}

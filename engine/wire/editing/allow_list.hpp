@@ -15,7 +15,7 @@ void copy_harmless_headers(const Packet& packet, MutableBytes to);
 void copy_harmless_mad_fields(const Packet& packet, MutableBytes to);
 
 /// What applications have put into the packet: its payload, immediate data and atomic operands, CM's private data
-/// behind the header of rdma_cm, and the data of a vendor's MAD. It is not harmless.
+/// after the header of rdma_cm, and the data of a vendor's MAD. It is not harmless.
 void copy_application_data(const Packet& packet, MutableBytes to);
 
 }  // namespace rdmascope

@@ -7,7 +7,7 @@
 
 namespace rdmascope {
 
-/// The packet and its trailer behind an Ethernet header, or from the LRH on. MACs that the capture lacks are zeros.
+/// The packet and its trailer after an Ethernet header, or from the LRH on. MACs that the capture lacks are zeros.
 ByteVector with_plain_link_header(const Packet& packet);
 
 /// Ethernet, IPv4 and UDP headers whose addresses are all zeros, for a payload of that size.

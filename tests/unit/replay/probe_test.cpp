@@ -25,8 +25,8 @@ std::vector<std::filesystem::path> files_of_the_project(const std::string& folde
 }
 
 probes::Result run_on_builtin(const probes::Probe& probe, std::uint32_t seed) {
-    probes::BuiltinDut bench{probe, probes::example_hosts(probe.over.back()), seed};
-    return run_probe(probe, bench, {.serial = seed});
+    probes::BuiltinDut dut{probe, probes::example_hosts(probe.over.back()), seed};
+    return run_probe(probe, dut, {.serial = seed});
 }
 
 replay::Sample sample_in(const std::filesystem::path& capture) {
