@@ -22,7 +22,7 @@ install(CODE "
     endif()" COMPONENT cli)
 install(FILES ${PROJECT_BINARY_DIR}/generated/_rdmascope DESTINATION "share/zsh/\${zsh_functions}" COMPONENT cli)
 # The manual comes with all that it links to, and with the captures of its examples.
-install(FILES ../README.md ../COPYING DESTINATION share/doc/rdmascope COMPONENT cli)
+install(FILES ../README.md ../CHANGELOG.md ../COPYING DESTINATION share/doc/rdmascope COMPONENT cli)
 install(FILES ../plugin/colorfilters DESTINATION share/doc/rdmascope/plugin COMPONENT cli)
 install(DIRECTORY ../docs ../captures ../probes DESTINATION share/doc/rdmascope COMPONENT cli PATTERN CMakeLists.txt EXCLUDE)
 
