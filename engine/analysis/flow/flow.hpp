@@ -15,6 +15,7 @@ struct ResponseSide {
     rules::MessageCheck messages;
     PsnSequence reads;
     Reordering reordered_reads;
+    Time latest_read_time{};
     Psn latest_read;
     std::optional<Psn> next_read_psn;  ///< nothing after a retransmission
     std::vector<Response> damaged;     ///< whose checksum findings await their fate

@@ -81,14 +81,14 @@ void check_service(const Flow& flow, const Observed& on, std::vector<Finding>& o
 namespace {
 
 /// Without the requests, a READ that was resumed partway would look like a fault. So would one that is resumed while
-/// its first responses are still on their way, or after later ones, or after a timeout by a request that the capture
+/// its first responses are still on their way, or after later ones, or after a pause by a request that the capture
 /// missed.
-bool is_first_response(const Flow& requester, const Observed& on) {
+bool is_first_response(const Flow& requester, const Observed& on, Duration pause) {
     const Scoreboard& board = requester.board();
     const RelativePsn psn = board.psns().unwrap(on.packet.psn);
-    const bool may_follow_timeout = on.time - board.latest_response().time >= shortest_usual_timeout;
+    const bool may_follow_retry = pause >= shortest_usual_timeout || pause > 2 * board.round_trip();
     const bool was_asked_for =
-        on.packet.opcode.starts_message() && (may_follow_timeout || board.in_flight().find(psn) != nullptr);
+        on.packet.opcode.starts_message() && (may_follow_retry || board.in_flight().find(psn) != nullptr);
     return !requester.recovery().is_retrying() && !was_asked_for && !board.is_acknowledged(psn + 1);
 }
 
@@ -123,13 +123,16 @@ void check_read_response(Flow& flow, const Observed& on, Response& response, Rep
         response.gap = static_cast<std::uint32_t>(psn - highest - 1);
 
     const bool is_next = side.next_read_psn == packet.psn;
-    side.messages.check(
-        on, is_next && arrival != Arrival::repeat && flow.peer != nullptr && is_first_response(*flow.peer, on), out);
+    side.messages.check(on,
+                        is_next && arrival != Arrival::repeat && flow.peer != nullptr &&
+                            is_first_response(*flow.peer, on, on.time - side.latest_read_time),
+                        out);
     if (!is_next && !packet.opcode.starts_message() && side.latest_read - packet.psn >= 0 && flow.peer != nullptr &&
         has_resumed_read_at(*flow.peer, packet.psn))
         report.note(rules::Quirk::read_resumes_midway, response);
     side.next_read_psn = packet.psn + 1;
     side.latest_read = packet.psn;
+    side.latest_read_time = on.time;
     if (arrival != Arrival::repeat && packet.opcode.starts_message())
         report.sink().posted(message_starting_with(on, flow.id));
 }

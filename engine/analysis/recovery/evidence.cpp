@@ -13,13 +13,15 @@ LossEvidence evidence_about(RelativePsn psn, const Scoreboard& board) {
 
 /// A responder sends one NAK for a gap, and that NAK may pass the capture point after the requester's timer has filled
 /// the gap. So if the first transmission is missing, a NAK is about that one, unless the responder was waiting for
-/// another PSN at the time. A NAK that comes sooner than a round trip cannot be about the retransmission either.
+/// another PSN at the time. Nor is a NAK about the retransmission if it comes before the packet after that
+/// can have arrived.
 bool is_about_missing_first_transmission(const Response& nak, const Request& request, const Scoreboard& board,
                                          FrameNumber previous_nak) {
     if (!request.is_retransmission || request.passed_before()) return false;
     const Request* after = board.in_flight().first_from(request.psn + 1);
     const bool was_gap_shown = after != nullptr && after->first_sent.frame < request.frame;
-    return (was_gap_shown && previous_nak < after->first_sent.frame) || nak.time - request.time < board.round_trip();
+    const Request* next = after != nullptr && after->frame > request.frame ? after : &request;
+    return (was_gap_shown && previous_nak < after->first_sent.frame) || nak.time - next->time < board.round_trip();
 }
 
 /// A retry has gone past the request without it. Under go-back-N its retransmission is missing, and under selective
@@ -27,11 +29,13 @@ bool is_about_missing_first_transmission(const Response& nak, const Request& req
 std::optional<RequestSeen> seen_in_retry(const Response& nak, const Request& request, const Scoreboard& board,
                                          const RecoveryHistory& history) {
     const Retry& retry = history.latest_retry;
-    if (request.frame > retry.began.frame || request.psn >= board.latest_request()) return std::nullopt;
+    if (history.style == RecoveryStyle::selective_repeat || request.frame >= retry.began.frame ||
+        request.psn >= board.latest_request())
+        return std::nullopt;
     if (retry.packets > 1 || request.psn < retry.first_psn || history.style == RecoveryStyle::go_back_n)
         return RequestSeen::missing;
     const bool is_too_soon = !retry.went_on_at || nak.time - *retry.went_on_at < board.round_trip() / 2;
-    return is_too_soon || history.style ? std::nullopt : std::optional{RequestSeen::in_doubt};
+    return is_too_soon ? std::nullopt : std::optional{RequestSeen::in_doubt};
 }
 
 RequestSeen request_at_nak(const Response& nak, const Request* request, const Scoreboard& board,
@@ -44,7 +48,8 @@ RequestSeen request_at_nak(const Response& nak, const Request* request, const Sc
             !psns.lacks(nak.psn) && !psns.is_guess(nak.psn) && (oldest == nullptr || oldest->psn > nak.psn);
         return is_forgotten ? RequestSeen::passed : RequestSeen::missing;
     }
-    if (request->was_overtaken) return RequestSeen::overtaken;
+    // Among retransmissions, one that seems overtaken may also belong to a second retry.
+    if (request->was_overtaken) return request->is_retransmission ? RequestSeen::in_doubt : RequestSeen::overtaken;
     if (request->first_sent.frame > nak.frame ||
         is_about_missing_first_transmission(nak, *request, board, history.latest_nak))
         return RequestSeen::missing;
@@ -90,7 +95,7 @@ LossEvidence evidence_at_nak(const Response& nak, const Scoreboard& board, const
 }
 
 LossEvidence evidence_at_retry(const Retry& retry, const Scoreboard& board, std::optional<PathMtu> mtu,
-                               bool has_other_direction, FrameNumber previous, RelativePsn previous_first_psn) {
+                               bool has_other_direction, FrameNumber previous) {
     const RelativePsn psn = retry.first_psn;
     const Request* request = board.in_flight().find(psn);
     const RdAtomic* rd_atomic = board.rd_atomics().find(psn, mtu);
@@ -124,10 +129,12 @@ LossEvidence evidence_at_retry(const Retry& retry, const Scoreboard& board, std:
     } else if (evidence.is_rd_atomic ? board.rd_atomics().has_response(psn) : heard_end > psn) {
         const bool is_overtaken = rd_atomic != nullptr && rd_atomic->is_response_overtaken;
         evidence.response = is_overtaken ? ResponseSeen::overtaken : ResponseSeen::passed;
-    } else if (rd_atomic != nullptr && rd_atomic->latest_sent.frame < previous && psn >= previous_first_psn) {
+    } else if (rd_atomic != nullptr && rd_atomic->latest_sent.frame < previous) {
         evidence.request = evidence.request == RequestSeen::passed ? RequestSeen::in_doubt : evidence.request;
     } else if (rd_atomic != nullptr && heard_end > psn && has_arrived(*rd_atomic, psn, board, mtu)) {
         evidence.response = ResponseSeen::skipped;
+    } else if (evidence.follows_rd_atomic && retry.began.time - evidence.sent.time < tap_jitter) {
+        evidence.response = ResponseSeen::in_doubt;  // no timer is that short
     }
     return evidence;
 }

@@ -18,6 +18,6 @@ LossEvidence evidence_at_nak(const Response& nak, const Scoreboard& board, const
 /// Before the scoreboard keeps the request that shows the retry. `previous` is the frame that showed the retry before
 /// it.
 LossEvidence evidence_at_retry(const Retry& retry, const Scoreboard& board, std::optional<PathMtu> mtu,
-                               bool has_other_direction, FrameNumber previous, RelativePsn previous_first_psn);
+                               bool has_other_direction, FrameNumber previous);
 
 }  // namespace rdmascope

@@ -101,8 +101,7 @@ Kind Recovery::on_earlier_request(Request& request, Placement placement, Scorebo
 void Recovery::on_retry(const Request& request, Scoreboard& board, const FlowContext& flow) {
     Reporter& report = flow.report;
     const Retry& retry = retransmissions_.latest_retry();
-    const LossEvidence evidence =
-        evidence_at_retry(retry, board, flow.mtu, flow.peer != nullptr, latest_retry_, retries_.psn);
+    const LossEvidence evidence = evidence_at_retry(retry, board, flow.mtu, flow.peer != nullptr, latest_retry_);
     if (const Request* earlier = board.in_flight().find(retry.first_psn); earlier != nullptr && earlier->is_damaged)
         report.settle(earlier->frame, Evidence::dropped);
     board.mark_retransmitted(retry.first_psn, request.psn, retry.began.frame, report);

@@ -36,7 +36,7 @@ bool Retransmissions::continues_retry(const Request& request, bool is_asked_for,
     const bool is_timers_turn = request.psn == board.acknowledged_end() &&
                                 request.time - latest_time_ >= shortest_usual_timeout &&
                                 request.time - board.latest_progress().time >= shortest_usual_timeout;
-    return !is_timers_turn && (request.psn == retry_end_ || !is_asked_for);
+    return !is_timers_turn && (!is_asked_for || (request.psn == retry_end_ && retry_.packets > 1));
 }
 
 Retransmissions::Kind Retransmissions::classify(const Request& request, Placement placement, bool is_asked_for,
