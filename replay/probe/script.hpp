@@ -1,6 +1,7 @@
 // Probe scripts as text: files, probes, statements and their arguments. docs/probe-scripts.md has the format.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>

@@ -32,8 +32,7 @@ std::optional<RequestSeen> seen_in_retry(const Response& nak, const Request& req
     if (history.style == RecoveryStyle::selective_repeat || request.frame >= retry.began.frame ||
         request.psn >= board.latest_request())
         return std::nullopt;
-    if (retry.packets > 1 || request.psn < retry.first_psn || history.style == RecoveryStyle::go_back_n)
-        return RequestSeen::missing;
+    if (request.psn < retry.last_psn || history.style == RecoveryStyle::go_back_n) return RequestSeen::missing;
     const bool is_too_soon = !retry.went_on_at || nak.time - *retry.went_on_at < board.round_trip() / 2;
     return is_too_soon ? std::nullopt : std::optional{RequestSeen::in_doubt};
 }
@@ -53,6 +52,9 @@ RequestSeen request_at_nak(const Response& nak, const Request* request, const Sc
     if (request->first_sent.frame > nak.frame ||
         is_about_missing_first_transmission(nak, *request, board, history.latest_nak))
         return RequestSeen::missing;
+    // A selective responder asks for one missing PSN after the other, so it may still mean the first transmission.
+    if (request->is_retransmission && !request->passed_before() && history.style != RecoveryStyle::go_back_n)
+        return RequestSeen::in_doubt;
     if (request->passed_before() && nak.time - request->time < board.round_trip() * 7 / 8) return RequestSeen::in_doubt;
     return seen_in_retry(nak, *request, board, history)
         .value_or(request->is_faulty() ? RequestSeen::faulty : RequestSeen::passed);

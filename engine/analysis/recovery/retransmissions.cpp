@@ -78,6 +78,7 @@ Retransmissions::Kind Retransmissions::add(const Request& request, Placement pla
     latest_time_ = request.time;
     ++count_;
     ++retry_.packets;
+    retry_.last_psn = std::max(retry_.last_psn, request.psn);
     return kind;
 }
 

@@ -15,6 +15,7 @@ struct Retry {
     Moment began;
     RelativePsn first_psn = 0;
     bool began_in_gap = false;  ///< the capture lacks the earlier transmission of its first packet
+    RelativePsn last_psn = INT64_MIN;
     std::uint32_t packets = 0;
     std::optional<Time> went_on_at;  ///< when a new request followed it
 };

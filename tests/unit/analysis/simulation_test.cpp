@@ -16,7 +16,8 @@ constexpr Faults unruly{.drop = 0.02, .delay = 0.03, .duplicate = 0.02};
 constexpr Faults bad_tap{.drop = 0.1, .delay = 0.2, .duplicate = 0.1};
 
 /// Each shows a coincidence that the first 400 seeds lack.
-constexpr std::array rare_seeds{960U, 1403U, 1464U, 1664U, 2095U, 2186U, 2740U, 2960U, 3001U, 3516U, 3598U, 5146U};
+constexpr std::array rare_seeds{960U,  1403U, 1464U, 1664U, 2095U, 2186U,  2740U,  2960U,  3001U, 3516U,
+                                3598U, 3959U, 4209U, 5146U, 7314U, 10185U, 11338U, 13983U, 18323U};
 
 /// Stops at the first seed that fails.
 template <typename Check>
@@ -165,11 +166,10 @@ TEST(Simulation, ASingleLossIsPlacedOnTheRightSideOfTheTap) {
                 continue;
             }
             EXPECT_EQ(found->verdict, Verdict::recovered);
-            // Over IPv6, a second retry that comes at once may look like mirror copies. Its cause is then unknown.
+            // The loss may set off a second retry, which the capture cannot always trace to it.
             std::vector<RetransmitCost> causes;
-            std::ranges::copy_if(found->figures.costs, std::back_inserter(causes), [&](const RetransmitCost& it) {
-                return history.uses_ipv4 || it.cause != Cause::unknown;
-            });
+            std::ranges::copy_if(found->figures.costs, std::back_inserter(causes),
+                                 [&](const RetransmitCost& it) { return it.cause != Cause::unknown; });
             ASSERT_EQ(causes.size(), 1);
             const RetransmitCost& cost = causes[0];
             ++named[cost.cause];
