@@ -13,6 +13,7 @@ from wrappers import COUNTER_SAMPLE, WRAPPERS, flow_sample, gre, in_ipv4, sflow,
 # Made for these tests. Each hides one of PRIVATE in the place that its name says.
 PLANTED = Path(__file__).with_name('privacy')
 PRIVATE = [b'SECRET', ipaddress.ip_address('172.29.77.101').packed, ipaddress.ip_address('2a02:db8:77::2').packed]
+PLAIN_ETHERNET = '(0[023]000000000.){2}((8100|88a8)....){0,2}0800'
 PLAIN_TUNNEL = '0{24}0800 4500....0{8}4011....0{16} 12b512b5....0000 0800000000000100'.replace(' ', '')
 CASES = [it for it in table(SHARED / 'cases/expected.tsv')
          if not it.values[0] or '--hex' not in it.values[0]['options']]
@@ -73,7 +74,7 @@ def test_no_wrapper_leaves_a_byte(anonymise, tmp_path):
         wrapped = write_pcap(tmp_path / 'in.pcap', [(time, wrap(frame)) for time, frame in records])
         for (_, frame), (_, wanted) in zip(read_pcap(anonymise(wrapped, name='out.pcap')), plain, strict=True):
             link, packet, trailer = frame.partition(wanted[14:])
-            assert re.fullmatch(f'({PLAIN_TUNNEL})?' + '(0[023]000000000.){2}((8100|88a8)....){0,2}0800', link.hex()), name
+            assert re.fullmatch(f'({PLAIN_TUNNEL})?{PLAIN_ETHERNET}', link.hex()), name
             assert packet and not any(trailer), name
 
 

@@ -1,4 +1,5 @@
 """Recordings of real Linux say what the endpoint must answer, and tshark says what it did answer."""
+import json
 import resource
 import shutil
 import struct
@@ -206,3 +207,9 @@ def test_memory_counts_once_however_its_ranges_overlap_and_not_at_all_between_th
 def test_the_buffer_of_the_peers_own_message_counts_too(tmp_path):
     capture = first_packets_of_writes(tmp_path / 'long.pcap', [(0, 2 << 20)])
     assert 'over 1 MiB of registered memory' in refusal('replay', capture, '--as', '10.0.0.1', '--memory-limit', 1)
+
+
+def test_progress_is_json_when_the_report_is():
+    done = rdmascope('replay', RPING, '--progress', '--format', 'json')
+    steps = [json.loads(line)['percent_played'] for line in done.stderr.splitlines()]
+    assert len(steps) > 1 and steps == sorted(set(steps)) and 0 <= steps[0] < steps[-1] <= 100

@@ -1,6 +1,6 @@
 // The bundled probes under the sanitizers, and scripts that are written from traces.
 
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include <filesystem>
 #include <fstream>
@@ -9,6 +9,7 @@
 #include "replay/player/builtin_link.hpp"
 #include "replay/probe/builtin_dut.hpp"
 #include "replay/probe/from_plan.hpp"
+#include "replay/probe/got.hpp"
 #include "replay/probe/runner.hpp"
 #include "replay/shrink/sample.hpp"
 
@@ -63,6 +64,20 @@ TEST(Probes, PassOverTheirLastIpVersionWithAnySeed) {
         }
     }
     EXPECT_GT(seed / 7919, 120U);
+}
+
+/// The built-in endpoint sends none of these, so the deviations file of test_version1.py cannot hold them.
+TEST(Got, NamesUnusualPacketsAsVersion1Does) {
+    const auto got = [](const Headers& headers) {
+        return probes::got::packet(replay::Body{build_transport(headers)}, 0, true);
+    };
+    EXPECT_EQ(got({.opcode = Opcode{0x11}, .syndrome = Syndrome{0x64}}), "NAK (invalid RD request), PSN +0");
+    EXPECT_EQ(got({.opcode = Opcode{0x11}, .syndrome = Syndrome{0x40}}), "reserved syndrome 0x40, PSN +0");
+    EXPECT_THAT(got({.opcode = Opcode{0x1F}}), testing::StartsWith("reserved RC opcode 0x1f"));
+    EXPECT_THAT(got({.opcode = Opcode{0xC6}}), testing::StartsWith("vendor opcode 0xc6 (OCP MRC)"));
+    EXPECT_EQ(got({.opcode = Opcode{0x81}}), "CNP");
+    EXPECT_EQ(probes::got::packet(replay::Body{ByteVector(5)}, {}, false),
+              "5 bytes of a BTH, to QP 0x0, which is not ours, with a wrong checksum or length");
 }
 
 TEST(ScriptFromPlan, PassesJustWhenTheReplayMatches) {
