@@ -2,14 +2,16 @@ find_package(CLI11 REQUIRED)
 find_package(pugixml REQUIRED)
 
 compile_together(cli)
-add_folder(cli/common USES engine/input engine/report replay/player replay/probe replay/shrink LINKS CLI11::CLI11)
-foreach(command check compare explain lab manual record replay rewrite)
+add_folder(cli/common USES engine/input engine/report replay/target LINKS CLI11::CLI11)
+foreach(command check compare explain lab manual record rewrite)
     add_folder(cli/${command} USES cli/common)
 endforeach()
-add_folder(cli/probe USES cli/replay PRIVATE_LINKS pugixml::pugixml)
+add_folder(cli/probe USES cli/common replay/probe PRIVATE_LINKS pugixml::pugixml)
+add_folder(cli/replay USES cli/common replay/planner replay/player)
 add_folder(cli/serve USES cli/common replay/serve)
-add_folder(cli/shrink USES cli/replay)
-add_folder(cli USES cli/check cli/compare cli/explain cli/lab cli/manual cli/probe cli/record cli/rewrite cli/serve cli/shrink)
+add_folder(cli/shrink USES cli/common replay/player replay/probe replay/shrink)
+add_folder(cli USES cli/check cli/compare cli/explain cli/lab cli/manual cli/probe cli/record cli/replay cli/rewrite
+    cli/serve cli/shrink)
 
 # CLI11 takes as long to compile as all the rest, so the files that use it are a second unit.
 file(GLOB syntax_sources */options.cpp manual/*.cpp main.cpp)

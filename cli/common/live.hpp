@@ -7,26 +7,8 @@
 
 namespace rdmascope::cli {
 
-/// Throws, naming the option, unless the address is one that an IP host can have.
-Gid host_address(std::string_view option, const Address& given);
-
-/// Throws unless the two can talk to each other.
-void check_pair(const Gid& ours, const Gid& peer);
-
-/// For --on. Throws if it names no link, or an interface without a peer.
-replay::LinkName link_to_serve_on(const std::string& text, bool has_peer);
-
-/// For --mac. Throws unless we can have that address on this link.
-void check_own_mac(const std::optional<Mac>& mac, const replay::LinkName& link);
-
-/// How long a frame waits for room on a link, given --timeout.
-Duration patience_for_room(std::optional<Duration> timeout);
-
 /// Nothing for no duration.
 std::optional<Time> end_after(std::optional<Duration> duration);
-
-/// The files that may go into a guest: its kernel, and each word of its command.
-std::vector<std::string> inputs_of(const replay::GuestOptions& guest);
 
 void print_trouble(const replay::Trouble& trouble);
 

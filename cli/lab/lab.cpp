@@ -3,11 +3,10 @@
 #include "cli/common/live.hpp"
 #include "cli/common/outputs.hpp"
 #include "cli/lab/lab.hpp"
-#include "engine/base/errors.hpp"
 #include "engine/report/terminal.hpp"
 #include "replay/os/sockets.hpp"
 #include "replay/target/lab/cable.hpp"
-#include "replay/target/link/macs.hpp"
+#include "replay/target/open_target.hpp"
 
 namespace rdmascope::cli {
 namespace {
@@ -38,36 +37,33 @@ void keep_running(Guest& guest, Cable& cable, std::optional<Mac> own_mac, std::o
 }  // namespace
 
 Exit run_lab(const LabArguments& arguments) {
-    GuestOptions options{
-        .kernel = arguments.kernel,
-        .job = {.link_mtu = arguments.link_mtu, .runs_agent = !arguments.agent.empty(), .command = arguments.command},
-        .memory_mib = arguments.memory_mib};
-    for (const Address& address : arguments.addresses)
-        options.job.addresses.push_back(host_address("--address", address));
-    const auto peer = arguments.peer ? std::optional{host_address("--peer", *arguments.peer)} : std::nullopt;
-    const LinkName name = link_to_serve_on(arguments.link, peer.has_value());
-    const Gid ours = options.job.addresses.front();
-    if (peer && options.job.addresses.size() > 1) throw InputError{"with --peer the guest has one --address"};
-    if (peer) check_pair(ours, *peer);
-    check_own_mac(arguments.mac, name);
+    const TargetSpec spec{arguments.link};
+    const auto [ours, peer] = spec.address_and_peer();
+    GuestOptions options{.kernel = arguments.kernel,
+                         .job = {.addresses = spec.addresses(),
+                                 .link_mtu = arguments.link_mtu,
+                                 .runs_agent = !arguments.agent.empty(),
+                                 .command = arguments.command},
+                         .memory_mib = arguments.memory_mib};
 
-    check_outputs({arguments.record}, inputs_of(options));
+    check_outputs({arguments.record}, files_read_for(arguments.kernel, arguments.command));
     catch_interrupts();
-    const auto link = open_link(name, ours);
-    options.mac = link->own_mac().value_or(arguments.mac.value_or(mac_for(ours, 1)));
+    const auto outside = open_target(spec);
+    Link& link = outside->live()->link_for(ours);
+    options.mac = link.own_mac().value_or(arguments.link.macs.ours.value_or(mac_for(ours, 1)));
     const auto listener = options.job.runs_agent ? std::optional{listen_at(arguments.agent)} : std::nullopt;
     if (listener) options.agent_listener = listener->get();
     Recording recording{arguments.record, Remains::whole_frames};
 
     Guest guest{options, complain};
-    Cable cable{guest.link(), options.mac, *link,
+    Cable cable{guest.link(), options.mac, link,
                 peer ? std::optional{PairFilter{{ours, options.mac}, *peer}} : std::nullopt, recording.tap()};
     if (listener) fmt::print("token {}\nlistening at {}\n", guest.token(), place_of(*listener));
     fmt::print("ready: {}\n", guest.description());
     finish_output();
     bool was_stopped = false;
     try {
-        keep_running(guest, cable, name.is_interface() ? std::nullopt : std::optional{options.mac},
+        keep_running(guest, cable, link.own_mac() ? std::nullopt : std::optional{options.mac},
                      end_after(arguments.duration));
         if (guest.trouble()) guest.hear_out();
     } catch (const Interrupted&) {

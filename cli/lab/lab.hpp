@@ -3,21 +3,16 @@
 
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "cli/common/command.hpp"
 #include "engine/capture/output_file.hpp"
-#include "engine/wire/address.hpp"
-#include "engine/wire/types.hpp"
+#include "replay/target/spec.hpp"
 
 namespace rdmascope::cli {
 
 struct LabArguments {
     std::string kernel;
-    std::string link;
-    std::vector<Address> addresses;
-    std::optional<Address> peer;
-    std::optional<Mac> mac;
+    replay::TargetOptions link;
     std::string command;
     std::string agent;
     std::uint32_t link_mtu = 1500;

@@ -1,7 +1,7 @@
 #include "cli/lab/lab.hpp"
 
 #include "cli/common/commands.hpp"
-#include "cli/common/options.hpp"
+#include "cli/common/target_options.hpp"
 
 namespace rdmascope::cli {
 
@@ -11,14 +11,10 @@ Command add_lab(CLI::App& app) {
     CLI::App& command = add_command(app, "lab", "Keep Linux Soft-RoCE running in a VM, on a link");
     command.add_option("KERNEL", arguments.kernel, "A Debian series such as 6.12, latest, a .deb or a built tree")
         ->type_name("");
-    command.add_option("--on", arguments.link, "socket:LOCAL,REMOTE or iface:NAME")->required()->type_name("LINK");
-    add_values(command, "--address", arguments.addresses, parse_address, an_address, "The guest's IP addresses")
-        ->required()
-        ->type_name("ADDRESS");
-    add_address(command, "--peer", arguments.peer, "The only host that it can reach; an interface needs it");
-    add_value(command, "--mac", arguments.mac, parse_mac, a_mac,
-              "The guest's MAC address on a socket (default: made from its IP address)")
-        ->type_name("MAC");
+    add_link_options(command, arguments.link,
+                     {.address = "The guest's IP addresses",
+                      .peer = "The only host that the guest can reach; required on an interface",
+                      .mac = "The guest's MAC address on a socket (default: made from its IP address)"});
     command.add_option("--run", arguments.command, "Run this in the guest, and stop when it ends")
         ->type_name("COMMAND");
     command.add_option("--agent", arguments.agent, "Run the agent, for replays that connect here")

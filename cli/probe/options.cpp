@@ -1,7 +1,7 @@
 #include "cli/probe/probe.hpp"
 
 #include "cli/common/commands.hpp"
-#include "cli/common/device_options.hpp"
+#include "cli/common/target_options.hpp"
 
 namespace rdmascope::cli {
 
@@ -34,20 +34,15 @@ Command add_probe(CLI::App& app) {
         .add_flag("--bisect", arguments.bisects,
                   "Exit as 'git bisect run' wants: 125 for a kernel that cannot be tested")
         ->excludes(lists);
-    put_in_group("Target",
-                 {command
-                      .add_option("--to", arguments.target,
-                                  "builtin (the default), rxe[:KERNEL], socket:LOCAL,REMOTE or iface:NAME")
-                      ->type_name("TARGET"),
-                  command.add_option("--vs", arguments.other, "A second target, to list where the two differ")
-                      ->type_name("TARGET"),
-                  add_value(command, "--timeout", arguments.timeout, parse_seconds, a_time,
-                            "How long a packet or completion is awaited (default: 2)")
-                      ->type_name("SECONDS"),
-                  add_value(command, "--quiet", arguments.quiet, parse_seconds, a_time,
-                            "How long silence must last (default: 0.1)")
-                      ->type_name("SECONDS")});
-    add_device_options(command, arguments.device);
+    add_target_options(command, arguments.target,
+                       {.address = "Our IP address; you can give one IPv4 and one IPv6 address",
+                        .peer = "The target's IP addresses, in the same order",
+                        .timeout = "How long to wait for a packet or a completion (default: 2)"});
+    add_target_name(command, "--vs", arguments.target.vs, "A second target; the report lists where the two differ");
+    add_value(command, "--quiet", arguments.quiet, parse_seconds, a_time,
+              "How long to check that no packet arrives, where none is expected (default: 0.1)")
+        ->type_name("SECONDS")
+        ->group(target_group);
     return {&command, [kept] { return probe(*kept); }};
 }
 

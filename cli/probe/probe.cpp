@@ -6,7 +6,7 @@
 #include "cli/probe/probe_suite.hpp"
 #include "cli/probe/probe_target.hpp"
 #include "engine/report/terminal.hpp"
-#include "replay/probe/live_run.hpp"
+#include "replay/probe/run_on_target.hpp"
 
 namespace rdmascope::cli {
 namespace {
@@ -24,14 +24,15 @@ public:
         }
         files_.check(report_.probes);
         probes::RunOptions options;
-        options.patience = arguments.timeout.value_or(options.patience);
+        options.patience = arguments.target.timeout.value_or(options.patience);
         options.quiet = arguments.quiet.value_or(options.quiet);
-        for (const std::string& name : {arguments.target, arguments.other}) {
-            if (name.empty() || arguments.lists) continue;
-            targets_.push_back(std::make_unique<ProbeTarget>(name, arguments.device, options));
-            report_.targets.push_back({name, name});
+        if (arguments.lists) return;
+        std::vector<replay::TargetSpec> specs{replay::TargetSpec{arguments.target}};
+        if (arguments.target.vs) specs.emplace_back(*arguments.target.vs, arguments.target);
+        for (const replay::TargetSpec& spec : specs) {
+            targets_.push_back(std::make_unique<ProbeTarget>(spec, options));
+            report_.targets.push_back({spec.name().text, spec.name().text});
         }
-        if (std::ranges::none_of(targets_, &ProbeTarget::is_device)) refuse_device_options(arguments.device);
     }
 
     /// One target after the other, so that a guest has the processors to itself.

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/common/command.hpp"
-#include "cli/common/live_duts.hpp"
+#include "replay/target/spec.hpp"
 
 namespace rdmascope::cli {
 
@@ -10,13 +10,10 @@ struct ProbeArguments {
     std::vector<std::string> inputs;  ///< files and folders; none for the bundled probes
     std::vector<std::string> only;
     Format format = Format::text;
-    std::string target = "builtin";
-    std::string other;
-    DeviceArguments device;
+    replay::TargetOptions target;
     std::string known;
     std::string save_known;
     std::string captures = "probe-captures";
-    std::optional<Duration> timeout;
     std::optional<Duration> quiet;
     bool forces = false;
     bool keeps_all = false;

@@ -55,7 +55,7 @@ std::string deviations_in(const ProbeReport& report) {
 
 Output ProbeFiles::capture_of(std::size_t target, const probes::Probe& probe) const {
     std::filesystem::path folder = arguments_.captures;
-    if (!arguments_.other.empty()) folder /= target == 0 ? "to" : "vs";
+    if (arguments_.target.vs) folder /= target == 0 ? "to" : "vs";
     std::string name = probe.name;
     std::ranges::replace(name, '/', '.');
     const bool owns_folder = arguments_.forces || arguments_.captures == ProbeArguments{}.captures;

@@ -4,42 +4,27 @@
 
 #include <random>
 
-#include "cli/replay/replay_targets.hpp"
 #include "engine/report/terminal.hpp"
-#include "replay/probe/builtin_dut.hpp"
-#include "replay/probe/live_run.hpp"
+#include "replay/probe/run_on_target.hpp"
 
 namespace rdmascope::cli {
-namespace {
 
 using probes::IpVersion;
 
-/// The first address is taken away again, which leaves a hole in the GID table ahead of the others.
-replay::GuestOptions guest_to_probe(const std::string& kernel, const std::vector<replay::Hosts>& pairs) {
-    constexpr std::uint32_t for_largest_path_mtu = 4400;
-    const Gid passing = Gid::from(std::array<Byte, 4>{203, 0, 113, 254});
-    replay::GuestOptions guest{.kernel = kernel,
-                               .job = {.addresses = {passing},
-                                       .link_mtu = for_largest_path_mtu,
-                                       .runs_agent = true,
-                                       .command = "busybox ip address del " + to_string(passing) + "/32 dev eth0"},
-                               .mac = pairs.front().peer.mac};
-    for (const replay::Hosts& hosts : pairs) guest.job.addresses.push_back(hosts.peer.address);
-    return guest;
-}
+ProbeTarget::ProbeTarget(const replay::TargetSpec& spec, const probes::RunOptions& options)
+    : pairs_{spec.host_pairs()}, options_{options} {
+    spec.require_verbs();
+    if (pairs_.empty()) {
+        pairs_.push_back(probes::example_hosts(IpVersion::v4));
+        if (!spec.is_link()) pairs_.push_back(probes::example_hosts(IpVersion::v6));
+    }
+    // A device on a link may remember the connections of an earlier run.
+    if (spec.is_link()) options_.serial = std::random_device{}();
 
-}  // namespace
-
-ProbeTarget::ProbeTarget(const std::string& name, const DeviceArguments& device, const probes::RunOptions& options)
-    : name_{name}, pairs_{host_pairs(device)}, options_{options} {
-    const Destination to = parse_destination(name);
-    is_device_ = to.link.has_value();
-    if (pairs_.empty()) pairs_ = {probes::example_hosts(IpVersion::v4)};
-    if (device.addresses.empty() && !to.link) pairs_.push_back(probes::example_hosts(IpVersion::v6));
-    if (to.kernel) rig_ = std::make_unique<replay::LiveDut>(guest_to_probe(*to.kernel, pairs_), complain);
-    if (to.link) rig_ = std::make_unique<replay::LiveDut>(device_on(*to.link, device, options.patience));
-    // A device may remember an earlier run.
-    if (to.link) options_.serial = std::random_device{}();
+    constexpr std::uint32_t mtu_for_path_mtu_4096 = 4400;
+    replay::GuestNeeds needs{.link_mtu = mtu_for_path_mtu_4096, .has_gid_hole = true};
+    for (const replay::Hosts& hosts : pairs_) needs.addresses.push_back(hosts.peer.address);
+    target_ = open_target(spec, needs, complain);
 }
 
 std::optional<replay::Hosts> ProbeTarget::hosts_for(const probes::Probe& probe) const {
@@ -63,22 +48,11 @@ ProbeRun ProbeTarget::run(const probes::Probe& probe, std::vector<StoredFrame>& 
         frames.push_back({time, LinkType::ethernet, to_vector(frame)});
     };
     const Time started = replay::clock_now();
-    ProbeRun run;
-    if (rig_) {
-        ++options_.serial;
-        auto [result, trouble] = run_live(probe, *rig_, *hosts, tap, options_);
-        run = {.result = std::move(result), .trouble = std::move(trouble)};
-    } else {
-        probes::BuiltinDut bench{probe, *hosts, options_.serial, tap};
-        run.result = run_probe(probe, bench, options_);
-    }
+    if (target_->spec().is_live()) ++options_.serial;
+    auto [result, trouble] = run_on(*target_, probe, *hosts, tap, options_);
+    ProbeRun run{.result = std::move(result), .trouble = std::move(trouble)};
     run.time = replay::clock_now() - started;
     return run;
-}
-
-std::string ProbeTarget::description() const {
-    if (!rig_) return "the built-in endpoint";
-    return rig_->description().empty() ? name_ : rig_->description();
 }
 
 }  // namespace rdmascope::cli

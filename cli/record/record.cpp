@@ -9,6 +9,7 @@
 #include "engine/base/errors.hpp"
 #include "engine/report/terminal.hpp"
 #include "engine/wire/unwrap.hpp"
+#include "replay/target/spec.hpp"
 
 namespace rdmascope::cli {
 namespace {
@@ -70,7 +71,7 @@ replay::GuestOptions guest_for_side(const RecordArguments& arguments, const Reco
                                .mac = {0x02, 0, 0, 0, 0, host},
                                .memory_mib = arguments.memory_mib};
     for (const Address& address : addresses)
-        guest.job.addresses.push_back(host_address(fmt::format("--{}-address", role), address));
+        guest.job.addresses.push_back(replay::host_address(fmt::format("--{}-address", role), address));
     return guest;
 }
 
@@ -103,8 +104,8 @@ Exit record_in_lab(const RecordArguments& arguments) {
     if (arguments.output.empty()) throw InputError{"the capture needs a file"};
     const Output output{arguments.output, arguments.forces};
     const Output other_output{arguments.other_output, arguments.forces};
-    std::vector<std::string> inputs = inputs_of(server);
-    std::ranges::copy(inputs_of(client), std::back_inserter(inputs));
+    std::vector<std::string> inputs = replay::files_read_for(server.kernel, server.job.command);
+    std::ranges::copy(replay::files_read_for(client.kernel, client.job.command), std::back_inserter(inputs));
     check_outputs({output, other_output}, inputs);
 
     replay::catch_interrupts();

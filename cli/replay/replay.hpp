@@ -11,6 +11,7 @@
 #include "engine/analysis/events/options.hpp"
 #include "engine/capture/output_file.hpp"
 #include "replay/planner/memory_budget.hpp"
+#include "replay/target/spec.hpp"
 
 namespace rdmascope::cli {
 
@@ -20,17 +21,9 @@ struct ReplayArguments {
     AnalysisOptions analysis;
     std::optional<Address> as;
     std::optional<Address> with;
-    std::optional<Address> address;
-    std::optional<Address> peer;
-    std::string target = "builtin";
-    std::string command;
-    std::string agent;
-    std::string token;
-    std::optional<Mac> mac;
-    std::optional<Mac> peer_mac;
+    replay::TargetOptions target;
     std::vector<ConnectionId> connections;
     std::optional<double> speed;
-    std::optional<Duration> timeout;
     std::uint32_t rounds = 1;
     std::uint64_t memory_limit_mib = replay::usual_memory_limit >> 20;
     Edits edits;

@@ -65,7 +65,7 @@ void print_json(const ReplayReport& report) {
             return Json{{"frame", it.frame}, {"channel", raw(it.channel)}, {"step", describe(it)}};
         });
     }
-    json["application"] = or_null(report.application, [](const Application& it) {
+    json["application"] = or_null(report.application, [](const replay::Application& it) {
         return Json{{"command", it.command}, {"exit_status", or_null(it.exit_status)}, {"output", it.output}};
     });
     json["kernel_report"] = or_null(report.trouble, [](const replay::Trouble& it) {

@@ -4,18 +4,9 @@
 #include "cli/replay/replay.hpp"
 #include "replay/plan/plan.hpp"
 #include "replay/plan/remarks.hpp"
-#include "replay/target/lab/guest.hpp"
-#include "replay/verbs/result.hpp"
-#include "replay/verbs/target.hpp"
+#include "replay/player/play.hpp"
 
 namespace rdmascope::cli {
-
-/// What --run started.
-struct Application {
-    std::string command;
-    std::optional<int> exit_status;  ///< nothing if it was still running
-    std::string output;
-};
 
 struct ReplayReport {
     Address as;
@@ -25,7 +16,7 @@ struct ReplayReport {
     replay::Plan plan;
     replay::Remarks remarks;
     std::optional<replay::Result> result;  ///< nothing for a dry run
-    std::optional<Application> application;
+    std::optional<replay::Application> application;
     std::optional<replay::Trouble> trouble;
 
     bool is_raw() const { return plan.peer == replay::PeerKind::unheard; }

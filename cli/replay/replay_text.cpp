@@ -97,7 +97,7 @@ void print_divergences(std::span<const replay::Divergence> divergences, bool all
         fmt::print("... and {}; --all lists them\n\n", counted(divergences.size() - shown.size(), "more divergence"));
 }
 
-void print_application(const Application& application) {
+void print_application(const replay::Application& application) {
     const auto status = application.exit_status;
     const std::string end = status ? fmt::format("ended with status {}", *status) : "was still running";
     fmt::print("{} {}{}\n", paint(fmt::format("'{}'", application.command), Colour::bold),

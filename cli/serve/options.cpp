@@ -1,7 +1,7 @@
 #include "cli/serve/serve.hpp"
 
 #include "cli/common/commands.hpp"
-#include "cli/common/options.hpp"
+#include "cli/common/target_options.hpp"
 #include "engine/wire/conformance.hpp"
 
 namespace rdmascope::cli {
@@ -38,12 +38,10 @@ Command add_serve(CLI::App& app) {
     CLI::App& command =
         add_command(app, "serve", "Be a live RDMA peer that says why it refuses a packet", arguments.format);
     replay::ServeOptions& options = arguments.options;
-    command.add_option("--on", arguments.link, "socket:LOCAL,REMOTE or iface:NAME")->required()->type_name("LINK");
-    add_address(command, "--address", arguments.address, "Our IP address")->required();
-    add_address(command, "--peer", arguments.peer, "The only host that is heard; an interface needs it");
-    add_value(command, "--mac", arguments.mac, parse_mac, a_mac,
-              "Our MAC address on a socket (default: 02:00:00:00:00:03)")
-        ->type_name("MAC");
+    add_link_options(command, arguments.target,
+                     {.address = "Our IP address",
+                      .peer = "Accept packets only from this host; required on an interface",
+                      .mac = "Our MAC address on a socket (default: 02:00:00:00:00:03)"});
     add_number<std::uint16_t>(command, "--port", options.port, 0, UINT16_MAX,
                               "The rdma_cm port to listen on (default: every service)");
     add_number<PKey>(command, "--pkey", options.pkey, 1, UINT16_MAX, "Our P_Key (default: 0xffff)");

@@ -9,7 +9,7 @@
 #include "engine/base/number_format.hpp"
 #include "engine/report/json.hpp"
 #include "engine/report/terminal.hpp"
-#include "replay/target/link/macs.hpp"
+#include "replay/target/open_target.hpp"
 
 namespace rdmascope::cli {
 namespace {
@@ -58,7 +58,7 @@ public:
             return;
         }
         fmt::print("Serving as {} ({}) on {}. Messages are {}.\n", to_string(options.host.address),
-                   to_string(options.host.mac), arguments_.link, options.sinks ? "sunk" : "echoed");
+                   to_string(options.host.mac), arguments_.target.to.text, options.sinks ? "sunk" : "echoed");
         fmt::print("  CM      {}\n", options.port ? fmt::format("port {}", *options.port) : "every port and service");
         fmt::print("  region  {} bytes at {:#x}, R_Key {:#x}\n", region.length, region.address, raw(region.key));
         for (std::size_t at = 0; at < fixed.qpns.size(); ++at) {
@@ -179,25 +179,24 @@ private:
 Exit serve(const ServeArguments& arguments) {
     ServeOptions options = arguments.options;
     check_options(options);
-    const Gid ours = host_address("--address", arguments.address.value_or(Address{}));
-    const auto peer = arguments.peer ? std::optional{host_address("--peer", *arguments.peer)} : std::nullopt;
-    if (peer) check_pair(ours, *peer);
-    const LinkName name = link_to_serve_on(arguments.link, peer.has_value());
-    check_own_mac(arguments.mac, name);
+    const TargetSpec spec{arguments.target};
+    if (spec.addresses().size() > 1) throw InputError{"give only one --address"};
+    const auto [ours, peer] = spec.address_and_peer();
 
     check_outputs({arguments.record});
     catch_interrupts();
-    const auto link = open_link(name, ours);
-    options.host = {ours, arguments.mac.value_or(link->own_mac().value_or(serving_mac))};
+    const auto target = open_target(spec);
+    Link& link = target->live()->link_for(ours);
+    options.host = {ours, link.own_mac().value_or(arguments.target.macs.ours.value_or(serving_mac))};
     Recording recording{arguments.record, Remains::whole_frames};
-    EthernetPort port{*link, options.host, peer, recording.tap(), stall_worth_logging};
+    EthernetPort port{link, options.host, peer, recording.tap(), stall_worth_logging};
     Server server{options, std::random_device{}()};
     const Log log{arguments};
     log.begin(options);
     const auto end = end_after(arguments.duration);
     Exchange exchange{server, port, log, end};
     try {
-        for (bool watches_mac = !name.is_interface(); !exchange.is_over();) {
+        for (bool watches_mac = !link.own_mac(); !exchange.is_over();) {
             const bool is_busy = exchange.run_burst();
             if (port.has_heard_own_mac() && std::exchange(watches_mac, false))
                 exchange.report(describe_mac_collision(options.host.mac));

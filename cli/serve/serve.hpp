@@ -7,15 +7,13 @@
 #include "cli/common/command.hpp"
 #include "engine/capture/output_file.hpp"
 #include "replay/serve/server.hpp"
+#include "replay/target/spec.hpp"
 
 namespace rdmascope::cli {
 
 struct ServeArguments {
-    std::string link;
+    replay::TargetOptions target;
     Format format = Format::text;
-    std::optional<Address> address;
-    std::optional<Address> peer;
-    std::optional<Mac> mac;
     replay::ServeOptions options;
     std::optional<Duration> duration;
     Output record;

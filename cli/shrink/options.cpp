@@ -1,7 +1,7 @@
 #include "cli/shrink/shrink.hpp"
 
 #include "cli/common/commands.hpp"
-#include "cli/common/device_options.hpp"
+#include "cli/common/target_options.hpp"
 
 namespace rdmascope::cli {
 
@@ -22,16 +22,12 @@ Command add_shrink(CLI::App& app) {
     add_address(command, "--as", arguments.as, "The recorded host to play (default: the first packet's sender)");
     add_address(command, "--with", arguments.with, "The recorded host that the target stands in for");
     add_analysis_options(command, arguments.analysis);
-    add_number<std::uint32_t>(command, "--max-replays", arguments.most_replays, 1, UINT32_MAX,
+    add_number<std::uint32_t>(command, "--max-replays", arguments.max_replays, 1, UINT32_MAX,
                               "Stop the search after this many (default: 1000)");
-    put_in_group("Target", {command
-                                .add_option("--to", arguments.target,
-                                            "builtin (the default), rxe[:KERNEL], socket:LOCAL,REMOTE or iface:NAME")
-                                ->type_name("TARGET"),
-                            add_value(command, "--timeout", arguments.timeout, parse_seconds, a_time,
-                                      "How long a packet is awaited (default: 2; builtin: 30)")
-                                ->type_name("SECONDS")});
-    add_device_options(command, arguments.device);
+    add_target_options(command, arguments.target,
+                       {.address = "Our IP address (default: the recorded one)",
+                        .peer = "The target's IP address (default: the recorded one)",
+                        .timeout = "How long to wait for a packet (default: 2; builtin: 30)"});
     return {&command, [kept] { return shrink(*kept); }};
 }
 

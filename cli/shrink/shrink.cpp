@@ -2,14 +2,17 @@
 
 #include <fmt/format.h>
 
+#include <random>
+
 #include "cli/common/outputs.hpp"
 #include "cli/shrink/shrink_report.hpp"
-#include "cli/shrink/shrink_target.hpp"
 #include "engine/base/errors.hpp"
 #include "engine/capture/writer.hpp"
 #include "engine/input/outcome.hpp"
 #include "engine/report/terminal.hpp"
+#include "replay/player/play.hpp"
 #include "replay/probe/from_plan.hpp"
+#include "replay/probe/run_on_target.hpp"
 #include "replay/shrink/shrinker.hpp"
 
 namespace rdmascope::cli {
@@ -60,10 +63,13 @@ std::string probe_beside(std::filesystem::path capture) {
 
 class ShrinkJob {
 public:
-    explicit ShrinkJob(const ShrinkArguments& arguments) : arguments_{arguments}, target_{arguments} {
+    explicit ShrinkJob(const ShrinkArguments& arguments) : arguments_{arguments}, spec_{arguments.target} {
+        spec_.require_verbs();
         report_.capture = arguments.output;
         report_.probe = arguments.probe.empty() ? probe_beside(arguments.output) : arguments.probe;
-        check_outputs({{report_.capture, arguments.forces}, {report_.probe, arguments.forces}}, {arguments.input});
+        std::vector<std::string> inputs = spec_.input_files();
+        inputs.push_back(arguments.input);
+        check_outputs({{report_.capture, arguments.forces}, {report_.probe, arguments.forces}}, inputs);
     }
 
     /// What has been cut is saved, whatever ends the search.
@@ -96,18 +102,41 @@ private:
 
     replay::Plan plan_of(const replay::Trace& trace) const {
         replay::Remarks remarks;
-        return plan_replay(trace, {arguments_.analysis, target_.kind()}, remarks);
+        return plan_replay(trace, {arguments_.analysis, peer_kind_of(spec_)}, remarks);
     }
 
+    replay::Symptoms play(const replay::Plan& plan) {
+        // Many candidates stall, so the wait for a packet is shorter than in a single replay.
+        constexpr Duration live_timeout = std::chrono::seconds{2};
+        replay::PlayOptions options = play_options_for(spec_);
+        if (spec_.is_live()) options.patience = arguments_.target.timeout.value_or(live_timeout);
+        replay::Symptoms symptoms{hosts_.peer.address};
+        const auto tap = [&](Time /*time*/, Bytes frame) { symptoms.on_frame(frame); };
+        symptoms.on_result(replay::play(*target_, {plan, hosts_, tap, options}).result);
+        if (const auto trouble = target_->end_run()) symptoms.on_kernel_trouble(trouble->headline);
+        return symptoms;
+    }
+
+    probes::Result run_probe(const probes::Probe& probe) {
+        // A live target may remember the connections of the replays.
+        probes::RunOptions options{.serial = spec_.is_live() ? std::random_device{}() : 0};
+        options.patience = arguments_.target.timeout.value_or(options.patience);
+        return run_on(*target_, probe, hosts_, {}, options).result;
+    }
+
+    /// The whole trace also decides the live addresses and the size of a guest.
     void find_symptom(const Sample& whole) {
         const replay::Trace trace = replay::trace_of(whole, arguments_.analysis, arguments_.as, arguments_.with);
         report_.as = trace.ours;
         report_.with = trace.peer;
         report_.packets_before = trace.packets.size();
-        const replay::Symptoms symptoms = target_.play(plan_of(trace));
+        const replay::Plan plan = plan_of(trace);
+        hosts_ = spec_.hosts(plan.our_address, plan.peer_address);
+        target_ = open_target_for(spec_, plan, hosts_, complain);
+        const replay::Symptoms symptoms = play(plan);
         const auto symptom = symptoms.first(arguments_.keep);
         diverged_at_first_ = symptoms.first(Symptom::Kind::divergence).has_value();
-        report_.against = target_.description();
+        report_.against = target_->description();
         report_.replays = 1;
         if (!symptom)
             throw InputError{
@@ -129,7 +158,7 @@ private:
         } catch (const InputError&) {
             return false;  // what is left cannot be replayed
         }
-        if (report_.replays >= arguments_.most_replays) throw OutOfReplays{};
+        if (report_.replays >= arguments_.max_replays) throw OutOfReplays{};
         if (progress_ && progress_->is_due()) progress_->draw(std::nullopt, report_.replays, "replays");
         ++report_.replays;
         return shows_symptom(*plan);
@@ -137,7 +166,7 @@ private:
 
     bool shows_symptom(const replay::Plan& plan) {
         const Symptom::Kind kind = report_.symptom.kind;
-        const replay::Symptoms symptoms = target_.play(plan);
+        const replay::Symptoms symptoms = play(plan);
         // A refusal that a candidate's own trace lacks may be an answer to the cutting.
         const bool is_as_planned =
             kind != Symptom::Kind::refusal || !symptoms.first(Symptom::Kind::divergence) || diverged_at_first_;
@@ -166,14 +195,16 @@ private:
         try {
             const probes::Probe probe = probes::parse_probes(script, report_.probe).front();
             dry_run(probe);
-            report_.probe_result = target_.run(probe);
+            report_.probe_result = run_probe(probe);
         } catch (const probes::ScriptError& error) {
             complain(fmt::format("the probe needs mending by hand: {}", error.what()));
         }
     }
 
     const ShrinkArguments& arguments_;
-    ShrinkTarget target_;
+    replay::TargetSpec spec_;
+    replay::Hosts hosts_;
+    std::unique_ptr<replay::OpenTarget> target_;
     ShrinkReport report_;
     std::optional<ProgressBar> progress_{std::in_place};
     bool diverged_at_first_ = false;

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "cli/common/command.hpp"
-#include "cli/common/live_duts.hpp"
 #include "engine/analysis/events/options.hpp"
 #include "replay/shrink/symptom.hpp"
+#include "replay/target/spec.hpp"
 
 namespace rdmascope::cli {
 
@@ -17,11 +17,9 @@ struct ShrinkArguments {
     AnalysisOptions analysis;
     std::optional<Address> as;
     std::optional<Address> with;
-    std::string target = "builtin";
-    DeviceArguments device;
+    replay::TargetOptions target;
     std::optional<replay::Symptom::Kind> keep;
-    std::optional<Duration> timeout;
-    std::uint32_t most_replays = 1000;
+    std::uint32_t max_replays = 1000;
 };
 
 Exit shrink(const ShrinkArguments& arguments);

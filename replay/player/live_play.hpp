@@ -2,7 +2,7 @@
 #pragma once
 
 #include "replay/player/player.hpp"
-#include "replay/target/live_dut.hpp"
+#include "replay/target/open_target.hpp"
 
 namespace rdmascope::replay {
 

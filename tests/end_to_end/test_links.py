@@ -2,6 +2,7 @@
 import contextlib
 import json
 import os
+import re
 import resource
 import socket
 import struct
@@ -139,20 +140,61 @@ def test_on_an_interface_another_host_gets_no_answer(tmp_path):
     assert read_pcap(tmp_path / 'seen.pcap') == []
 
 
-@pytest.mark.parametrize('arguments, cause', [
-    (['replay', RPING, '--to', 'iface:near'], 'both --address and --peer'),
-    (['replay', RPING, '--to', 'iface:near', '--address', '192.0.2.2', '--raw'], 'both --address and --peer'),
-    (['serve', '--on', 'iface:near', '--address', '192.0.2.2'], 'both --address and --peer'),
-    (['lab', '--on', 'iface:near', '--address', '192.0.2.2'], 'both --address and --peer'),
-    (['replay', RPING, '--to', 'iface:none', *HOSTS], 'no interface none'),
-    (['replay', RPING, '--to', 'iface:near', *HOSTS], 'the interface takes 614; raise its MTU')])
-def test_an_interface_is_guarded(arguments, cause):
-    with wire('iface', mtu=600) as link:
-        done = run(*link.program, *arguments)
-        assert done.returncode == 2 and cause in done.stderr
+def frames_sent_on(link):
+    counters = json.loads(run(*link.prefix, 'ip', '-json', '-stats', 'link', 'show', 'near').stdout)
+    return counters[0]['stats64']['tx']['packets']
+
+
+WITH_AGENT = ['--agent', 'unix:agent', '--token', 't']
+SENDERS = {
+    'replay': ['replay', RPING, '--to'], 'raw': ['replay', RPING, '--raw', '--to'],
+    'probe': ['probe', *WITH_AGENT, '--to'], 'probe-vs': ['probe', *WITH_AGENT, '--vs'],
+    'shrink': ['shrink', RPING, 'small.pcap', *WITH_AGENT, '--to']}
+LISTENERS = {'serve': ['serve', '--duration', 1, '--on'], 'lab': ['lab', '--duration', 1, '--on']}
+
+
+@pytest.mark.parametrize('name', [*SENDERS, *LISTENERS])
+def test_nothing_is_sent_on_an_interface_without_both_addresses(name, tmp_path):
+    with wire('iface') as link:
+        for given in [], HOSTS[:2], HOSTS[2:]:
+            done = run(*link.program, *(SENDERS | LISTENERS)[name], link.near, *given, cwd=tmp_path)
+            lacks_own_address = name in LISTENERS and '--address' not in given
+            assert done.returncode == 2
+            assert ('--address is required' if lacks_own_address else 'both --address and --peer') in done.stderr
+        assert frames_sent_on(link) == 0
+
+
+@pytest.mark.parametrize('name', ['replay', 'raw', 'shrink'])
+def test_nothing_is_sent_on_an_interface_whose_mtu_is_too_small(name, tmp_path):
+    with wire('iface', mtu=200) as link:
+        done = run(*link.program, *SENDERS[name], link.near, *HOSTS, cwd=tmp_path)
+        assert done.returncode == 2 and 'the interface takes 214; raise its MTU' in done.stderr
+        assert frames_sent_on(link) == 0
+
+
+def test_a_dry_run_sends_nothing_and_a_missing_interface_is_named():
+    with wire('iface') as link:
         assert run(*link.program, 'replay', RPING, '--to', link.near, *HOSTS, '--dry-run').returncode == 0
-        counters = json.loads(run(*link.prefix, 'ip', '-json', '-stats', 'link', 'show', 'near').stdout)
-        assert counters[0]['stats64']['tx']['packets'] == 0
+        assert 'no interface none' in run(*link.program, 'replay', RPING, '--to', 'iface:none', *HOSTS).stderr
+        assert frames_sent_on(link) == 0
+
+
+@pytest.mark.parametrize('name', SENDERS)
+def test_an_unknown_target_is_refused_under_the_name_of_its_option(name, tmp_path):
+    for target in 'nic', '':
+        assert f"{SENDERS[name][-1]}: '{target}' is not builtin, rxe" in refusal(*SENDERS[name], target, cwd=tmp_path)
+
+
+@pytest.mark.parametrize('command', [['replay', RPING, '--record'], ['shrink', RPING]], ids=lambda it: it[0])
+def test_an_output_does_not_replace_the_target_s_kernel(command, tmp_path):
+    (tmp_path / 'kernel.deb').write_text('precious')
+    assert 'would overwrite' in refusal(*command, 'kernel.deb', '--force', '--to', 'rxe:kernel.deb', cwd=tmp_path)
+    assert (tmp_path / 'kernel.deb').read_text() == 'precious'
+
+
+def test_shrink_takes_the_recorded_address_for_one_that_is_not_given(tmp_path):
+    capture = CAPTURES / 'probes/send-over-receive-buffer.pcap'
+    assert report('shrink', capture, tmp_path / 'small.pcap', '--peer', '192.0.2.77')['kind'] == 'divergence'
 
 
 def test_a_missing_privilege_is_named():
@@ -175,7 +217,7 @@ def test_a_socket_takes_no_other_file_s_place_and_is_removed():
 
 @pytest.mark.parametrize('arguments, cause', [
     (['replay', RPING, '--to', 'socket:one'], 'two paths'), (['replay', RPING, '--run', 'rping -s'], '--to rxe'),
-    (['replay', CAPTURES / 'rxe/read-no-cm.pcap', '--to', 'rxe', '--run', 'true'], 'the trace has none'),
+    (['replay', CAPTURES / 'rxe/read-no-cm.pcap', '--to', 'rxe', '--run', 'true'], 'the capture has no CM messages'),
     (['replay', RPING, '--loop', 0], 'from 1 to'), (['replay', RPING, '--speed', 'nan'], 'a factor'),
     (['replay', RPING, '--connection', 7], 'connection 7'),
     (['replay', RPING, '--to', 'socket:a,b', '--agent', 'unix:c'], 'token'),
@@ -184,6 +226,20 @@ def test_a_socket_takes_no_other_file_s_place_and_is_removed():
     (['serve', '--on', 'socket:a,b', '--address', '192.0.2.1', '--qpn', 1, '--peer-qpn', 5], 'reserved')])
 def test_wrong_options_are_refused_with_the_reason(arguments, cause, tmp_path):
     assert cause in refusal(*arguments, cwd=tmp_path)
+
+
+def test_the_agent_links_neither_libpcap_nor_systemd():
+    libraries = tool('ldd', AGENT)
+    assert 'libibverbs' in libraries and not re.search('pcap|systemd|dbus', libraries)
+
+
+@pytest.mark.parametrize('arguments, status', [
+    (['--help'], 0), (['-h'], 0), (['--version'], 0), (['--listen'], 2), (['--nosuch'], 2),
+    (['--listen', 'unix:a', 'extra'], 2), (['--listen', 'unix:a', '--device', 'b'], 2), (['--device', 'b'], 2)])
+def test_the_agent_s_exit_statuses(arguments, status, tmp_path):
+    done = run(AGENT, *arguments, cwd=tmp_path)
+    assert done.returncode == status and 'rdmascope-agent' in (done.stderr if status else done.stdout)
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_the_agent_listens_only_where_it_is_told_and_outlasts_a_stranger():

@@ -174,7 +174,6 @@ def test_the_manual_has_every_known_deviation_of_linux_and_its_example_passes():
 
 @pytest.mark.parametrize('arguments, cause', [
     (['--only', 'nothing*'], 'no probe has such a name'), (['nowhere'], 'nowhere: No such file'),
-    (['--to', 'iface:lo', '--agent', 'unix:x', '--token', 't'], 'without both --address and --peer'),
     (['--to', 'socket:a,b'], 'needs --agent'), (['--agent', 'unix:x'], 'a target that is a link'),
     (['--address', '192.0.2.2'], 'as many addresses'), (['--save-known', 'no/folder'], 'cannot write no/folder')])
 def test_what_cannot_be_probed_is_refused(arguments, cause):

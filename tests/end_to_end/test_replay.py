@@ -172,7 +172,7 @@ def test_the_input_is_never_overwritten(tmp_path):
 
 @pytest.mark.parametrize('arguments, cause', [
     ([RPING, '--as', '10.0.0.1'], 'between 192.0.2.1 and 192.0.2.2'), ([RPING, '--as', 'nobody'], 'nobody'),
-    ([RPING, '--to', 'elsewhere'], 'builtin'), ([RPING, '--peer', 'fd00::1'], 'one IP version'),
+    ([RPING, '--to', 'elsewhere'], 'builtin'), ([RPING, '--peer', 'fd00::1'], 'same IP version'),
     ([RPING, '--record', CAPTURES / 'no-such-folder/out.pcap'], 'No such file'),
     ([CAPTURES / 'probes/last-empty.pcap', '--as', '192.0.2.1'], 'frame 2: it is malformed')])
 def test_what_cannot_be_replayed_is_refused_with_the_reason(arguments, cause):

@@ -123,6 +123,12 @@ def test_a_peer_that_never_reads_is_named_as_the_cause(command, tmp_path):
     assert 'has read no frame for 5 s' in cause and '--timeout' in cause
 
 
+@each_command
+def test_a_device_with_an_agent_must_answer_arp(command, tmp_path):
+    with wire('socket') as link, far_socket(link), welcoming_agent(link) as agent:
+        assert 'does not answer ARP' in refusal(*command, '--to', link.near, *HOSTS, *agent, cwd=tmp_path)
+
+
 def our_mac_against(peers_mac, tmp_path, *options):
     with wire('socket') as link, server(link, '--mac', peers_mac):
         result = report('replay', ECHOED, '--to', link.near, *HOSTS, '--record', tmp_path / 'live.pcap', *options)

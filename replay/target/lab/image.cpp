@@ -5,6 +5,8 @@
 #include <sys/mman.h>
 #include <sys/socket.h>
 
+#include <sstream>
+
 #include "engine/base/errors.hpp"
 #include "replay/os/process.hpp"
 #include "replay/os/sockets.hpp"
@@ -56,6 +58,17 @@ Image prepare_image(const std::string& kernel, const Job& job, const Notify& not
                notify, {image.initramfs.get()});
     image.folder = run_script({"prepare-kernel", archive, kernel}, notify, {image.initramfs.get()});
     return image;
+}
+
+std::vector<std::string> files_read_for(const std::string& kernel, std::string command) {
+    const auto ends_a_word = [](char it) { return std::string_view{";|&()<>\"'`"}.find(it) != std::string_view::npos; };
+    std::ranges::replace_if(command, ends_a_word, ' ');
+    std::istringstream words{command};
+    std::vector<std::string> files{kernel};
+    for (std::string word; words >> word;) {
+        if (word != "-") files.push_back(word);
+    }
+    return files;
 }
 
 }  // namespace rdmascope::replay

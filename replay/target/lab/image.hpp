@@ -30,4 +30,7 @@ struct Image {
 /// `kernel` is a Debian series, a .deb or a built tree; empty for Debian's default. Throws, saying what to do.
 Image prepare_image(const std::string& kernel, const Job& job, const Notify& notify);
 
+/// The files that may go into a guest: its kernel, and each word of its command.
+std::vector<std::string> files_read_for(const std::string& kernel, std::string command);
+
 }  // namespace rdmascope::replay

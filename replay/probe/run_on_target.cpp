@@ -1,25 +1,26 @@
-#include "replay/probe/live_run.hpp"
+#include "replay/probe/run_on_target.hpp"
 
 #include "engine/base/errors.hpp"
 #include "engine/wire/network_headers.hpp"
+#include "replay/probe/builtin_dut.hpp"
 
 namespace rdmascope::probes {
 namespace {
 
 using namespace replay;
 
-class LiveBench final : public Dut {
+class LiveDut final : public Dut {
 public:
-    LiveBench(const LiveDut& rig, const LivePeer& peer) : rig_{rig}, peer_{peer} {}
+    explicit LiveDut(const LivePeer& peer) : peer_{peer} {}
 
-    const Hosts& hosts() const override { return rig_.hosts(); }
-    const DeviceLimits& limits() const override { return rig_.limits(); }
+    const Hosts& hosts() const override { return peer_.hosts; }
+    const DeviceLimits& limits() const override { return peer_.limits; }
     Target& target() override { return *peer_.agent; }
     Time now() const override { return clock_now(); }
     std::optional<ByteVector> receive() override { return peer_.port.receive(); }
 
     void send(Bytes frame) override {
-        if (rig_.is_on_interface() && !is_between_the_hosts(frame))
+        if (peer_.is_on_interface && !is_between_the_hosts(frame))
             throw NotApplicable{"on an interface, nothing is sent from or to a third address"};
         peer_.port.send(frame);
     }
@@ -42,13 +43,12 @@ private:
                ip_addresses_in(frame) == std::pair{hosts().ours.address, hosts().peer.address};
     }
 
-    const LiveDut& rig_;
     const LivePeer& peer_;
 };
 
-LivePeer begin_on(LiveDut& rig, const Hosts& hosts, const Tap& tap) {
+LivePeer begin_on(LiveTarget& target, const Hosts& hosts, const Tap& tap) {
     try {
-        return rig.begin(hosts, tap);
+        return target.begin_run(hosts, tap, {});
     } catch (const Error& error) {
         throw Untestable{error.what()};
     }
@@ -56,17 +56,22 @@ LivePeer begin_on(LiveDut& rig, const Hosts& hosts, const Tap& tap) {
 
 }  // namespace
 
-LiveResult run_live(const Probe& probe, LiveDut& rig, const Hosts& hosts, const Tap& tap, const RunOptions& options) {
-    const LivePeer peer = begin_on(rig, hosts, tap);
-    LiveBench dut{rig, peer};
-    LiveResult live;
+TargetResult run_on(OpenTarget& target, const Probe& probe, const Hosts& hosts, const Tap& tap,
+                    const RunOptions& options) {
+    if (target.live() == nullptr) {
+        BuiltinDut dut{probe, hosts, options.serial, tap};
+        return {run_probe(probe, dut, options)};
+    }
+    const LivePeer peer = begin_on(*target.live(), hosts, tap);
+    LiveDut dut{peer};
+    TargetResult live;
     try {
         live.result = run_probe(probe, dut, options);
     } catch (const SystemError& error) {
-        if (!rig.abandon_guest()) throw;
+        if (!target.live()->discard_device()) throw;
         live.result = {Outcome::fail, probe.line, "a target that keeps working", error.what()};
     }
-    live.trouble = rig.end();
+    live.trouble = target.end_run();
     if (live.trouble)
         live.result = {Outcome::fail, probe.line, "a kernel that does not complain",
                        steady_headline(live.trouble->headline)};

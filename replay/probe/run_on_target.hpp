@@ -1,9 +1,9 @@
-// Runs a probe against a real device, in real time.
+// Runs a probe against any kind of target.
 #pragma once
 
 #include "engine/base/errors.hpp"
 #include "replay/probe/runner.hpp"
-#include "replay/target/live_dut.hpp"
+#include "replay/target/open_target.hpp"
 
 namespace rdmascope::probes {
 
@@ -13,13 +13,13 @@ public:
     using TargetError::TargetError;
 };
 
-struct LiveResult {
+struct TargetResult {
     Result result;
     std::optional<replay::Trouble> trouble;
 };
 
-/// A guest that crashes, warns or stops answering fails the probe. Any other failure of the rig throws.
-LiveResult run_live(const Probe& probe, replay::LiveDut& rig, const replay::Hosts& hosts, const replay::Tap& tap,
+/// A guest that crashes, warns or stops answering fails the probe. Any other failure of the target throws.
+TargetResult run_on(replay::OpenTarget& target, const Probe& probe, const replay::Hosts& hosts, const replay::Tap& tap,
                     const RunOptions& options);
 
 }  // namespace rdmascope::probes

@@ -1,0 +1,74 @@
+// The options that name a target and say how to reach it. replay::TargetSpec checks them.
+#pragma once
+
+#include "cli/common/options.hpp"
+#include "engine/base/errors.hpp"
+#include "replay/target/spec.hpp"
+
+namespace rdmascope::cli {
+
+/// The help texts that differ from one command to another.
+struct TargetHelp {
+    std::string address;
+    std::string peer;
+    std::string mac = "Our MAC address on a socket (default: one that the peer does not have)";
+    std::string timeout;
+};
+
+inline const std::string target_group = "Target";
+
+/// `Variable` is a TargetName, and may be optional.
+template <typename Variable>
+CLI::Option* add_target_name(CLI::App& command, const std::string& name, Variable& variable, const std::string& help,
+                             bool must_be_link = false) {
+    const auto parse = [=](std::string_view text) {
+        try {
+            const auto target = replay::parse_target_name(text);
+            return target && must_be_link && !std::holds_alternative<replay::LinkName>(target->kind) ? std::nullopt
+                                                                                                     : target;
+        } catch (const InputError& error) {
+            throw CLI::ValidationError{name, error.what()};
+        }
+    };
+    const auto take = [=, &variable](const std::string& text) {
+        variable = parse_or_refuse(name, text, parse, must_be_link ? replay::link_forms : replay::target_forms);
+    };
+    return command.add_option_function<std::string>(name, take, help)
+        ->type_name(must_be_link ? "LINK" : "TARGET")
+        ->group(target_group);
+}
+
+inline void add_host_options(CLI::App& command, replay::TargetOptions& options, const TargetHelp& help) {
+    put_in_group(
+        target_group,
+        {add_values(command, "--address", options.addresses, parse_address, an_address, help.address)
+             ->type_name("ADDRESS"),
+         add_values(command, "--peer", options.peers, parse_address, an_address, help.peer)->type_name("ADDRESS"),
+         add_value(command, "--mac", options.macs.ours, parse_mac, a_mac, help.mac)->type_name("MAC")});
+}
+
+/// For a command that sends packets to a target.
+inline void add_target_options(CLI::App& command, replay::TargetOptions& options, const TargetHelp& help) {
+    add_target_name(command, "--to", options.to, fmt::format("{} (default: builtin)", replay::target_forms));
+    add_host_options(command, options, help);
+    put_in_group(
+        target_group,
+        {add_value(command, "--peer-mac", options.macs.peer, parse_mac, a_mac,
+                   "On a link: the MAC address of the target or its router (default: found by ARP)")
+             ->type_name("MAC"),
+         command.add_option("--agent", options.agent, "On a link: where the target's rdmascope-agent listens")
+             ->type_name("HOST:PORT|unix:PATH"),
+         command.add_option("--token", options.token, "The token that the agent printed")
+             ->envname("RDMASCOPE_TOKEN")
+             ->type_name("TOKEN"),
+         add_value(command, "--timeout", options.timeout, parse_seconds, a_time, help.timeout)->type_name("SECONDS")});
+}
+
+/// For a command that waits on a link for a peer.
+inline void add_link_options(CLI::App& command, replay::TargetOptions& options, const TargetHelp& help) {
+    add_target_name(command, "--on", options.to, std::string{replay::link_forms}, true)->required();
+    add_host_options(command, options, help);
+    command.get_option("--address")->required();
+}
+
+}  // namespace rdmascope::cli

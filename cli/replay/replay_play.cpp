@@ -1,0 +1,75 @@
+#include "cli/replay/replay_play.hpp"
+
+#include <fmt/format.h>
+
+#include "engine/base/errors.hpp"
+#include "engine/capture/reader.hpp"
+#include "engine/report/terminal.hpp"
+
+namespace rdmascope::cli {
+namespace {
+
+using namespace replay;
+
+PlayOptions options_for(const TargetSpec& spec, const ReplayArguments& arguments, Injector& injector) {
+    PlayOptions options = play_options_for(spec);
+    options.speed = arguments.speed;
+    if (!injector.faults().empty()) options.injector = &injector;
+    if (!arguments.shows_progress) return options;
+    options.on_progress = [told = -1, is_json = arguments.format == Format::json](double share) mutable {
+        const auto percent = static_cast<int>(share * 100);
+        if (std::exchange(told, percent) == percent) return;
+        if (is_json) return fmt::print(stderr, "{{\"percent_played\": {}}}\n", percent);
+        complain(fmt::format("{}% played", percent));
+    };
+    return options;
+}
+
+/// Each round reads the file again.
+StreamedSteps steps_from_file(const Outline& outline, const ReplayArguments& arguments) {
+    const auto for_each = [&outline, &arguments](const std::function<void(const Step&)>& visit) {
+        std::uint64_t count = 0;
+        const std::function<void(const Step&)> count_and_visit = [&](const Step& step) {
+            ++count;
+            visit(step);
+        };
+        Mapper mapper{arguments.edits.mappings};
+        const auto reader = open_capture(arguments.input);
+        for (auto batch = reader->next_batch(); !batch.empty(); batch = reader->next_batch()) {
+            for (const Frame& frame : batch) {
+                if (const auto mapped = mapper.apply(frame)) outline.with_step_for(*mapped, count_and_visit);
+            }
+        }
+        if (count != outline.steps()) throw SystemError{arguments.input + " has changed during the replay"};
+    };
+    return {{outline.steps(), for_each},
+            {.transport_size = outline.largest_transport(), .largest_packet = outline.largest_frame()}};
+}
+
+}  // namespace
+
+void play_and_report(ReplayReport& report, const TargetSpec& spec, const ReplayArguments& arguments, Tap tap,
+                     const Outline* outline) {
+    Injector injector{arguments.edits.faults};
+    PlayJob job{report.plan, report.hosts, std::move(tap), options_for(spec, arguments, injector), arguments.rounds};
+    if (outline != nullptr) job.streamed = steps_from_file(*outline, arguments);
+    const auto target = open_target_for(spec, report.plan, report.hosts, complain);
+    Played played = play(*target, job);
+    report.against = target->description();
+    report.result = std::move(played.result);
+    report.application = std::move(played.application);
+    if (!played.knows_peer_mac) {
+        report.remarks.add(
+            "the peer did not answer ARP or neighbour solicitations, so the frames were sent to 02:00:00:00:00:01; "
+            "--peer-mac sets another address");
+        if (spec.options().macs.ours) report.remarks.add("the peer may be silent because --mac names its own address");
+    }
+    try {
+        report.trouble = target->end_run();
+    } catch (const SystemError& error) {
+        complain(fmt::format("after the replay: {}", error.what()));  // its result is still valid
+    }
+    complain_of_unused(injector);
+}
+
+}  // namespace rdmascope::cli
