@@ -1,9 +1,9 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <getopt.h>
 #include <sys/random.h>
 
+#include <CLI/CLI.hpp>
 #include <filesystem>
 #include <iostream>
 
@@ -16,15 +16,6 @@ namespace {
 
 using namespace replay;
 
-constexpr std::string_view usage = R"(Does the verbs side of 'rdmascope replay --agent' on an RDMA device of this host.
-Usage: rdmascope-agent --listen HOST:PORT | --listen unix:PATH | --device PATH
-
-  --listen PLACE  Where replays connect; port 0 takes a free one
-  --device PATH   A serial port that leads to them, as in a VM
-
-It prints a token, and serves only who holds it, one at a time, until Ctrl-C. The connection is not encrypted.
-)";
-
 /// A serial port that nobody has open reads as ended, and cannot be waited on.
 constexpr Duration look_at_port_every = std::chrono::milliseconds{20};
 
@@ -33,23 +24,30 @@ struct Arguments {
     std::string device;
 };
 
-/// Nothing if they asked only for a text, which has been printed.
+/// Nothing after --help or --version, whose text has been printed.
 std::optional<Arguments> parse(int argc, char** argv) {
-    constexpr std::array<option, 5> options{{{"listen", required_argument, nullptr, 'l'},
-                                             {"device", required_argument, nullptr, 'd'},
-                                             {"help", no_argument, nullptr, 'h'},
-                                             {"version", no_argument, nullptr, 'v'}}};
+    CLI::App app{"Posts verbs on an RDMA device of this host, for rdmascope's replay, probe and shrink.",
+                 "rdmascope-agent"};
+    app.set_version_flag("--version", "rdmascope-agent " RDMASCOPE_VERSION);
+    app.footer(
+        "Give either --listen or --device. The agent prints a token and runs until Ctrl-C. It serves one client at a "
+        "time, and only a client that has the token. The connection is not encrypted.");
     Arguments arguments;
-    for (int letter = 0; (letter = getopt_long(argc, argv, "h", options.data(), nullptr)) != -1;) {
-        if (letter == '?') throw InputError{"see --help"};
-        if (letter == 'h' || letter == 'v') {
-            std::cout << (letter == 'h' ? usage : "rdmascope-agent " RDMASCOPE_VERSION "\n") << std::flush;
-            if (!std::cout) fail_with_errno("cannot write to standard output");
-            return std::nullopt;
-        }
-        (letter == 'l' ? arguments.place : arguments.device) = optarg;
+    app.option_defaults()->take_last();
+    app.add_option("--listen", arguments.place, "Where clients connect; port 0 chooses a free port")
+        ->type_name("HOST:PORT|unix:PATH");
+    app.add_option("--device", arguments.device, "A serial port that leads to the client, as in a VM")
+        ->type_name("PATH");
+    try {
+        app.parse(argc, argv);
+    } catch (const CLI::Success& request) {
+        app.exit(request);
+        if (!std::cout.flush()) fail_with_errno("cannot write to standard output");
+        return std::nullopt;
+    } catch (const CLI::ParseError& error) {
+        throw InputError{fmt::format("{} (see --help)", error.what())};
     }
-    if (optind < argc || arguments.place.empty() == arguments.device.empty())
+    if (arguments.place.empty() == arguments.device.empty())
         throw InputError{"say where to listen, with either --listen or --device (see --help)"};
     return arguments;
 }
@@ -60,14 +58,14 @@ std::string make_token() {
     return fmt::format("{:02x}", fmt::join(secret, ""));
 }
 
-/// One peer's failure is no reason to stop.
+/// One client's failure is no reason to stop.
 void serve(Descriptor connection, const std::string& token) {
     try {
         Session{std::move(connection), token}.serve();
     } catch (const Interrupted&) {
         throw;
     } catch (const std::exception& error) {
-        std::cerr << "rdmascope-agent: dropped a peer: " << error.what() << '\n';
+        std::cerr << "rdmascope-agent: dropped a client: " << error.what() << '\n';
     }
 }
 
@@ -83,7 +81,7 @@ void serve(Descriptor connection, const std::string& token) {
 [[noreturn]] void serve_port(const std::string& path, const std::string& token) {
     const Descriptor port{open(path.c_str(), O_RDWR | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)};
     if (!port) fail_with_errno("cannot open " + path);
-    if (!std::filesystem::is_character_file(path)) throw InputError{path + " is no serial port"};
+    if (!std::filesystem::is_character_file(path)) throw InputError{path + " is not a serial port"};
     std::cout << "token " << token << '\n' << std::flush;
     while (true) {
         wait_for({readable(port.get())}, std::nullopt);
