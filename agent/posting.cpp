@@ -30,7 +30,7 @@ void add_to_batch(ibv_qp_ex* qp, ibv_wr_opcode opcode, const SendRequest& wanted
     qp->wr_flags = flags_for(wanted);
     switch (opcode) {
         case IBV_WR_SEND_WITH_IMM: ibv_wr_send_imm(qp, immediate); break;
-        case IBV_WR_SEND_WITH_INV: ibv_wr_send_inv(qp, raw(wanted.invalidate.value_or(MemoryKey{}))); break;
+        case IBV_WR_SEND_WITH_INV: ibv_wr_send_inv(qp, raw(wanted.invalidate.value())); break;
         case IBV_WR_RDMA_WRITE: ibv_wr_rdma_write(qp, key, address); break;
         case IBV_WR_RDMA_WRITE_WITH_IMM: ibv_wr_rdma_write_imm(qp, key, address, immediate); break;
         case IBV_WR_RDMA_READ: ibv_wr_rdma_read(qp, key, address); break;

@@ -31,12 +31,12 @@ void Session::serve() {
             } else if (target_) {
                 target_->submit(std::get<Command>(message));
             } else {
-                throw TargetError{"a command came outside a session"};
+                throw TargetError{"a command arrived outside a session"};
             }
         }
         while (const auto report = target_ ? target_->poll() : std::nullopt) send(*report);
         if (stream_.is_closed()) return;
-        if (!is_trusted_ && clock_now() >= hello_due) throw TargetError{"no token came"};
+        if (!is_trusted_ && clock_now() >= hello_due) throw TargetError{"the client did not send a token in time"};
 
         WaitList list{stream_.waits_for()};
         if (target_) target_->add_to(list);
@@ -50,7 +50,8 @@ void Session::greet(const Hello& hello) {
     is_trusted_ = is_same_secret(hello.token, token_);
     try {
         if (!is_trusted_) throw TargetError{"the token is wrong"};
-        if (hello.protocol != agent_protocol) throw TargetError{"the agent is of another version than the replay"};
+        if (hello.protocol != agent_protocol)
+            throw TargetError{"rdmascope and rdmascope-agent have different versions"};
         welcome.limits = target_.emplace(hello.device_address, hello.player_address).limits();
     } catch (const Error& error) {
         welcome.failure = error.what();

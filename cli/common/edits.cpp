@@ -83,7 +83,7 @@ void add_address_mapping(Mappings& mappings, std::string_view text) {
         return std::pair{it.lid().has_value(), it.gid().value_or(Gid{}).is_ipv4()};
     };
     if (kind_of(from) != kind_of(to))
-        throw InputError{fmt::format("{} and {} are not of one kind: IPv4, IPv6 or LID", left, to_string(to))};
+        throw InputError{fmt::format("{} and {} must be of the same kind: IPv4, IPv6 or LID", left, to_string(to))};
     if (!mappings.addresses.try_emplace(from, to).second) throw InputError{fmt::format("{} is mapped twice", left)};
 }
 
@@ -114,7 +114,7 @@ void complain_of_unused(const Mapper& mapper) {
 
 void complain_of_unused(const Injector& injector) {
     for (const Fault& fault : injector.faults()) {
-        if (fault.hits == 0) complain(fault.text + " has hit no packet");
+        if (fault.hits == 0) complain(fault.text + " matched no packet");
     }
 }
 

@@ -35,8 +35,8 @@ CLI::App& add_command(CLI::App& app, const std::string& name, const std::string&
     Choices<Format> formats{{"text", Format::text}, {"json", Format::json}};
     if (has_table) formats.emplace_back("csv", Format::csv);
     add_choice(command, "--format", format, formats,
-               has_table ? "For people (the default), for scripts, or the connection table"
-                         : "For people (the default) or for scripts");
+               has_table ? "The output format (default: text); csv is the table of connections"
+                         : "The output format (default: text)");
     return command;
 }
 
@@ -54,7 +54,7 @@ void add_udp_port(CLI::App& command) {
     };
     command
         .add_option_function<std::vector<std::string>>("--udp-port", take,
-                                                       "Read RoCEv2 on this UDP port too, besides 4791")
+                                                       "Read RoCEv2 on this UDP port as well as on 4791")
         ->allow_extra_args(false)
         ->delimiter(',')
         ->type_name("PORT");
@@ -70,7 +70,7 @@ CLI::Option* add_capture_output(CLI::App& command, const std::string& name, std:
 }
 
 CLI::Option* add_force(CLI::App& command, bool& forces) {
-    return command.add_flag("--force", forces, "Replace an output file that is there already");
+    return command.add_flag("--force", forces, "Replace an output file that already exists");
 }
 
 CLI::Option* add_record(CLI::App& command, Output& output, const std::string& help) {
@@ -81,10 +81,11 @@ CLI::Option* add_record(CLI::App& command, Output& output, const std::string& he
 
 void add_analysis_options(CLI::App& command, AnalysisOptions& options) {
     add_udp_port(command);
-    add_path_mtu(command, options.path_mtu, "The path MTU of every QP; without it, CM or the packets tell");
+    add_path_mtu(command, options.path_mtu,
+                 "The path MTU of every QP (default: taken from CM or from the packet sizes)");
     command
         .add_option("--ud-receive-size", options.ud_receive_size,
-                    "The size of UD receive buffers, their 40-byte slot included")
+                    "The size of UD receive buffers, including the 40 bytes for the GRH")
         ->check(CLI::Range{0U, 1U << 31}.description(""))
         ->type_name("N");
 }
@@ -97,33 +98,36 @@ void add_faults(CLI::App& command, std::vector<Fault>& faults) {
         });
     };
     using enum Fault::Kind;
-    put_in_group("Faults, for PACKETS such as 27 or 5-9,12 or bth.opcode=17,every:3 or all",
-                 {add_fault("--set", set, "FIELD=VALUE[@PACKETS]", "Set a header field, such as bth.resv6a=0x10"),
-                  add_fault("--drop", drop, "PACKETS", "Leave them out"),
-                  add_fault("--duplicate", duplicate, "PACKETS", "Repeat each"),
-                  add_fault("--delay", delay, "SECONDS[@PACKETS]", "Hold them back, so that others overtake them"),
-                  add_fault("--corrupt", corrupt, "PACKETS", "Flip a bit, which makes the ICRC wrong"),
-                  add_fault("--mark-ecn", mark_congestion, "PACKETS", "Mark them as a congested switch does"),
-                  add_fault("--cut", cut, "PACKETS", "Let the link die at the first of them")});
+    put_in_group(
+        "Faults, for PACKETS such as 27 or 5-9,12 or bth.opcode=17,every:3 or all",
+        {add_fault("--set", set, "FIELD=VALUE[@PACKETS]", "Set a header field, such as bth.resv6a=0x10"),
+         add_fault("--drop", drop, "PACKETS", "Drop these packets"),
+         add_fault("--duplicate", duplicate, "PACKETS", "Send each of these packets twice"),
+         add_fault("--delay", delay, "SECONDS[@PACKETS]", "Delay these packets, so that later packets overtake them"),
+         add_fault("--corrupt", corrupt, "PACKETS", "Flip one bit in these packets, so that the ICRC is wrong"),
+         add_fault("--mark-ecn", mark_congestion, "PACKETS",
+                   "Set ECN to CE in these packets, as a congested switch does"),
+         add_fault("--cut", cut, "PACKETS", "Drop the first of these packets and everything after it")});
 }
 
 void add_edits(CLI::App& command, Edits& edits) {
     Mappings& mappings = edits.mappings;
     put_in_group(
         "Mappings",
-        {add_edit(command, "--map-address", "OLD=NEW", "In headers and in CM messages",
+        {add_edit(command, "--map-address", "OLD=NEW", "Replace an address in headers and in CM messages",
                   [&](const std::string& text) { add_address_mapping(mappings, text); }),
-         add_edit(command, "--map-qpn", "[ADDRESS/]OLD=NEW", "Of that host, or of any",
+         add_edit(command, "--map-qpn", "[ADDRESS/]OLD=NEW", "Replace a QPN of this host, or of every host",
                   [&](const std::string& text) { mappings.qpns.push_back(parse_number_mapping(text)); }),
-         add_edit(command, "--map-psn", "[ADDRESS/]OLD=NEW", "Move that requester's PSNs, or everybody's, by as much",
+         add_edit(command, "--map-psn", "[ADDRESS/]OLD=NEW",
+                  "Add NEW - OLD to the PSNs of this requester, or of every requester",
                   [&](const std::string& text) { mappings.psns.push_back(parse_number_mapping(text)); }),
          command.add_flag("--anonymise,--anonymize", mappings.anonymises,
-                          "Make it fit to publish: replace addresses, and remove payloads and other traffic"),
+                          "Prepare for publishing: replace addresses, remove payloads and non-RDMA traffic"),
          command.add_flag("--keep-payloads", mappings.keeps_payloads, "With --anonymise: keep the applications' data"),
          command.add_flag("--blank-payloads", mappings.blanks_payloads,
-                          "Put zeros in payloads and private data, and keep addresses"),
+                          "Fill payloads and private data with zeros, but keep the addresses"),
          command.add_flag("--repair-icrc", mappings.repairs_checksums,
-                          "Put wrong ICRCs, VCRCs and IPv4 checksums right")});
+                          "Correct wrong ICRCs, VCRCs and IPv4 checksums")});
     command.get_option("--keep-payloads")->needs("--anonymise")->excludes("--blank-payloads");
     add_faults(command, edits.faults);
 }

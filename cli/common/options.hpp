@@ -59,14 +59,14 @@ CLI::Option* add_values(CLI::App& command, const std::string& name, std::vector<
 
 /// In decimal or hex. `Value` is an integer or a strong type for one, and may be optional.
 template <typename Value, typename Variable>
-CLI::Option* add_number(CLI::App& command, const std::string& name, Variable& variable, std::uint64_t least,
-                        std::uint64_t most, const std::string& help) {
+CLI::Option* add_number(CLI::App& command, const std::string& name, Variable& variable, std::uint64_t min,
+                        std::uint64_t max, const std::string& help) {
     const auto parse = [=](std::string_view text) {
-        return parse_number(text, most) >= least ? parse_number(text, most) : std::nullopt;
+        return parse_number(text, max) >= min ? parse_number(text, max) : std::nullopt;
     };
     const auto take = [=, &variable](const std::string& text) {
         variable =
-            static_cast<Value>(parse_or_refuse(name, text, parse, fmt::format("a number from {} to {}", least, most)));
+            static_cast<Value>(parse_or_refuse(name, text, parse, fmt::format("a number from {} to {}", min, max)));
     };
     return command.add_option_function<std::string>(name, take, help)->type_name("N");
 }
@@ -110,7 +110,7 @@ CLI::Option* add_force(CLI::App& command, bool& forces);
 
 /// With its --force.
 CLI::Option* add_record(CLI::App& command, Output& output,
-                        const std::string& help = "Write what crossed the link, both ways, to a capture file");
+                        const std::string& help = "Write the frames of both directions to a capture file");
 
 void add_analysis_options(CLI::App& command, AnalysisOptions& options);
 void add_faults(CLI::App& command, std::vector<Fault>& faults);

@@ -17,10 +17,10 @@ std::optional<Number> parse_whole(std::string_view text, Format... format) {
 
 }  // namespace
 
-std::optional<std::uint64_t> parse_number(std::string_view text, std::uint64_t most) {
+std::optional<std::uint64_t> parse_number(std::string_view text, std::uint64_t max) {
     const bool is_hex = text.starts_with("0x") || text.starts_with("0X");
     const auto number = parse_whole<std::uint64_t>(text.substr(is_hex ? 2 : 0), is_hex ? 16 : 10);
-    return number && *number <= most ? number : std::nullopt;
+    return number && *number <= max ? number : std::nullopt;
 }
 
 std::optional<Qpn> parse_qpn(std::string_view text) {

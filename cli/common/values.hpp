@@ -6,7 +6,7 @@
 namespace rdmascope::cli {
 
 /// In decimal, or in hex behind 0x.
-std::optional<std::uint64_t> parse_number(std::string_view text, std::uint64_t most);
+std::optional<std::uint64_t> parse_number(std::string_view text, std::uint64_t max);
 std::optional<Qpn> parse_qpn(std::string_view text);
 std::optional<Mac> parse_mac(std::string_view text);
 std::optional<ConnectionId> parse_connection(std::string_view text);

@@ -8,20 +8,22 @@ namespace rdmascope::cli {
 Command add_lab(CLI::App& app) {
     const auto kept = std::make_shared<LabArguments>();
     LabArguments& arguments = *kept;
-    CLI::App& command = add_command(app, "lab", "Keep Linux Soft-RoCE running in a VM, on a link");
-    command.add_option("KERNEL", arguments.kernel, "A Debian series such as 6.12, latest, a .deb or a built tree")
+    CLI::App& command = add_command(app, "lab", "Run Linux Soft-RoCE in a VM that is connected to a link");
+    command
+        .add_option("KERNEL", arguments.kernel, "A Debian series such as 6.12, latest, a .deb or a built kernel tree")
         ->type_name("");
     add_link_options(command, arguments.link,
                      {.address = "The guest's IP addresses",
                       .peer = "The only host that the guest can reach; required on an interface",
                       .mac = "The guest's MAC address on a socket (default: made from its IP address)"});
-    command.add_option("--run", arguments.command, "Run this in the guest, and stop when it ends")
+    command.add_option("--run", arguments.command, "Run this command in the guest, and stop when it ends")
         ->type_name("COMMAND");
-    command.add_option("--agent", arguments.agent, "Run the agent, for replays that connect here")
+    command.add_option("--agent", arguments.agent, "Run the agent in the guest; replays and probes connect to it here")
         ->type_name("HOST:PORT|unix:PATH");
-    add_number<std::uint32_t>(command, "--mtu", arguments.link_mtu, 576, 9000, "Of its network card (default: 1500)");
+    add_number<std::uint32_t>(command, "--mtu", arguments.link_mtu, 576, 9000,
+                              "The MTU of the guest's interface (default: 1500)");
     add_number<std::uint32_t>(command, "--memory", arguments.memory_mib, 256, 1 << 20,
-                              "Its memory in MiB (default: 512)");
+                              "The guest's memory in MiB (default: 512)");
     add_value(command, "--duration", arguments.duration, parse_seconds, a_time,
               "Stop after this long (default: at Ctrl-C)")
         ->type_name("SECONDS");

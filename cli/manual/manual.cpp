@@ -114,7 +114,7 @@ void write_pages(const Outline& outline, const Output& folder) {
 Command add_manual(CLI::App& app) {
     const auto folder = std::make_shared<Output>();
     CLI::App& command = add_command(app, "manual", "Write the man pages");
-    command.add_option("FOLDER", folder->path, "Where they go; it must exist")->required()->type_name("");
+    command.add_option("FOLDER", folder->path, "An existing folder to write them to")->required()->type_name("");
     add_force(command, folder->may_replace);
     return {&command, [&app, folder] {
                 write_pages(outline_of(app), *folder);

@@ -13,26 +13,32 @@ Command add_probe(CLI::App& app) {
         ->type_name("");
     add_choice(command, "--format", arguments.format,
                {{"text", Format::text}, {"json", Format::json}, {"junit", Format::junit}},
-               "For people (the default), for scripts, or for a CI server");
-    command.add_option("--only", arguments.only, "Only the probes with such a name, as in 'cm-*'")
+               "The output format (default: text); junit is for a CI server");
+    command.add_option("--only", arguments.only, "Run only the probes whose names match, such as 'cm-*'")
         ->allow_extra_args(false)
         ->delimiter(',')
         ->type_name("PATTERN");
     CLI::Option* lists =
-        command.add_flag("--list", arguments.lists, "Check the scripts and list their probes, and run none");
-    command.add_flag("--all", arguments.all, "In text, list the probes that pass, and explain known failures");
-    command.add_option("--known", arguments.known, "Known deviations: these failures do not count")->type_name("FILE");
-    command.add_option("--save-known", arguments.save_known, "Write this run's failures as such a file")
+        command.add_flag("--list", arguments.lists, "Check the scripts and list their probes, but do not run them");
+    command.add_flag("--all", arguments.all, "In text, also list the probes that pass, and explain known failures");
+    command
+        .add_option("--known", arguments.known,
+                    "A file of known deviations; these failures do not change the exit status")
+        ->type_name("FILE");
+    command
+        .add_option("--save-known", arguments.save_known,
+                    "Write the failures of this run as a file of known deviations")
         ->type_name("OUT")
         ->excludes(lists);
     command
-        .add_option("--captures", arguments.captures, "Where each failure leaves a capture (default: probe-captures)")
+        .add_option("--captures", arguments.captures,
+                    "Where to write a capture of each failure (default: probe-captures)")
         ->type_name("FOLDER");
     add_force(command, arguments.forces);
-    command.add_flag("--keep-all", arguments.keeps_all, "Keep the captures of the probes that pass, too");
+    command.add_flag("--keep-all", arguments.keeps_all, "Also keep the captures of the probes that pass");
     command
         .add_flag("--bisect", arguments.bisects,
-                  "Exit as 'git bisect run' wants: 125 for a kernel that cannot be tested")
+                  "Use the exit statuses of 'git bisect run': 125 for a kernel that cannot be tested")
         ->excludes(lists);
     add_target_options(command, arguments.target,
                        {.address = "Our IP address; you can give one IPv4 and one IPv6 address",

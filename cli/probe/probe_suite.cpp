@@ -20,7 +20,7 @@ std::vector<std::string> scripts_in(const std::string& input) {
         if (entry.path().extension() == ".probe") files.push_back(entry.path());
     }
     if (files.empty())
-        throw InputError{fmt::format("{}: {}", input, error ? error.message() : "the folder holds no .probe file")};
+        throw InputError{fmt::format("{}: {}", input, error ? error.message() : "the folder contains no .probe file")};
     std::ranges::sort(files);
     return files;
 }

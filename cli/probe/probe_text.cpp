@@ -17,7 +17,7 @@ Cell cell_for(const TargetRuns& target, std::size_t probe) {
     if (run.has_failed())
         return run.known ? Cell{"fail (known)", false, Colour::yellow} : Cell{"FAIL", false, Colour::red};
     if (run.result.outcome == Outcome::not_applicable) return {"not applicable", false, Colour::dim};
-    return {run.known ? "pass (mended)" : "pass", false, Colour::green};
+    return {run.known ? "pass (fixed)" : "pass", false, Colour::green};
 }
 
 template <typename Test>
@@ -75,7 +75,7 @@ void print_totals(const TargetRuns& target, std::size_t probes) {
     text += fmt::format(", {} not applicable", target.count(Outcome::not_applicable));
     if (target.runs.size() < probes) text += fmt::format(", {} not run", probes - target.runs.size());
     if (const std::size_t mended = target.count(&ProbeRun::is_mended))
-        text += fmt::format("; {} no longer there", counted(mended, "known deviation"));
+        text += fmt::format("; {} fixed", counted(mended, "known deviation"));
     fmt::print("{}: {}\n", target.description,
                paint(text, target.count(&ProbeRun::is_news) > 0 ? Colour::red : Colour::green));
 }

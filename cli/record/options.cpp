@@ -9,10 +9,11 @@ namespace {
 void add_side(CLI::App& command, const std::string& role, RecordArguments::Side& side, const std::string& when,
               const std::string& usual_addresses) {
     put_in_group("The " + role,
-                 {command.add_option("--" + role, side.command, "A line for its shell; " + when)
+                 {command.add_option("--" + role, side.command, "The shell command to run; " + when)
                       ->required()
                       ->type_name("COMMAND"),
-                  command.add_option("--" + role + "-kernel", side.kernel, "In place of --kernel")->type_name("KERNEL"),
+                  command.add_option("--" + role + "-kernel", side.kernel, "Use this kernel instead of --kernel")
+                      ->type_name("KERNEL"),
                   add_values(command, "--" + role + "-address", side.addresses, parse_address, an_address,
                              "Its IP addresses (default: " + usual_addresses + ")")
                       ->type_name("ADDRESS")});
@@ -23,25 +24,28 @@ void add_side(CLI::App& command, const std::string& role, RecordArguments::Side&
 Command add_record_command(CLI::App& app) {
     const auto kept = std::make_shared<RecordArguments>();
     RecordArguments& arguments = *kept;
-    CLI::App& command = add_command(app, "record", "Capture two programs on Linux Soft-RoCE, with faults between them",
-                                    arguments.format);
+    CLI::App& command =
+        add_command(app, "record", "Capture two programs on Linux Soft-RoCE, with faults on the link between them",
+                    arguments.format);
     add_capture_output(command, "OUT", arguments.output, "The capture to write: .pcap or .pcapng, with or without .gz")
         ->required();
     add_force(command, arguments.forces);
-    command.add_option("--kernel", arguments.kernel, "A Debian series such as 6.12, latest, a .deb or a built tree")
+    command
+        .add_option("--kernel", arguments.kernel, "A Debian series such as 6.12, latest, a .deb or a built kernel tree")
         ->type_name("KERNEL");
-    add_number<std::uint32_t>(command, "--mtu", arguments.link_mtu, 576, 9000, "Of the link (default: 1500)");
+    add_number<std::uint32_t>(command, "--mtu", arguments.link_mtu, 576, 9000, "The MTU of the link (default: 1500)");
     add_number<std::uint32_t>(command, "--memory", arguments.memory_mib, 256, 1 << 20,
-                              "Of each guest, in MiB (default: 512)");
+                              "The memory of each guest in MiB (default: 512)");
     add_value(command, "--duration", arguments.duration, parse_seconds, a_time,
               "Stop this long after the server's start (default: 60)")
         ->type_name("SECONDS");
     add_choice(command, "--tap", arguments.tap,
                {{"before", TapPlace::before_faults}, {"after", TapPlace::after_faults}},
-               "Capture before the faults, or after them (the default)");
+               "Capture packets before or after the faults are applied (default: after)");
     add_capture_output(command, "--other-tap", arguments.other_output,
-                       "Capture on their other side too, for 'compare'");
-    command.add_flag("--only-rdma", arguments.keeps_only_rdma, "Leave ARP, TCP and the like out of the capture");
+                       "Also capture on the other side of the faults, for 'compare'");
+    command.add_flag("--only-rdma", arguments.keeps_only_rdma,
+                     "Leave ARP, TCP and other non-RDMA frames out of the capture");
     add_side(command, "server", arguments.server, "it starts first", "192.0.2.1,2001:db8::1");
     add_side(command, "client", arguments.client, "it starts once the server listens", "192.0.2.2,2001:db8::2");
     add_faults(command, arguments.faults);

@@ -17,7 +17,7 @@ namespace {
 using replay::GuestPair;
 
 constexpr Duration usual_duration = std::chrono::seconds{60};
-constexpr std::size_t most_output_kept = 1 << 20;
+constexpr std::size_t max_output_kept = 1 << 20;
 
 /// The capture that one tap makes.
 class TapFile {
@@ -57,13 +57,13 @@ private:
 /// `host` ends its MAC address and its usual IP addresses.
 replay::GuestOptions guest_for_side(const RecordArguments& arguments, const RecordArguments::Side& side,
                                     std::string_view role, std::uint8_t host) {
-    constexpr std::uint32_t least_mtu_for_ipv6 = 1280;
+    constexpr std::uint32_t min_mtu_for_ipv6 = 1280;
     if (side.command.find_first_not_of(" \t\n") == std::string::npos)
         throw InputError{fmt::format("--{} needs a command; 'true' does nothing", role)};
     std::vector<Address> addresses = side.addresses;
     if (addresses.empty()) {
         addresses.push_back(parse_address(fmt::format("192.0.2.{}", host)).value());
-        if (arguments.link_mtu >= least_mtu_for_ipv6)
+        if (arguments.link_mtu >= min_mtu_for_ipv6)
             addresses.push_back(parse_address(fmt::format("2001:db8::{}", host)).value());
     }
     replay::GuestOptions guest{.kernel = side.kernel.empty() ? arguments.kernel : side.kernel,
@@ -82,9 +82,9 @@ void check_addresses_differ(const replay::Job& server, const replay::Job& client
 }
 
 /// Text shows the output as it comes, and JSON keeps it for the end.
-void hear(replay::Guest& guest, RecordedSide& side, Format format) {
+void collect_output(replay::Guest& guest, RecordedSide& side, Format format) {
     const std::string news = guest.take_output();
-    if (side.output.size() < most_output_kept) side.output += news;
+    if (side.output.size() < max_output_kept) side.output += news;
     if (format == Format::text && !news.empty()) print_whole_lines(side.role, side.output);
     side.exit_status = guest.exit_status();
     side.trouble = guest.trouble();
@@ -122,14 +122,14 @@ Exit record_in_lab(const RecordArguments& arguments) {
     GuestPair guests{server, client, complain};
     RecordReport report{.server = {"server", server.job.command, guests.server().description()},
                         .client = {"client", client.job.command, guests.client().description()}};
-    const auto hear_both = [&] {
-        hear(guests.server(), report.server, arguments.format);
-        hear(guests.client(), report.client, arguments.format);
+    const auto collect_both = [&] {
+        collect_output(guests.server(), report.server, arguments.format);
+        collect_output(guests.client(), report.client, arguments.format);
     };
     Injector injector{arguments.faults};
-    report.ending = guests.run(injector, taps, arguments.duration.value_or(usual_duration), hear_both);
+    report.ending = guests.run(injector, taps, arguments.duration.value_or(usual_duration), collect_both);
     for (TapFile& file : files) report.files.push_back(file.finish());
-    hear_both();
+    collect_both();
     report.faults = injector.faults();
 
     if (arguments.format == Format::json) {

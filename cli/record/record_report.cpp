@@ -44,7 +44,8 @@ void print_text(const RecordReport& report) {
     }
     print_side(report.server);
     print_side(report.client);
-    if (report.ending == replay::GuestPair::Ending::out_of_time) fmt::print("The time ran out; --duration sets it\n");
+    if (report.ending == replay::GuestPair::Ending::out_of_time)
+        fmt::print("The time ran out; --duration gives the programs more time\n");
     for (const Fault& fault : report.faults) fmt::print("{}: {}\n", fault.text, counted(fault.hits, "packet"));
     for (const RecordedFile& file : report.files) {
         fmt::print("{}: {}, {} of them RDMA{}\n", file.path, counted(file.frames, "frame"), file.rdma_packets,

@@ -68,7 +68,7 @@ void print_heading(const ReplayReport& report) {
     const auto name = [](const Address& recorded, const Gid& live) {
         return to_string(recorded) + (recorded == Address{live} ? "" : " (as " + to_string(live) + ")");
     };
-    fmt::print("Playing {} against {}, which stands in for {}.\n", name(report.as, report.hosts.ours.address),
+    fmt::print("Playing {} against {}, which replaces {}.\n", name(report.as, report.hosts.ours.address),
                report.against, name(report.with, report.hosts.peer.address));
     for (const replay::Remark& remark : report.remarks.all()) {
         const std::string where = remark.frame != 0 ? frames_from(remark.frame, remark.count) + ": " : "";
@@ -115,10 +115,13 @@ void print_outcome(const ReplayReport& report, const replay::Result& result) {
                                     : paint(to_string(result.outcome), matched ? Colour::green : Colour::red);
     const bool has_completions =
         report.plan.peer == replay::PeerKind::builtin || report.plan.peer == replay::PeerKind::agent;
-    fmt::print("{}: {} sent{}, {} received{}{}\n", outcome, counted(result.sent, "packet"),
-               result.repeated > 0 ? fmt::format(" ({} beyond the trace, at the peer's asking)", result.repeated) : "",
-               result.received, result.rounds > 1 ? fmt::format(" in {} rounds", result.rounds) : "",
-               has_completions && result.rounds == 1 ? ", " + counted(result.completions.size(), "completion") : "");
+    fmt::print(
+        "{}: {} sent{}, {} received{}{}\n", outcome, counted(result.sent, "packet"),
+        result.repeated > 0
+            ? fmt::format(" ({} of them not in the capture, because the peer asked for them again)", result.repeated)
+            : "",
+        result.received, result.rounds > 1 ? fmt::format(" in {} rounds", result.rounds) : "",
+        has_completions && result.rounds == 1 ? ", " + counted(result.completions.size(), "completion") : "");
 }
 
 }  // namespace
@@ -138,14 +141,14 @@ void print_text(const ReplayReport& report, bool all) {
     Section completions{all};
     for (const replay::Completed& completed : ordered)
         completions.add(completed.completion.id, describe(completed.completion));
-    completions.print("The endpoint's completions");
+    completions.print("The target's completions");
     Section events{all};
     for (const replay::NumberedEvent& it : result.events) events.add(it.frame, describe(it.event));
-    events.print("The endpoint's events");
+    events.print("The target's events");
     Section refusals{all};
     for (const replay::Refusal& refusal : result.refusals)
         refusals.add(refusal.frame, std::string{to_string(refusal.why)});
-    refusals.print("The endpoint dropped or refused");
+    refusals.print("Packets that the target dropped or refused");
     if (report.application) print_application(*report.application);
     if (report.trouble) print_trouble(*report.trouble);
     print_divergences(result.divergences, all);

@@ -9,25 +9,25 @@ namespace {
 
 void add_fixed_qps(CLI::App& command, replay::FixedQps& fixed) {
     CLI::Option* qpn =
-        add_values(command, "--qpn", fixed.qpns, parse_qpn, a_qpn, "Have a QP of this number")->type_name("N");
-    put_in_group(
-        "Without CM",
-        {qpn,
-         add_values(command, "--peer-qpn", fixed.peer_qpns, parse_qpn, a_qpn, "The QP that it is connected to")
-             ->type_name("N")
-             ->needs(qpn),
-         add_choice(command, "--service", fixed.service,
-                    {{"rc", Service::rc}, {"uc", Service::uc}, {"ud", Service::ud}}, "Its service (default: rc)")
-             ->needs(qpn),
-         add_number<Psn>(command, "--psn", fixed.receive_psn, 0, Psn::modulus - 1,
-                         "The first PSN that it expects (default: 0)")
-             ->needs(qpn),
-         add_number<Psn>(command, "--send-psn", fixed.send_psn, 0, Psn::modulus - 1,
-                         "The PSN of its first request (default: 0)")
-             ->needs(qpn),
-         add_path_mtu(command, fixed.mtu, "Its path MTU (default: 1024)")->needs(qpn),
-         add_number<QKey>(command, "--qkey", fixed.qkey, 0, UINT32_MAX, "Its Q_Key (default: 0x11111111)")
-             ->needs(qpn)});
+        add_values(command, "--qpn", fixed.qpns, parse_qpn, a_qpn, "Create a QP with this QPN")->type_name("N");
+    put_in_group("Without CM",
+                 {qpn,
+                  add_values(command, "--peer-qpn", fixed.peer_qpns, parse_qpn, a_qpn, "The QPN of the peer's QP")
+                      ->type_name("N")
+                      ->needs(qpn),
+                  add_choice(command, "--service", fixed.service,
+                             {{"rc", Service::rc}, {"uc", Service::uc}, {"ud", Service::ud}},
+                             "The QP's transport service (default: rc)")
+                      ->needs(qpn),
+                  add_number<Psn>(command, "--psn", fixed.receive_psn, 0, Psn::modulus - 1,
+                                  "The first PSN that the QP expects (default: 0)")
+                      ->needs(qpn),
+                  add_number<Psn>(command, "--send-psn", fixed.send_psn, 0, Psn::modulus - 1,
+                                  "The PSN of the QP's first request (default: 0)")
+                      ->needs(qpn),
+                  add_path_mtu(command, fixed.mtu, "The QP's path MTU (default: 1024)")->needs(qpn),
+                  add_number<QKey>(command, "--qkey", fixed.qkey, 0, UINT32_MAX, "The QP's Q_Key (default: 0x11111111)")
+                      ->needs(qpn)});
 }
 
 }  // namespace
@@ -36,7 +36,7 @@ Command add_serve(CLI::App& app) {
     const auto kept = std::make_shared<ServeArguments>();
     ServeArguments& arguments = *kept;
     CLI::App& command =
-        add_command(app, "serve", "Be a live RDMA peer that says why it refuses a packet", arguments.format);
+        add_command(app, "serve", "Act as an RDMA peer that explains why it refuses a packet", arguments.format);
     replay::ServeOptions& options = arguments.options;
     add_link_options(command, arguments.target,
                      {.address = "Our IP address",
@@ -49,17 +49,17 @@ Command add_serve(CLI::App& app) {
               "Stop after this long (default: at Ctrl-C)")
         ->type_name("SECONDS");
     add_record(command, arguments.record);
-    command.add_flag("--all", arguments.all, "Log every message too");
+    command.add_flag("--all", arguments.all, "Also log every message");
     put_in_group("Messages",
-                 {command.add_flag("--sink", options.sinks, "Take messages without echoing them"),
+                 {command.add_flag("--sink", options.sinks, "Receive messages without echoing them"),
                   add_number<std::uint32_t>(command, "--receive-size", options.receive_size, 0, max_message_size,
-                                            "The size of each receive (default: 1 MiB)"),
+                                            "The size of each receive buffer (default: 1 MiB)"),
                   add_number<std::uint32_t>(command, "--send", options.greetings, 0, UINT32_MAX,
                                             "Send this many messages of zeros on each new connection"),
                   add_number<std::uint32_t>(command, "--send-size", options.greeting_size, 0, max_message_size,
-                                            "Their size (default: 64)"),
+                                            "The size of those messages (default: 64)"),
                   add_number<std::uint64_t>(command, "--disconnect-after", options.disconnect_after, 0, UINT32_MAX,
-                                            "Close a CM connection once it has brought this many")});
+                                            "Disconnect a CM connection after receiving this many messages")});
     put_in_group("Memory region", {add_number<MemoryKey>(command, "--rkey", options.region.key, 0, UINT32_MAX,
                                                          "Its R_Key (default: 0x1234)"),
                                    add_number<std::uint64_t>(command, "--region-address", options.region.address, 0,

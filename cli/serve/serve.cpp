@@ -16,7 +16,7 @@ namespace {
 
 using namespace replay;
 
-/// Frames that go one way before the other has a turn.
+/// The max number of frames to exchange before timers and the log are served.
 constexpr int burst = 64;
 
 /// Neither a replay's nor a guest's. It is fixed, since a design without ARP has to know it.
@@ -32,14 +32,14 @@ struct SendTotals {
 void check_options(const ServeOptions& options) {
     const FixedQps& fixed = options.fixed;
     if (fixed.service != Service::ud && fixed.qpns.size() != fixed.peer_qpns.size())
-        throw InputError{"each --qpn needs a --peer-qpn, to which its answers go"};
+        throw InputError{"each --qpn needs a --peer-qpn, the QP that its ACKs and responses are sent to"};
     std::set<Qpn> seen;
     for (const Qpn qpn : fixed.qpns) {
         if (is_reserved(qpn) || !seen.insert(qpn).second)
             throw InputError{fmt::format("--qpn {:#x} is reserved, or given twice", raw(qpn))};
     }
     if (options.region.address + options.region.length < options.region.address)
-        throw InputError{"the region reaches beyond the last address"};
+        throw InputError{"--region-address plus --region-size does not fit in 64 bits"};
 }
 
 class Log {
@@ -58,7 +58,7 @@ public:
             return;
         }
         fmt::print("Serving as {} ({}) on {}. Messages are {}.\n", to_string(options.host.address),
-                   to_string(options.host.mac), arguments_.target.to.text, options.sinks ? "sunk" : "echoed");
+                   to_string(options.host.mac), arguments_.target.to.text, options.sinks ? "not echoed" : "echoed");
         fmt::print("  CM      {}\n", options.port ? fmt::format("port {}", *options.port) : "every port and service");
         fmt::print("  region  {} bytes at {:#x}, R_Key {:#x}\n", region.length, region.address, raw(region.key));
         for (std::size_t at = 0; at < fixed.qpns.size(); ++at) {

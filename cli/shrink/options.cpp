@@ -9,21 +9,21 @@ Command add_shrink(CLI::App& app) {
     using enum replay::Symptom::Kind;
     const auto kept = std::make_shared<ShrinkArguments>();
     ShrinkArguments& arguments = *kept;
-    CLI::App& command =
-        add_command(app, "shrink", "Cut a trace to the few packets that still upset a target", arguments.format);
+    CLI::App& command = add_command(app, "shrink", "Reduce a capture to the few packets that still make a target fail",
+                                    arguments.format);
     command.add_option("IN", arguments.input, "A capture, or - for standard input")->required()->type_name("");
     add_capture_output(command, "OUT", arguments.output, "The capture to write: .pcap or .pcapng, with or without .gz")
         ->required();
     add_force(command, arguments.forces);
-    command.add_option("--probe", arguments.probe, "The probe to write (default: OUT with the ending .probe)")
+    command.add_option("--probe", arguments.probe, "The probe to write (default: OUT with the extension .probe)")
         ->type_name("FILE");
     add_choice(command, "--keep", arguments.keep, {{"crash", crash}, {"divergence", divergence}, {"refusal", refusal}},
-               "What must go on happening (default: the first of these that the trace brings)");
+               "The symptom to keep (default: the first of these that the capture causes)");
     add_address(command, "--as", arguments.as, "The recorded host to play (default: the first packet's sender)");
-    add_address(command, "--with", arguments.with, "The recorded host that the target stands in for");
+    add_address(command, "--with", arguments.with, "The recorded host that the target replaces");
     add_analysis_options(command, arguments.analysis);
     add_number<std::uint32_t>(command, "--max-replays", arguments.max_replays, 1, UINT32_MAX,
-                              "Stop the search after this many (default: 1000)");
+                              "Stop the search after this many replays (default: 1000)");
     add_target_options(command, arguments.target,
                        {.address = "Our IP address (default: the recorded one)",
                         .peer = "The target's IP address (default: the recorded one)",

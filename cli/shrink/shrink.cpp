@@ -56,7 +56,7 @@ void write_sample(const Output& output, const Sample& sample) {
 /// small.pcap and small.pcap.gz both get small.probe.
 std::string probe_beside(std::filesystem::path capture) {
     if (exists(capture) && !is_regular_file(capture))
-        throw InputError{capture.string() + " is no file, so --probe must say where the probe goes"};
+        throw InputError{capture.string() + " is not a regular file, so --probe must say where the probe goes"};
     if (CaptureName{capture}.is_gzipped) capture.replace_extension();
     return capture.replace_extension(".probe");
 }
@@ -140,7 +140,7 @@ private:
         report_.replays = 1;
         if (!symptom)
             throw InputError{
-                fmt::format("played as {} against {}, the trace brings no {}, so there is nothing to shrink to",
+                fmt::format("played as {} against {}, the capture causes no {}, so there is nothing to shrink",
                             to_string(trace.ours), report_.against,
                             arguments_.keep ? to_string(*arguments_.keep) : "crash, divergence or refusal")};
         report_.symptom = *symptom;
@@ -179,8 +179,9 @@ private:
             report_.packets.push_back(
                 {best[packet.frame - 1].original, packet.is_ours, describe(packet.body, std::nullopt)});
         const std::string name = probes::hyphenated(std::filesystem::path{report_.probe}.stem().string());
-        const std::string rule = report_.symptom.kind == Symptom::Kind::crash ? "These packets do not upset the kernel."
-                                                                              : "The target does as the trace shows.";
+        const std::string rule = report_.symptom.kind == Symptom::Kind::crash
+                                     ? "These packets cause no kernel warning or crash."
+                                     : "The target behaves as the capture shows.";
         std::string script = probes::script_for(plan_of(trace), name.empty() ? "shrunk" : name.substr(0, 100), rule,
                                                 fmt::format("On {}: {}", report_.against, report_.symptom.text));
         write_sample({report_.capture, arguments_.forces}, best);
@@ -197,7 +198,7 @@ private:
             dry_run(probe);
             report_.probe_result = run_probe(probe);
         } catch (const probes::ScriptError& error) {
-            complain(fmt::format("the probe needs mending by hand: {}", error.what()));
+            complain(fmt::format("the probe must be corrected by hand: {}", error.what()));
         }
     }
 

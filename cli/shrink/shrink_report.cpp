@@ -14,31 +14,32 @@ std::string describe_probe(const ShrinkReport& report) {
         return fmt::format("fails at line {}, with {}", result.line, result.got);
     if (result.outcome == probes::Outcome::not_applicable) return "not applicable: " + result.got;
     return report.symptom.kind == replay::Symptom::Kind::refusal
-               ? "passes, since it expects the refusal as the trace has it"
-               : "passes, so it lacks something that the replay has, such as its pace";
+               ? "passes, because it expects the refusal that is in the capture"
+               : "passes, so it lacks something that the replay has, such as its timing";
 }
 
 }  // namespace
 
 void print_text(const ShrinkReport& report) {
-    constexpr std::size_t most_rows = 40;
+    constexpr std::size_t max_rows = 40;
     constexpr std::size_t indent = 13;
     fmt::print("{} against {}: {}\n", paint(to_string(report.symptom.kind), Colour::bold), report.against,
                report.symptom.text);
-    fmt::print("{} cut to {}, in {}{}\n\n", counted(report.packets_before, "packet"), report.packets.size(),
+    fmt::print("{} reduced to {}, in {}{}\n\n", counted(report.packets_before, "packet"), report.packets.size(),
                counted(report.replays, "replay"),
-               report.stopped_by.empty() ? "" : "; more may go, but " + report.stopped_by);
+               report.stopped_by.empty() ? "" : "; the result may not be minimal, because " + report.stopped_by);
     std::vector<Row> rows{{{"frame"}, {"from"}, {"packet"}}};
     for (const ShrinkReport::Packet& packet :
-         std::span{report.packets}.first(std::min(report.packets.size(), most_rows)))
+         std::span{report.packets}.first(std::min(report.packets.size(), max_rows)))
         rows.push_back({{std::to_string(packet.original), true},
                         {to_string(packet.is_ours ? report.as : report.with)},
                         {packet.summary}});
     print_aligned(rows);
-    if (report.packets.size() > most_rows) fmt::print("and {} more\n", report.packets.size() - most_rows);
+    if (report.packets.size() > max_rows) fmt::print("and {} more\n", report.packets.size() - max_rows);
     fmt::print("\n");
     const std::string checked =
-        report.checks > 0 ? fmt::format(" showed it in {} of {} more", report.confirmations, report.checks) : "";
+        report.checks > 0 ? fmt::format(" reproduced the symptom in {} of {} runs", report.confirmations, report.checks)
+                          : "";
     print_paragraph(fmt::format("{}; 'replay --as {}'{}", report.capture, to_string(report.as),
                                 checked.empty() ? " plays it" : checked),
                     indent, "capture");

@@ -57,8 +57,8 @@ BoundSocket::~BoundSocket() {
 sockaddr_un unix_address(const std::string& path) {
     sockaddr_un address{.sun_family = AF_UNIX};
     if (path.empty() || path.size() >= sizeof address.sun_path)
-        throw InputError{
-            fmt::format("'{}' cannot name a socket: that takes 1 to {} characters", path, sizeof address.sun_path - 1)};
+        throw InputError{fmt::format("'{}' cannot name a socket: the path must have 1 to {} characters", path,
+                                     sizeof address.sun_path - 1)};
     path.copy(address.sun_path, path.size());
     return address;
 }
@@ -68,7 +68,7 @@ BoundSocket bind_unix(const std::string& path, int type) {
     std::error_code ignored;
     if (const fs::file_status status = fs::symlink_status(path, ignored); fs::exists(status)) {
         if (!fs::is_socket(status))
-            throw InputError{fmt::format("{} exists and is no socket, so it is left alone", path)};
+            throw InputError{fmt::format("{} exists and is not a socket, so it is not replaced", path)};
         if (connect_unix(make_socket(AF_UNIX, type), path) || errno != ECONNREFUSED)
             throw SystemError{fmt::format("another program is using the socket {}", path)};
         fs::remove(path, ignored);

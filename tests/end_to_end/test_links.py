@@ -207,7 +207,7 @@ def test_a_missing_privilege_is_named():
 def test_a_socket_takes_no_other_file_s_place_and_is_removed():
     with wire('socket') as link:
         (link.folder / 'near').write_text('precious')
-        assert 'is no socket' in refusal('replay', RPING, '--to', link.near)
+        assert 'is not a socket' in refusal('replay', RPING, '--to', link.near)
         assert (link.folder / 'near').read_text() == 'precious'
         (link.folder / 'near').unlink()
         assert 'nobody is at the other end' in refusal('replay', RPING, '--to', link.near)

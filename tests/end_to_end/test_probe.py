@@ -151,7 +151,7 @@ def test_known_deviations_let_only_news_fail(tmp_path):
     assert done.returncode == 0 and '1 fail (1 known)' in done.stdout
     assert with_known('fails fails got="NAK*"').returncode == 1
     assert with_known('target "Linux *"', 'fails fails').returncode == 1
-    assert 'pass (mended)' in with_known('fails *s why="Since long."').stdout
+    assert 'pass (fixed)' in with_known('fails *s why="Since long."').stdout
     assert 'other:2: ' in with_known('fail fails').stderr
     assert 'would overwrite an input' in refusal('probe', 'three.probe', '--known', 'known', '--save-known', 'known')
 
@@ -160,7 +160,7 @@ def test_a_saved_deviation_for_a_probe_that_has_been_corrected_still_loads(tmp_p
     known = tmp_path / 'known'
     known.write_text('rdmascope-deviations 1\nfails ud-over-mtu got="send status=success*"\n')
     done = rdmascope('probe', '--only', 'ud-over-mtu', '--known', known)
-    assert done.returncode == 0 and 'pass (mended)' in done.stdout
+    assert done.returncode == 0 and 'pass (fixed)' in done.stdout
 
 
 def test_the_manual_has_every_known_deviation_of_linux_and_its_example_passes():

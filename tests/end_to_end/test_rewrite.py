@@ -118,14 +118,14 @@ def test_a_replay_takes_harmless_edits_and_mappings(tmp_path):
 
 def test_an_edit_that_finds_nothing_is_told(tmp_path):
     done = rdmascope('rewrite', RPING, tmp_path / 'out.pcap', '--drop', 999, '--map-address', '10.0.0.1=10.0.0.2')
-    assert '--drop 999 has hit no packet' in done.stderr and 'has the address 10.0.0.1' in done.stderr
+    assert '--drop 999 matched no packet' in done.stderr and 'has the address 10.0.0.1' in done.stderr
     assert 'bth.destination-qp' in rdmascope('rewrite', '--list-fields').stdout
 
 
 @pytest.mark.parametrize('edits, cause', [
     (['--set', 'bth.colour=1'], '--list-fields'), (['--set', 'bth.resv6a=64'], 'fits the 6 bits'),
     (['--drop', '9-3'], 'ends before'), (['--drop', 'every:0'], 'start at 1'), (['--delay', 'soon@3'], 'seconds'),
-    (['--map-address', '192.0.2.1=fd00::1'], 'not of one kind'), (['--map-qpn', '17'], 'OLD=NEW')])
+    (['--map-address', '192.0.2.1=fd00::1'], 'of the same kind'), (['--map-qpn', '17'], 'OLD=NEW')])
 def test_a_wrong_edit_is_refused_with_the_reason(edits, cause, tmp_path):
     assert cause in refusal('rewrite', RPING, tmp_path / 'out.pcap', *edits) and list(tmp_path.iterdir()) == []
 

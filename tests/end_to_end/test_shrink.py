@@ -59,8 +59,8 @@ def test_a_search_that_is_cut_short_saves_what_it_has(trace, tmp_path):
 
 def test_what_cannot_be_shrunk_is_refused_and_leaves_nothing(trace, tmp_path):
     out = tmp_path / 'small.pcap'
-    assert 'brings no crash, divergence or refusal' in refusal('shrink', RPING, out)
-    assert 'brings no crash,' in refusal('shrink', trace, out, '--keep', 'crash')
+    assert 'causes no crash, divergence or refusal' in refusal('shrink', RPING, out)
+    assert 'causes no crash,' in refusal('shrink', trace, out, '--keep', 'crash')
     assert 'would overwrite the input' in refusal('shrink', trace, trace)
     assert 'would overwrite the input' in refusal('shrink', trace, out, '--probe', trace)
     assert 'cannot both be' in refusal('shrink', trace, tmp_path / 'small.probe')

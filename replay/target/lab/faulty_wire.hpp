@@ -26,13 +26,13 @@ public:
     /// Carries what it can, and says what to wait for, and until when at most.
     std::optional<Time> carry(WaitList& list);
 
-    bool is_empty() const { return ways_[0].on_the_way.empty() && ways_[1].on_the_way.empty(); }
+    bool is_empty() const { return ways_[0].in_flight.empty() && ways_[1].in_flight.empty(); }
 
 private:
     struct Way {
         Link& from;
         Link& to;
-        std::multimap<Time, ByteVector> on_the_way;  ///< by when they are due
+        std::multimap<Time, ByteVector> in_flight;  ///< by when they are due
     };
 
     void take_in(Way& way);

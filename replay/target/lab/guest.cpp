@@ -72,7 +72,7 @@ void Guest::await_ready() {
             return;
         }
     }
-    throw TargetError{"the guest did not start. Its console ends:\n" + recent_console()};
+    throw TargetError{"the guest did not start. The last lines of its console are:\n" + recent_console()};
 }
 
 void Guest::start_command() {
@@ -181,7 +181,8 @@ void Guest::on_status(std::string_view word, const std::string& rest) {
     if (word == "started") has_started_ = true;
     if (word == "exit") exit_status_ = static_cast<int>(std::strtol(rest.c_str(), nullptr, 10));
     if (word == "failed")
-        throw TargetError{fmt::format("in the guest, {}. Its console ends:\n{}", rest, recent_console())};
+        throw TargetError{
+            fmt::format("in the guest, {}. The last lines of its console are:\n{}", rest, recent_console())};
     if (word != "ready") return;
     is_ready_ = true;
     recent_.clear();

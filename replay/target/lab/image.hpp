@@ -9,7 +9,7 @@
 
 namespace rdmascope::replay {
 
-/// Hears of work that takes long.
+/// Is told about work that takes long.
 using Notify = std::function<void(std::string_view)>;
 
 /// What a guest does once it is up.

@@ -80,8 +80,8 @@ void EthernetPort::send_all(std::span<const ByteVector> frames) {
 
 void EthernetPort::fail_as_stalled() const {
     throw TargetError{
-        fmt::format("the other end of the link has read no frame for {:g} s. If it is only paused, as a simulator is "
-                    "at a breakpoint, a longer --timeout waits for it",
+        fmt::format("the other end of the link has read no frame for {:g} s. If it is only paused, for example "
+                    "in a simulator at a breakpoint, give a longer --timeout",
                     std::chrono::duration<double>{patience_}.count())};
 }
 

@@ -14,7 +14,7 @@ inline constexpr Duration default_patience_for_room = std::chrono::seconds{5};
 
 class EthernetPort {
 public:
-    /// With a `peer`, it hears and answers nobody else. A frame waits for room on the link for `patience`.
+    /// With a `peer`, it ignores every other host. A frame waits for room on the link for `patience`.
     EthernetPort(Link& link, const Host& ours, std::optional<Gid> peer, Tap tap,
                  Duration patience = default_patience_for_room);
 

@@ -14,7 +14,7 @@ struct GivenMacs {
 /// Locally administered. Hosts whose addresses end alike need different values of `variant`.
 Mac mac_for(const Gid& address, Byte variant);
 
-/// Gives the station a MAC address that is not the peer's, asks for the peer's, and puts both in `hosts`.
+/// Gives our port a MAC address that is not the peer's, asks for the peer's, and puts both in `hosts`.
 /// False if the peer has not told its address. Throws if the user's choice is the peer's address.
 bool settle_macs(EthernetPort& port, const Link& link, const GivenMacs& given, Hosts& hosts);
 
