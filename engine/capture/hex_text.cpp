@@ -85,7 +85,7 @@ std::optional<std::size_t> offset_of(const Line& line) {
     return word.size() >= 4 && word.size() <= 8 ? number_in(word, 16) : std::nullopt;
 }
 
-/// Tells an offset of 0 from data that starts with zeros: it has a colon, or single bytes behind it.
+/// Tells an offset of 0 from data that starts with zeros: it has a colon, or single bytes after it.
 bool starts_dump(const Line& line) {
     const Words words = split(line.text, blanks);
     return offset_of(line) == 0U && words.size() > 1 && (words[0].ends_with(':') || words[1].size() == 2);
@@ -155,19 +155,19 @@ ByteVector read_dump(const Block& block) {
 /// The hex digits of one word, which may be a literal such as 0x4, \x04 or 16'h00_04.
 std::string digits_of(std::string_view word, const Line& line) {
     const std::string_view whole = word;
-    std::size_t least_digits = 0;
+    std::size_t min_digits = 0;
     if (const auto quote = std::min(word.find("'h"), word.find("'H")); quote != std::string_view::npos) {
         constexpr std::size_t max_bits = 1 << 20;
-        least_digits = std::min(max_bits, number_in(word.substr(0, quote), 10).value_or(0)) / 4;
+        min_digits = std::min(max_bits, number_in(word.substr(0, quote), 10).value_or(0)) / 4;
         word.remove_prefix(quote + 2);
     } else if (word.starts_with("0x") || word.starts_with("0X") || word.starts_with('x')) {
-        least_digits = 2;
+        min_digits = 2;
         word.remove_prefix(word.starts_with('x') ? 1 : 2);
     }
     std::string digits{word};
     std::erase_if(digits, [](char c) { return c == '_' || c == '\''; });
     if (!digits.empty() && !is_hex(digits)) fail(line, fmt::format("'{}' is not hex", whole.substr(0, 40)));
-    digits.insert(0, least_digits - std::min(least_digits, digits.size()), '0');
+    digits.insert(0, min_digits - std::min(min_digits, digits.size()), '0');
     return digits;
 }
 

@@ -10,7 +10,7 @@
 namespace rdmascope {
 namespace {
 
-/// Queues of one capture may disagree by less.
+/// Smaller steps back in time are normal in a capture from several receive queues.
 constexpr Duration clock_step = std::chrono::milliseconds{100};
 
 /// libwiretap opens a picture or a text too, as one record without a time.
@@ -19,7 +19,7 @@ bool is_no_capture(std::span<const Frame> start) {
 }
 
 /// Each open file has its buffers too, so a high limit is not used up.
-std::size_t most_open_files() {
+std::size_t max_open_files() {
     constexpr rlim_t enough = 64;
     rlimit limit{};
     return getrlimit(RLIMIT_NOFILE, &limit) == 0 ? std::min(enough, limit.rlim_cur / 4) : enough;
@@ -27,7 +27,7 @@ std::size_t most_open_files() {
 
 }  // namespace
 
-MergedCapture::MergedCapture(std::span<const std::string> paths) : spare_descriptors_{most_open_files()} {
+MergedCapture::MergedCapture(std::span<const std::string> paths) : spare_descriptors_{max_open_files()} {
     // Reading a named pipe takes standard input's place.
     std::vector<std::string> ordered{paths.begin(), paths.end()};
     std::ranges::stable_partition(ordered, [](const std::string& path) { return path == "-"; });
@@ -63,7 +63,7 @@ void MergedCapture::survey(Source& source, bool can_reopen) {
     if (can_reopen) close(source);
 }
 
-/// False if it is not what it was at the survey: a ring that is still being written starts its oldest file anew.
+/// False if the file has changed since survey(). A ring buffer that is still being written reuses its oldest file.
 bool MergedCapture::open(Source& source) {
     const Time surveyed = source.next_time;
     try {
@@ -108,13 +108,13 @@ std::span<const Frame> MergedCapture::next_batch() {
     frames_.clear();
     while (!queue_.empty() && frames_.size() < batch_size && drained_ == nullptr) {
         Source& source = dequeue();
-        if (source.reader || open(source)) take_turn(source);
+        if (source.reader || open(source)) take_frames(source);
     }
     return frames_;
 }
 
 /// Takes its frames until another file has an earlier one.
-void MergedCapture::take_turn(Source& source) {
+void MergedCapture::take_frames(Source& source) {
     MergedFile& file = source.file;
     if (file.frames == 0) file.first_frame = frames_read_ + 1;
     do {

@@ -15,7 +15,7 @@ struct MergedFile {
     std::optional<ReadProblem> problem;
 };
 
-/// A file is open only from its first frame's turn to its last. Pipes, and files that overlap with too many others, go
+/// A file is open only from its first frame to its last. Pipes, and files that overlap with too many others, go
 /// through a spool. The frames of one file keep their order, and a problem in one does not stop the rest.
 class MergedCapture final : public CaptureReader {
 public:
@@ -47,7 +47,7 @@ private:
     bool open(Source& source);
     void close(Source& source);
     bool refill(Source& source);
-    void take_turn(Source& source);
+    void take_frames(Source& source);
     void enqueue(Source& source);
     Source& dequeue();
     static bool comes_later(const Source* one, const Source* other);

@@ -14,8 +14,9 @@ bool is_same_record(const Frame& one, const Frame& other) {
            std::ranges::equal(one.bytes, other.bytes);
 }
 
-/// The library has the last word. It must agree about the first frames, since several old variants of pcap have the
-/// same file header. From the first unusual record on it takes over, so damage is always judged and worded by it.
+/// Gives the same results as libwiretap. The two must agree about the first frames, since several old variants of pcap
+/// have the same file header. libwiretap takes over at the first unusual record, so it is the one that reports any
+/// damage.
 class PlainReader final : public CaptureReader {
 public:
     PlainReader(Descriptor file, std::unique_ptr<CaptureReader> library)
@@ -65,7 +66,7 @@ private:
         return start;
     }
 
-    /// It gives no frames only once the state has changed.
+    /// The block is empty only if `state_` is no longer plain.
     void read_plain(FrameBlock& block) {
         block.frames.clear();
         while (state_ == State::plain && block.frames.empty()) {
@@ -85,7 +86,7 @@ private:
         return size >= 0 ? std::optional{clip(room, 0, static_cast<std::size_t>(size))} : std::nullopt;
     }
 
-    /// A ring of files that is still being written starts its oldest anew.
+    /// A ring buffer that is still being written reuses its oldest file.
     void check_for_change() {
         const bool has_shrunk = file_size() < std::max(first_size_, offset_);
         if (!has_shrunk && read_start(first_bytes_.size()) == first_bytes_) return;
@@ -152,7 +153,7 @@ private:
     off_t offset_ = 0;
     FrameNumber frames_read_ = 0;
     FrameBlock own_block_;
-    std::span<const Frame> waiting_;  ///< in that
+    std::span<const Frame> waiting_;  ///< the frames of `own_block_` that the caller has not got yet
 };
 
 }  // namespace

@@ -127,7 +127,7 @@ PlainRecords::Parsed PlainRecords::parse_block(Bytes bytes, Frame& frame) {
         is_plain = body.size() >= statistics_header_size && word_at(body, 0) < interfaces_.size() &&
                    all_options(body.subspan(statistics_header_size), is_time_or_counter);
     } else if (!has_had_packet_) {
-        // These are not checked in full: that a library gets past them to the first packet vouches for them.
+        // These are not checked in full, because libwiretap has accepted them on its way to the first packet.
         is_plain = type == PlainBlock::names || type == PlainBlock::secrets ||
                    (type == PlainBlock::interface && read_interface_block(body));
     }

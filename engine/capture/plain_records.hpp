@@ -5,7 +5,7 @@
 
 namespace rdmascope {
 
-/// It knows what tcpdump and dumpcap write, and judges nothing else: damage is only unusual.
+/// It knows only what tcpdump and dumpcap write. It calls everything else unusual, including damage.
 class PlainRecords {
 public:
     struct Parsed {

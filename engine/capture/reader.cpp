@@ -16,7 +16,7 @@
 namespace rdmascope {
 namespace {
 
-/// Enough for a pcapng section header with the usual options, and the interface block behind it.
+/// Enough for a pcapng section header with the usual options, and the interface block after it.
 constexpr std::size_t peek_size = 16384;
 
 /// Copies what a pipe or socket holds, and leaves it there.
@@ -59,11 +59,11 @@ std::optional<std::uint64_t> declared_link_type(Bytes start) {
     if (load_be(start.first(4)) != 0x0A0D0D0A) return 0;
 
     const ByteOrder order = load_le(start.subspan(8, 4)) == 0x1A2B3C4D ? ByteOrder::little : ByteOrder::big;
-    constexpr std::size_t least_block_size = 12;
+    constexpr std::size_t min_block_size = 12;
     constexpr std::uint64_t interface_block = 1;
-    for (Bytes block = start; block.size() >= least_block_size;) {
+    for (Bytes block = start; block.size() >= min_block_size;) {
         if (load(order, block.first(4)) == interface_block) return load(order, block.subspan(8, 2));
-        block = clip(block, std::max(least_block_size, load(order, block.subspan(4, 4))));
+        block = clip(block, std::max(min_block_size, load(order, block.subspan(4, 4))));
     }
     return std::nullopt;
 }

@@ -50,7 +50,7 @@ private:
     std::size_t size_ = 0;
     std::uint64_t frames_written_ = 0;
     ByteVector pending_;
-    std::vector<std::size_t> pending_ends_;  ///< of each frame in that
+    std::vector<std::size_t> pending_ends_;  ///< where each pending frame ends
 };
 
 }  // namespace rdmascope

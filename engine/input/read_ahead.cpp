@@ -54,7 +54,7 @@ const ReadAhead::Batch* ReadAhead::next() {
     std::unique_lock lock{mutex_};
     if (std::exchange(is_lent_, false)) {
         ring_.at(released_++ % slot_count).is_ready = false;
-        // Waking the other thread costs this one a system call, so that gets several blocks to do.
+        // Waking the other thread costs this one a system call, so it is woken only when several slots are free.
         if (free_slots() >= slot_count / 2) changed_.notify_all();
     }
     Slot& slot = ring_.at(released_ % slot_count);

@@ -18,7 +18,7 @@ public:
         std::optional<double> progress;
     };
 
-    /// The reader is not the caller's to touch until this is gone. It must not wait for a pipe.
+    /// The caller must not use the reader while this object exists. The reader must not block, so it cannot be a pipe.
     ReadAhead(CaptureReader& reader, const AnalysisOptions& options);
 
     /// It lasts until the next call. Null at the end. Throws what the reader threw.
