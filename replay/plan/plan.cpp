@@ -23,8 +23,8 @@ std::string describe(const Command& command) {
                                    raw(it.remote_qp));
             },
             [](const Disconnect&) { return std::string{"disconnects"}; },
-            [](const QueryQp&) { return std::string{"tells the QP's state"}; },
-            [](const Sync&) { return std::string{"catches up"}; },
+            [](const QueryQp&) { return std::string{"reports the state of the QP"}; },
+            [](const Sync&) { return std::string{"finishes its pending work"}; },
             [](const RegisterRegion& it) {
                 return fmt::format("registers {} as region {}", counted(it.length, "byte"), raw(it.region));
             },

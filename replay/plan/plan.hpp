@@ -13,8 +13,8 @@ namespace rdmascope::replay {
 enum class PeerKind : std::uint8_t {
     builtin,
     agent,        ///< a real device that takes commands
-    application,  ///< takes none, and has its own data and keys
-    unheard,      ///< nothing is awaited from it, and only the hosts' addresses are translated
+    application,  ///< takes no commands, and has its own data and keys
+    unheard,      ///< for --raw: no response is expected, and only the hosts' addresses are translated
 };
 
 /// A MAD exchange other than CM.
@@ -32,15 +32,15 @@ struct Channel {
     Qpn our_qp{};  ///< no two connected channels share one
     PathMtu mtu = PathMtu::mtu1024;
     bool uses_cm = false;
-    std::optional<ServiceId> calls;  ///< the peer asks us for this service
+    std::optional<ServiceId> calls;  ///< the peer sends a CM request for this service
     std::optional<MadTransaction> transaction;
 
-    // As recorded. They stand unless the target or CM tells the live ones.
+    // These are as recorded. They are used unless the target or CM gives live values.
     Qpn peer_qp{};
     Psn our_start;
     Psn peer_start;
 
-    /// Below these, packets from the peer that no step expects are harmless: resends and other ACKs.
+    /// Below these PSNs, a packet that no step expects is harmless: it is a retransmission or an extra ACK.
     RelativePsn responses_end = 0;
     RelativePsn requests_end = 0;
 
@@ -52,7 +52,7 @@ struct Place {
     std::uint64_t offset = 0;
 };
 
-/// We send a packet. Each field that is given here replaces the body's; every other bit goes as it is.
+/// We send a packet. Each field that is given here replaces the body's; all other bits are sent unchanged.
 struct Transmit {
     Body body;
     EnvelopeFaults faults;
@@ -61,7 +61,7 @@ struct Transmit {
     std::optional<RelativePsn> psn;
     std::optional<Place> memory;
     std::optional<RegionId> invalidates;
-    std::optional<ChannelId> key_told_on;  ///< it waits for that channel's packets too
+    std::optional<ChannelId> key_advertised_on;  ///< the channel that advertises the key; this step waits for it too
     std::optional<std::uint16_t> source_port;
 };
 
@@ -78,8 +78,8 @@ struct Expect {
     Body body;
     RelativePsn psn = 0;
     bool is_optional = false;
-    std::uint64_t after_responses = 0;  ///< a resend counts only once we have sent this many on the channel
-    bool checks_data = true;            ///< its payload, immediate and private data are ours to say
+    std::uint64_t after_responses = 0;  ///< a retransmission counts only after this many responses of ours
+    bool checks_data = true;            ///< payload, immediate data and private data must be as recorded
     std::vector<Advert> adverts;
 };
 

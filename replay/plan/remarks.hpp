@@ -1,4 +1,4 @@
-// What the planner tells the user: how the plan departs from the trace, or why there can be none.
+// What the planner tells the user: how the plan differs from the trace, or why the trace cannot be replayed.
 #pragma once
 
 #include <fmt/format.h>
@@ -17,9 +17,9 @@ struct Remark {
     std::uint64_t count = 0;
 };
 
-inline constexpr std::string_view zeros_for_cut_payload = "zeros stand in for payload that the capture cut off";
+inline constexpr std::string_view zeros_for_cut_payload = "filled with zeros: payload that the capture cut off";
 
-/// Repeats are folded.
+/// Remarks with the same text are counted as one.
 class Remarks {
 public:
     void add(std::string_view text, FrameNumber frame = 0, std::uint64_t count = 1) {
@@ -40,7 +40,8 @@ private:
 }
 
 [[noreturn]] inline void refuse_malformed(FrameNumber peers_frame) {
-    refuse(peers_frame, "it is malformed, and an endpoint cannot be made to send it; play its sender with --as");
+    refuse(peers_frame,
+           "it is malformed, and the target cannot be made to send a malformed packet; use --as to play its sender");
 }
 
 }  // namespace rdmascope::replay

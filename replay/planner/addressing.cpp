@@ -11,7 +11,7 @@ bool is_loopback(const Gid& gid) {
     return gid.is_ipv4() ? gid.ipv4()[0] == 127 : gid == Gid{{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1}};
 }
 
-/// Its rdma_cm header then has the IP addresses of another interface, such as IPoIB.
+/// The rdma_cm header of such a host has the IP addresses of another interface, such as IPoIB.
 bool has_no_ip_address(const Address& host) {
     const auto gid = host.gid();
     return !gid || gid->is_link_local();
@@ -19,18 +19,18 @@ bool has_no_ip_address(const Address& host) {
 
 }  // namespace
 
-std::string_view hint_at_other_hosts(const Trace& trace) {
+std::string_view other_hosts_hint(const Trace& trace) {
     return trace.other_packets > 0 ? " (--as and --with choose other hosts)" : "";
 }
 
 void choose_addresses(Plan& plan, const Trace& trace) {
     if (trace.ours == trace.peer)
-        throw InputError{fmt::format("both ends are {}, so the capture does not show which packets are whose{}",
-                                     to_string(trace.ours), hint_at_other_hosts(trace))};
+        throw InputError{fmt::format("both ends are {}, so the capture does not show which end sent a packet{}",
+                                     to_string(trace.ours), other_hosts_hint(trace))};
     const Gid our_gid = trace.ours.gid().value_or(Gid{});
     const Gid peer_gid = trace.peer.gid().value_or(Gid{});
     const auto is_usable = [&](const Gid& gid) {
-        // A kernel needs to be told the interface of these.
+        // A kernel can use such an address only together with the name of an interface.
         const bool is_scoped = plan.peer != PeerKind::builtin && (gid.is_link_local() || is_loopback(gid));
         return !gid.is_zero() && !gid.is_multicast() && !is_scoped;
     };

@@ -1,4 +1,4 @@
-// What the two hosts of a trace are called in a plan, which is always RoCEv2.
+// The addresses of the two hosts in a plan. A plan is always RoCEv2, so they are IP addresses.
 #pragma once
 
 #include "replay/plan/plan.hpp"
@@ -6,12 +6,12 @@
 
 namespace rdmascope::replay {
 
-/// Hosts that the live link cannot name, such as LIDs, get addresses that are set aside for documentation.
+/// Keeps the recorded addresses if they are usable. Otherwise, as for LIDs, it takes 192.0.2.2 and 192.0.2.1.
 void choose_addresses(Plan& plan, const Trace& trace);
 
-/// Makes a CM request name the hosts as the plan does. GIDs foreign to both stay.
+/// Puts the plan's addresses into a CM request. A GID that belongs to neither host is not changed.
 Body with_planned_addresses(const Body& body, const Trace& trace, const Plan& plan);
 
-std::string_view hint_at_other_hosts(const Trace& trace);
+std::string_view other_hosts_hint(const Trace& trace);
 
 }  // namespace rdmascope::replay

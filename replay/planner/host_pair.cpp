@@ -8,7 +8,7 @@
 namespace rdmascope::replay {
 namespace {
 
-constexpr std::size_t suggested_pairs = 8;
+constexpr std::size_t max_suggested_pairs = 8;
 
 }  // namespace
 
@@ -22,23 +22,23 @@ void HostPair::choose(const Packet& packet) {
     if (peer_ && !ours_) ours_ = other_than(*peer_);
 }
 
-HostPair::Sender HostPair::sort(const Packet& packet) {
-    if (!have_met_) choose(packet);
+HostPair::Sender HostPair::sender_of(const Packet& packet) {
+    if (!has_packets_) choose(packet);
     const bool is_ours = packet.source == ours_ && packet.destination == peer_;
     if (is_ours || (packet.source == peer_ && packet.destination == ours_)) {
-        have_met_ = true;
+        has_packets_ = true;
         return is_ours ? Sender::we : Sender::peer;
     }
-    ++strangers_packets_;
-    if (strangers_.size() < suggested_pairs) strangers_.insert(std::minmax(packet.source, packet.destination));
-    return Sender::stranger;
+    ++other_packets_;
+    if (other_pairs_.size() < max_suggested_pairs) other_pairs_.insert(std::minmax(packet.source, packet.destination));
+    return Sender::other;
 }
 
 std::pair<Address, Address> HostPair::addresses() const {
-    if (have_met_) return {ours_.value(), peer_.value()};
+    if (has_packets_) return {ours_.value(), peer_.value()};
     std::vector<std::string> pairs;
-    pairs.reserve(strangers_.size());
-    for (const auto& [one, other] : strangers_) pairs.push_back(to_string(one) + " and " + to_string(other));
+    pairs.reserve(other_pairs_.size());
+    for (const auto& [one, other] : other_pairs_) pairs.push_back(to_string(one) + " and " + to_string(other));
     const std::string asked = ours_ && peer_ ? fmt::format("between {} and {}", to_string(*ours_), to_string(*peer_))
                                              : "from or to " + to_string(ours_.value_or(peer_.value_or(Address{})));
     throw InputError{

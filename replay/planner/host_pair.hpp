@@ -1,4 +1,4 @@
-// The two hosts that a replay concerns.
+// The two hosts whose packets are replayed.
 #pragma once
 
 #include <set>
@@ -7,29 +7,29 @@
 
 namespace rdmascope::replay {
 
-/// Those that are not given are taken from the first packet that fits.
+/// A host that the user did not name is taken from the first packet that matches the other host.
 class HostPair {
 public:
-    enum class Sender : std::uint8_t { we, peer, stranger };
+    enum class Sender : std::uint8_t { we, peer, other };
 
     HostPair(std::optional<Address> our_host, std::optional<Address> peer) : ours_{our_host}, peer_{peer} {}
 
-    /// For each packet. One that is not between the two is a stranger's.
-    Sender sort(const Packet& packet);
+    /// Call this once for each packet. It counts those that are not between the two hosts.
+    Sender sender_of(const Packet& packet);
 
-    /// Ours, and the peer. Throws, suggesting others, if they have exchanged nothing.
+    /// Our address and the peer's. Throws if they have exchanged no packet; the error suggests other hosts.
     std::pair<Address, Address> addresses() const;
 
-    std::uint64_t strangers_packets() const { return strangers_packets_; }
+    std::uint64_t other_packets() const { return other_packets_; }
 
 private:
     void choose(const Packet& packet);
 
     std::optional<Address> ours_;
     std::optional<Address> peer_;
-    bool have_met_ = false;
-    std::uint64_t strangers_packets_ = 0;
-    std::set<std::pair<Address, Address>> strangers_;  ///< a few
+    bool has_packets_ = false;
+    std::uint64_t other_packets_ = 0;
+    std::set<std::pair<Address, Address>> other_pairs_;  ///< the first few
 };
 
 }  // namespace rdmascope::replay

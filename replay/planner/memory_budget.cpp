@@ -6,10 +6,9 @@ namespace rdmascope::replay {
 
 void MemoryBudget::take(std::uint64_t bytes, FrameNumber frame) {
     if (bytes > limit_ - taken_)
-        refuse(frame,
-               fmt::format("with it the peer needs over {} MiB of registered memory; --memory-limit allows more, "
-                           "and --connection needs less",
-                           limit_ >> 20));
+        refuse(frame, fmt::format("the target would need more than {} MiB of registered memory; raise --memory-limit, "
+                                  "or replay less with --connection",
+                                  limit_ >> 20));
     taken_ += bytes;
 }
 

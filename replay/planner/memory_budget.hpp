@@ -1,4 +1,4 @@
-// Holds a replay to the memory that it may register, before any of that is allocated.
+// Limits the memory that a replay makes its target register. It is counted before any of it is allocated.
 #pragma once
 
 #include "engine/wire/frame.hpp"

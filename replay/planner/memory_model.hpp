@@ -1,4 +1,4 @@
-// What a region of the peer holds, as pieces of the packets that have put it there.
+// The contents of a region of the target, stored as references to the payloads that were written there.
 #pragma once
 
 #include <list>
@@ -18,7 +18,7 @@ public:
     ByteVector read(std::uint64_t address, std::size_t length) const;
 
 private:
-    /// From now on no piece runs across that address.
+    /// Splits the piece that spans this address, if there is one.
     void cut_at(std::uint64_t address);
 
     std::map<std::uint64_t, Bytes> pieces_;  ///< by address; none is empty, and no two overlap

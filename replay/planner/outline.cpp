@@ -6,7 +6,7 @@ namespace rdmascope::replay {
 
 void Outline::packet(const PacketEvent& event) {
     const auto& [packet, frame, time] = event.observed;
-    if (event.copy_of != 0 || hosts_.sort(packet) != HostPair::Sender::we) return;
+    if (event.copy_of != 0 || hosts_.sender_of(packet) != HostPair::Sender::we) return;
     if (frame >= is_sent_.size()) is_sent_.resize(2 * frame);
     is_sent_[frame] = true;
     ++steps_;
@@ -18,7 +18,7 @@ void Outline::packet(const PacketEvent& event) {
 
 void Outline::found(const Finding& finding) {
     if (!is_sent(finding.frame)) return;
-    if (is_fault_of_its_packet(finding) && finding.rule->follows_evidence)
+    if (is_packet_error(finding) && finding.rule->follows_evidence)
         damage_[finding.frame].errors.push_back(finding.rule);
     if (!finding.icrc || finding.icrc->cause != IcrcCause::flipped_bit) return;
     Damage& damage = damage_[finding.frame];
@@ -28,7 +28,7 @@ void Outline::found(const Finding& finding) {
 
 const Plan& Outline::finish(Remarks& remarks) {
     std::tie(trace_.ours, trace_.peer) = hosts_.addresses();
-    trace_.other_packets = hosts_.strangers_packets();
+    trace_.other_packets = hosts_.other_packets();
     remarks = remarks_;
     plan_ = plan_raw_without_steps(trace_, steps_, remarks);
     return plan_;
@@ -38,7 +38,7 @@ void Outline::with_step_for(const Frame& frame, const std::function<void(const S
     auto packet = is_sent(frame.number) ? decode(frame) : std::nullopt;
     if (!packet) return;
 
-    // The analyser, too, takes a packet as it was before a bit flipped.
+    // The analyser reads a packet with one flipped bit as it was sent, so the replay does the same.
     const auto damage = damage_.find(frame.number);
     ByteVector unflipped;
     if (damage != damage_.end() && damage->second.flipped_bit != 0 && damage->second.flipped_at < frame.bytes.size()) {
@@ -52,7 +52,7 @@ void Outline::with_step_for(const Frame& frame, const std::function<void(const S
 
     TracePacket traced = trace_packet_of({*packet, frame.number, frame.time});
     if (damage != damage_.end()) {
-        for (const Rule* rule : damage->second.errors) traced.note_error(*rule);
+        for (const Rule* rule : damage->second.errors) traced.record_error(*rule);
     }
     visit(raw_step_for(traced, trace_, plan_));
 }

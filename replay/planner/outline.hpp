@@ -1,5 +1,5 @@
-// A raw replay that holds no packets. The analyser's pass over the capture leaves a bit for each frame and a note for
-// each damaged one, and a second pass turns the frames into steps as they are sent.
+// Plans a raw replay without keeping its packets. The first pass over the capture records which frames to send and
+// which of them are damaged. The second pass turns each frame into a step just before it is sent.
 #pragma once
 
 #include "replay/plan/plan.hpp"
@@ -15,7 +15,7 @@ public:
     void packet(const PacketEvent& event) override;
     void found(const Finding& finding) override;
 
-    /// For when the analyser has finished. The plan has no steps. Throws if our host sends nothing.
+    /// Call this when the analyser has finished. The plan has no steps. Throws if our host sends nothing.
     const Plan& finish(Remarks& remarks);
 
     /// It has the hosts, and no packets.

@@ -3,10 +3,10 @@
 namespace rdmascope::replay {
 namespace {
 
-/// A small key also turns up by chance, so several sightings compete.
-constexpr std::size_t max_sightings = 32;
+/// A small key also occurs by chance, so several matches are kept.
+constexpr std::size_t max_matches = 32;
 
-/// A descriptor keeps its address this near to its key.
+/// An advertised address is at most this many bytes from its key.
 constexpr std::size_t max_distance = 64;
 
 /// A request may point this far into the buffer that was advertised.
@@ -17,12 +17,12 @@ struct KeyUse {
     std::optional<std::uint64_t> address;
 };
 
-std::optional<KeyUse> key_used_by(const QpPacket& turn) {
-    if (!turn.is(Role::request, ours)) return std::nullopt;
-    const Headers& headers = turn.body().headers();
-    if (turn.opcode().has<Ieth>()) return KeyUse{headers.invalidate};
-    const bool names_memory = turn.opcode().has<AtomicEth>() || (turn.opcode().has<Reth>() && headers.length > 0);
-    return names_memory ? std::optional{KeyUse{headers.key, headers.address}} : std::nullopt;
+std::optional<KeyUse> key_used_by(const QpPacket& packet) {
+    if (!packet.is(Role::request, ours)) return std::nullopt;
+    const Headers& headers = packet.headers();
+    if (packet.opcode().has<Ieth>()) return KeyUse{headers.invalidate};
+    const bool has_address = packet.opcode().has<AtomicEth>() || (packet.opcode().has<Reth>() && headers.length > 0);
+    return has_address ? std::optional{KeyUse{headers.key, headers.address}} : std::nullopt;
 }
 
 /// Where an application's own bytes begin: the payload, or a CM message's private data.
@@ -54,79 +54,80 @@ std::optional<Base> find_base(const Body& body, std::size_t key_at, ByteOrder or
 
 }  // namespace
 
-PeerKeys::PeerKeys(std::span<const QpPacketRef> cues, Remarks& remarks) {
-    for (const QpPacketRef& cue : cues) {
-        if (const auto used = key_used_by(*cue.turn)) digests_[used->key];
+PeerKeys::PeerKeys(std::span<const QpPacketRef> order, Remarks& remarks) {
+    for (const QpPacketRef& ref : order) {
+        if (const auto used = key_used_by(*ref.packet)) matches_[used->key];
     }
-    if (digests_.empty()) return;
-    for (const QpPacketRef& cue : cues) {
-        if (!cue.turn->is_ours && !cue.turn->is_withheld) look_for_keys(cue);
-        const auto used = key_used_by(*cue.turn);
+    if (matches_.empty()) return;
+    for (const QpPacketRef& ref : order) {
+        if (!ref.packet->is_ours && !ref.packet->is_ignored) look_for_keys(ref);
+        const auto used = key_used_by(*ref.packet);
         if (!used) continue;
-        if (const auto use = trace_back(used->key, used->address)) {
-            uses_[cue.turn] = *use;
+        if (const auto use = find_advert(used->key, used->address)) {
+            uses_[ref.packet] = *use;
         } else {
-            remarks.add("the R_Key and address stay as recorded: the peer's packets do not hold them",
-                        cue.turn->frame());
+            remarks.add(
+                "the R_Key and address are sent as recorded, because they were not found in the peer's earlier packets",
+                ref.packet->frame);
         }
     }
 }
 
-void PeerKeys::look_for_keys(const QpPacketRef& cue) {
-    const Bytes bytes = cue.turn->body().bytes();
-    for (std::size_t at = application_data_at(cue.turn->body()); at + sizeof(MemoryKey) <= bytes.size(); ++at) {
+void PeerKeys::look_for_keys(const QpPacketRef& ref) {
+    const Bytes bytes = ref.packet->body.bytes();
+    for (std::size_t at = application_data_at(ref.packet->body); at + sizeof(MemoryKey) <= bytes.size(); ++at) {
         for (const ByteOrder order : {ByteOrder::little, ByteOrder::big}) {
             const MemoryKey key{static_cast<std::uint32_t>(load(order, bytes.subspan(at, sizeof(MemoryKey))))};
-            const auto found = digests_.find(key);
-            if (found == digests_.end()) continue;
-            found->second.push_front({cue, at, order});
-            if (found->second.size() > max_sightings) found->second.pop_back();
+            const auto found = matches_.find(key);
+            if (found == matches_.end()) continue;
+            found->second.push_front({ref, at, order});
+            if (found->second.size() > max_matches) found->second.pop_back();
         }
     }
 }
 
-/// The sighting whose address fits best, and of those the latest. Without any address, only the key is translated.
-std::optional<PeerKeys::Use> PeerKeys::trace_back(MemoryKey key, std::optional<std::uint64_t> address) {
-    const std::deque<PacketDigest>& digests = digests_.at(key);
-    if (digests.empty()) return std::nullopt;
-    const PacketDigest* best = &digests.front();
+/// Chooses the match whose address fits best, and of those the latest. If none has an address, only the key is
+/// translated.
+std::optional<PeerKeys::Use> PeerKeys::find_advert(MemoryKey key, std::optional<std::uint64_t> address) {
+    const std::deque<KeyMatch>& matches = matches_.at(key);
+    if (matches.empty()) return std::nullopt;
+    const KeyMatch* best = &matches.front();
     std::optional<Base> best_base;
-    for (const PacketDigest& digest : digests) {
-        const auto base =
-            address ? find_base(digest.cue.turn->body(), digest.at, digest.order, *address) : std::nullopt;
+    for (const KeyMatch& match : matches) {
+        const auto base = address ? find_base(match.ref.packet->body, match.at, match.order, *address) : std::nullopt;
         if (!base || (best_base && base->offset >= best_base->offset)) continue;
-        best = &digest;
+        best = &match;
         best_base = base;
     }
     const RegionId region = region_for(*best, best_base ? std::optional{best_base->at} : std::nullopt);
-    return Use{{region, best_base ? best_base->offset : address.value_or(0)}, best->cue.conversation->id};
+    return Use{{region, best_base ? best_base->offset : address.value_or(0)}, best->ref.qp->id};
 }
 
-RegionId PeerKeys::region_for(const PacketDigest& digest, std::optional<std::size_t> address_at) {
-    std::vector<Advert>& adverts = adverts_[digest.cue.turn];
+RegionId PeerKeys::region_for(const KeyMatch& match, std::optional<std::size_t> address_at) {
+    std::vector<Advert>& adverts = adverts_[match.ref.packet];
     const auto known = std::ranges::find_if(adverts, [&](const Advert& it) {
-        return it.key_at == digest.at && it.order == digest.order && it.address_at == address_at;
+        return it.key_at == match.at && it.order == match.order && it.address_at == address_at;
     });
     if (known != adverts.end()) return known->region;
-    adverts.push_back({RegionId{regions_++}, digest.order, digest.at, address_at});
+    adverts.push_back({RegionId{regions_++}, match.order, match.at, address_at});
     return adverts.back().region;
 }
 
-std::vector<Advert> PeerKeys::adverts_in(const QpPacketRef& cue) const {
-    const auto found = adverts_.find(cue.turn);
+std::vector<Advert> PeerKeys::adverts_in(const QpPacketRef& ref) const {
+    const auto found = adverts_.find(ref.packet);
     return found != adverts_.end() ? found->second : std::vector<Advert>{};
 }
 
-void PeerKeys::translate(const QpPacketRef& cue, Transmit& transmit) const {
-    const auto found = uses_.find(cue.turn);
+void PeerKeys::translate(const QpPacketRef& ref, Transmit& transmit) const {
+    const auto found = uses_.find(ref.packet);
     if (found == uses_.end()) return;
     const Use& use = found->second;
-    if (cue.turn->opcode().has<Ieth>()) {
+    if (ref.packet->opcode().has<Ieth>()) {
         transmit.invalidates = use.place.region;
     } else {
         transmit.memory = use.place;
     }
-    transmit.key_told_on = use.told_on;
+    transmit.key_advertised_on = use.advertised_on;
 }
 
 }  // namespace rdmascope::replay

@@ -5,7 +5,7 @@
 
 namespace rdmascope::replay {
 
-/// The request that the peer sends, or how it will answer ours.
-Command peer_part_in(const QpTrace& transaction, Remarks& remarks);
+/// The command that makes the target send the peer's request, or respond to our request.
+Command mad_command_for(const QpTrace& transaction, Remarks& remarks);
 
 }  // namespace rdmascope::replay

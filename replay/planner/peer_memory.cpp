@@ -6,9 +6,9 @@ namespace rdmascope::replay {
 namespace {
 
 /// As much as a process can address.
-constexpr std::uint64_t largest_region = std::uint64_t{1} << 47;
+constexpr std::uint64_t max_region_size = std::uint64_t{1} << 47;
 
-// A pinned region takes in an access if it stays this small, or if the access is this near.
+// A pinned region grows to include an access if it stays this small, or if the access is this near.
 constexpr std::uint64_t small_region = 4 << 20;
 constexpr std::uint64_t small_gap = 64 << 10;
 
@@ -16,18 +16,18 @@ constexpr std::uint64_t small_gap = 64 << 10;
 constexpr std::size_t max_inspected_ranges = 16;
 constexpr std::uint64_t max_inspected_bytes = 1 << 20;
 
-/// The trace shows that the peer took all requests before this PSN as they were meant.
-RelativePsn end_of_landed(const QpTrace& conversation) {
+/// The trace shows that the peer executed all requests before this PSN without an error.
+RelativePsn first_unconfirmed_psn(const QpTrace& qp) {
     constexpr RelativePsn none = std::numeric_limits<RelativePsn>::min();
     RelativePsn end = none;
-    for (const QpPacket& turn : conversation.turns) {
-        if (turn.packet->is_malformed || turn.is_answer(Answer::fatal_nak)) return none;
-        if (turn.is(Role::response, peers) && !turn.is_withheld) end = std::max(end, turn.acknowledges_before());
+    for (const QpPacket& packet : qp.packets) {
+        if (packet.is_malformed || packet.is_answer(Answer::fatal_nak)) return none;
+        if (packet.is(Role::response, peers) && !packet.is_ignored) end = std::max(end, packet.acknowledges_before());
     }
     return end;
 }
 
-bool names_memory(const OpcodeInfo& opcode) {
+bool has_rkey(const OpcodeInfo& opcode) {
     return opcode.has<Reth>() || opcode.has<AtomicEth>();
 }
 
@@ -58,122 +58,123 @@ ByteVector as_stored(std::uint64_t value) {
 
 }  // namespace
 
-PeerMemory::PeerMemory(std::span<const QpPacketRef> cues, std::size_t channels, bool pins, MemoryBudget& budget)
-    : pins_{pins}, budget_{budget}, channels_(channels) {
-    for (const QpPacketRef& cue : cues) {
-        if (cue.turn == &cue.conversation->turns.front()) collect_answers(cue);
-        if (cue.turn->is(Role::request, ours)) survey(cue);
+PeerMemory::PeerMemory(std::span<const QpPacketRef> order, std::size_t channels, bool pins_memory, MemoryBudget& budget)
+    : pins_memory_{pins_memory}, budget_{budget}, channels_(channels) {
+    for (const QpPacketRef& ref : order) {
+        if (ref.packet == &ref.qp->packets.front()) collect_responses(ref);
+        if (ref.packet->is(Role::request, ours)) assign_region(ref);
     }
 }
 
-void PeerMemory::collect_answers(const QpPacketRef& first) {
-    for (const QpPacket& turn : first.conversation->turns) {
-        const bool is_denial = turn.is_answer(Answer::fatal_nak) && denies_access(turn.body());
-        if (turn.is(Role::response, peers) && (turn.opcode().operation != Operation::acknowledge || is_denial))
-            requests_of(first).answers.try_emplace(turn.psn, &turn.body());
+void PeerMemory::collect_responses(const QpPacketRef& first) {
+    for (const QpPacket& packet : first.qp->packets) {
+        const bool is_denial = packet.is_answer(Answer::fatal_nak) && denies_access(packet.body);
+        if (packet.is(Role::response, peers) && (packet.opcode().operation != Operation::acknowledge || is_denial))
+            requests_of(first).responses.try_emplace(packet.psn, &packet.body);
     }
 }
 
-void PeerMemory::survey(const QpPacketRef& cue) {
-    Requests& requests = requests_of(cue);
-    const RelativePsn psn = cue.turn->psn;
-    if (names_memory(cue.turn->opcode()) && !requests.accesses.contains(psn)) {
-        if (const auto region = region_for(cue)) requests.accesses[psn] = *region;
+void PeerMemory::assign_region(const QpPacketRef& ref) {
+    Requests& requests = requests_of(ref);
+    const RelativePsn psn = ref.packet->psn;
+    if (has_rkey(ref.packet->opcode()) && !requests.accesses.contains(psn)) {
+        if (const auto id = region_for(ref)) requests.accesses[psn] = *id;
     }
-    if (!cue.turn->opcode().has<Ieth>() || requests.invalidations.contains(psn)) return;
-    const MemoryKey key = cue.turn->body().headers().invalidate;
+    if (!ref.packet->opcode().has<Ieth>() || requests.invalidations.contains(psn)) return;
+    const MemoryKey key = ref.packet->headers().invalidate;
     const auto valid = valid_keys_.extract(key);
-    const RegionId region =
-        valid ? valid.mapped().begin()->second : RegionId{static_cast<std::uint32_t>(areas_.size())};
-    if (!valid) areas_.push_back({.end = 1, .access = Access::remote_write});
-    requests.invalidations[psn] = region;
-    areas_[raw(region)].invalidated_on = cue.conversation->id;
+    const RegionId id = valid ? valid.mapped().begin()->second : RegionId{static_cast<std::uint32_t>(regions_.size())};
+    if (!valid) regions_.push_back({.end = 1, .access = Access::remote_write});
+    requests.invalidations[psn] = id;
+    regions_[raw(id)].invalidated_on = ref.qp->id;
 }
 
-RegionId PeerMemory::area_around(const MemoryRange& range) {
+RegionId PeerMemory::region_around(const MemoryRange& range) {
     auto& known = valid_keys_[range.key];
     const std::uint64_t end = range.address + range.length;
-    const auto takes_it_in = [&](RegionId region) {
-        const Area& area = areas_[raw(region)];
-        const std::uint64_t span = std::max(area.end, end) - std::min(area.first, range.address);
-        return !pins_ || (known.size() == 1 && span <= small_region) ||
-               span <= area.end - area.first + range.length + small_gap;
+    const auto can_include = [&](RegionId id) {
+        const InferredRegion& region = regions_[raw(id)];
+        const std::uint64_t span = std::max(region.end, end) - std::min(region.first, range.address);
+        return !pins_memory_ || (known.size() == 1 && span <= small_region) ||
+               span <= region.end - region.first + range.length + small_gap;
     };
     const auto above = known.upper_bound(range.address);
-    if (above != known.begin() && takes_it_in(std::prev(above)->second)) return std::prev(above)->second;
-    if (above != known.end() && takes_it_in(above->second)) return above->second;
-    areas_.push_back({range.address, end});
-    return known[range.address] = RegionId{static_cast<std::uint32_t>(areas_.size() - 1)};
+    if (above != known.begin() && can_include(std::prev(above)->second)) return std::prev(above)->second;
+    if (above != known.end() && can_include(above->second)) return above->second;
+    regions_.push_back({range.address, end});
+    return known[range.address] = RegionId{static_cast<std::uint32_t>(regions_.size() - 1)};
 }
 
-std::optional<RegionId> PeerMemory::region_for(const QpPacketRef& cue) {
-    const Headers& headers = cue.turn->body().headers();
-    const OpcodeInfo& opcode = cue.turn->opcode();
+std::optional<RegionId> PeerMemory::region_for(const QpPacketRef& ref) {
+    const Headers& headers = ref.packet->headers();
+    const OpcodeInfo& opcode = ref.packet->opcode();
     const MemoryRange range{headers.address, headers.key, opcode.is_atomic() ? atomic_size : headers.length};
     const std::uint64_t end = range.address + range.length;
-    const auto& answers = requests_of(cue).answers;
-    const auto answer = answers.find(cue.turn->psn);
-    const bool was_denied = answer != answers.end() && denies_access(*answer->second);
+    const auto& responses = requests_of(ref).responses;
+    const auto response = responses.find(ref.packet->psn);
+    const bool was_denied = response != responses.end() && denies_access(*response->second);
     // No key is checked for an empty READ or WRITE.
     const bool is_empty = range.length == 0 && opcode.operation != Operation::flush;
     if (was_denied || is_empty || end < range.address) return std::nullopt;
 
-    const RegionId region = area_around(range);
-    Area& area = areas_[raw(region)];
-    area.first = std::min(area.first, range.address);
-    area.end = std::max(area.end, end);
-    area.access = area.access | access_for(opcode.operation);
-    if (area.end - area.first > largest_region)
-        refuse(cue.turn->frame(), "its R_Key spans more memory than one region can");
-    budget_.take(pins_ ? add_pages(area.pages, area.first, area.end) : add_pages(area.pages, range.address, end),
-                 cue.turn->frame());
-    return region;
+    const RegionId id = region_around(range);
+    InferredRegion& region = regions_[raw(id)];
+    region.first = std::min(region.first, range.address);
+    region.end = std::max(region.end, end);
+    region.access = region.access | access_for(opcode.operation);
+    if (region.end - region.first > max_region_size)
+        refuse(ref.packet->frame, "the addresses that its R_Key is used for are too far apart for one memory region");
+    budget_.take(
+        pins_memory_ ? add_pages(region.pages, region.first, region.end) : add_pages(region.pages, range.address, end),
+        ref.packet->frame);
+    return id;
 }
 
-std::vector<Command> PeerMemory::prepare(const QpPacketRef& cue) {
+std::vector<Command> PeerMemory::prepare(const QpPacketRef& ref) {
     std::vector<Command> commands;
-    for (const auto* uses : {&requests_of(cue).accesses, &requests_of(cue).invalidations}) {
-        const auto region = region_at(*uses, cue.turn->psn);
-        if (!region || areas_[raw(*region)].model) continue;
-        Area& area = areas_[raw(*region)];
-        const std::uint64_t length = std::max<std::uint64_t>(area.end - area.first, 1);
-        area.model.emplace();
-        commands.emplace_back(RegisterRegion{*region, length, area.access | Access::local_write,
-                                             static_cast<std::uint32_t>(area.first % Region::page_size),
-                                             area.invalidated_on});
+    for (const auto* uses : {&requests_of(ref).accesses, &requests_of(ref).invalidations}) {
+        const auto id = region_at(*uses, ref.packet->psn);
+        if (!id || regions_[raw(*id)].model) continue;
+        InferredRegion& region = regions_[raw(*id)];
+        const std::uint64_t length = std::max<std::uint64_t>(region.end - region.first, 1);
+        region.model.emplace();
+        commands.emplace_back(RegisterRegion{*id, length, region.access | Access::local_write,
+                                             static_cast<std::uint32_t>(region.first % Region::page_size),
+                                             region.invalidated_on});
     }
-    if (cue.turn->is_taken) follow(cue, commands);
+    if (ref.packet->is_executed) simulate(ref, commands);
     return commands;
 }
 
-/// Only what our own WRITEs and atomics do not explain is preloaded, so the rest tests the endpoint's memory.
-void PeerMemory::follow(const QpPacketRef& cue, std::vector<Command>& commands) {
-    const auto& [conversation, turn] = cue;
-    const OpcodeInfo& opcode = turn->opcode();
-    const Headers& headers = turn->body().headers();
-    Requests& requests = requests_of(cue);
+/// Applies the request to the model of the memory. Data is preloaded only if our own WRITEs and atomics did not put it
+/// there, so the other READs test the target's memory.
+void PeerMemory::simulate(const QpPacketRef& ref, std::vector<Command>& commands) {
+    const auto& [qp, packet] = ref;
+    const OpcodeInfo& opcode = packet->opcode();
+    const Headers& headers = packet->headers();
+    Requests& requests = requests_of(ref);
     if (opcode.starts_message()) requests.open.reset();
-    if (const auto region = region_at(requests.accesses, turn->psn)) requests.open = {*region, headers.address};
+    if (const auto id = region_at(requests.accesses, packet->psn)) requests.open = {*id, headers.address};
     if (!requests.open) return;
     Place& place = *requests.open;
-    Area& area = areas_[raw(place.region)];
-    MemoryModel& model = area.model.value();
-    if (opcode.is_atomic()) area.writes[conversation->id].add(cue, place.offset, atomic_size);
+    InferredRegion& region = regions_[raw(place.region)];
+    MemoryModel& model = region.model.value();
+    if (opcode.is_atomic()) region.writes[qp->id].add(ref, place.offset, atomic_size);
 
     if (opcode.operation == Operation::write || opcode.operation == Operation::atomic_write) {
-        model.write(place.offset, turn->body().payload());
-        area.writes[conversation->id].add(cue, place.offset, turn->body().payload().size());
-        place.offset += turn->body().payload().size();
+        model.write(place.offset, packet->body.payload());
+        region.writes[qp->id].add(ref, place.offset, packet->body.payload().size());
+        place.offset += packet->body.payload().size();
         return;
     }
-    const auto end = requests.answers.lower_bound(conversation->end_of(*turn));
-    for (auto answer = requests.answers.lower_bound(turn->psn); answer != end; ++answer) {
-        const auto skipped = static_cast<std::uint64_t>(answer->first - turn->psn) * bytes_in(conversation->mtu);
+    const auto end = requests.responses.lower_bound(qp->end_of(*packet));
+    for (auto response = requests.responses.lower_bound(packet->psn); response != end; ++response) {
+        const auto skipped = static_cast<std::uint64_t>(response->first - packet->psn) * bytes_in(qp->channel.mtu);
         if (opcode.is_atomic()) {
-            preload(place, as_stored(answer->second->headers().original), commands);
+            preload(place, as_stored(response->second->headers().original), commands);
         } else if (opcode.operation == Operation::read) {
             preload({place.region, place.offset + skipped},
-                    clip(answer->second->payload(), 0, headers.length - skipped), commands);
+                    clip(response->second->payload(), 0, headers.length - skipped), commands);
         }
     }
     if (opcode.is_atomic())
@@ -182,15 +183,15 @@ void PeerMemory::follow(const QpPacketRef& cue, std::vector<Command>& commands) 
 }
 
 void PeerMemory::preload(Place place, Bytes data, std::vector<Command>& commands) {
-    Area& area = areas_[raw(place.region)];
-    MemoryModel& model = area.model.value();
+    InferredRegion& region = regions_[raw(place.region)];
+    MemoryModel& model = region.model.value();
     if (std::ranges::equal(model.read(place.offset, data.size()), data)) return;
     model.write_own(place.offset, to_vector(data));
-    commands.emplace_back(WriteMemory{place.region, place.offset - area.first, to_vector(data)});
+    commands.emplace_back(WriteMemory{place.region, place.offset - region.first, to_vector(data)});
 }
 
-void PeerMemory::Writes::add(const QpPacketRef& cue, std::uint64_t address, std::uint64_t length) {
-    latest = cue;
+void PeerMemory::Writes::add(const QpPacketRef& ref, std::uint64_t address, std::uint64_t length) {
+    latest = ref;
     first = std::min(first, address);
     end = std::max(end, address + length);
     const bool extends_a_range = ranges.contains(address) || ranges.contains(address - 1);
@@ -199,41 +200,41 @@ void PeerMemory::Writes::add(const QpPacketRef& cue, std::uint64_t address, std:
 
 std::vector<std::pair<QpPacketRef, Inspect>> PeerMemory::inspections() const {
     std::vector<std::pair<QpPacketRef, Inspect>> found;
-    std::vector<std::optional<RelativePsn>> landed(channels_.size());
-    const auto is_sure_to_land = [&](const QpPacketRef& write) {
-        auto& end = landed[raw(write.conversation->id)];
-        if (!end) end = end_of_landed(*write.conversation);
-        return write.turn->psn < *end;
+    std::vector<std::optional<RelativePsn>> unconfirmed(channels_.size());
+    const auto is_confirmed = [&](const QpPacketRef& write) {
+        auto& end = unconfirmed[raw(write.qp->id)];
+        if (!end) end = first_unconfirmed_psn(*write.qp);
+        return write.packet->psn < *end;
     };
-    for (std::uint32_t region = 0; region < areas_.size(); ++region) {
-        const Area& area = areas_[region];
+    for (std::uint32_t id = 0; id < regions_.size(); ++id) {
+        const InferredRegion& region = regions_[id];
         std::vector<const Writes*> writers;
-        writers.reserve(area.writes.size());
-        for (const auto& entry : area.writes) writers.push_back(&entry.second);
+        writers.reserve(region.writes.size());
+        for (const auto& entry : region.writes) writers.push_back(&entry.second);
         std::ranges::sort(writers, {}, &Writes::first);
-        const bool is_raced = std::ranges::adjacent_find(writers, [](const Writes* one, const Writes* next) {
+        const bool has_race = std::ranges::adjacent_find(writers, [](const Writes* one, const Writes* next) {
                                   return one->end > next->first;
                               }) != writers.end();
-        if (is_raced || area.invalidated_on || !area.model) continue;
+        if (has_race || region.invalidated_on || !region.model) continue;
         for (const Writes* writes : writers) {
-            if (!is_sure_to_land(writes->latest)) continue;
+            if (!is_confirmed(writes->latest)) continue;
             for (const auto& [first, end] : writes->ranges) {
                 const std::uint64_t length =
-                    std::min(std::min(end, area.end) - std::min(first, area.end), max_inspected_bytes);
+                    std::min(std::min(end, region.end) - std::min(first, region.end), max_inspected_bytes);
                 found.emplace_back(writes->latest,
-                                   Inspect{{RegionId{region}, first - area.first}, area.model->read(first, length)});
+                                   Inspect{{RegionId{id}, first - region.first}, region.model->read(first, length)});
             }
         }
     }
     return found;
 }
 
-void PeerMemory::translate(const QpPacketRef& cue, Transmit& transmit) const {
-    const Requests& requests = channels_[raw(cue.conversation->id)];
-    const QpPacket& turn = *cue.turn;
-    if (const auto region = region_at(requests.accesses, turn.psn); region && names_memory(turn.opcode()))
-        transmit.memory = {*region, turn.body().headers().address - areas_[raw(*region)].first};
-    if (turn.opcode().has<Ieth>()) transmit.invalidates = region_at(requests.invalidations, turn.psn);
+void PeerMemory::translate(const QpPacketRef& ref, Transmit& transmit) const {
+    const Requests& requests = channels_[raw(ref.qp->id)];
+    const QpPacket& packet = *ref.packet;
+    if (const auto id = region_at(requests.accesses, packet.psn); id && has_rkey(packet.opcode()))
+        transmit.memory = {*id, packet.headers().address - regions_[raw(*id)].first};
+    if (packet.opcode().has<Ieth>()) transmit.invalidates = region_at(requests.invalidations, packet.psn);
 }
 
 }  // namespace rdmascope::replay

@@ -8,25 +8,22 @@
 
 namespace rdmascope::replay {
 
-/// A turn and its conversation. A list of them is the order of the whole replay.
-struct QpPacketRef {
-    const QpTrace* conversation = nullptr;
-    const QpPacket* turn = nullptr;
-};
-
 class PeerMemory {
 public:
-    /// A region covers all that its key was used for. A request that drew an access NAK keeps its recorded key,
-    /// which the live peer never issued. A device that `pins` its regions gets one for each cluster of a key's
-    /// accesses. The budget pays for those whole, and otherwise for the pages that requests name.
-    PeerMemory(std::span<const QpPacketRef> cues, std::size_t channels, bool pins, MemoryBudget& budget);
+    /// Infers one region for each R_Key, which covers all its accesses. A request that got an access NAK keeps its
+    /// recorded key, which the target does not know, so it gets that NAK again.
+    ///
+    /// A real device pins the memory of a region. It gets one region for each cluster of accesses, and the whole region
+    /// counts against the budget. For the built-in endpoint only the accessed pages count.
+    PeerMemory(std::span<const QpPacketRef> order, std::size_t channels, bool pins_memory, MemoryBudget& budget);
 
-    /// These two are for each request of ours, in the order of the cues.
-    /// This gives what must be done first: register its region, and put there what the peer will answer with.
-    std::vector<Command> prepare(const QpPacketRef& cue);
-    void translate(const QpPacketRef& cue, Transmit& transmit) const;
+    /// Call these two for each request of ours, in order. prepare() returns the commands that must come before the
+    /// request: they register its region, and store the data that the target will respond with.
+    std::vector<Command> prepare(const QpPacketRef& ref);
+    void translate(const QpPacketRef& ref, Transmit& transmit) const;
 
-    /// What our WRITEs and atomics must have left behind, where no race decides that. Each has its last request.
+    /// What memory must contain after our WRITEs and atomics, unless they race. Each check comes with the last such
+    /// request.
     std::vector<std::pair<QpPacketRef, Inspect>> inspections() const;
 
 private:
@@ -37,11 +34,11 @@ private:
         std::uint64_t first = UINT64_MAX;
         std::uint64_t end = 0;
 
-        void add(const QpPacketRef& cue, std::uint64_t address, std::uint64_t length);
+        void add(const QpPacketRef& ref, std::uint64_t address, std::uint64_t length);
     };
 
     /// Addresses are the recorded ones.
-    struct Area {
+    struct InferredRegion {
         std::uint64_t first = 0;
         std::uint64_t end = 0;
         Access access = Access::none;
@@ -55,23 +52,23 @@ private:
     struct Requests {
         std::map<RelativePsn, RegionId> accesses;
         std::map<RelativePsn, RegionId> invalidations;
-        std::map<RelativePsn, const Body*> answers;  ///< that carry data, or deny access
+        std::map<RelativePsn, const Body*> responses;  ///< those that carry data or deny access
         std::optional<Place> open;  ///< the recorded address that the next packet of the message goes to
     };
 
-    Requests& requests_of(const QpPacketRef& cue) { return channels_[raw(cue.conversation->id)]; }
+    Requests& requests_of(const QpPacketRef& ref) { return channels_[raw(ref.qp->id)]; }
 
-    void collect_answers(const QpPacketRef& first);
-    void survey(const QpPacketRef& cue);
-    std::optional<RegionId> region_for(const QpPacketRef& cue);
-    RegionId area_around(const MemoryRange& range);
-    void follow(const QpPacketRef& cue, std::vector<Command>& commands);
+    void collect_responses(const QpPacketRef& first);
+    void assign_region(const QpPacketRef& ref);
+    std::optional<RegionId> region_for(const QpPacketRef& ref);
+    RegionId region_around(const MemoryRange& range);
+    void simulate(const QpPacketRef& ref, std::vector<Command>& commands);
     void preload(Place place, Bytes data, std::vector<Command>& commands);
 
-    bool pins_;
+    bool pins_memory_;
     MemoryBudget& budget_;
-    std::deque<Area> areas_;
-    std::map<MemoryKey, std::map<std::uint64_t, RegionId>> valid_keys_;  ///< each area by an address in it
+    std::deque<InferredRegion> regions_;
+    std::map<MemoryKey, std::map<std::uint64_t, RegionId>> valid_keys_;  ///< each region by an address in it
     std::vector<Requests> channels_;
 };
 

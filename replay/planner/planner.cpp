@@ -9,19 +9,20 @@
 namespace rdmascope::replay {
 namespace {
 
-constexpr std::size_t max_made_up_bytes = std::size_t{256} << 20;
+constexpr std::size_t max_generated_bytes = std::size_t{256} << 20;
 
-[[noreturn]] void refuse_all(const Trace& trace, const Remarks& remarks) {
+[[noreturn]] void refuse_trace(const Trace& trace, const Remarks& remarks) {
     std::string reasons;
     for (const Remark& remark : remarks.all())
         reasons += fmt::format("\n  from frame {}, {}", remark.frame, remark.text);
     throw InputError{fmt::format("nothing between {} and {} can be replayed{}:{}", to_string(trace.ours),
-                                 to_string(trace.peer), hint_at_other_hosts(trace), reasons)};
+                                 to_string(trace.peer), other_hosts_hint(trace), reasons)};
 }
 
 void remark_on_other_hosts(const Trace& trace, Remarks& remarks) {
     if (trace.other_packets > 0)
-        remarks.add("left out: packets between other hosts, which --as and --with choose", 0, trace.other_packets);
+        remarks.add("left out: packets between other hosts; use --as and --with to choose the hosts", 0,
+                    trace.other_packets);
 }
 
 Plan plan_raw(const Trace& trace, Remarks& remarks) {
@@ -31,27 +32,26 @@ Plan plan_raw(const Trace& trace, Remarks& remarks) {
         if (packet.is_ours && packet.is_cut()) remarks.add(zeros_for_cut_payload, packet.frame);
     }
     Plan plan = plan_raw_without_steps(trace, steps, remarks);
-    plan.steps.reserve(steps);
+
     for (const TracePacket& packet : trace.packets) {
         if (packet.is_ours) plan.steps.push_back(raw_step_for(packet, trace, plan));
     }
     return plan;
 }
 
-void remark_on_the_whole(const Plan& plan, const Trace& trace, const std::vector<QpTrace>& conversations,
-                         Remarks& remarks) {
+void add_general_remarks(const Plan& plan, const Trace& trace, const std::vector<QpTrace>& qps, Remarks& remarks) {
     const bool is_reliable =
-        std::ranges::any_of(conversations, [](const QpTrace& it) { return it.channel.service == Service::rc; });
+        std::ranges::any_of(qps, [](const QpTrace& it) { return it.channel.service == Service::rc; });
     if (is_reliable && std::ranges::all_of(trace.packets, &TracePacket::is_ours))
-        remarks.add("the trace holds nothing from the peer, so any answer is a divergence");
-    for (const QpTrace& conversation : conversations) {
-        if (plan.peer == PeerKind::application && conversation.channel.is_set_up_by_hand())
-            remarks.add("no CM set this up, so the peer must use the recorded QPNs and PSNs",
-                        conversation.turns.front().frame());
+        remarks.add("the trace has no packet from the peer, so any response from the target counts as a divergence");
+    for (const QpTrace& qp : qps) {
+        if (plan.peer == PeerKind::application && qp.channel.is_set_up_by_hand())
+            remarks.add("this connection was not set up by CM, so the target must use the recorded QPNs and PSNs",
+                        qp.packets.front().frame);
     }
 }
 
-/// A device may fail to make a QP or a region, which should show before anything is sent.
+/// A device may fail to create a QP or to register a region. That should happen before any packet is sent.
 void allocate_first(Plan& plan) {
     std::ranges::stable_partition(plan.steps, [](const Step& step) {
         const auto* command = std::get_if<Command>(&step.action);
@@ -60,25 +60,25 @@ void allocate_first(Plan& plan) {
     });
 }
 
-void plan_exchange(Plan& plan, const Trace& trace, const PlanOptions& options, Remarks& remarks) {
-    std::vector<QpTrace> conversations = split_into_conversations(trace, plan.peer, remarks);
+void plan_stateful(Plan& plan, const Trace& trace, const PlanOptions& options, Remarks& remarks) {
+    std::vector<QpTrace> qps = split_by_qp(trace, plan.peer, remarks);
 
-    std::size_t allowance = max_made_up_bytes;
-    for (QpTrace& conversation : conversations) {
-        choose_path_mtu(conversation, options.analysis.path_mtu);
-        if (plan.peer == PeerKind::agent && !options.analysis.path_mtu) explain_nak_by_path_mtu(conversation, remarks);
-        number_packets(conversation, remarks);
-        fill_gaps(conversation, trace, allowance, remarks);
-        put_in_causal_order(conversation);
-        if (plan.peer != PeerKind::builtin) keep_window_open(conversation, remarks);
-        decide_fates(conversation, trace, remarks);
+    std::size_t budget = max_generated_bytes;
+    for (QpTrace& qp : qps) {
+        choose_path_mtu(qp, options.analysis.path_mtu);
+        if (plan.peer == PeerKind::agent && !options.analysis.path_mtu) explain_nak_by_path_mtu(qp, remarks);
+        number_packets(qp, remarks);
+        fill_gaps(qp, trace, budget, remarks);
+        put_in_causal_order(qp);
+        if (plan.peer != PeerKind::builtin) add_acks_for_rxe(qp, remarks);
+        choose_packets(qp, trace, remarks);
     }
-    std::erase_if(conversations, [](const QpTrace& conversation) { return conversation.turns.empty(); });
-    if (conversations.empty()) refuse_all(trace, remarks);
-    remark_on_the_whole(plan, trace, conversations, remarks);
-    for (std::uint32_t id = 0; QpTrace& conversation : conversations) conversation.id = ChannelId{id++};
+    std::erase_if(qps, [](const QpTrace& qp) { return qp.packets.empty(); });
+    if (qps.empty()) refuse_trace(trace, remarks);
+    add_general_remarks(plan, trace, qps, remarks);
+    for (std::uint32_t id = 0; QpTrace& qp : qps) qp.id = ChannelId{id++};
 
-    write_steps(plan, trace, conversations, options, remarks);
+    write_steps(plan, trace, qps, options, remarks);
     if (plan.peer == PeerKind::agent) allocate_first(plan);
 }
 
@@ -88,7 +88,7 @@ Plan plan_replay(const Trace& trace, const PlanOptions& options, Remarks& remark
     if (options.peer == PeerKind::unheard) return plan_raw(trace, remarks);
     Plan plan{.peer = options.peer};
     choose_addresses(plan, trace);
-    plan_exchange(plan, trace, options, remarks);
+    plan_stateful(plan, trace, options, remarks);
     remark_on_other_hosts(trace, remarks);
     return plan;
 }

@@ -13,8 +13,9 @@ struct PlanOptions {
     std::uint64_t memory_limit = usual_memory_limit;  ///< on what the peer must register, in bytes
 };
 
-/// Our side of the trace becomes packets to send and to expect. The peer's side becomes commands, if it takes any.
-/// Throws, with the frame and the reason, if the trace cannot be replayed.
+/// Our packets become steps that send, and the peer's become steps that expect. If the target takes commands, the work
+/// of the peer's application is inferred and becomes commands too. Throws InputError, with the frame and the reason, if
+/// the trace cannot be replayed.
 Plan plan_replay(const Trace& trace, const PlanOptions& options, Remarks& remarks);
 
 /// The two halves of a raw plan, for a caller that makes each step only as it is sent.

@@ -1,8 +1,9 @@
-// The packets of one channel, on their way from a trace to a plan. Each stage that is declared here
-// learns more about them; planner.cpp runs the stages in this order.
+// The packets of one QP on their way from a trace to a plan, and the stages that work on them.
+// planner.cpp runs the stages in the order in which they are declared here.
+//
+// "We" are the recorded host whose packets the replay sends. "The peer" is the other recorded host. "The target" is the
+// live device that stands in for the peer.
 #pragma once
-
-#include <list>
 
 #include "replay/plan/plan.hpp"
 #include "replay/plan/remarks.hpp"
@@ -10,102 +11,101 @@
 
 namespace rdmascope::replay {
 
-/// `stray` packets take no part in a sequence: CNPs, and those that a receiver cannot tie to the QP.
-enum class Role : std::uint8_t { request, response, cm, mad, stray };
-
-struct QpPacket {
-    QpPacket(const TracePacket& of, std::uint32_t at, Role as, RelativePsn number = 0)
-        : packet{&of},
-          psn{number},
-          place{at},
-          role{as},
-          is_ours{of.is_ours},
-          code{of.body.opcode().code},
-          answer{of.body.answer()} {}
-
-    const TracePacket* packet;
-    RelativePsn psn;
-    std::uint32_t place;  ///< of its packet in the trace, or of the one that it was made up beside
-    std::uint32_t after_responses = 0;
-    Role role;
-    bool is_withheld = false;  ///< ours: it was lost on its way. The peer's: the plan does not wait for it
-    bool is_optional = false;
-    bool is_taken = false;  ///< our request: this is the copy that the peer acts on
-
-    // These are the packet's. Most passes ask for no more, and a conversation's packets lie far apart.
-    bool is_ours;
-    Opcode code;
-    Answer answer;
-
-    const Body& body() const { return packet->body; }
-    const OpcodeInfo& opcode() const { return info(code); }
-    FrameNumber frame() const { return packet->frame; }
-    bool is(Role wanted, bool ours) const { return role == wanted && is_ours == ours; }
-    bool is_data() const { return role == Role::request || role == Role::response; }
-    bool is_answer(Answer wanted) const { return role == Role::response && answer == wanted; }
-    bool is_cm(CmKind kind) const { return role == Role::cm && body().cm().value_or(CmMessage{}).kind == kind; }
-
-    /// For a request or response: whether the PSN is of the sequence that we send requests in.
-    bool in_our_sequence() const { return (role == Role::request) == is_ours; }
-
-    /// For a response: every PSN before this one has arrived.
-    RelativePsn acknowledges_before() const { return is_answer(Answer::ack) ? psn + 1 : psn; }
-};
-
+/// Values for `is_ours`, and for parameters that name a sender or a requester.
 inline constexpr bool ours = true;
 inline constexpr bool peers = false;
 
+/// A `stray` packet is in no PSN sequence: it is a CNP, or so malformed that it would not reach the QP.
+enum class Role : std::uint8_t { request, response, cm, mad, stray };
+
+/// A packet of the trace, and what the plan does with it. number_packets() makes its PSN count from the start of the
+/// plan.
+struct QpPacket : TracePacket {
+    Role role = Role::stray;
+
+    // For our packets.
+    bool is_withheld = false;  ///< it is not sent
+    bool is_executed = false;  ///< a request: the target executes this copy, and no other copy of its PSN
+
+    // For the peer's packets.
+    bool is_ignored = false;            ///< the plan has no step for it
+    bool is_optional = false;           ///< it is checked if the target sends it, but the replay does not wait for it
+    std::uint32_t after_responses = 0;  ///< see Expect
+
+    bool is(Role wanted, bool sender) const { return role == wanted && is_ours == sender; }
+    bool is_data() const { return role == Role::request || role == Role::response; }
+    bool is_answer(Answer wanted) const { return role == Role::response && body.answer() == wanted; }
+    bool is_cm(CmKind kind) const { return role == Role::cm && body.cm().value().kind == kind; }
+
+    /// An ACK that carries no data, unlike a READ response or an atomic ACK.
+    bool is_plain_ack() const { return is_answer(Answer::ack) && opcode().operation == Operation::acknowledge; }
+
+    /// For a request: whether it needs a response of its own, as a READ or an atomic does. No later ACK can replace
+    /// that.
+    bool is_rd_atomic() const { return response_to(opcode().operation) != Operation::acknowledge; }
+
+    /// Whether it is a request of that requester, or a response to one.
+    bool is_in_sequence_of(bool requester) const {
+        return is(Role::request, requester) || is(Role::response, !requester);
+    }
+
+    /// For a response: it acknowledges every PSN before this one.
+    RelativePsn acknowledges_before() const { return is_answer(Answer::ack) ? psn + 1 : psn; }
+};
+
+/// One QP of the peer, or one MAD transaction. It becomes one channel of the plan.
 struct QpTrace {
     ChannelId id{};
     Channel channel;
-    std::vector<QpPacket> turns;
-    std::list<TracePacket> made_up;  ///< for turns that the capture lost
-    const ConnectionSummary* summary = nullptr;
-    PathMtu mtu = PathMtu::mtu1024;
+    std::vector<QpPacket> packets;
+    const ConnectionSummary* summary = nullptr;  ///< null if the packets belong to no connection
 
-    /// Null without CM.
-    const QpPacket* req() const { return find_cm(CmKind::req); }
-
-    const QpPacket* find_cm(CmKind kind, std::optional<bool> is_ours = {}) const {
-        const auto found = std::ranges::find_if(
-            turns, [&](const QpPacket& turn) { return turn.is_cm(kind) && is_ours != !turn.is_ours; });
-        return found == turns.end() ? nullptr : &*found;
+    /// The first CM message of that kind, from that sender if one is given. Null if there is none.
+    const QpPacket* find_cm(CmKind kind, std::optional<bool> sender = {}) const {
+        const auto found = std::ranges::find_if(packets, [&](const QpPacket& packet) {
+            return packet.is_cm(kind) && (!sender || packet.is_ours == *sender);
+        });
+        return found == packets.end() ? nullptr : &*found;
     }
 
-    /// The PSN behind the last that a request takes up.
+    /// The first PSN after this request. A READ takes one PSN for each packet of its response.
     RelativePsn end_of(const QpPacket& request) const {
-        return request.psn +
-               (request.opcode().operation == Operation::read ? packets_in(request.body().headers().length, mtu) : 1);
+        const bool is_read = request.opcode().operation == Operation::read;
+        return request.psn + (is_read ? packets_in(request.headers().length, channel.mtu) : 1);
     }
 };
 
-inline std::size_t turns_in(std::span<const QpTrace> conversations) {
-    std::size_t turns = 0;
-    for (const QpTrace& conversation : conversations) turns += conversation.turns.size();
-    return turns;
-}
+/// A packet and its QP. A list of these gives the order of the whole replay.
+struct QpPacketRef {
+    const QpTrace* qp = nullptr;
+    const QpPacket* packet = nullptr;
+};
 
-/// Sorts the packets into channels, and leaves out those that the endpoint has no part in.
-std::vector<QpTrace> split_into_conversations(const Trace& trace, PeerKind peer, Remarks& remarks);
+inline constexpr std::string_view sent_in_psn_order =
+    "sent in PSN order: the trace has these packets out of order, and the peer accepted them without a NAK";
 
-void choose_path_mtu(QpTrace& conversation, std::optional<PathMtu> stated);
+/// Sorts the packets by QP, and leaves out those that cannot be replayed.
+std::vector<QpTrace> split_by_qp(const Trace& trace, PeerKind peer, Remarks& remarks);
 
-/// A SEND draws NAK 0x61 if the path MTU or the receive is too small for it. Linux answers the second with 0x63.
-void explain_nak_by_path_mtu(QpTrace& conversation, Remarks& remarks);
+void choose_path_mtu(QpTrace& qp, std::optional<PathMtu> stated);
 
-/// Makes PSNs relative, and drops what belongs to the time before the capture.
-void number_packets(QpTrace& conversation, Remarks& remarks);
+/// A SEND gets NAK 0x61 if it is too large for the path MTU or for the receive buffer. Linux sends 0x63 in the second
+/// case, so for a real device this lowers the path MTU to get the recorded NAK.
+void explain_nak_by_path_mtu(QpTrace& qp, Remarks& remarks);
 
-/// Makes up what the capture lost in mid-stream, within an allowance of memory.
-void fill_gaps(QpTrace& conversation, const Trace& trace, std::size_t& allowance, Remarks& remarks);
+/// Makes the PSNs count from the start of the plan, and drops messages that began before the capture.
+void number_packets(QpTrace& qp, Remarks& remarks);
 
-/// A tap may record an answer before its question, and data before the RTU that it had to wait for.
-void put_in_causal_order(QpTrace& conversation);
+/// Generates the packets that the capture missed. Their size in bytes is taken from `budget`.
+void fill_gaps(QpTrace& qp, const Trace& trace, std::size_t& budget, Remarks& remarks);
 
-/// Adds ACKs where the recorded peer went far ahead of them.
-void keep_window_open(QpTrace& conversation, Remarks& remarks);
+/// A capture may show a response before its request, or data before the RTU that the data had to wait for.
+void put_in_causal_order(QpTrace& qp);
 
-/// Decides which of our packets to withhold, which the peer acts on, and which of its own to wait for.
-void decide_fates(QpTrace& conversation, const Trace& trace, Remarks& remarks);
+/// Adds ACKs where the peer had more packets in flight than Linux rxe allows.
+void add_acks_for_rxe(QpTrace& qp, Remarks& remarks);
+
+/// Chooses which of our packets to send, and which of the peer's packets to wait for.
+void choose_packets(QpTrace& qp, const Trace& trace, Remarks& remarks);
 
 }  // namespace rdmascope::replay

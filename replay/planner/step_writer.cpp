@@ -1,6 +1,6 @@
 #include "replay/planner/step_writer.hpp"
 
-#include <numeric>
+#include <ranges>
 #include <unordered_set>
 
 #include "engine/wire/checksums.hpp"
@@ -13,87 +13,81 @@
 namespace rdmascope::replay {
 namespace {
 
-/// Interleaves the conversations as the trace does, as far as the order within each allows. It is a counting sort.
-std::vector<QpPacketRef> merge(const std::vector<QpTrace>& conversations, const Trace& trace) {
-    const auto for_each_cue = [&](auto visit) {
-        for (const QpTrace& conversation : conversations) {
-            std::uint32_t place = 0;
-            for (const QpPacket& turn : conversation.turns)
-                visit(place = std::max(place, turn.place), QpPacketRef{&conversation, &turn});
+/// Interleaves the QPs as in the trace, without changing the order within any QP.
+std::vector<QpPacketRef> merge(const std::vector<QpTrace>& qps) {
+    std::vector<std::pair<FrameNumber, QpPacketRef>> by_frame;
+    for (const QpTrace& qp : qps) {
+        FrameNumber latest = 0;
+        for (const QpPacket& packet : qp.packets) {
+            latest = std::max(latest, packet.frame);
+            by_frame.push_back({latest, {&qp, &packet}});
         }
-    };
-    std::vector<std::size_t> next;
-    next.resize(trace.packets.size());
-    for_each_cue([&](std::uint32_t place, const QpPacketRef& /*cue*/) { ++next[place]; });
-    std::exclusive_scan(next.begin(), next.end(), next.begin(), std::size_t{0});
-
-    std::vector<QpPacketRef> cues;
-    cues.resize(turns_in(conversations));
-    for_each_cue([&](std::uint32_t place, const QpPacketRef& cue) { cues[next[place]++] = cue; });
-    return cues;
+    }
+    std::ranges::stable_sort(by_frame, {}, [](const auto& it) { return it.first; });
+    const auto refs = std::views::values(by_frame);
+    return {refs.begin(), refs.end()};
 }
 
-/// What differs between a peer that takes commands and one that does not.
+/// Writes a step for each packet. A subclass adds what its kind of target needs.
 class StepWriter {
 public:
     StepWriter(Plan& plan, const Trace& trace) : plan_{plan}, trace_{trace} {}
     virtual ~StepWriter() = default;
 
-    void write(std::span<const QpPacketRef> cues) {
-        for (const QpPacketRef& cue : cues) {
-            prepare(cue);
-            if (cue.turn->is_withheld) continue;
-            if (cue.turn->is_ours) {
-                transmit(cue);
+    void write(std::span<const QpPacketRef> order) {
+        for (const QpPacketRef& ref : order) {
+            prepare(ref);
+            if (ref.packet->is_withheld || ref.packet->is_ignored) continue;
+            if (ref.packet->is_ours) {
+                transmit(ref);
             } else {
-                Expect expect{cue.turn->body(), cue.turn->psn, cue.turn->is_optional, cue.turn->after_responses};
-                complete(cue, expect);
-                add_step(cue, std::move(expect));
+                Expect expect{ref.packet->body, ref.packet->psn, ref.packet->is_optional, ref.packet->after_responses};
+                complete(ref, expect);
+                add_step(ref, std::move(expect));
             }
         }
     }
 
 protected:
-    /// For every turn, withheld or not.
-    virtual void prepare(const QpPacketRef& cue) = 0;
-    virtual void complete(const QpPacketRef& cue, Transmit& step) = 0;
-    virtual void complete(const QpPacketRef& cue, Expect& step) = 0;
+    /// Called for every packet, even one that gets no step.
+    virtual void prepare(const QpPacketRef& ref) = 0;
+    virtual void complete(const QpPacketRef& ref, Transmit& step) = 0;
+    virtual void complete(const QpPacketRef& ref, Expect& step) = 0;
 
     template <typename Action>
-    void add_step(const QpPacketRef& cue, Action&& action) {
-        plan_.steps.emplace_back(cue.turn->frame(), cue.conversation->id, std::forward<Action>(action),
-                                 cue.turn->packet->time);
+    void add_step(const QpPacketRef& ref, Action&& action) {
+        plan_.steps.emplace_back(ref.packet->frame, ref.qp->id, std::forward<Action>(action), ref.packet->time);
     }
 
     Plan& plan_;
 
 private:
-    void transmit(const QpPacketRef& cue) {
-        const auto& [conversation, turn] = cue;
-        Transmit step = transmit_of(*turn->packet, trace_, plan_);
-        step.to_peer_qp = turn->body().has_bth() && !is_reserved(turn->body().headers().dest_qp);
-        if (conversation->channel.service != Service::ud && turn->is_data()) step.psn = turn->psn;
-        complete(cue, step);
-        add_step(cue, std::move(step));
+    void transmit(const QpPacketRef& ref) {
+        const auto& [qp, packet] = ref;
+        Transmit step = transmit_of(*packet, trace_, plan_);
+        step.to_peer_qp = packet->body.has_bth() && !is_reserved(packet->headers().dest_qp);
+        if (qp->channel.service != Service::ud && packet->is_data()) step.psn = packet->psn;
+        complete(ref, step);
+        add_step(ref, std::move(step));
     }
 
     const Trace& trace_;
 };
 
-/// The peer's QPs, memory and work are inferred, and become commands.
-class TargetSteps final : public StepWriter {
+/// For a target that takes commands. The peer's QPs, memory and work requests are inferred from the trace.
+class CommandStepWriter final : public StepWriter {
 public:
-    TargetSteps(Plan& plan, const Trace& trace, std::span<const QpPacketRef> cues, const PlanOptions& options,
-                Remarks& remarks)
+    CommandStepWriter(Plan& plan, const Trace& trace, std::span<const QpPacketRef> order, const PlanOptions& options,
+                      Remarks& remarks)
         : StepWriter{plan, trace},
           budget_{options.memory_limit},
-          memory_{cues, plan.channels.size(), plan.peer == PeerKind::agent, budget_},
+          memory_{order, plan.channels.size(), plan.peer == PeerKind::agent, budget_},
           options_{options.analysis},
           remarks_{remarks},
           work_(plan.channels.size()) {}
 
     void inspect_memory() {
-        for (auto& [cue, inspection] : memory_.inspections()) add_step(cue, std::move(inspection));
+        for (auto& [ref, inspection] : memory_.inspections()) add_step(ref, std::move(inspection));
     }
 
 private:
@@ -103,70 +97,70 @@ private:
         std::set<std::pair<CmKind, bool>> cm_seen;
     };
 
-    void prepare(const QpPacketRef& cue) override {
-        const auto& [conversation, turn] = cue;
-        if (turn == &conversation->turns.front()) begin(cue);
-        if (turn->role == Role::cm) prepare_cm(cue);
-        if (turn->is(Role::request, peers)) post_sends(cue);
+    void prepare(const QpPacketRef& ref) override {
+        const auto& [qp, packet] = ref;
+        if (packet == &qp->packets.front()) begin(ref);
+        if (packet->role == Role::cm) prepare_cm(ref);
+        if (packet->is(Role::request, peers)) post_sends(ref);
     }
 
-    void complete(const QpPacketRef& cue, Transmit& step) override {
-        const auto& [conversation, turn] = cue;
-        if (turn->role == Role::request) {
-            for (Command& command : memory_.prepare(cue)) add_step(cue, std::move(command));
-            memory_.translate(cue, step);
+    void complete(const QpPacketRef& ref, Transmit& step) override {
+        const auto& [qp, packet] = ref;
+        if (packet->role == Role::request) {
+            for (Command& command : memory_.prepare(ref)) add_step(ref, std::move(command));
+            memory_.translate(ref, step);
         }
-        // Not earlier, so that the copies that drew an RNR NAK draw one again.
-        if (!turn->is_taken || !turn->opcode().takes_receive()) return;
-        const std::uint64_t size = work_[raw(conversation->id)].receives.size_for(*turn);
-        make_room_for_buffer(size, turn->frame());
-        add_step(cue, PostReceive{conversation->id, turn->frame(), size});
+        // The receive is posted only now, so that earlier copies get the RNR NAK that the trace has.
+        if (!packet->is_executed || !packet->opcode().takes_receive()) return;
+        const std::uint64_t size = work_[raw(qp->id)].receives.size_for(*packet);
+        reserve_buffer(size, packet->frame);
+        add_step(ref, PostReceive{qp->id, packet->frame, size});
     }
 
-    void complete(const QpPacketRef& /*cue*/, Expect& /*step*/) override {}
+    void complete(const QpPacketRef& /*ref*/, Expect& /*step*/) override {}
 
     void add_pkey(PKey pkey) {
         if (std::ranges::find(plan_.peer_pkeys, pkey) == plan_.peer_pkeys.end()) plan_.peer_pkeys.push_back(pkey);
     }
 
-    void begin(const QpPacketRef& cue) {
-        const QpTrace& conversation = *cue.conversation;
-        if (conversation.channel.transaction) {
-            add_pkey(cue.turn->body().headers().pkey);
-            add_step(cue, peer_part_in(conversation, remarks_));
+    void begin(const QpPacketRef& ref) {
+        const QpTrace& qp = *ref.qp;
+        if (qp.channel.transaction) {
+            add_pkey(ref.packet->headers().pkey);
+            add_step(ref, mad_command_for(qp, remarks_));
             return;
         }
-        const Work& work = work_[raw(conversation.id)] = {
-            peer_sends(conversation, remarks_), peer_receives(conversation, options_.ud_receive_size, remarks_)};
-        plan_.channels[raw(conversation.id)].requests_end = work.sends.empty() ? 0 : work.sends.back().end;
-        QpConfig config = peer_qp_config(conversation);
+        const Work& work =
+            work_[raw(qp.id)] = {peer_sends(qp, remarks_), peer_receives(qp, options_.ud_receive_size, remarks_)};
+        plan_.channels[raw(qp.id)].requests_end = work.sends.empty() ? 0 : work.sends.back().end;
+        QpConfig config = peer_qp_config(qp);
         config.send_depth = static_cast<std::uint32_t>(work.sends.size());
         config.receive_depth = work.receives.count;
-        if (conversation.find_cm(CmKind::rej, peers) == nullptr) add_pkey(config.pkey);
-        add_step(cue, CreateQp{conversation.id, config});
-        if (config.service != Service::ud && conversation.req() == nullptr)
-            add_step(cue, ConnectQp{conversation.id, conversation.channel.our_qp, conversation.mtu});
+        if (qp.find_cm(CmKind::rej, peers) == nullptr) add_pkey(config.pkey);
+        add_step(ref, CreateQp{qp.id, config});
+        if (config.service != Service::ud && qp.find_cm(CmKind::req) == nullptr)
+            add_step(ref, ConnectQp{qp.id, qp.channel.our_qp, qp.channel.mtu});
     }
 
-    void prepare_cm(const QpPacketRef& cue) {
-        const QpPacket& turn = *cue.turn;
-        if (!turn.is_ours) add_pkey(turn.body().headers().pkey);
-        const CmKind kind = turn.body().cm().value_or(CmMessage{}).kind;
-        if (!work_[raw(cue.conversation->id)].cm_seen.emplace(kind, turn.is_ours).second) return;
-        for (Command& command : commands_before(*cue.conversation, turn)) add_step(cue, std::move(command));
+    void prepare_cm(const QpPacketRef& ref) {
+        const QpPacket& packet = *ref.packet;
+        if (!packet.is_ours) add_pkey(packet.headers().pkey);
+        const CmKind kind = packet.body.cm().value().kind;
+        if (!work_[raw(ref.qp->id)].cm_seen.emplace(kind, packet.is_ours).second) return;
+        for (Command& command : commands_before(*ref.qp, packet)) add_step(ref, std::move(command));
     }
 
-    /// Earlier messages go first, also where the capture missed their first sending.
-    void post_sends(const QpPacketRef& cue) {
-        for (auto& sends = work_[raw(cue.conversation->id)].sends; !sends.empty() && sends.front().psn <= cue.turn->psn;
+    /// Posts all messages up to this PSN, including those whose first transmission the capture missed.
+    void post_sends(const QpPacketRef& ref) {
+        for (auto& sends = work_[raw(ref.qp->id)].sends; !sends.empty() && sends.front().psn <= ref.packet->psn;
              sends.pop_front()) {
-            make_room_for_buffer(sends.front().command.request.local.length, cue.turn->frame());
-            add_step(cue, std::move(sends.front().command));
+            reserve_buffer(sends.front().command.request.local.length, ref.packet->frame);
+            add_step(ref, std::move(sends.front().command));
         }
     }
 
-    /// Work requests give their buffers back, so only the largest counts.
-    void make_room_for_buffer(std::uint64_t length, FrameNumber frame) {
+    /// The buffer of a work request is freed when it completes, so only the largest buffer counts.
+    void reserve_buffer(std::uint64_t length, FrameNumber frame) {
         if (length <= largest_buffer_) return;
         budget_.take(length - largest_buffer_, frame);
         largest_buffer_ = length;
@@ -180,41 +174,41 @@ private:
     std::vector<Work> work_;  ///< by channel
 };
 
-/// The peer does its own work, with its own data and keys.
-class ApplicationSteps final : public StepWriter {
+/// For an application, which posts its own work requests with its own data and keys.
+class ApplicationStepWriter final : public StepWriter {
 public:
-    ApplicationSteps(Plan& plan, const Trace& trace, std::span<const QpPacketRef> cues, Remarks& remarks)
-        : StepWriter{plan, trace}, keys_{cues, remarks} {}
+    ApplicationStepWriter(Plan& plan, const Trace& trace, std::span<const QpPacketRef> order, Remarks& remarks)
+        : StepWriter{plan, trace}, keys_{order, remarks} {}
 
 private:
-    /// Zeros are equal by chance.
-    static std::optional<std::uint32_t> digest_of(const QpPacket& turn) {
-        const Bytes payload = turn.body().payload();
-        const bool is_telling = turn.is_data() && !turn.packet->is_cut() &&
-                                std::ranges::adjacent_find(payload, std::not_equal_to{}) != payload.end();
-        return is_telling ? std::optional{crc32_of(payload)} : std::nullopt;
+    /// Recognises a payload of ours when the peer returns it. A payload of one repeated byte may match by chance.
+    static std::optional<std::uint32_t> digest_of(const QpPacket& packet) {
+        const Bytes payload = packet.body.payload();
+        const bool is_distinctive = packet.is_data() && !packet.is_cut() &&
+                                    std::ranges::adjacent_find(payload, std::not_equal_to{}) != payload.end();
+        return is_distinctive ? std::optional{crc32_of(payload)} : std::nullopt;
     }
 
-    void prepare(const QpPacketRef& cue) override {
-        RelativePsn& end = plan_.channels[raw(cue.conversation->id)].requests_end;
-        if (cue.turn->is(Role::request, peers)) end = std::max(end, cue.conversation->end_of(*cue.turn));
+    void prepare(const QpPacketRef& ref) override {
+        RelativePsn& end = plan_.channels[raw(ref.qp->id)].requests_end;
+        if (ref.packet->is(Role::request, peers)) end = std::max(end, ref.qp->end_of(*ref.packet));
     }
 
-    void complete(const QpPacketRef& cue, Transmit& step) override {
-        keys_.translate(cue, step);
-        if (const auto digest = digest_of(*cue.turn)) supplied_.insert(*digest);
+    void complete(const QpPacketRef& ref, Transmit& step) override {
+        keys_.translate(ref, step);
+        if (const auto digest = digest_of(*ref.packet)) sent_payloads_.insert(*digest);
     }
 
-    void complete(const QpPacketRef& cue, Expect& step) override {
-        const auto digest = digest_of(*cue.turn);
-        step.checks_data = digest && supplied_.contains(*digest);
-        step.adverts = keys_.adverts_in(cue);
-        // When an application posts its receives is a race.
-        step.is_optional |= cue.turn->is_answer(Answer::rnr_nak);
+    void complete(const QpPacketRef& ref, Expect& step) override {
+        const auto digest = digest_of(*ref.packet);
+        step.checks_data = digest && sent_payloads_.contains(*digest);
+        step.adverts = keys_.adverts_in(ref);
+        // Whether the application has posted a receive in time is a race.
+        step.is_optional |= ref.packet->is_answer(Answer::rnr_nak);
     }
 
     PeerKeys keys_;
-    std::unordered_set<std::uint32_t> supplied_;
+    std::unordered_set<std::uint32_t> sent_payloads_;
 };
 
 }  // namespace
@@ -225,19 +219,17 @@ Transmit transmit_of(const TracePacket& packet, const Trace& trace, const Plan& 
             .traffic_class = packet.traffic_class};
 }
 
-void write_steps(Plan& plan, const Trace& trace, const std::vector<QpTrace>& conversations, const PlanOptions& options,
+void write_steps(Plan& plan, const Trace& trace, const std::vector<QpTrace>& qps, const PlanOptions& options,
                  Remarks& remarks) {
-    for (const QpTrace& conversation : conversations) {
-        plan.channels.push_back(conversation.channel);
-        plan.channels.back().mtu = conversation.mtu;
-    }
-    const std::vector<QpPacketRef> cues = merge(conversations, trace);
+    for (const QpTrace& qp : qps) plan.channels.push_back(qp.channel);
+    const std::vector<QpPacketRef> order = merge(qps);
+    plan.steps.reserve(2 * order.size());  // most packets need at most one command
     if (plan.peer == PeerKind::application) {
-        ApplicationSteps{plan, trace, cues, remarks}.write(cues);
+        ApplicationStepWriter{plan, trace, order, remarks}.write(order);
         return;
     }
-    TargetSteps writer{plan, trace, cues, options, remarks};
-    writer.write(cues);
+    CommandStepWriter writer{plan, trace, order, options, remarks};
+    writer.write(order);
     writer.inspect_memory();
 }
 

@@ -1,4 +1,4 @@
-// Turns the conversations, once their fates are decided, into a plan's channels and steps.
+// The last stage of the planner: turns the packets of all QPs into the channels and steps of a plan.
 #pragma once
 
 #include "replay/planner/planner.hpp"
@@ -6,10 +6,10 @@
 
 namespace rdmascope::replay {
 
-void write_steps(Plan& plan, const Trace& trace, const std::vector<QpTrace>& conversations, const PlanOptions& options,
+void write_steps(Plan& plan, const Trace& trace, const std::vector<QpTrace>& qps, const PlanOptions& options,
                  Remarks& remarks);
 
-/// Our packet as it is, but for the hosts' addresses.
+/// A step that sends our packet unchanged, except for the addresses of the hosts.
 Transmit transmit_of(const TracePacket& packet, const Trace& trace, const Plan& plan);
 
 }  // namespace rdmascope::replay

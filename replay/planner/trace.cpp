@@ -8,8 +8,8 @@
 namespace rdmascope::replay {
 namespace {
 
-/// Assumed of a peer that is alive but has answered nothing yet. Soft-RoCE under emulation takes this long.
-constexpr Duration slow_answer = std::chrono::milliseconds{10};
+/// For a peer that is alive but has not responded to any request. Soft-RoCE under emulation takes this long.
+constexpr Duration default_response_time = std::chrono::milliseconds{10};
 
 }  // namespace
 
@@ -28,7 +28,7 @@ void keep_connections(Trace& trace, std::span<const ConnectionId> wanted) {
     trace.other_packets = 0;
 }
 
-void TracePacket::note_error(const Rule& rule) {
+void TracePacket::record_error(const Rule& rule) {
     if (!rule.follows_evidence) {
         is_malformed = true;
     } else if (&rule == &rules::ipv4_checksum) {
@@ -43,7 +43,7 @@ TracePacket trace_packet_of(const Observed& observed) {
     ByteVector bytes = to_vector(packet.transport());
     bytes.resize(packet.transport_length());
 
-    // Checksums count as the capture's doing until a finding says that the receiver saw them too.
+    // A wrong checksum is blamed on the capture, until a finding says that the receiver saw it too.
     EnvelopeFaults faults = packet.faults;
     faults.icrc = 0;
     faults.vcrc = 0;
@@ -51,13 +51,13 @@ TracePacket trace_packet_of(const Observed& observed) {
     return {.frame = observed.frame,
             .time = observed.time,
             .body = Body{std::move(bytes)},
-            .captured = packet.transport().size(),
+            .cut_off = packet.transport_length() - packet.transport().size(),
             .faults = faults,
             .traffic_class = packet.traffic_class,
             .source_port = packet.is_roce_v2() && !faults.ports_swapped ? packet.source_port : std::uint16_t{0}};
 }
 
-bool is_fault_of_its_packet(const Finding& finding) {
+bool is_packet_error(const Finding& finding) {
     return finding.severity == Severity::error && finding.rule->blame == Blame::packet;
 }
 
@@ -66,19 +66,19 @@ void TraceRecorder::packet(const PacketEvent& event) {
     const Packet& packet = event.observed.packet;
     trace_.end = std::max(trace_.end, event.observed.time);
     if (event.copy_of != 0) {
-        if (TracePacket* original = find(event.copy_of)) ++original->copies;
+        if (TracePacket* original = find(event.copy_of)) ++original->mirror_copies;
         return;
     }
-    const HostPair::Sender sender = hosts_.sort(packet);
-    if (sender == HostPair::Sender::stranger) return;
+    const HostPair::Sender sender = hosts_.sender_of(packet);
+    if (sender == HostPair::Sender::other) return;
     TracePacket& kept = trace_.packets.emplace_back(trace_packet_of(event.observed));
     kept.is_ours = sender == HostPair::Sender::we;
 }
 
 void TraceRecorder::found(const Finding& finding) {
     IndexBuilder::found(finding);
-    trace_.loses_packets |= finding.rule == &rules::capture_loss;
-    if (is_fault_of_its_packet(finding)) findings_.push_back(finding);
+    trace_.has_capture_drops |= finding.rule == &rules::capture_loss;
+    if (is_packet_error(finding)) findings_.push_back(finding);
 }
 
 TracePacket* TraceRecorder::find(FrameNumber frame) {
@@ -88,10 +88,10 @@ TracePacket* TraceRecorder::find(FrameNumber frame) {
 
 Trace TraceRecorder::take(const Analyser& analyser) && {
     std::tie(trace_.ours, trace_.peer) = hosts_.addresses();
-    trace_.other_packets = hosts_.strangers_packets();
+    trace_.other_packets = hosts_.other_packets();
     trace_.connections = analyser.connections();
     for (const Finding& finding : findings_) {
-        if (TracePacket* packet = find(finding.frame)) packet->note_error(*finding.rule);
+        if (TracePacket* packet = find(finding.frame)) packet->record_error(*finding.rule);
     }
     const PacketIndex index = take_index(analyser.table());
     for (TracePacket& packet : trace_.packets) {
@@ -101,11 +101,11 @@ Trace TraceRecorder::take(const Analyser& analyser) && {
         packet.fate = record.fate;
         packet.starts_retry = record.starts_retry;
         if (!packet.is_ours || record.answered_in == 0 || !record.opcode().is_reliable()) continue;
-        trace_.slowest_answer =
-            std::max(trace_.slowest_answer.value_or(Duration{}), index[record.answered_in].time - record.time);
+        trace_.max_response_time =
+            std::max(trace_.max_response_time.value_or(Duration{}), index[record.answered_in].time - record.time);
     }
-    const bool peer_was_heard = !std::ranges::all_of(trace_.packets, &TracePacket::is_ours);
-    if (peer_was_heard && !trace_.slowest_answer) trace_.slowest_answer = slow_answer;
+    const bool peer_is_alive = !std::ranges::all_of(trace_.packets, &TracePacket::is_ours);
+    if (peer_is_alive && !trace_.max_response_time) trace_.max_response_time = default_response_time;
     return std::move(trace_);
 }
 

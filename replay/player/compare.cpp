@@ -47,10 +47,10 @@ std::optional<Difference> compare_bytes(std::string_view name, Bytes recorded, B
     if (recorded.size() != live.size()) return Difference{};
     const auto [one, other] = std::ranges::mismatch(recorded, live);
     if (one == recorded.end()) return std::nullopt;
-    const auto words = [&, at = one - recorded.begin()](Byte value) {
+    const auto text = [&, at = one - recorded.begin()](Byte value) {
         return fmt::format(", with {:#04x} at byte {} of the {}", value, at, name);
     };
-    return Difference{words(*one), words(*other)};
+    return Difference{text(*one), text(*other)};
 }
 
 std::optional<Difference> compare(const Expect& expect, const Body& live, bool is_resumed) {
@@ -72,9 +72,9 @@ std::optional<Difference> compare(const Expect& expect, const Body& live, bool i
     // The answer to a resumed READ may start with a First, or go on with a Middle.
     const OpcodeInfo& one = recorded.opcode();
     const OpcodeInfo& other = live.opcode();
-    const bool starts_otherwise =
+    const bool is_resumed_read =
         is_resumed && one.operation == other.operation && one.ends_message() == other.ends_message();
-    if (one.code != other.code && !starts_otherwise) return Difference{};
+    if (one.code != other.code && !is_resumed_read) return Difference{};
     if (recorded.answer() == Answer::fatal_nak &&
         without_reserved_bit(recorded.headers().syndrome) != without_reserved_bit(live.headers().syndrome))
         return Difference{};
@@ -85,8 +85,8 @@ std::optional<Difference> compare(const Expect& expect, const Body& live, bool i
     if (recorded.payload().size() != live.payload().size()) return Difference{};
     if (field == recorded_fields.end())
         return expect.checks_data ? compare_bytes("payload", recorded.payload(), live.payload()) : std::nullopt;
-    const auto words = [](const auto& named) { return fmt::format(", with {} {:#x}", named.first, named.second); };
-    return Difference{words(*field), words(*live_field)};
+    const auto text = [](const auto& named) { return fmt::format(", with {} {:#x}", named.first, named.second); };
+    return Difference{text(*field), text(*live_field)};
 }
 
 }  // namespace rdmascope::replay

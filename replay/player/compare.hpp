@@ -4,7 +4,7 @@
 
 namespace rdmascope::replay {
 
-/// Each side's words for what sets it apart. Both are empty if describe() shows that already.
+/// The text that describes the difference, for each side. Both are empty if describe() shows that already.
 struct Difference {
     std::string expected;
     std::string got;

@@ -41,17 +41,17 @@ void Expectations::add(std::size_t index, const Step& step) {
         entries_.push_back({index, &step, expect, key.first == Kind::ack ? std::optional{expect->psn} : std::nullopt});
     } else if (const auto* transmit = std::get_if<Transmit>(&step.action)) {
         if (transmit->psn && !transmit->body.opcode().is_response()) {
-            if (*transmit->psn < planned_end_) asked_again_.insert(*transmit->psn);
+            if (*transmit->psn < planned_end_) repeated_requests_.insert(*transmit->psn);
             planned_end_ = std::max(planned_end_, *transmit->psn + 1);
         }
         we_disconnect_ |= key_of(transmit->body, 0) == Key{Kind::cm, raw(CmKind::dreq)};
-        dreps_ahead_ += is_drep(transmit->body) ? 1U : 0U;
+        dreps_to_send_ += is_drep(transmit->body) ? 1U : 0U;
     }
 }
 
 void Expectations::on_sent(FrameNumber frame, const Transmit& transmit) {
     latest_frame_ = frame;
-    dreps_ahead_ -= is_drep(transmit.body) ? 1U : 0U;
+    dreps_to_send_ -= is_drep(transmit.body) ? 1U : 0U;
     if (!transmit.psn) return;
     if (transmit.body.opcode().is_response()) {
         ++responses_sent_;
@@ -77,19 +77,20 @@ Expectations::Match Expectations::on_arrival(const Arrival& arrival) {
     return result;
 }
 
-/// A packet that no step waits for any more is a repeat. It must say the same again, but for a READ's data.
+/// A packet that no step waits for any more is a duplicate. It must equal the first copy, unless it is a READ response.
 Expectations::Match Expectations::match(const Arrival& arrival, const std::vector<std::size_t>& candidates) {
-    const auto next = std::ranges::partition_point(candidates, [&](std::size_t at) { return entries_[at].has_come; });
+    const auto next =
+        std::ranges::partition_point(candidates, [&](std::size_t at) { return entries_[at].has_arrived; });
     const bool is_awaited = next != candidates.end() && entries_[*next].expect->after_responses <= responses_sent_;
     Entry& entry = entries_[is_awaited ? *next : candidates.front()];
     const bool is_read_response = arrival.body.opcode().operation == Operation::read_response;
     if (!is_awaited && is_read_response) return {};
-    entry.has_come = true;
+    entry.has_arrived = true;
     if (is_awaited && !arrival.body.opcode().is_response()) latest_frame_ = std::max(latest_frame_, entry.step->frame);
 
     const Expect& expect = *entry.expect;
     const Expect* met = is_awaited ? &expect : nullptr;
-    const auto difference = compare(expect, arrival.body, is_read_response && asked_again_.contains(arrival.psn));
+    const auto difference = compare(expect, arrival.body, is_read_response && repeated_requests_.contains(arrival.psn));
     if (!difference) return {met};
     return {met, Divergence{entry.step->frame, describe(expect.body, arrival.psn) + difference->expected,
                             describe(arrival.body, arrival.psn) + difference->got}};
@@ -113,15 +114,18 @@ bool Expectations::is_harmless(const Arrival& arrival, const Key& key) const {
     }
 }
 
-/// It stands in for the awaited packet of the same sort, if there is one. Else it breaks a silence.
+/// Reports the packet in place of an awaited packet of the same category. If there is none, silence was expected.
 Divergence Expectations::unexpected(const Arrival& arrival) {
-    const auto sort_of = [](const Body& body) { return std::pair{body.cm().has_value(), body.opcode().is_response()}; };
+    const auto category_of = [](const Body& body) {
+        return std::pair{body.cm().has_value(), body.opcode().is_response()};
+    };
     const std::string got = describe(arrival.body, arrival.psn);
     const auto awaited = std::find_if(
-        entries_.begin() + static_cast<std::ptrdiff_t>(first_unmet_), entries_.end(),
-        [&](const Entry& entry) { return !is_met(entry) && sort_of(entry.expect->body) == sort_of(arrival.body); });
+        entries_.begin() + static_cast<std::ptrdiff_t>(first_unmet_), entries_.end(), [&](const Entry& entry) {
+            return !is_met(entry) && category_of(entry.expect->body) == category_of(arrival.body);
+        });
     if (awaited != entries_.end()) {
-        awaited->has_come = true;
+        awaited->has_arrived = true;
         return {awaited->step->frame, describe(awaited->expect->body, awaited->expect->psn), got};
     }
     const auto request =
@@ -130,7 +134,7 @@ Divergence Expectations::unexpected(const Arrival& arrival) {
 }
 
 bool Expectations::is_met(const Entry& entry) const {
-    return entry.has_come || (entry.acknowledges && *entry.acknowledges < acknowledged_before_) ||
+    return entry.has_arrived || (entry.acknowledges && *entry.acknowledges < acknowledged_before_) ||
            entry.expect->is_optional;
 }
 

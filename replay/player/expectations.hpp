@@ -12,7 +12,7 @@ namespace rdmascope::replay {
 class Expectations {
 public:
     struct Match {
-        const Expect* met = nullptr;  ///< null for a repeat, and for a packet that no step has
+        const Expect* met = nullptr;  ///< null for a duplicate, and for a packet that no step has
         std::optional<Divergence> divergence;
     };
 
@@ -26,7 +26,7 @@ public:
     void acknowledge_before(RelativePsn psn) { acknowledged_before_ = std::max(acknowledged_before_, psn); }
 
     bool is_all_answered() const { return channel_.service == Service::rc && acknowledged_before_ >= sent_end_; }
-    bool will_send_drep() const { return dreps_ahead_ > 0; }
+    bool will_send_drep() const { return dreps_to_send_ > 0; }
     FrameNumber latest_frame() const { return latest_frame_; }
 
     /// The first step before `index` whose packet must come and has not.
@@ -40,8 +40,8 @@ private:
         std::size_t index;
         const Step* step;
         const Expect* expect;
-        std::optional<RelativePsn> acknowledges;  ///< for an ACK, which any later one stands in for
-        bool has_come = false;
+        std::optional<RelativePsn> acknowledges;  ///< for an ACK; any later ACK also meets it
+        bool has_arrived = false;
     };
 
     static Key key_of(const Body& body, RelativePsn psn);
@@ -55,10 +55,10 @@ private:
     std::map<Key, std::vector<std::size_t>> by_key_;
     std::size_t first_unmet_ = 0;
     RelativePsn planned_end_ = 0;  ///< of the PSNs that the steps so far show our requests to have taken
-    std::set<RelativePsn> asked_again_;
+    std::set<RelativePsn> repeated_requests_;
     bool we_disconnect_ = false;
     bool peer_acknowledges_segments_ = false;
-    std::uint32_t dreps_ahead_ = 0;
+    std::uint32_t dreps_to_send_ = 0;
 
     RelativePsn acknowledged_before_ = 0;
     RelativePsn sent_end_ = 0;

@@ -9,10 +9,10 @@
 namespace rdmascope::replay {
 namespace {
 
-/// After this many channels have stalled without a word from a live peer, the others are not waited for.
+/// After this many channels have stalled without any packet from a live peer, the others are not waited for.
 constexpr std::uint32_t max_stalls_in_silence = 2;
 
-/// A request that draws no answer is taken to be done after this long.
+/// A request that gets no response counts as done after this long.
 constexpr Duration settling_time = std::chrono::milliseconds{100};
 
 /// A few bytes of a trace can ask the peer for gigabytes.
@@ -40,10 +40,10 @@ bool is_paced(const Step& step) {
 
 Player::Player(const Plan& plan, const Hosts& hosts, Target* target, const PlayOptions& options)
     : plan_{plan}, target_{target}, options_{options}, translation_{plan, hosts, options.round} {
-    lanes_.reserve(plan.channels.size());
-    for (const Channel& channel : plan.channels) lanes_.push_back({Expectations{channel}});
+    channels_.reserve(plan.channels.size());
+    for (const Channel& channel : plan.channels) channels_.push_back({Expectations{channel}});
     for (std::size_t index = 0; index < plan.steps.size(); ++index)
-        lanes_.at(raw(plan.steps[index].channel)).expectations.add(index, plan.steps[index]);
+        channels_.at(raw(plan.steps[index].channel)).expectations.add(index, plan.steps[index]);
 }
 
 std::optional<LiveFrame> Player::poll_transmit(Time now) {
@@ -55,7 +55,7 @@ std::optional<LiveFrame> Player::poll_transmit(Time now) {
         ++next_step_;
         if (options_.on_progress)
             options_.on_progress(static_cast<double>(next_step_) / static_cast<double>(plan_.steps.size()));
-        if (lanes_[raw(step.channel)].is_abandoned) continue;
+        if (channels_[raw(step.channel)].is_abandoned) continue;
         if (auto frame = perform(step, now)) return frame;
     }
     if (pending_command_ == nullptr) {
@@ -68,9 +68,9 @@ std::optional<LiveFrame> Player::poll_transmit(Time now) {
 
 std::optional<LiveFrame> Player::poll_repeat(Time now) {
     const Step* step = repeater_.poll(now);
-    while (step != nullptr && lanes_[raw(step->channel)].is_abandoned) step = repeater_.poll(now);
+    while (step != nullptr && channels_[raw(step->channel)].is_abandoned) step = repeater_.poll(now);
     auto frame = step != nullptr ? translation_.to_live(step->channel, std::get<Transmit>(step->action))
-                                 : take_oldest(goodbyes_);
+                                 : take_oldest(extra_dreps_);
     if (!frame) return std::nullopt;
     ++result_.sent;
     ++result_.repeated;
@@ -78,7 +78,7 @@ std::optional<LiveFrame> Player::poll_repeat(Time now) {
 }
 
 std::optional<LiveFrame> Player::perform(const Step& step, Time now) {
-    Lane& lane = lanes_[raw(step.channel)];
+    ChannelState& channel = channels_[raw(step.channel)];
     if (const auto* command = std::get_if<Command>(&step.action)) {
         pending_command_ = &step;
         target_->submit(translation_.to_live(*command));
@@ -89,7 +89,7 @@ std::optional<LiveFrame> Player::perform(const Step& step, Time now) {
     }
     const auto* transmit = std::get_if<Transmit>(&step.action);
     if (transmit == nullptr) return std::nullopt;
-    if (plan_.peer != PeerKind::unheard) lane.expectations.on_sent(step.frame, *transmit);
+    if (plan_.peer != PeerKind::unheard) channel.expectations.on_sent(step.frame, *transmit);
     auto frame = translation_.to_live(step.channel, *transmit);
     if (!frame) return std::nullopt;
 
@@ -112,7 +112,7 @@ std::optional<LiveFrame> Player::perform(const Step& step, Time now) {
 std::optional<LiveFrame> Player::poll_injected(Time now) {
     if (injected_.empty() || injected_.begin()->first > now) return std::nullopt;
     ++result_.sent;
-    // The peer's time to answer starts now.
+    // The timeout for the peer's response starts now.
     if (pending_command_ == nullptr) deadline_.reset();
     return std::move(injected_.extract(injected_.begin()).mapped());
 }
@@ -122,7 +122,7 @@ void Player::collect_reports() {
         if (const auto* completed = std::get_if<Completed>(&*report)) {
             result_.completions.push_back(*completed);
         } else if (const auto* event = std::get_if<Event>(&*report)) {
-            result_.events.push_back({lanes_.at(raw(event->channel)).expectations.latest_frame(), *event});
+            result_.events.push_back({channels_.at(raw(event->channel)).expectations.latest_frame(), *event});
         } else if (const Step* step = std::exchange(pending_command_, nullptr)) {
             deadline_.reset();
             on_done(*step, std::get<Done>(*report));
@@ -132,7 +132,7 @@ void Player::collect_reports() {
 
 void Player::on_done(const Step& step, const Done& done) {
     // After a divergence the endpoint is not in the state that the plan counts on.
-    if (done.failure && !lanes_[raw(step.channel)].has_diverged)
+    if (done.failure && !channels_[raw(step.channel)].has_diverged)
         throw InputError{
             fmt::format("the endpoint cannot do its part for frame {}: {}", step.frame, done.failure->cause)};
     if (const auto* command = std::get_if<Command>(&step.action)) {
@@ -143,28 +143,29 @@ void Player::on_done(const Step& step, const Done& done) {
 }
 
 bool Player::must_wait(const Step& step, Time now) {
-    Lane& lane = lanes_[raw(step.channel)];
+    ChannelState& channel = channels_[raw(step.channel)];
     step_due_.reset();
-    if (awaits_packet(lane, now)) return true;
-    if (lane.is_abandoned) return false;
+    if (awaits_packet(channel, now)) return true;
+    if (channel.is_abandoned) return false;
     const auto* transmit = std::get_if<Transmit>(&step.action);
-    if (transmit != nullptr && transmit->key_told_on && awaits_packet(lanes_[raw(*transmit->key_told_on)], now))
+    if (transmit != nullptr && transmit->key_advertised_on &&
+        awaits_packet(channels_[raw(*transmit->key_advertised_on)], now))
         return true;
     const bool is_request = transmit != nullptr && transmit->psn && !transmit->body.opcode().is_response();
-    return (is_request && repeater_.is_holding(step.channel)) || awaits_its_time(step, now) ||
-           awaits_still_memory(step, now);
+    return (is_request && repeater_.is_in_rnr_wait(step.channel)) || awaits_due_time(step, now) ||
+           awaits_idle_memory(step, now);
 }
 
 /// A channel whose packet does not come is given up, and the others go on.
-bool Player::awaits_packet(Lane& lane, Time now) {
-    const Step* awaited = lane.is_abandoned ? nullptr : lane.expectations.awaited_before(next_step_);
+bool Player::awaits_packet(ChannelState& channel, Time now) {
+    const Step* awaited = channel.is_abandoned ? nullptr : channel.expectations.awaited_before(next_step_);
     if (awaited == nullptr) return false;
     if (std::exchange(awaited_, awaited) != awaited) deadline_.reset();
-    const bool is_hopeless = options_.is_live && stalls_in_silence_ >= max_stalls_in_silence;
-    if (!is_hopeless && !has_waited(lane.has_diverged ? options_.quiet : options_.patience, now)) return true;
+    const bool seems_dead = options_.is_live && stalls_in_silence_ >= max_stalls_in_silence;
+    if (!seems_dead && !has_waited(channel.has_diverged ? options_.quiet : options_.patience, now)) return true;
 
-    lane.is_abandoned = true;
-    if (lane.has_diverged) return false;
+    channel.is_abandoned = true;
+    if (channel.has_diverged) return false;
     ++stalls_in_silence_;
     const auto& expect = std::get<Expect>(awaited->action);
     result_.divergences.push_back({awaited->frame, describe(expect.body, expect.psn), "nothing"});
@@ -172,7 +173,7 @@ bool Player::awaits_packet(Lane& lane, Time now) {
     return false;
 }
 
-bool Player::awaits_its_time(const Step& step, Time now) {
+bool Player::awaits_due_time(const Step& step, Time now) {
     if (!options_.speed || !is_paced(step)) return false;
     if (!start_) start_ = {now, step.time};
     const Time due = start_->first + at_speed(step.time - start_->second, *options_.speed);
@@ -181,14 +182,14 @@ bool Player::awaits_its_time(const Step& step, Time now) {
 }
 
 /// A real device may still be at work on earlier requests for that memory.
-bool Player::awaits_still_memory(const Step& step, Time now) {
+bool Player::awaits_idle_memory(const Step& step, Time now) {
     const auto touched = memory_touched_by(step);
     if (!touched) return false;
     const auto& [place, length] = *touched;
     auto& users = busy_memory_[place.region];
-    const bool is_still = now >= latest_traffic_ + settling_time;
-    std::erase_if(users,
-                  [&](const auto& user) { return is_still || lanes_[raw(user.first)].expectations.is_all_answered(); });
+    const bool is_idle = now >= latest_traffic_ + settling_time;
+    std::erase_if(
+        users, [&](const auto& user) { return is_idle || channels_[raw(user.first)].expectations.is_all_answered(); });
     const auto overlaps = [first = place.offset, end = place.offset + length](const auto& user) {
         return user.second.first < end && first < user.second.end;
     };
@@ -204,8 +205,8 @@ bool Player::has_waited(Duration duration, Time now) {
 }
 
 void Player::finish(Time now) {
-    for (; settled_lanes_ < lanes_.size(); ++settled_lanes_) {
-        if (awaits_packet(lanes_[settled_lanes_], now)) return;
+    for (; finished_channels_ < channels_.size(); ++finished_channels_) {
+        if (awaits_packet(channels_[finished_channels_], now)) return;
         deadline_.reset();
     }
     is_over_ = is_over_ || (injected_.empty() && has_waited(options_.quiet, now));
@@ -242,7 +243,7 @@ void Player::on_frame(Time now, Bytes frame) {
         const auto message = body.cm();
         // A kernel goes on closing the connections of an earlier replay.
         if (options_.is_live && message && message->kind != CmKind::req && message->kind != CmKind::sidr_req) {
-            if (message->kind == CmKind::dreq) goodbyes_.push_back(translation_.answer_dreq(body));
+            if (message->kind == CmKind::dreq) extra_dreps_.push_back(translation_.drep_for(body));
             return;
         }
         diverge({latest, "silence", describe(body, {}) + ", on no connection of the trace"});
@@ -250,27 +251,27 @@ void Player::on_frame(Time now, Bytes frame) {
 }
 
 std::optional<Divergence> Player::on_arrival(const Arrival& arrival, Time now) {
-    Lane& lane = lanes_[raw(arrival.channel)];
+    ChannelState& channel = channels_[raw(arrival.channel)];
     const Body& body = arrival.body;
     const auto message = body.cm();
     const bool is_dreq = message && message->kind == CmKind::dreq;
-    if (options_.is_live && is_dreq && (lane.is_abandoned || !lane.expectations.will_send_drep()))
-        goodbyes_.push_back(translation_.answer_dreq(body));
-    if (lane.is_abandoned) return std::nullopt;
+    if (options_.is_live && is_dreq && (channel.is_abandoned || !channel.expectations.will_send_drep()))
+        extra_dreps_.push_back(translation_.drep_for(body));
+    if (channel.is_abandoned) return std::nullopt;
 
     if (plan_.peer == PeerKind::application && body.opcode().is_response()) {
         if (body.answer() == Answer::rnr_nak) repeater_.on_rnr_nak(arrival, now);
-        const bool is_about_a_receive = body.answer() == Answer::rnr_nak || body.answer() == Answer::sequence_nak;
-        if (is_about_a_receive && repeater_.was_not_ready_for(arrival.channel, arrival.psn)) {
-            lane.expectations.acknowledge_before(arrival.psn);
+        const bool is_nak = body.answer() == Answer::rnr_nak || body.answer() == Answer::sequence_nak;
+        if (is_nak && repeater_.got_rnr_nak_for(arrival.channel, arrival.psn)) {
+            channel.expectations.acknowledge_before(arrival.psn);
             return std::nullopt;
         }
     }
-    const Expectations::Match match = lane.expectations.on_arrival(arrival);
+    const Expectations::Match match = channel.expectations.on_arrival(arrival);
     if (match.met != nullptr) translation_.learn(match.met->adverts, body);
     if (options_.is_live && match.met == nullptr && !match.divergence)
-        repeater_.on_repeat(arrival, plan_.channels[raw(arrival.channel)].mtu);
-    lane.has_diverged |= match.divergence.has_value();
+        repeater_.on_duplicate(arrival, plan_.channels[raw(arrival.channel)].mtu);
+    channel.has_diverged |= match.divergence.has_value();
     return match.divergence;
 }
 

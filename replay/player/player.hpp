@@ -9,7 +9,7 @@ namespace rdmascope::replay {
 
 struct PlayOptions {
     Duration patience = std::chrono::seconds{30};     ///< for an awaited packet; longer than usual ACK timeouts
-    Duration quiet = std::chrono::milliseconds{100};  ///< to listen on after the last step
+    Duration quiet = std::chrono::milliseconds{100};  ///< how long to keep receiving after the last step
     std::optional<double> speed;  ///< of the recorded timing; without it, as fast as the peer answers
 
     /// The peer runs on its own clock, and remembers earlier replays.
@@ -19,11 +19,11 @@ struct PlayOptions {
     /// Gets each packet of the plan on its way out, under its step's frame. The player does not know what it does.
     Injector* injector = nullptr;
 
-    /// Hears the share of a round's steps that have been taken.
+    /// Is called with the share of a round's steps that are done.
     std::function<void(double)> on_progress;
 };
 
-/// How long a recorded stretch lasts at that speed. It is a year at most, so that sums cannot overflow.
+/// How long a recorded interval lasts at that speed. It is a year at most, so that sums cannot overflow.
 inline Duration at_speed(Duration recorded, double speed) {
     using Seconds = std::chrono::duration<double>;
     constexpr Seconds longest = std::chrono::years{1};
@@ -59,7 +59,7 @@ public:
     Result take_result() && { return std::move(result_); }
 
 private:
-    struct Lane {
+    struct ChannelState {
         Expectations expectations;
         bool has_diverged = false;
         bool is_abandoned = false;
@@ -79,9 +79,9 @@ private:
     void diverge(Divergence divergence);
 
     bool must_wait(const Step& step, Time now);
-    bool awaits_packet(Lane& lane, Time now);
-    bool awaits_its_time(const Step& step, Time now);
-    bool awaits_still_memory(const Step& step, Time now);
+    bool awaits_packet(ChannelState& channel, Time now);
+    bool awaits_due_time(const Step& step, Time now);
+    bool awaits_idle_memory(const Step& step, Time now);
     bool has_waited(Duration duration, Time now);
     void finish(Time now);
 
@@ -90,12 +90,12 @@ private:
     PlayOptions options_;
     Translation translation_;
     Repeater repeater_;
-    std::vector<Lane> lanes_;
+    std::vector<ChannelState> channels_;
     std::multimap<Time, LiveFrame> injected_;
-    std::deque<ByteVector> goodbyes_;  ///< DREPs that the trace lacks
+    std::deque<ByteVector> extra_dreps_;  ///< DREPs that the trace lacks
     std::map<RegionId, std::map<ChannelId, Span>> busy_memory_;
     std::size_t next_step_ = 0;
-    std::size_t settled_lanes_ = 0;
+    std::size_t finished_channels_ = 0;
     const Step* pending_command_ = nullptr;
     const Step* awaited_ = nullptr;
     std::optional<Time> deadline_;

@@ -4,7 +4,7 @@ namespace rdmascope::replay {
 namespace {
 
 /// The shortest RNR wait is 10 us, in which no application posts a receive.
-constexpr Duration shortest_hold = std::chrono::milliseconds{5};
+constexpr Duration min_rnr_wait = std::chrono::milliseconds{5};
 
 }  // namespace
 
@@ -15,51 +15,50 @@ void Repeater::on_sent(const Step& step) {
     if (const auto message = body.cm()) {
         const CmKind kind = message->kind;
         if (kind == CmKind::rep || kind == CmKind::rej || kind == CmKind::rtu || kind == CmKind::sidr_rep)
-            sent.cm_answer = &step;
+            sent.cm_response = &step;
     } else if (transmit.psn && !body.opcode().is_response()) {
         sent.requests[*transmit.psn] = &step;
     } else if (transmit.psn && body.answer() == Answer::ack) {
-        sent.answers[*transmit.psn] = &step;
+        sent.responses[*transmit.psn] = &step;
     }
 }
 
-void Repeater::on_repeat(const Arrival& arrival, PathMtu mtu) {
+void Repeater::on_duplicate(const Arrival& arrival, PathMtu mtu) {
     const Sent& sent = sent_[arrival.channel];
     const Body& body = arrival.body;
     if (const auto message = body.cm()) {
-        const bool asks =
+        const bool needs_response =
             message->kind == CmKind::req || message->kind == CmKind::rep || message->kind == CmKind::sidr_req;
-        if (asks && sent.cm_answer != nullptr) due_.push_back(sent.cm_answer);
+        if (needs_response && sent.cm_response != nullptr) due_.push_back(sent.cm_response);
         return;
     }
     const OpcodeInfo& opcode = body.opcode();
     if (!opcode.is_reliable() || opcode.is_response()) return;
-    auto answer = sent.answers.lower_bound(arrival.psn);
+    auto response = sent.responses.lower_bound(arrival.psn);
     if (response_to(opcode.operation) == Operation::acknowledge) {
-        if (body.headers().ack_request && answer != sent.answers.end()) due_.push_back(answer->second);
+        if (body.headers().ack_request && response != sent.responses.end()) due_.push_back(response->second);
         return;
     }
     const RelativePsn end =
         arrival.psn + (opcode.operation == Operation::read ? packets_in(body.headers().length, mtu) : 1);
-    for (; answer != sent.answers.end() && answer->first < end; ++answer) due_.push_back(answer->second);
+    for (; response != sent.responses.end() && response->first < end; ++response) due_.push_back(response->second);
 }
 
 void Repeater::on_rnr_nak(const Arrival& nak, Time now) {
-    sent_[nak.channel].not_ready_for = nak.psn;
-    holds_.try_emplace(nak.channel, now + std::max(shortest_hold, rnr_wait(nak.body.headers().syndrome)));
+    sent_[nak.channel].rnr_psn = nak.psn;
+    rnr_waits_.try_emplace(nak.channel, now + std::max(min_rnr_wait, rnr_wait(nak.body.headers().syndrome)));
 }
 
-bool Repeater::was_not_ready_for(ChannelId channel, RelativePsn psn) const {
+bool Repeater::got_rnr_nak_for(ChannelId channel, RelativePsn psn) const {
     const auto found = sent_.find(channel);
-    return found != sent_.end() && found->second.not_ready_for == psn;
+    return found != sent_.end() && found->second.rnr_psn == psn;
 }
 
 const Step* Repeater::poll(Time now) {
-    std::erase_if(holds_, [&](const auto& hold) {
-        if (hold.second > now) return false;
-        const Sent& sent = sent_.at(hold.first);
-        for (auto request = sent.requests.lower_bound(sent.not_ready_for.value_or(0)); request != sent.requests.end();
-             ++request)
+    std::erase_if(rnr_waits_, [&](const auto& wait) {
+        if (wait.second > now) return false;
+        const Sent& sent = sent_.at(wait.first);
+        for (auto request = sent.requests.lower_bound(sent.rnr_psn.value()); request != sent.requests.end(); ++request)
             due_.push_back(request->second);
         return true;
     });
@@ -68,7 +67,7 @@ const Step* Repeater::poll(Time now) {
 
 std::optional<Time> Repeater::next_deadline() const {
     std::optional<Time> deadline;
-    for (const auto& [channel, until] : holds_) deadline = earliest(deadline, until);
+    for (const auto& [channel, until] : rnr_waits_) deadline = earliest(deadline, until);
     return deadline;
 }
 

@@ -1,4 +1,4 @@
-// What a live peer makes us send again, although the trace does not: its timers and its receives are its own.
+// Retransmissions that are not in the trace. A live peer has its own timers, and may post its receives late.
 #pragma once
 
 #include <deque>
@@ -11,15 +11,15 @@ class Repeater {
 public:
     void on_sent(const Step& step);
 
-    /// The peer has sent this before, so our answer goes again, if we have given one.
-    void on_repeat(const Arrival& arrival, PathMtu mtu);
+    /// The peer has retransmitted this packet, so our response is repeated, if we have sent one.
+    void on_duplicate(const Arrival& arrival, PathMtu mtu);
 
-    /// Our requests from that PSN on go again once the wait is over.
+    /// Our requests from that PSN on are retransmitted when the RNR timer has run out.
     void on_rnr_nak(const Arrival& nak, Time now);
 
     /// Whether the channel's RNR NAK was for this PSN.
-    bool was_not_ready_for(ChannelId channel, RelativePsn psn) const;
-    bool is_holding(ChannelId channel) const { return holds_.contains(channel); }
+    bool got_rnr_nak_for(ChannelId channel, RelativePsn psn) const;
+    bool is_in_rnr_wait(ChannelId channel) const { return rnr_waits_.contains(channel); }
 
     /// Null if nothing is due.
     const Step* poll(Time now);
@@ -28,13 +28,13 @@ public:
 private:
     struct Sent {
         std::map<RelativePsn, const Step*> requests;
-        std::map<RelativePsn, const Step*> answers;
-        const Step* cm_answer = nullptr;
-        std::optional<RelativePsn> not_ready_for;
+        std::map<RelativePsn, const Step*> responses;
+        const Step* cm_response = nullptr;
+        std::optional<RelativePsn> rnr_psn;
     };
 
     std::map<ChannelId, Sent> sent_;
-    std::map<ChannelId, Time> holds_;
+    std::map<ChannelId, Time> rnr_waits_;
     std::deque<const Step*> due_;
 };
 

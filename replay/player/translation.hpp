@@ -14,7 +14,7 @@ struct Arrival {
     RelativePsn psn = 0;
 };
 
-/// Which playing of a plan this is. A peer's CM takes a connection for stale if it has seen its IDs before.
+/// One run of a plan, of several with --loop. A peer's CM takes a connection for stale if it has seen its IDs before.
 struct Round {
     std::uint32_t number = 0;
     std::uint32_t salt = 0;
@@ -33,7 +33,7 @@ public:
     /// A sealed frame, with the step's faults. Nothing for a reply to a CM message that never came.
     std::optional<ByteVector> to_live(ChannelId channel, const Transmit& transmit);
 
-    ByteVector answer_dreq(const Body& dreq);
+    ByteVector drep_for(const Body& dreq);
 
     /// Nothing if the packet is for none of the channels.
     std::optional<Arrival> from_live(const Packet& packet);

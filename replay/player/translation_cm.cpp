@@ -69,8 +69,8 @@ void Translation::readdress_header(MutableBytes rdma_cm_header) const {
     }
 }
 
-ByteVector Translation::answer_dreq(const Body& dreq) {
-    const CmMessage message = dreq.cm().value_or(CmMessage{});
+ByteVector Translation::drep_for(const Body& dreq) {
+    const CmMessage message = dreq.cm().value();
     Headers headers = dreq.headers();
     headers.psn = Psn{};
     return seal({}, build_transport(headers, build_cm(CmKind::drep, message.tid, message.remote_id, message.local_id)),
@@ -87,7 +87,7 @@ std::optional<ChannelId> Translation::channel_of_request(const CmMessage& messag
     const auto is_free = [&](const Channel& planned, const Live& live) {
         return planned.calls && !live.req_tid && (planned.service == Service::ud) == message.is_sidr();
     };
-    const ServiceId service = service_asked_in(message).value_or(CmService{}).id;
+    const ServiceId service = service_asked_in(message).value().id;
     const auto same_service = find_channel(
         [&](const Channel& planned, const Live& live) { return is_free(planned, live) && planned.calls == service; });
     return same_service ? same_service : find_channel(is_free);
@@ -116,7 +116,7 @@ std::optional<ChannelId> Translation::learn_cm(const CmMessage& message) {
         live.peer_id = message.local_id;
         bind(*channel, (*rep)[CmRep::qpn]);
     } else if (message.get(CmSidrRep::status) == raw(SidrStatus::success)) {
-        bind(*channel, message.get(CmSidrRep::qpn).value_or(Qpn{}));
+        bind(*channel, message.get(CmSidrRep::qpn).value());
     } else if (message.kind == CmKind::dreq) {
         live.dreq_tid = message.tid;
     }

@@ -7,7 +7,7 @@
 namespace rdmascope::replay {
 namespace {
 
-/// What the cuts take out of one sequence, summed up to each one's end.
+/// The PSNs and messages that the cuts remove from one sequence. Later PSNs and MSNs move down by as many.
 class Gaps {
 public:
     struct Shift {
@@ -29,9 +29,9 @@ public:
 
     /// A PSN within a gap moves to the last one before that.
     Shift at(RelativePsn psn) const {
-        const auto behind = by_first_.upper_bound(psn);
-        if (behind == by_first_.begin()) return {};
-        const auto& [cut, sum] = std::prev(behind)->second;
+        const auto after = by_first_.upper_bound(psn);
+        if (after == by_first_.begin()) return {};
+        const auto& [cut, sum] = std::prev(after)->second;
         if (psn >= cut->end) return sum;
         const bool is_counted = !cut->is_message || psn + 1 == cut->end;
         return {sum.psns - (cut->end - psn - 1), sum.messages - (is_counted ? 0 : 1), true};
@@ -40,6 +40,11 @@ public:
 private:
     std::map<RelativePsn, std::pair<const Cut*, Shift>> by_first_;
 };
+
+std::optional<SequenceId> sequence_of(const TracePacket& packet) {
+    if (!packet.connection || !packet.body.has_bth() || !packet.opcode().is_connected()) return std::nullopt;
+    return SequenceId{*packet.connection, packet.is_ours != packet.opcode().is_response()};
+}
 
 void renumber(SampleFrame& frame, const Gaps::Shift& shift, std::uint32_t shorter_by) {
     const SampleFrame original = frame;
@@ -66,34 +71,25 @@ Trace trace_of(const Sample& sample, const AnalysisOptions& options, std::option
     return std::move(recorder).take(analyser);
 }
 
-Cutter::Cutter(const Sample& sample, const Trace& trace)
-    : sample_{sample}, trace_{trace}, positions_(trace.packets.size()) {
-    std::map<SequenceId, std::pair<Psn, RelativePsn>> latest;
-    for (std::size_t index = 0; index < trace.packets.size(); ++index) {
-        const TracePacket& packet = trace.packets[index];
-        const OpcodeInfo& opcode = packet.body.opcode();
-        if (!packet.connection || !packet.body.has_bth() || !opcode.is_connected()) continue;
-        const SequenceId id{*packet.connection, packet.is_ours != opcode.is_response()};
-        const Psn psn = packet.body.headers().psn;
-        auto& [wire, relative] = latest.try_emplace(id, psn, 0).first->second;
-        relative += psn - std::exchange(wire, psn);
-        positions_[index] = {id, relative};
-        sequences_[id][relative].push_back(index);
+Cutter::Cutter(const Sample& sample, const Trace& trace) : sample_{sample}, trace_{trace} {
+    for (std::size_t index = 0; const TracePacket& packet : trace.packets) {
+        if (const auto sequence = sequence_of(packet)) sequences_[*sequence][packet.psn].push_back(index);
+        ++index;
     }
 }
 
-std::vector<Cut> Cutter::cuts(Grain grain) const {
-    if (grain == Grain::connections) return connections();
-    std::vector<Cut> all = grain == Grain::messages ? unsequenced() : std::vector<Cut>{};
+std::vector<Cut> Cutter::cuts(CutLevel level) const {
+    if (level == CutLevel::connections) return connections();
+    std::vector<Cut> all = level == CutLevel::messages ? unsequenced() : std::vector<Cut>{};
     for (const auto& [id, packets] : sequences_) {
-        if (grain == Grain::messages) add_messages(id, packets, all);
-        if (grain == Grain::middles) add_middles(id, packets, all);
-        if (grain == Grain::packets) add_single_packets(packets, all);
+        if (level == CutLevel::messages) add_messages(id, packets, all);
+        if (level == CutLevel::middles) add_middles(id, packets, all);
+        if (level == CutLevel::packets) add_single_packets(packets, all);
     }
-    for (std::size_t index = 0; grain == Grain::packets && index < positions_.size(); ++index) {
-        if (!positions_[index]) all.push_back({{index}});
+    for (std::size_t index = 0; level == CutLevel::packets && index < trace_.packets.size(); ++index) {
+        if (!sequence_of(trace_.packets[index])) all.push_back({{index}});
     }
-    // In the order of the capture, so that halving them halves its time.
+    // In the order of the capture, so that half of the cuts cover half of its time.
     std::ranges::stable_sort(all, {}, [](const Cut& it) { return it.packets.empty() ? 0 : it.packets.front(); });
     return all;
 }
@@ -113,12 +109,12 @@ std::vector<Cut> Cutter::unsequenced() const {
     std::vector<Cut> all;
     std::map<std::pair<std::optional<ConnectionId>, std::uint64_t>, std::size_t> places;
     for (std::size_t index = 0; index < trace_.packets.size(); ++index) {
-        if (positions_[index]) continue;
+        if (sequence_of(trace_.packets[index])) continue;
         const TracePacket& packet = trace_.packets[index];
         std::size_t place = all.size();
         if (const auto message = packet.body.cm()) {
-            const bool is_goodbye = message->kind == CmKind::dreq || message->kind == CmKind::drep;
-            place = places.try_emplace({packet.connection, is_goodbye}, place).first->second;
+            const bool is_disconnect = message->kind == CmKind::dreq || message->kind == CmKind::drep;
+            place = places.try_emplace({packet.connection, is_disconnect}, place).first->second;
         } else if (const auto mad = packet.body.mad()) {
             place = places.try_emplace({std::nullopt, raw((*mad)[MadHeader::tid])}, place).first->second;
         }
@@ -130,8 +126,8 @@ std::vector<Cut> Cutter::unsequenced() const {
 
 const OpcodeInfo* Cutter::request_among(std::span<const std::size_t> packets) const {
     const auto found =
-        std::ranges::find_if(packets, [&](std::size_t it) { return !trace_.packets[it].body.opcode().is_response(); });
-    return found != packets.end() ? &trace_.packets[*found].body.opcode() : nullptr;
+        std::ranges::find_if(packets, [&](std::size_t it) { return !trace_.packets[it].opcode().is_response(); });
+    return found != packets.end() ? &trace_.packets[*found].opcode() : nullptr;
 }
 
 bool Cutter::is_plain_ack(std::size_t packet) const {
@@ -143,10 +139,10 @@ bool Cutter::is_plain_ack(std::size_t packet) const {
 void Cutter::add_messages(SequenceId id, const ByPsn& packets, std::vector<Cut>& cuts) const {
     std::optional<Cut> open;
     bool has_ended = true;
-    for (const auto& [psn, there] : packets) {
-        const OpcodeInfo* request = request_among(there);
-        const bool has_data = std::ranges::any_of(there, [&](std::size_t it) {
-            const OpcodeInfo& opcode = trace_.packets[it].body.opcode();
+    for (const auto& [psn, at_psn] : packets) {
+        const OpcodeInfo* request = request_among(at_psn);
+        const bool has_data = std::ranges::any_of(at_psn, [&](std::size_t it) {
+            const OpcodeInfo& opcode = trace_.packets[it].opcode();
             return opcode.operation == Operation::read_response && !opcode.ends_message();
         });
         const bool resumes_read = request != nullptr && request->operation == Operation::read && !has_ended && open &&
@@ -157,7 +153,7 @@ void Cutter::add_messages(SequenceId id, const ByPsn& packets, std::vector<Cut>&
             if (end < psn) cuts.push_back({.sequence = id, .first = end, .end = psn});
         }
         if (!open) open = {.sequence = id, .first = psn, .is_message = request != nullptr};
-        open->packets.insert(open->packets.end(), there.begin(), there.end());
+        open->packets.insert(open->packets.end(), at_psn.begin(), at_psn.end());
         open->end = psn + 1;
         has_ended = !has_data && (request == nullptr || request->ends_message());
     }
@@ -165,33 +161,31 @@ void Cutter::add_messages(SequenceId id, const ByPsn& packets, std::vector<Cut>&
 }
 
 void Cutter::add_middles(SequenceId id, const ByPsn& packets, std::vector<Cut>& cuts) const {
-    std::vector<std::size_t> announcers;
-    for (const auto& [psn, there] : packets) {
-        const auto is_middle = [&](std::size_t it) {
-            return trace_.packets[it].body.opcode().position == Position::middle;
-        };
-        if (const auto middle = std::ranges::find_if(there, is_middle); middle != there.end()) {
+    std::vector<std::size_t> first_packets;
+    for (const auto& [psn, at_psn] : packets) {
+        const auto is_middle = [&](std::size_t it) { return trace_.packets[it].opcode().position == Position::middle; };
+        if (const auto middle = std::ranges::find_if(at_psn, is_middle); middle != at_psn.end()) {
             const auto bytes = static_cast<std::uint32_t>(trace_.packets[*middle].body.payload().size());
-            cuts.push_back({there, id, psn, psn + 1, false, announcers, bytes});
-        } else if (const OpcodeInfo* request = request_among(there); request != nullptr && request->starts_message()) {
-            announcers = there;
+            cuts.push_back({at_psn, id, psn, psn + 1, false, first_packets, bytes});
+        } else if (const OpcodeInfo* request = request_among(at_psn); request != nullptr && request->starts_message()) {
+            first_packets = at_psn;
         }
     }
 }
 
-/// A packet that came before, an ACK that a later answer covers, and the requests from some PSN on. None of these
-/// leaves a gap among the requests, or one of them without its answer.
+/// Cuts a duplicate, an ACK that a later response covers, or all requests from some PSN on. None of these leaves a gap
+/// among the requests, or a request without its response.
 void Cutter::add_single_packets(const ByPsn& packets, std::vector<Cut>& cuts) const {
     constexpr int longest_tail = 8;
     Cut tail;
     int tails = 0;
     bool is_covered = false;
-    for (const auto& [psn, there] : packets | std::views::reverse) {
+    for (const auto& [psn, at_psn] : packets | std::views::reverse) {
         std::array<bool, 2> has_one{};  // request, response
-        for (const std::size_t packet : there) {
-            const OpcodeInfo& opcode = trace_.packets[packet].body.opcode();
-            const bool is_repeat = std::exchange(has_one.at(opcode.is_response() ? 1 : 0), true);
-            if (is_repeat || (is_covered && is_plain_ack(packet))) cuts.push_back({{packet}});
+        for (const std::size_t packet : at_psn) {
+            const OpcodeInfo& opcode = trace_.packets[packet].opcode();
+            const bool is_duplicate = std::exchange(has_one.at(opcode.is_response() ? 1 : 0), true);
+            if (is_duplicate || (is_covered && is_plain_ack(packet))) cuts.push_back({{packet}});
             if (tails < longest_tail && opcode.operation != Operation::acknowledge) tail.packets.push_back(packet);
         }
         is_covered |= has_one[1];
@@ -205,7 +199,7 @@ Sample Cutter::without(std::span<const Cut* const> cuts) const {
     std::map<SequenceId, Gaps> gaps;
     for (const Cut* cut : cuts) {
         for (const std::size_t packet : cut->packets) is_cut[packet] = true;
-        for (const std::size_t packet : cut->announcers) shorter_by[packet] += cut->bytes;
+        for (const std::size_t packet : cut->first_packets) shorter_by[packet] += cut->bytes;
         if (cut->end > cut->first) gaps[cut->sequence].add(*cut);
     }
     for (auto& [id, of_sequence] : gaps) of_sequence.sum_up();
@@ -213,24 +207,25 @@ Sample Cutter::without(std::span<const Cut* const> cuts) const {
     Sample rest;
     std::map<SequenceId, std::set<RelativePsn>> unacknowledged;
     for (std::size_t index = 0; index < trace_.packets.size(); ++index) {
-        const auto& position = positions_[index];
-        const Gaps::Shift shift = position ? gaps[position->sequence].at(position->psn) : Gaps::Shift{};
+        const TracePacket& packet = trace_.packets[index];
+        const auto sequence = sequence_of(packet);
+        const Gaps::Shift shift = sequence ? gaps[*sequence].at(packet.psn) : Gaps::Shift{};
         bool stays = !is_cut[index];
-        if (position) {
+        if (sequence) {
             // One ACK may have served an earlier message that stays.
-            std::set<RelativePsn>& waiting = unacknowledged[position->sequence];
-            const auto behind = waiting.upper_bound(position->psn);
-            stays |= shift.is_within && is_plain_ack(index) && behind != waiting.begin();
-            if (stays && trace_.packets[index].body.opcode().is_response()) {
-                waiting.erase(waiting.begin(), behind);
+            std::set<RelativePsn>& waiting = unacknowledged[*sequence];
+            const auto after = waiting.upper_bound(packet.psn);
+            stays |= shift.is_within && is_plain_ack(index) && after != waiting.begin();
+            if (stays && packet.opcode().is_response()) {
+                waiting.erase(waiting.begin(), after);
             } else if (stays) {
-                waiting.insert(position->psn);
+                waiting.insert(packet.psn);
             }
         }
         if (!stays) continue;
-        SampleFrame& frame = rest.emplace_back(sample_[trace_.packets[index].frame - 1]);
+        SampleFrame& frame = rest.emplace_back(sample_[packet.frame - 1]);
         const auto shorter = shorter_by.find(index);
-        if (position) renumber(frame, shift, shorter != shorter_by.end() ? shorter->second : 0);
+        if (sequence) renumber(frame, shift, shorter != shorter_by.end() ? shorter->second : 0);
     }
     return rest;
 }

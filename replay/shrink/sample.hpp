@@ -1,4 +1,4 @@
-// The frames of a trace that is being shrunk, and the ways to take some out that leave the others valid.
+// The frames of a trace that is being shrunk, and the ways to remove some so that the others stay valid.
 #pragma once
 
 #include "engine/wire/frame.hpp"
@@ -18,7 +18,7 @@ struct SampleFrame {
 
 using Sample = std::vector<SampleFrame>;
 
-/// As `replay` reads a file. Its frames count from 1. Throws if the hosts exchanged nothing.
+/// Analyses the sample as `replay` analyses a file. Frames count from 1. Throws if the hosts exchanged nothing.
 Trace trace_of(const Sample& sample, const AnalysisOptions& options, std::optional<Address> ours,
                std::optional<Address> peer);
 
@@ -30,7 +30,7 @@ struct SequenceId {
     auto operator<=>(const SequenceId&) const = default;
 };
 
-/// What can go in one piece. Packets are named by their place in the trace.
+/// Packets that can be removed together. Each is given by its index in the trace.
 struct Cut {
     std::vector<std::size_t> packets;
 
@@ -40,28 +40,24 @@ struct Cut {
     RelativePsn end = 0;
     bool is_message = false;
 
-    /// The RETHs of these announce that much less.
-    std::vector<std::size_t> announcers;
+    /// For a Middle packet: the DMA length in the RETH of these packets goes down by `bytes`.
+    std::vector<std::size_t> first_packets;
     std::uint32_t bytes = 0;
 };
 
-enum class Grain : std::uint8_t { connections, messages, middles, packets };
+enum class CutLevel : std::uint8_t { connections, messages, middles, packets };
 
 /// Cuts up one sample. Both arguments must outlive it.
 class Cutter {
 public:
     Cutter(const Sample& sample, const Trace& trace);
 
-    std::vector<Cut> cuts(Grain grain) const;
+    std::vector<Cut> cuts(CutLevel level) const;
 
-    /// Frames that the trace lacks go too: those of other hosts, and mirror copies.
+    /// Frames that are not in the trace are removed too: those of other hosts, and mirror copies.
     Sample without(std::span<const Cut* const> cuts) const;
 
 private:
-    struct Standing {
-        SequenceId sequence;
-        RelativePsn psn = 0;
-    };
     using ByPsn = std::map<RelativePsn, std::vector<std::size_t>>;
 
     std::vector<Cut> connections() const;
@@ -74,7 +70,6 @@ private:
 
     const Sample& sample_;
     const Trace& trace_;
-    std::vector<std::optional<Standing>> positions_;
     std::map<SequenceId, ByPsn> sequences_;
 };
 

@@ -5,7 +5,7 @@
 namespace rdmascope::replay {
 namespace {
 
-/// Not a CRC: behind a right ICRC, that is the same for every payload.
+/// This cannot be a CRC: the CRC of a packet that ends with a correct ICRC is the same for every payload.
 std::uint64_t digest_of(const Sample& sample) {
     constexpr std::uint64_t fnv_prime = 0x100000001B3;
     std::uint64_t digest = 0;
@@ -22,18 +22,19 @@ void Shrinker::run() {
     tried_.insert(digest_of(best_));
     for (bool has_shrunk = true; has_shrunk;) {
         has_shrunk = false;
-        for (const Grain grain : {Grain::connections, Grain::messages, Grain::middles, Grain::packets})
-            has_shrunk |= cut_at(grain);
+        for (const CutLevel level : {CutLevel::connections, CutLevel::messages, CutLevel::middles, CutLevel::packets})
+            has_shrunk |= cut_at(level);
     }
     blank_payloads();
 }
 
-/// Tries runs of cuts, first half of all and at last each alone. Later ones go first: what follows a fault is idle.
-bool Shrinker::cut_at(Grain grain) {
+/// Tries all cuts together, then halves of them, and in the end each cut alone. Later cuts are tried first, because the
+/// packets after a fault seldom matter.
+bool Shrinker::cut_at(CutLevel level) {
     const Sample whole = best_;
     const Trace trace = read_(whole);
     const Cutter cutter{whole, trace};
-    const std::vector<Cut> cuts = cutter.cuts(grain);
+    const std::vector<Cut> cuts = cutter.cuts(level);
     std::vector<const Cut*> made;
     std::vector<const Cut*> open;
     open.reserve(cuts.size());
@@ -45,7 +46,7 @@ bool Shrinker::cut_at(Grain grain) {
             const auto first = last - static_cast<std::ptrdiff_t>(std::min(end, run));
             std::vector<const Cut*> wanted = made;
             wanted.insert(wanted.end(), first, last);
-            if (!keep_if_it_shows(cutter.without(wanted))) continue;
+            if (!keep_if_it_reproduces(cutter.without(wanted))) continue;
             made = std::move(wanted);
             open.erase(first, last);
         }
@@ -54,20 +55,20 @@ bool Shrinker::cut_at(Grain grain) {
     return !made.empty();
 }
 
-bool Shrinker::keep_if_it_shows(Sample candidate) {
-    if (candidate.empty() || !tried_.insert(digest_of(candidate)).second || !still_shows_(candidate)) return false;
+bool Shrinker::keep_if_it_reproduces(Sample candidate) {
+    if (candidate.empty() || !tried_.insert(digest_of(candidate)).second || !reproduces_(candidate)) return false;
     best_ = std::move(candidate);
     return true;
 }
 
-/// Data that does not matter is nobody's business in a bug report.
+/// Payloads may be private, so they are kept only if the symptom needs them.
 void Shrinker::blank_payloads() {
     Mapper mapper{{.blanks_payloads = true}};
     Sample blank = best_;
     for (SampleFrame& frame : blank) {
         if (const auto mapped = mapper.apply(frame.view(frame.original))) frame.bytes = to_vector(mapped->bytes);
     }
-    keep_if_it_shows(std::move(blank));
+    keep_if_it_reproduces(std::move(blank));
 }
 
 }  // namespace rdmascope::replay

@@ -1,4 +1,5 @@
-// Delta debugging: takes out of a sample all that a test does not need, from whole connections down to packets.
+// Delta debugging: removes everything that is not needed to reproduce a symptom, from whole connections down to
+// packets.
 #pragma once
 
 #include <functional>
@@ -13,8 +14,8 @@ public:
     using Test = std::function<bool(const Sample&)>;
 
     /// `sample` must pass the test.
-    Shrinker(Sample sample, Reader read, Test still_shows)
-        : best_{std::move(sample)}, read_{std::move(read)}, still_shows_{std::move(still_shows)} {}
+    Shrinker(Sample sample, Reader read, Test reproduces)
+        : best_{std::move(sample)}, read_{std::move(read)}, reproduces_{std::move(reproduces)} {}
 
     /// Ends when no single cut can be made. If the test throws, best() still holds.
     void run();
@@ -22,13 +23,13 @@ public:
     const Sample& best() const { return best_; }
 
 private:
-    bool cut_at(Grain grain);
-    bool keep_if_it_shows(Sample candidate);
+    bool cut_at(CutLevel level);
+    bool keep_if_it_reproduces(Sample candidate);
     void blank_payloads();
 
     Sample best_;
     Reader read_;
-    Test still_shows_;
+    Test reproduces_;
     std::set<std::uint64_t> tried_;  ///< a digest of each candidate
 };
 

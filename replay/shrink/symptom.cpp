@@ -24,8 +24,7 @@ bool refuses_a_faulty_packet(const Trace& trace) {
         return !it.is_ours && it.body.opcode().is_response() && it.body.answer() == Answer::fatal_nak;
     });
     return nak != trace.packets.end() && std::ranges::any_of(trace.packets, [&](const TracePacket& it) {
-               return it.is_ours && it.is_malformed && it.connection == nak->connection &&
-                      it.body.headers().psn == nak->body.headers().psn;
+               return it.is_ours && it.is_malformed && it.connection == nak->connection && it.psn == nak->psn;
            });
 }
 

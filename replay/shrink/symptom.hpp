@@ -7,7 +7,7 @@
 namespace rdmascope::replay {
 
 struct Symptom {
-    /// From the gravest down.
+    /// The most severe comes first.
     enum class Kind : std::uint8_t { crash, divergence, refusal };
 
     Kind kind = Kind::divergence;
@@ -31,7 +31,7 @@ public:
     void on_result(const Result& result);
     void on_kernel_trouble(std::string_view headline);
 
-    /// The first of that kind, or without one of the gravest kind.
+    /// The first symptom of that kind. If no kind is given, the first of the most severe kind.
     std::optional<Symptom> first(std::optional<Symptom::Kind> kind) const;
 
 private:

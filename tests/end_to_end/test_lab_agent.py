@@ -123,7 +123,7 @@ def test_a_peer_that_was_far_ahead_of_its_acks_gets_more(rxe, tmp_path):
     capture = write_pcap(tmp_path / 'in.pcap', enumerate([*sends, ack]))
     result = rxe.replay(capture, '--as', '10.0.0.2')
     assert result['outcome'] == 'matched' and len(result['completions']) == 400
-    assert any('made up: ACKs' in remark['message'] for remark in result['remarks'])
+    assert any('added: ACKs' in remark['message'] for remark in result['remarks'])
 
 
 def test_loop_and_choice_of_connections(rxe):

@@ -46,13 +46,13 @@ def test_a_gap_before_a_request_that_is_sent_very_often_is_refused_under_a_memor
         return roce(2, 1, 17, 0x22, psn, b'\x1f' + (psn + 1).to_bytes(3, 'big'))
     frames = [roce(1, 2, SEND_ONLY, 0x11, 0), ack(0), *[roce(1, 2, SEND_ONLY, 0x11, 20000)] * 2000, ack(20000)]
     capture = write_pcap(tmp_path / 'gap', [(at * 10**5, frame) for at, frame in enumerate(frames)])
-    assert 'lost too many packets' in refusal('replay', capture, preexec_fn=memory_cap(512 * MIB))
+    assert 'missed too many packets' in refusal('replay', capture, preexec_fn=memory_cap(512 * MIB))
 
 
 @pytest.mark.parametrize('side', ['192.0.2.1', '192.0.2.2'])
 def test_psns_that_jump_by_millions_are_refused_under_a_memory_cap(side):
     capture = ROOT / 'tests/fuzz/found/replay/psns-that-jump-by-millions.pcap'
-    assert 'lost too many packets' in refusal('replay', capture, '--as', side, preexec_fn=memory_cap(128 * MIB))
+    assert 'missed too many packets' in refusal('replay', capture, '--as', side, preexec_fn=memory_cap(128 * MIB))
 
 
 def test_running_out_of_memory_is_said(many_qps):

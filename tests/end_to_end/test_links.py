@@ -6,6 +6,7 @@ import re
 import resource
 import socket
 import struct
+from concurrent.futures import ThreadPoolExecutor
 
 import cbor2
 import pytest
@@ -106,7 +107,7 @@ def test_a_large_file_is_sent_raw_as_a_pipe_is(options, tmp_path):
                        '--record', tmp_path / 'sent.pcap', '--force', stdin=stdin)
         results.append((json.loads(done.stdout), [frame[12:] for _, frame in read_pcap(tmp_path / 'sent.pcap')]))
     assert results[0] == results[1] and len(results[0][1]) == results[0][0]['sent'] > 30
-    assert [remark['message'].split()[0] for remark in results[0][0]['remarks']] == ['zeros', 'left']
+    assert [remark['message'].split()[0] for remark in results[0][0]['remarks']] == ['filled', 'left']
 
 
 def test_a_raw_replay_does_not_hold_a_large_file(tmp_path):
@@ -123,6 +124,24 @@ def test_a_raw_replay_does_not_hold_a_large_file(tmp_path):
         assert counters[0]['stats64']['rx']['packets'] == 30_000
         held = replay_within_100_mib('-', large.read_bytes())
         assert held.returncode == 2 and 'out of memory' in held.stderr
+
+
+@pytest.mark.parametrize('change', ['truncated', 'other-hosts'])
+def test_a_raw_replay_notices_that_its_large_file_has_changed(change, tmp_path):
+    def writes(source):
+        return [(number, roce(source, 1, 10, 0x11, number, struct.pack('>QII', 0, 1, 4096) + bytes(4096)))
+                for number in range(4500)]
+
+    large = write_pcap(tmp_path / 'large.pcap', writes(2))
+    os.mkfifo(tmp_path / 'recording')
+    with wire('iface') as link, ThreadPoolExecutor() as pool:
+        replay = pool.submit(run, *link.program, 'replay', large, '--to', link.near, *RAW,
+                             '--record', tmp_path / 'recording')
+        with open(tmp_path / 'recording', 'rb') as recording:  # the first pass is over by now
+            write_pcap(large, writes(2)[:2000] + (writes(3)[2000:] if change == 'other-hosts' else []))
+            recording.read()
+        done = replay.result()
+    assert done.returncode == 2 and 'has changed during the replay' in done.stderr
 
 
 def test_at_the_recorded_pace_a_raw_packet_is_overtaken_only_within_its_delay(tmp_path):

@@ -67,8 +67,8 @@ def test_a_trace_matches_although_the_capture_lost_every_seventh_frame(name, tmp
         kept = [record for number, record in enumerate(records) if number % 7 != lost]
         for result in from_both_sides(write_pcap(tmp_path / 'lossy.pcap', kept)):
             assert (result['outcome'], result['divergences']) == ('matched', [])
-            remarks |= {remark['message'].split(':')[0] for remark in result['remarks']}
-    assert 'made up, with zeros' in remarks
+            remarks |= {remark['message'] for remark in result['remarks']}
+    assert any(remark.startswith('added: packets that the capture missed') for remark in remarks)
 
 
 @captures('probes', LINUX_IS_WRONG)
@@ -191,7 +191,7 @@ def first_packets_of_writes(path, ranges):
 @pytest.mark.parametrize('target', ['builtin', 'rxe'])
 def test_a_trace_that_names_too_much_memory_is_refused_before_any_is_taken(target, tmp_path):
     capture = first_packets_of_writes(tmp_path / 'vast.pcap', [(number << 31, 1 << 31) for number in range(100)])
-    assert 'frame 9: with it the peer needs over 16384 MiB of registered memory; --memory-limit' in refusal(
+    assert 'frame 9: the target would need more than 16384 MiB of registered memory' in refusal(
         'replay', capture, '--to', target, preexec_fn=within_256_mib)
     assert report('replay', capture, '--memory-limit', 200 << 10, preexec_fn=within_256_mib)['sent'] == 100
 
@@ -201,12 +201,12 @@ def test_memory_counts_once_however_its_ranges_overlap_and_not_at_all_between_th
     ranges = [(half, half), (3 * half, half), (0, 4 * half), (half + 1, half), (1 << 40, 2 * half)]
     assert report('replay', first_packets_of_writes(tmp_path / 'fits.pcap', ranges), '--memory-limit', 3)['sent'] == 5
     over = first_packets_of_writes(tmp_path / 'over.pcap', [*ranges, (4 * half - 2047, 2048)])
-    assert 'frame 6: with it the peer needs over 3 MiB' in refusal('replay', over, '--memory-limit', 3)
+    assert 'frame 6: the target would need more than 3 MiB' in refusal('replay', over, '--memory-limit', 3)
 
 
 def test_the_buffer_of_the_peers_own_message_counts_too(tmp_path):
     capture = first_packets_of_writes(tmp_path / 'long.pcap', [(0, 2 << 20)])
-    assert 'over 1 MiB of registered memory' in refusal('replay', capture, '--as', '10.0.0.1', '--memory-limit', 1)
+    assert 'more than 1 MiB' in refusal('replay', capture, '--as', '10.0.0.1', '--memory-limit', 1)
 
 
 def test_progress_is_json_when_the_report_is():

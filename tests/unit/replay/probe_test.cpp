@@ -114,8 +114,8 @@ TEST(Cutter, LeavesAHealthyTraceHealthy) {
         const replay::Sample whole = sample_in(PROJECT_FOLDER "captures/rxe/" + name + ".pcap");
         const replay::Trace trace = trace_of(whole, {}, {}, {});
         const replay::Cutter cutter{whole, trace};
-        for (const replay::Grain grain : {replay::Grain::messages, replay::Grain::middles}) {
-            const std::vector<replay::Cut> cuts = cutter.cuts(grain);
+        for (const replay::CutLevel level : {replay::CutLevel::messages, replay::CutLevel::middles}) {
+            const std::vector<replay::Cut> cuts = cutter.cuts(level);
             for (std::size_t step = 2; step < 5; ++step) {
                 std::vector<const replay::Cut*> chosen;
                 for (std::size_t at = step % 2; at < cuts.size(); at += step) {

@@ -241,7 +241,7 @@ TEST(Replay, RefusesToMakeUpMoreThanFitsInMemory) {
     const Recording recording =
         Recording{}.from_client(send(0, mtu, first)).from_client(send(900'000, 4, last)).from_server(ack(900'000));
     EXPECT_THAT([&] { plan_of(recording); },
-                testing::ThrowsMessage<InputError>(HasSubstr("frame 2: the capture lost too many")));
+                testing::ThrowsMessage<InputError>(HasSubstr("frame 2: the capture missed too many")));
 }
 
 TEST(Replay, PlaysAnApplicationsRejectAndDivergesOnAWrongReason) {
