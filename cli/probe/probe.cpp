@@ -58,6 +58,7 @@ private:
         std::vector<StoredFrame> frames;
         ProbeRun& run = target.runs.emplace_back(targets_[index]->run(probe, frames));
         target.description = targets_[index]->description();
+        target.stack_name = targets_[index]->stack_name();
         if (const auto* known = find_deviation(known_, target.description, probe, run.result)) run.known = *known;
         if (run.has_failed() || (arguments_.keeps_all && !frames.empty())) files_.keep(index, probe, frames, run);
     }

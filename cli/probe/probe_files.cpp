@@ -39,8 +39,8 @@ std::string deviations_in(const ProbeReport& report) {
     std::string text = fmt::format("{}\n", probes::deviations_header);
     for (const TargetRuns& target : report.targets) {
         // One target's file is to serve its next build too.
-        text += fmt::format("\n{}{}\n", report.targets.size() == 1 ? "# " : "",
-                            probes::as_target_line(target.description.substr(0, target.description.find(" under "))));
+        text +=
+            fmt::format("\n{}{}\n", report.targets.size() == 1 ? "# " : "", probes::as_target_line(target.stack_name));
         for (std::size_t index = 0; index < target.runs.size(); ++index) {
             const ProbeRun& run = target.runs[index];
             if (!run.has_failed()) continue;

@@ -22,6 +22,7 @@ struct ProbeRun {
 struct TargetRuns {
     std::string name;  ///< as it was given
     std::string description;
+    std::string stack_name;      ///< for a saved deviations file
     std::vector<ProbeRun> runs;  ///< in the order of the probes; fewer, if the target was lost on the way
 
     template <typename Test>

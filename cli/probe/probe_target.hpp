@@ -16,6 +16,7 @@ public:
     ProbeRun run(const probes::Probe& probe, std::vector<StoredFrame>& frames);
 
     std::string description() const { return target_->device_name(); }
+    std::string stack_name() const { return target_->stack_name(); }
 
 private:
     std::optional<replay::Hosts> hosts_for(const probes::Probe& probe) const;

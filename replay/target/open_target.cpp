@@ -104,6 +104,7 @@ public:
         : LiveTarget{spec}, options_{std::move(options)}, notify_{std::move(notify)} {}
 
     std::string device_name() const override { return kernel_.empty() ? spec().name().text : kernel_; }
+    std::string stack_name() const override { return kernel_name_.empty() ? device_name() : kernel_name_; }
     std::string description() const override { return spec().describe_on(device_name()); }
 
     Link& link_for(const Gid& /*ours*/) override { return running_guest().link(); }
@@ -162,6 +163,7 @@ private:
             agent_.emplace(guest.take_agent(), guest.token());
         }
         kernel_ = guest.description();
+        kernel_name_ = guest.kernel_name();
         has_unused_session_ = false;
         is_usable_ = true;
         return guest;
@@ -184,6 +186,7 @@ private:
     Hosts hosts_;
     DeviceLimits limits_;
     std::string kernel_;
+    std::string kernel_name_;
     bool is_usable_ = false;
     bool has_unused_session_ = false;
 };

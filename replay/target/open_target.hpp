@@ -23,6 +23,9 @@ public:
     /// Such as "Linux 6.12.9-amd64 under KVM" or "mlx5_0". It is only known once a run has begun.
     virtual std::string device_name() const { return spec_.description(); }
 
+    /// The start of device_name() that is the same on every machine, such as "Linux 6.12.9-amd64".
+    virtual std::string stack_name() const { return device_name(); }
+
     /// Also says where the device is, or which program runs on it.
     virtual std::string description() const { return device_name(); }
 

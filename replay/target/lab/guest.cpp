@@ -129,7 +129,7 @@ bool Guest::comes_up() {
 }
 
 std::string Guest::description() const {
-    return fmt::format("Linux {} under {}", release_, uses_kvm_ ? "KVM" : "emulation");
+    return fmt::format("{} under {}", kernel_name(), uses_kvm_ ? "KVM" : "emulation");
 }
 
 void Guest::add_to(WaitList& list) const {

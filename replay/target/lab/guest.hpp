@@ -33,7 +33,9 @@ public:
     void start_command();
     bool has_started() const { return has_started_; }
 
-    /// Such as "Linux 6.1.0-59-amd64 under emulation".
+    std::string kernel_name() const { return "Linux " + release_; }
+
+    /// Such as "Linux 6.1.0-59-amd64 under emulation". Deviations files match it, so its form must not change.
     std::string description() const;
 
     Link& link() { return *link_; }
