@@ -21,8 +21,8 @@ void complain(std::string_view message) {
 
 struct Options {
     Options() {
-        parser.setApplicationDescription("Shows the connections of an RDMA capture, and where they go wrong.");
-        parser.addPositionalArgument("FILE", "A capture", "[FILE]");
+        parser.setApplicationDescription("Shows the connections of an RDMA capture, and what is wrong with them.");
+        parser.addPositionalArgument("FILE", "A capture file", "[FILE]");
         parser.addOptions({output, force, diagram, connection, udp_port, palette, help, version});
     }
 
@@ -36,13 +36,15 @@ struct Options {
 
     QCommandLineParser parser;
     QCommandLineOption output{
-        "export", "Write a diagram (.png, .svg) or the connection (.pcap, .pcapng), without a window.", "OUT"};
-    QCommandLineOption force{"force", "With --export: replace a file that is there already."};
+        "export", "Export a diagram (.png, .svg) or the connection's packets (.pcap, .pcapng), without a window.",
+        "OUT"};
+    QCommandLineOption force{"force", "With --export: replace an existing file."};
     QCommandLineOption diagram{"diagram", "With --export: ladder (the default) or graphs.", "KIND"};
-    QCommandLineOption connection{"connection", "With --export: its number in 'rdmascope check' (default: the worst).",
-                                  "N"};
-    QCommandLineOption udp_port{"udp-port", "Read RoCEv2 on this UDP port too, besides 4791.", "PORT"};
-    QCommandLineOption palette{"palette", "system, light or dark.", "NAME"};
+    QCommandLineOption connection{
+        "connection", "With --export: the connection's number in 'rdmascope check' (default: the worst connection).",
+        "N"};
+    QCommandLineOption udp_port{"udp-port", "Read RoCEv2 on this UDP port in addition to 4791.", "PORT"};
+    QCommandLineOption palette{"palette", "The colours: system, light or dark.", "NAME"};
     QCommandLineOption help{QStringList{"h", "help"}, "Print this help."};
     QCommandLineOption version{"version", "Print the version."};
 };

@@ -49,7 +49,7 @@ void CaptureState::finish() {
 void CaptureState::fill_report(FrameNumber number) {
     const PacketRecord& record = index()[number];
     report_.owner = {record.flow_id(), record.connection()};
-    report_.resends = record.is_retransmission ? std::optional<FrameNumber>{record.repeats} : std::nullopt;
+    report_.retransmission_of = record.is_retransmission ? std::optional<FrameNumber>{record.repeats} : std::nullopt;
     report_.findings.clear();
     if (const auto found = findings_.find(number); found != findings_.end()) {
         for (const Finding& finding : found->second) report_.findings.push_back({finding, message_of(finding)});

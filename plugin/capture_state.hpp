@@ -22,7 +22,7 @@ struct FrameReport {
     std::vector<std::pair<Packet, const char*>> more_samples;  ///< of an sFlow datagram, each with its opcode's name
     const char* opcode_name = "";
     Owner owner;
-    std::optional<FrameNumber> resends;
+    std::optional<FrameNumber> retransmission_of;
     std::vector<ShownFinding> findings;
     std::vector<ShownFinding> about_earlier_frames;  ///< brought to light by this frame, on its first visit
 

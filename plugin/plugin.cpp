@@ -88,11 +88,12 @@ void register_preferences() {
     module_t* module = prefs_register_protocol(protocol, nullptr);
     prefs_register_enum_preference(module, "path_mtu", "Path MTU", "The path MTU of every QP", &preferences.path_mtu,
                                    path_mtus.data(), FALSE);
-    prefs_register_uint_preference(module, "ud_receive_size", "UD receive size",
-                                   "The size of UD receive buffers, their 40-byte slot included; 0 leaves it unchecked",
-                                   10, &preferences.ud_receive_size);
+    prefs_register_uint_preference(
+        module, "ud_receive_size", "UD receive size",
+        "The size of UD receive buffers, including the 40 bytes for the GRH; 0 turns the check off", 10,
+        &preferences.ud_receive_size);
     prefs_register_uint_preference(module, "udp_port", "Other UDP port",
-                                   "A UDP port that carries RoCEv2 too, besides 4791; 0 for none", 10,
+                                   "A UDP port that carries RoCEv2 in addition to 4791; 0 for none", 10,
                                    &preferences.udp_port);
     prefs_register_bool_preference(module, "info_column", "Show findings in the Info column",
                                    "Append the severity and rule of each finding", &preferences.info_column);

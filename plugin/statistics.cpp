@@ -31,11 +31,11 @@ std::array<stat_tap_table_item, 14> columns{{
     {TABLE_ITEM_STRING, TAP_ALIGN_LEFT, "Verdict", "%s"},
     {TABLE_ITEM_UINT, TAP_ALIGN_RIGHT, "Packets", "%u"},
     {TABLE_ITEM_UINT, TAP_ALIGN_RIGHT, "Messages", "%u"},
-    {TABLE_ITEM_UINT, TAP_ALIGN_RIGHT, "Resent", "%u"},
+    {TABLE_ITEM_UINT, TAP_ALIGN_RIGHT, "Retransmitted", "%u"},
     {TABLE_ITEM_UINT, TAP_ALIGN_RIGHT, "NAKs", "%u"},
     {TABLE_ITEM_FLOAT, TAP_ALIGN_RIGHT, "Median (ms)", "%f"},
     {TABLE_ITEM_FLOAT, TAP_ALIGN_RIGHT, "p99 (ms)", "%f"},
-    {TABLE_ITEM_FLOAT, TAP_ALIGN_RIGHT, "Lost (ms)", "%f"},
+    {TABLE_ITEM_FLOAT, TAP_ALIGN_RIGHT, "Time lost (ms)", "%f"},
     {TABLE_ITEM_STRING, TAP_ALIGN_LEFT, "Diagnosis", "%s"},
 }};
 

@@ -180,8 +180,9 @@ void draw_connection(const FrameReport& report, proto_tree* tree, tvbuff_t* tvb)
         const nstime_t latency{seconds.count(), static_cast<int>((*report.latency - seconds).count())};
         proto_item_set_generated(proto_tree_add_time(tree, ids.latency, tvb, 0, 0, &latency));
     }
-    if (report.resends) proto_item_set_generated(proto_tree_add_boolean(tree, ids.retransmission, tvb, 0, 0, 1));
-    pen.link(ids.retransmission_of, report.resends.value_or(0));
+    if (report.retransmission_of)
+        proto_item_set_generated(proto_tree_add_boolean(tree, ids.retransmission, tvb, 0, 0, 1));
+    pen.link(ids.retransmission_of, report.retransmission_of.value_or(0));
     pen.link(ids.copy_of, report.copy_of);
 }
 
@@ -224,37 +225,39 @@ void register_fields(int protocol) {
         field(ids.becn, "BECN", "rdmascope.becn", FT_BOOLEAN, BASE_NONE, "Backward explicit congestion notification"),
         field(ids.resv6a, "resv6a", "rdmascope.resv6a", FT_UINT8, BASE_HEX, "The low six bits of BTH byte 4"),
         field(ids.resv7, "resv7", "rdmascope.resv7", FT_UINT8, BASE_HEX, "The low seven bits of BTH byte 8"),
-        field(ids.icrc, "ICRC", "rdmascope.icrc", FT_UINT32, BASE_HEX, "Its four bytes in wire order"),
+        field(ids.icrc, "ICRC", "rdmascope.icrc", FT_UINT32, BASE_HEX, "The four bytes of the ICRC, in wire order"),
         field(ids.icrc_expected, "Expected ICRC", "rdmascope.icrc.expected", FT_UINT32, BASE_HEX),
         field(ids.icrc_status, "ICRC status", "rdmascope.icrc.status", FT_UINT8, BASE_DEC,
-              "Unchecked if the capture cut the frame", icrc_statuses.data()),
+              "Unchecked if the capture truncated the frame", icrc_statuses.data()),
         field(ids.connection, "Connection", "rdmascope.connection", FT_UINT32, BASE_DEC,
-              "As numbered by rdmascope check"),
+              "The connection's number in rdmascope check"),
         field(ids.verdict, "Verdict", "rdmascope.verdict", FT_STRING, BASE_NONE,
-              "Of the connection; it needs two passes"),
+              "The connection's verdict, which needs two passes (tshark -2)"),
         field(ids.peer_qp, "Peer QP", "rdmascope.peer_qp", FT_UINT24, BASE_HEX,
               "The sender's QP: the peer of the destination QP"),
         field(ids.relative_psn, "Relative PSN", "rdmascope.psn.relative", FT_INT32, BASE_DEC,
-              "From the first PSN of its sequence"),
+              "The PSN, counted from the first PSN of its sequence"),
         field(ids.latency, "Latency", "rdmascope.latency", FT_RELATIVE_TIME, BASE_NONE,
-              "From the first transmission of a message to the answer that completes it"),
+              "The time from the first transmission of a message to the response that completes it"),
         field(ids.retransmission, "Retransmission", "rdmascope.retransmission", FT_BOOLEAN, BASE_NONE,
-              "Only on a request that is sent again"),
+              "Present only on a retransmitted request, CM message or MAD"),
         field(ids.retransmission_of, "Retransmission of", "rdmascope.retransmission_of", FT_FRAMENUM, BASE_NONE,
               nullptr, FRAMENUM_TYPE(FT_FRAMENUM_RETRANS_PREV)),
         field(ids.answered_in, "Answered in", "rdmascope.answered_in", FT_FRAMENUM, BASE_NONE, nullptr,
               FRAMENUM_TYPE(FT_FRAMENUM_RESPONSE)),
         field(ids.answers, "Answers", "rdmascope.answers", FT_FRAMENUM, BASE_NONE,
-              "The last request that this frame answers", FRAMENUM_TYPE(FT_FRAMENUM_REQUEST)),
+              "The last request that this frame acknowledges or responds to", FRAMENUM_TYPE(FT_FRAMENUM_REQUEST)),
         field(ids.copy_of, "Mirror copy of", "rdmascope.copy_of", FT_FRAMENUM, BASE_NONE),
-        field(ids.rule, "Finding", "rdmascope.rule", FT_STRING, BASE_NONE, "The id of a rule that this frame trips"),
+        field(ids.rule, "Finding", "rdmascope.rule", FT_STRING, BASE_NONE,
+              "The id of a rule that has a finding on this frame"),
         field(ids.severity, "Severity", "rdmascope.severity", FT_STRING, BASE_NONE, "error, warning or note"),
         field(ids.message, "Message", "rdmascope.message", FT_STRING, BASE_NONE),
-        field(ids.cause, "Cause", "rdmascope.cause", FT_STRING, BASE_NONE, "Of a sequence NAK or a resend"),
+        field(ids.cause, "Cause", "rdmascope.cause", FT_STRING, BASE_NONE,
+              "The cause of a sequence NAK or a retransmission"),
         field(ids.related, "Related frame", "rdmascope.related", FT_FRAMENUM, BASE_NONE),
         field(ids.explanation, "Explanation", "rdmascope.explanation", FT_STRING, BASE_NONE),
         field(ids.earlier, "Finding on an earlier frame", "rdmascope.earlier", FT_STRING, BASE_NONE,
-              "Shown in a single pass, which cannot go back"),
+              "Shown here because a single pass cannot go back to the earlier frame"),
     };
     static std::array subtrees{&protocol_subtree, &finding_subtree};
     proto_register_field_array(protocol, fields.data(), static_cast<int>(fields.size()));
@@ -294,7 +297,7 @@ void append_to_info_column(const FrameReport& report, packet_info* pinfo) {
     if (report.packet.has_bth && proto_is_frame_protocol(pinfo->layers, "infiniband") == FALSE) {
         col_append_fstr(pinfo->cinfo, COL_INFO, " [%s]", report.opcode_name);
     }
-    if (report.resends) col_append_str(pinfo->cinfo, COL_INFO, " [retransmission]");
+    if (report.retransmission_of) col_append_str(pinfo->cinfo, COL_INFO, " [retransmission]");
     for (const ShownFinding& shown : report.findings) {
         col_append_fstr(pinfo->cinfo, COL_INFO, " [%s: %s]", name_of(shown.finding.severity),
                         expert_item_for(shown.finding).id.c_str());

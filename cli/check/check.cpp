@@ -21,13 +21,13 @@ bool is_damage(const std::optional<ReadProblem>& problem) {
 void complain_of_problems(std::span<const MergedFile> files) {
     for (const MergedFile& file : files) {
         if (file.steps_back_at != 0) {
-            complain(fmt::format(
-                "the clock of {} steps back at frame {} of the set, so the files may be joined in the wrong order; "
-                "mergecap -a joins them as they are named",
-                file.name, file.steps_back_at));
+            complain(
+                fmt::format("the timestamps of {} go backwards at frame {} of the set, so the files may be merged in "
+                            "the wrong order; mergecap -a joins files in the order that you name them",
+                            file.name, file.steps_back_at));
         }
         if (is_damage(file.problem) && file.frames == 0) {
-            complain(fmt::format("{} is left out: {}", file.name, file.problem->cause));
+            complain(fmt::format("{} is skipped: {}", file.name, file.problem->cause));
         } else if (file.problem) {
             const std::string what = is_damage(file.problem) ? fmt::format("is damaged ({})", file.problem->cause)
                                                              : "is cut short in the middle of a record";

@@ -88,8 +88,9 @@ std::string why_no_pasted_rdma(std::string_view text, const CheckArguments& argu
     if (const auto kinds = skipped.kinds(); !kinds.empty() && kinds.front().kind.is_rdma())
         return fmt::format("{} Not read: {}", start, describe_unread(skipped).front());
     return start +
-           " The hex must start at the Ethernet header, the IP header or the LRH, since the ICRC covers them. It must "
-           "be in wire order; for bus words that have their first byte last, use --hex-reverse.";
+           " The hex must start at the Ethernet header, the IP header or the LRH, because the ICRC covers the IP "
+           "header and the LRH. The bytes must be in wire order; for bus words that have their first byte last, use "
+           "--hex-reverse.";
 }
 
 }  // namespace
@@ -106,7 +107,7 @@ CheckedInput analyse_hex(const CheckArguments& arguments, Analyser& analyser) {
         analyser.add(frame);
         if (pasted.trailer == Trailer::surplus) {
             surpluses.push_back(fmt::format(
-                "line {} of the hex: {}. They are neither a packet, nor its padding or FCS, and are not checked",
+                "line {} of the hex: {}. These bytes are not a packet, padding or an FCS, and are not checked",
                 pasted.trailer_line, counted(pasted.trailer_size, "surplus byte")));
         }
         const auto packet = decode(frame);

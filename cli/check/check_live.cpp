@@ -33,14 +33,14 @@ public:
           filter_{arguments.live.filter},
           checker_{checker},
           capture_{arguments.live},
-          most_frames_{arguments.count.value_or(UINT64_MAX)} {
+          max_frames_{arguments.count.value_or(UINT64_MAX)} {
         if (!arguments.record.path.empty()) recording_.emplace(arguments.record, WriterOptions{Remains::whole_frames});
         if (arguments.duration) deadline_ = replay::clock_now() + *arguments.duration;
     }
 
     CheckedInput run() {
         try {
-            complain(fmt::format("listening on {}; Ctrl-C sums up", name_));
+            complain(fmt::format("listening on {}; press Ctrl-C to stop and see the report", name_));
             checker_.report().begin(name_);
             listen();
             drain();
@@ -50,7 +50,7 @@ public:
         }
         finish_recording();
         if (const auto& problem = capture_.problem())
-            fail(fmt::format("cannot go on with {}: {}", name_, problem->cause));
+            fail(fmt::format("cannot continue to capture on {}: {}", name_, problem->cause));
         take_new_drops();
         checker_.analyser().finish();
         if (checker_.analyser().totals().rdma_packets == 0) throw CaptureError{why_no_live_rdma()};
@@ -58,7 +58,7 @@ public:
     }
 
 private:
-    bool is_over() const { return frames_ == most_frames_ || has_failed_ || capture_.problem(); }
+    bool is_over() const { return frames_ == max_frames_ || has_failed_ || capture_.problem(); }
 
     void listen() {
         Time next_report = replay::clock_now();
@@ -94,7 +94,7 @@ private:
     bool take_batch(Time end) {
         const std::span<const Frame> batch = capture_.next_batch();
         for (const Frame& frame : batch) {
-            if (frame.time > end || frames_ == most_frames_) return false;
+            if (frame.time > end || frames_ == max_frames_) return false;
             ++frames_;
             record(frame);
             analyse(frame);
@@ -151,8 +151,8 @@ private:
 
     std::string why_no_live_rdma() const {
         constexpr std::string_view on_kernel_bypass =
-            "Hardware RoCE and InfiniBand bypass the kernel, so a NIC's Ethernet interface does not show "
-            "them. Name the RDMA device (such as mlx5_0), or an interface behind a switch's mirror port.";
+            "Hardware RoCE and InfiniBand bypass the kernel, so a NIC's Ethernet interface does not show them. Name "
+            "the RDMA device (such as mlx5_0), or an interface that is connected to a switch's mirror port.";
         return fmt::format("no RDMA packets in the {} seen on {}{}{}.{}", counted(frames_, "frame"), name_,
                            filter_.empty() ? "" : fmt::format(" through the filter '{}'", filter_),
                            drops_ == Drops{} ? "" : "; " + describe(drops_),
@@ -165,7 +165,7 @@ private:
     LiveCapture capture_;
     std::optional<CaptureWriter> recording_;
     Time deadline_ = Time::max();
-    std::uint64_t most_frames_;
+    std::uint64_t max_frames_;
     std::uint64_t frames_ = 0;
     Drops drops_;
     Time drops_counted_ = time_of_day();

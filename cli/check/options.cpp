@@ -16,14 +16,15 @@ void add_criteria(CLI::App& command, Criteria& criteria) {
          add_values(command, "--qpn", criteria.qpns, parse_qpn, a_qpn, "Only connections with this QP at one end")
              ->type_name("N"),
          add_values(command, "--connection", criteria.connections, parse_connection, a_connection,
-                    "Only this connection")
+                    "Only the connection with this number")
              ->type_name("N"),
          add_values(command, "--rule", criteria.rules, parse_rule, a_rule,
-                    "Only this rule's findings, and their connections")
+                    "Only the findings of this rule, and their connections")
              ->type_name("RULE"),
-         add_values(command, "--ignore", criteria.silenced, parse_rule, a_rule, "Silence this rule")->type_name("RULE"),
+         add_values(command, "--ignore", criteria.silenced, parse_rule, a_rule, "Hide the findings of this rule")
+             ->type_name("RULE"),
          add_value(command, "--from", criteria.from, parse_seconds, a_time,
-                   "Only from this time on: since the first frame, or since the epoch")
+                   "Only from this time on, in seconds since the first frame or since the epoch")
              ->type_name("SECONDS"),
          add_value(command, "--until", criteria.until, parse_seconds, a_time, "Only up to this time")
              ->type_name("SECONDS")});
@@ -31,26 +32,28 @@ void add_criteria(CLI::App& command, Criteria& criteria) {
 
 CLI::Option* add_live_options(CLI::App& command, CheckArguments& arguments) {
     LiveOptions& live = arguments.live;
-    CLI::Option* interface = command
-                                 .add_option("-i,--interface", live.interface,
-                                             "Capture on this interface or RDMA device, and report as it goes")
-                                 ->type_name("INTERFACE")
-                                 ->group("Live capture");
+    CLI::Option* interface =
+        command
+            .add_option("-i,--interface", live.interface,
+                        "Capture on this interface or RDMA device, and print findings as they occur")
+            ->type_name("INTERFACE")
+            ->group("Live capture");
     for (CLI::Option* option :
-         {command.add_option("--filter", live.filter, "Capture only this, in tcpdump's language")->type_name("BPF"),
+         {command.add_option("--filter", live.filter, "Capture only the frames that match this tcpdump filter")
+              ->type_name("BPF"),
           add_value(command, "--duration", arguments.duration, parse_seconds, a_time,
                     "Stop after this long (default: at Ctrl-C)")
               ->type_name("SECONDS"),
           add_number<std::uint64_t>(command, "--count", arguments.count, 1, INT64_MAX, "Stop after this many frames"),
           add_number<int>(command, "--snap-length", live.snap_length, 64, 262144,
-                          "Keep only this many bytes of a frame, and so check no ICRC"),
+                          "Keep only this many bytes of each frame; the ICRC of a longer frame is not checked"),
           add_number<int>(command, "--buffer-size", live.buffer_mebibytes, 1, 2047,
-                          "The kernel's buffer for the capture (default: 64)")
+                          "The size of the kernel's capture buffer (default: 64)")
               ->type_name("MIB"),
           command.add_flag_callback(
               "--no-promiscuous", [&live] { live.is_promiscuous = false; },
-              "Leave out frames for other hosts, such as a mirror port's"),
-          add_record(command, arguments.record, "Write the frames to a capture file too"),
+              "Do not capture frames for other hosts, such as those from a mirror port"),
+          add_record(command, arguments.record, "Also write the frames to a capture file"),
           command.get_option("--force")})
         option->needs(interface)->group(interface->get_group());
     return interface;
@@ -64,26 +67,29 @@ Command add_check(CLI::App& app) {
     CLI::App& command = add_command(app, "check", "Say what is wrong in a capture", arguments.format, true);
     CLI::Option* files =
         command
-            .add_option("FILE", arguments.inputs,
-                        "Captures, read as one, or - for standard input; with --hex, also the hex itself")
+            .add_option(
+                "FILE", arguments.inputs,
+                "Capture files, which are merged by time, or - for standard input; with --hex, also the hex itself")
             ->type_name("");
     add_choice(command, "--fail-on", arguments.fail_on,
                {{"error", Severity::error}, {"warning", Severity::warning}, {"never", std::nullopt}},
-               "The least severity that gives exit status 1 (default: error)");
+               "The lowest severity that gives exit status 1 (default: error)");
     add_analysis_options(command, arguments.analysis);
     add_value(command, "--link-speed", arguments.analysis.link_speed, parse_gigabits, "a speed in Gb/s",
-              "The link's speed, which gives pause frames their length")
+              "The link speed, which determines how long a pause frame pauses")
         ->type_name("GBPS");
     Choices<std::optional<GroupBy>> keys;
     for (const GroupBy key : {GroupBy::host, GroupBy::pair, GroupBy::source_port, GroupBy::dscp})
         keys.emplace_back(to_string(key), key);
-    add_choice(command, "--group-by", arguments.group_by, keys, "Sum the connections up by what they share");
-    command.add_flag("--all", arguments.all, "In text, list every finding and connection");
+    add_choice(command, "--group-by", arguments.group_by, keys,
+               "Add up the connections by host, host pair, UDP source port or DSCP");
+    command.add_flag("--all", arguments.all, "In text output, list every finding and connection");
     add_criteria(command, arguments.criteria);
-    CLI::Option* hex = command.add_flag("--hex", arguments.hex, "Read packets as hex text, such as from a simulator");
+    CLI::Option* hex =
+        command.add_flag("--hex", arguments.hex, "Read packets as hex text, for example from a simulator");
     add_choice(command, "--hex-start", arguments.hex_start,
                {{"ethernet", LinkType::ethernet}, {"ip", LinkType::ip}, {"lrh", LinkType::infiniband}},
-               "The header that the hex starts with; without it, it is recognised")
+               "The header that the hex starts with (default: detect it)")
         ->needs(hex);
     add_number<std::size_t>(command, "--hex-reverse", arguments.hex_reversed_word_size, 2, 65536,
                             "The hex is bus words of this many bytes, each with its first byte last")

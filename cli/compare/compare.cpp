@@ -25,8 +25,9 @@ Exit compare_captures(const CompareArguments& arguments) {
     }
     const Comparison comparison = compare(digests[0], digests[1]);
     if (comparison.directions.empty()) {
-        throw InputError{fmt::format("{} and {} have no RDMA packet in common: take both at the same time, on one path",
-                                     names[0], names[1])};
+        throw InputError{fmt::format(
+            "{} and {} have no RDMA packet in common; take both captures at the same time, on the same path", names[0],
+            names[1])};
     }
     if (arguments.format == Format::json) {
         print_comparison_json(comparison, names);

@@ -8,7 +8,7 @@
 namespace rdmascope::cli {
 
 struct ExplainArguments {
-    std::string rule;  ///< empty for all
+    std::string id;  ///< empty for all
     Format format = Format::text;
     bool markdown = false;
 };

@@ -1,5 +1,6 @@
 #include "cli/manual/outline.hpp"
 
+#include "cli/explain/entries.hpp"
 #include "engine/analysis/catalogue.hpp"
 
 namespace rdmascope::cli {
@@ -12,6 +13,8 @@ void choose_offer(OptionOutline& option) {
     if (value.empty()) return;
     if (value == "RULE") {
         for (const Rule* rule : all_rules()) option.words.emplace_back(rule->id);
+    } else if (value == "ID") {
+        option.words = all_ids();
     } else if (value == "TARGET") {
         option.words = {"builtin", "rxe"};
     } else if (std::ranges::none_of(value, [](char letter) { return letter >= 'A' && letter <= 'Z'; })) {

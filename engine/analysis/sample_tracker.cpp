@@ -89,8 +89,8 @@ void SampleTracker::finish(ConnectionTable& table) {
 std::optional<Remark> SampleTracker::remark() const {
     if (all_.packets == 0) return std::nullopt;
     std::string message = fmt::format(
-        "The capture holds {} of RDMA. Each is checked on its own. A switch samples only a few packets, so the gaps "
-        "between them are not losses, and they cannot show how a connection fared.",
+        "The capture holds {} of RDMA. Each sample is checked on its own. A switch samples only a few packets, so the "
+        "gaps between samples are not losses, and samples cannot show whether a connection is healthy.",
         counted(all_.packets, "sFlow sample"));
     std::vector<std::string> signals;
     const auto mention = [&](const Count& count, std::string_view thing) {
@@ -103,7 +103,7 @@ std::optional<Remark> SampleTracker::remark() const {
     mention(cnps_, "CNP");
     mention(dropped_, "drop notification");
     if (!signals.empty()) message += fmt::format(" The samples include {}.", fmt::join(signals, ", "));
-    return Remark{"sampled", all_.first_frame, connections_, message};
+    return Remark{RemarkKind::sampled, all_.first_frame, connections_, message};
 }
 
 }  // namespace rdmascope

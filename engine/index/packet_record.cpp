@@ -32,7 +32,7 @@ void PacketRecord::read_headers(const Packet& packet) {
 std::string name_of(const PacketRecord& record) {
     if (record.kind == PacketRecord::Kind::other) return "not RDMA";
     if (record.kind == PacketRecord::Kind::pause) return "pause";
-    if (!record.has_bth) return "cut within its BTH";
+    if (!record.has_bth) return "truncated inside the BTH";
     if (const auto kind = static_cast<CmKind>(record.detail);
         record.is_cm() && kind >= CmKind::req && kind <= CmKind::spr) {
         return fmt::format("CM {}{}", to_string(kind),
@@ -55,7 +55,7 @@ std::string size_of(const PacketRecord& record) {
 std::string_view fate_of(const PacketRecord& record) {
     if (record.kind == PacketRecord::Kind::mirror_copy) return "mirror copy";
     if (record.is_lost()) return record.is_blamed ? "dropped" : "lost";
-    if (record.has_timed_out()) return record.is_retransmission ? "retransmitted, unanswered" : "unanswered";
+    if (record.has_timed_out()) return record.is_retransmission ? "retransmitted, no response" : "no response";
     if (record.is_retransmission) return "retransmitted";
     return record.has_congestion_mark ? "ECN mark" : "";
 }

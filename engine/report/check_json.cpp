@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "engine/analysis/packet/envelope_rules.hpp"
 #include "engine/base/number_format.hpp"
 #include "engine/report/check_report.hpp"
 #include "engine/report/connections_json.hpp"
@@ -11,8 +12,7 @@ namespace {
 using rdmascope::json_of;
 
 Json json_of(const IcrcDiagnosis& diagnosis) {
-    constexpr std::array causes{"unknown", "zero", "flipped-bit", "rewritten-field", "miscalculated"};
-    Json json{{"cause", causes.at(raw(diagnosis.cause))}};
+    Json json{{"cause", rules::all_icrc_causes()[raw(diagnosis.cause)].id}};
     if (diagnosis.cause == IcrcCause::flipped_bit) json["mask"] = diagnosis.bit;
     if (diagnosis.cause == IcrcCause::rewritten_field) json["original"] = diagnosis.original;
     return json;
@@ -39,7 +39,10 @@ Json json_of(const Finding& finding) {
 Json json_of(const Remark& remark) {
     Json connections = Json::array();
     for (const ConnectionId id : remark.connections) connections.push_back(raw(id));
-    return {{"kind", remark.kind}, {"frame", remark.frame}, {"message", remark.message}, {"connections", connections}};
+    return {{"kind", to_string(remark.kind)},
+            {"frame", remark.frame},
+            {"message", remark.message},
+            {"connections", connections}};
 }
 
 Json json_of(const PauseSummary& pause) {

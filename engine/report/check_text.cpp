@@ -87,7 +87,7 @@ void print_fold(const Fold& fold, std::string_view more = {}) {
 
 void print_icrc_input(const PacketDetails& packet) {
     constexpr std::size_t per_line = 16;
-    fmt::print("    The ICRC is the CRC-32 of these {} bytes; * marks those with bits forced to 1.\n",
+    fmt::print("    The ICRC is the CRC-32 of these {} bytes; * marks the bytes in which bits are masked to 1.\n",
                packet.icrc_input.size());
     for (std::size_t at = 0; at < packet.icrc_input.size(); ++at) {
         const bool is_masked =
@@ -107,7 +107,7 @@ void print_packet(const PacketDetails& packet) {
         std::array<Byte, icrc_size> bytes{};
         store_be(bytes, *packet.expected_icrc);
         const std::string_view status =
-            std::array{"is missing; it would be", "is right:", "is wrong; it should be"}.at(raw(packet.icrc));
+            std::array{"is missing; it would be", "is correct:", "is wrong; it should be"}.at(raw(packet.icrc));
         fmt::print("    The ICRC {} {:02x} on the wire.\n", status, fmt::join(bytes, " "));
     }
     if (packet.trailer_size > 0)
@@ -116,15 +116,15 @@ void print_packet(const PacketDetails& packet) {
 }
 
 void print_remarks(std::span<const Remark> remarks, bool all) {
-    std::map<std::string_view, std::size_t> counts;
+    std::map<RemarkKind, std::size_t> counts;
     for (const Remark& remark : remarks) {
         if (counts[remark.kind]++ >= listed_remarks && !all) continue;
-        fmt::print("{} {}\n", paint("remark:", Colour::cyan), paint(remark.kind, Colour::bold));
+        fmt::print("{} {}\n", paint("remark:", Colour::cyan), paint(to_string(remark.kind), Colour::bold));
         print_paragraph(remark.message, 4);
     }
     for (const auto& [kind, count] : counts) {
         if (count > listed_remarks && !all)
-            fmt::print("... and {} more of the kind {}; --all lists them\n", count - listed_remarks, kind);
+            fmt::print("... and {} more of the kind {}; --all lists them\n", count - listed_remarks, to_string(kind));
     }
 }
 
@@ -205,7 +205,7 @@ private:
         if (totals.mirror_copies > 0) asides.push_back(fmt::format("{} more as mirror copies", totals.mirror_copies));
         if (totals.sampled_packets > 0) asides.push_back(fmt::format("{} as sFlow samples", totals.sampled_packets));
         if (totals.cut_packets > 0)
-            asides.push_back(fmt::format("{} cut short, without an ICRC check", totals.cut_packets));
+            asides.push_back(fmt::format("{} truncated, without an ICRC check", totals.cut_packets));
         if (totals.opaque_packets > 0)
             asides.push_back(fmt::format("{} of RD, DC or vendor opcodes, with framing and ICRC checks only",
                                          totals.opaque_packets));
@@ -217,7 +217,7 @@ private:
         fmt::print("{}, {}{}, {}: {}\n", counted(totals.frames, "frame"), counted(totals.rdma_packets, "RDMA packet"),
                    asides.empty() ? "" : fmt::format(" ({})", fmt::join(asides, "; ")), connections, findings);
         if (counts_ != Counts{})
-            fmt::print("{}\n", paint("'rdmascope explain RULE' says more about a rule.", Colour::dim));
+            fmt::print("{}\n", paint("'rdmascope explain ID' describes a rule, a verdict or a cause.", Colour::dim));
     }
 
     bool all_;
@@ -247,7 +247,7 @@ public:
     }
 
     void add_drops(const Drops& drops) override {
-        fmt::print("{} {} so far; a filter, a shorter --snap-length or a larger --buffer-size helps\n",
+        fmt::print("{} {} so far; try a --filter, a shorter --snap-length or a larger --buffer-size\n",
                    paint("capture:", Colour::yellow), describe(drops));
     }
 

@@ -22,16 +22,16 @@ std::string describe(const ChangedPacket& packet) {
     const PacketDigest& before = *packet.before;
     const PacketDigest& after = *packet.after;
     const auto from_to = [](std::string_view field, unsigned old_value, unsigned new_value) {
-        return fmt::format("{} {} became {}", field, old_value, new_value);
+        return fmt::format("{} changed from {} to {}", field, old_value, new_value);
     };
     switch (packet.what) {
-        case Change::damaged: return "it was damaged: its ICRC no longer holds";
+        case Change::damaged: return "the packet is damaged: its ICRC is wrong";
         case Change::length: return from_to("length", before.length, after.length);
         case Change::source_port: return from_to("UDP source port", before.source_port, after.source_port);
         case Change::dscp: return from_to("DSCP", dscp_of(before.traffic_class), dscp_of(after.traffic_class));
         case Change::ecn: return from_to("ECN", before.traffic_class & 3U, after.traffic_class & 3U);
         case Change::priority: return from_to("priority", before.priority.value_or(0), after.priority.value_or(0));
-        default: return fmt::format("other {}", to_string(packet.what));
+        default: return fmt::format("different {}", to_string(packet.what));
     }
 }
 
@@ -62,12 +62,14 @@ void print_direction(const Direction& direction, bool all) {
                paint(outcome, is_clean ? Colour::green : Colour::red));
 
     print_list(direction.lost, "lost", all, [&](const PacketDigest* it) { return name_of(*it, up); });
-    print_list(direction.missed, fmt::format("only in {}, but not needed again", label_of(up)), all,
-               [&](const MissedPacket& it) {
-                   return name_of(*it.digest, up) +
-                          (it.has_arrived ? fmt::format("; it was answered, so {} missed it", label_of(down))
-                                          : fmt::format("; {} missed it, or its loss did no harm", label_of(down)));
-               });
+    print_list(
+        direction.missed, fmt::format("only in {}, but not retransmitted", label_of(up)), all,
+        [&](const MissedPacket& it) {
+            return name_of(*it.digest, up) +
+                   (it.has_arrived
+                        ? fmt::format("; the packet got a response, so capture {} missed it", label_of(down))
+                        : fmt::format("; capture {} missed the packet, or its loss did no harm", label_of(down)));
+        });
     print_list(direction.changed, "changed", all, [&](const ChangedPacket& it) {
         return fmt::format("{}; in {} frame {}, {}", name_of(*it.before, up), label_of(down), it.after->frame,
                            describe(it));
@@ -77,16 +79,16 @@ void print_direction(const Direction& direction, bool all) {
         return fmt::format("{}; by {}", name_of(*it.digest, up), show_time(it.delay));
     });
     print_list(direction.extra,
-               fmt::format("only in {}, so missed by {} or added on the way", label_of(down), label_of(up)), all,
-               [&](const PacketDigest* it) { return name_of(*it, down); });
+               fmt::format("only in {}, so missed by capture {} or added on the path", label_of(down), label_of(up)),
+               all, [&](const PacketDigest* it) { return name_of(*it, down); });
     if (direction.matched > 0) {
-        fmt::print("    delay beyond the fastest packet's: median {}, p99 {}, most {}{}\n",
+        fmt::print("    delay above the fastest packet: median {}, p99 {}, max {}{}\n",
                    show_time(direction.delay.percentile(0.5)), show_time(direction.delay.percentile(0.99)),
                    show_time(direction.delay.max()),
-                   direction.round_trip ? "; there and back takes at least " + show_time(*direction.round_trip) : "");
+                   direction.round_trip ? "; min round trip " + show_time(*direction.round_trip) : "");
     }
     if (direction.out_of_reach > 0)
-        fmt::print("    {} not compared: the other capture had not begun, or had ended\n",
+        fmt::print("    {} not compared: the other capture had not started, or had ended\n",
                    counted(direction.out_of_reach, "more packet"));
     fmt::print("\n");
 }
@@ -109,11 +111,13 @@ void print_comparison_text(const Comparison& comparison, const std::array<std::s
         std::vector<UnsharedRoute> routes;
         std::ranges::copy_if(comparison.unshared, std::back_inserter(routes),
                              [&](const UnsharedRoute& it) { return it.capture == capture; });
-        if (!routes.empty()) fmt::print("Only {} holds these hosts, which may take another path:\n", label_of(capture));
+        if (!routes.empty())
+            fmt::print("Only capture {} has traffic between these hosts, which may use another path:\n",
+                       label_of(capture));
         print_list(routes, routes.size() == 1 ? "direction" : "directions", all, [](const UnsharedRoute& it) {
             return fmt::format("{} -> {}: {}{}", to_string(it.hosts.first), to_string(it.hosts.second),
                                counted(it.packets, "packet"),
-                               it.is_unanswered ? "; the sender retries, and nothing answers" : "");
+                               it.is_unanswered ? "; the sender retransmits and gets no response" : "");
         });
     }
     const auto total = [&](auto count) {

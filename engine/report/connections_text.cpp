@@ -29,9 +29,9 @@ std::string ends_of(const ConnectionSummary& connection) {
 }
 
 /// Such as "2 refused, 98 healthy".
-std::string census_of(const std::array<std::uint64_t, verdict_count>& verdicts, std::size_t most = verdict_count) {
+std::string census_of(const std::array<std::uint64_t, verdict_count>& verdicts, std::size_t max = verdict_count) {
     std::vector<std::string> parts;
-    for (std::size_t index = 0; index < verdict_count && parts.size() < most; ++index) {
+    for (std::size_t index = 0; index < verdict_count && parts.size() < max; ++index) {
         if (verdicts.at(index) > 0)
             parts.push_back(fmt::format("{} {}", verdicts.at(index), to_string(static_cast<Verdict>(index))));
     }
@@ -62,12 +62,12 @@ void print_figures(const ConnectionSummary& connection) {
         fmt::format("{} in {}", show_bytes(figures.bytes), show_time(connection.duration()))};
     if (connection.goodput) traffic.push_back("goodput " + show_rate(*connection.goodput));
     if (figures.retransmissions + figures.naks() > 0)
-        traffic.push_back(fmt::format("{} resent, {}", figures.retransmissions, counted(figures.naks(), "NAK")));
+        traffic.push_back(fmt::format("{} retransmitted, {}", figures.retransmissions, counted(figures.naks(), "NAK")));
     print_line("traffic", traffic);
 
     if (const Histogram& latency = figures.latency; latency.count() > 0) {
         print_line("latency", {"median " + show_time(latency.percentile(0.5)),
-                               "p99 " + show_time(latency.percentile(0.99)), "most " + show_time(latency.max())});
+                               "p99 " + show_time(latency.percentile(0.99)), "max " + show_time(latency.max())});
     }
     std::vector<std::string> losses;
     for (const RetransmitCost& cost : figures.costs)
@@ -146,7 +146,7 @@ void print_connections(const Summaries& connections, bool all) {
         fmt::print("{}: {}\n\n", counted(connections.size(), "connection"), census_of(verdicts));
 
     std::vector<Row> rows{
-        heading({"connection", "", "ends", "verdict", "packets", "resent", "NAKs", "p99 latency", "time lost"})};
+        heading({"connection", "", "ends", "verdict", "packets", "retransmitted", "NAKs", "p99 latency", "time lost"})};
     std::array<std::size_t, verdict_count> shown{};
     std::size_t hidden = 0;
     for (const auto& [rank, index] : sorted) {
@@ -168,11 +168,12 @@ void print_connections(const Summaries& connections, bool all) {
     print_aligned(rows);
     if (hidden > 0) fmt::print("... and {} more. ", hidden);
     fmt::print("{}\n\n",
-               paint("--connection N shows one in detail, --all every one; --group-by sums them up.", Colour::dim));
+               paint("--connection N shows one connection in detail, --all shows all, and --group-by adds them up.",
+                     Colour::dim));
 }
 
 void print_groups(std::span<const Group> groups, GroupBy key, bool all) {
-    std::vector<Row> rows{heading({to_string(key), "connections", "troubled", "packets", "resent", "NAKs",
+    std::vector<Row> rows{heading({to_string(key), "connections", "troubled", "packets", "retransmitted", "NAKs",
                                    "p99 latency", "time lost", "CNPs", "worst"})};
     for (const Group& group : groups.first(all ? groups.size() : std::min(groups.size(), listed_rows))) {
         rows.push_back({{group.name}, number(group.connections), number(group.troubled())});

@@ -18,7 +18,7 @@ std::string paint(std::string_view text, Colour colour);
 /// stands in the indent of its first line.
 void print_paragraph(std::string_view text, std::size_t indent, std::string_view label = {});
 
-/// Writes a line to standard error, behind the program's name.
+/// Writes a line to standard error, after the name of the program.
 void complain(std::string_view message) noexcept;
 
 /// The same for the exception that ends the program.

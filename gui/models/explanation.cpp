@@ -132,11 +132,13 @@ void write_frame(Writer& out, const Timeline& timeline, FrameNumber frame) {
     }
     if (!findings.empty()) return;
     out.heading(QString{"Frame %1: %2."}.arg(frame).arg(qt(name_of(record))));
-    if (record.alarm != Alarm::none) out.go_on(" It has a finding, of a rule that has too many to keep.");
-    if (record.is_lost()) out.go_on(" It passed the capture point, and was lost or dropped after it.");
-    if (record.has_timed_out()) out.go_on(" It drew no answer, and was sent again.");
-    if (record.answered_in != 0) out.go_on(" It is answered in frame " + std::to_string(record.answered_in) + ".");
-    if (const auto latency = timeline.latency_at(frame)) out.go_on(" Its message took " + show_time(*latency) + ".");
+    if (record.alarm != Alarm::none)
+        out.go_on(" This frame has a finding that is not listed, because its rule has too many findings.");
+    if (record.is_lost())
+        out.go_on(" The packet passed the capture point, and was then lost or dropped by the receiver.");
+    if (record.has_timed_out()) out.go_on(" The packet got no response in the capture.");
+    if (record.answered_in != 0) out.go_on(" The response is in frame " + std::to_string(record.answered_in) + ".");
+    if (const auto latency = timeline.latency_at(frame)) out.go_on(" The message took " + show_time(*latency) + ".");
 }
 
 }  // namespace

@@ -14,7 +14,7 @@ FrameNumber most_telling_frame(const Timeline& timeline, ConnectionId id) {
 
 }  // namespace
 
-DialoguePtr dialogue_of(const DocumentPtr& document, ConnectionId id) {
+PacketsPtr packets_of(const DocumentPtr& document, ConnectionId id) {
     if (document->timeline.frames_of(id).empty()) return nullptr;
     const auto both = std::make_shared<std::pair<DocumentPtr, ConnectionPackets>>(
         document, ConnectionPackets{document->timeline, id});
@@ -44,7 +44,7 @@ void Selection::select(std::optional<ConnectionId> id, FrameNumber frame) {
     if (!document_->timeline.has(frame)) return;
     frame_ = frame;
     if (id != (packets_ ? std::optional{packets_->summary().id} : std::nullopt)) {
-        packets_ = id ? dialogue_of(document_, *id) : nullptr;
+        packets_ = id ? packets_of(document_, *id) : nullptr;
         Q_EMIT connection_changed();
     }
     Q_EMIT frame_changed();

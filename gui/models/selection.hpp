@@ -7,9 +7,9 @@
 namespace rdmascope::gui {
 
 /// It keeps its document alive.
-using DialoguePtr = std::shared_ptr<const ConnectionPackets>;
+using PacketsPtr = std::shared_ptr<const ConnectionPackets>;
 
-DialoguePtr dialogue_of(const DocumentPtr& document, ConnectionId id);
+PacketsPtr packets_of(const DocumentPtr& document, ConnectionId id);
 
 class Selection : public QObject {
     Q_OBJECT
@@ -18,10 +18,10 @@ public:
     const DocumentPtr& document() const { return document_; }
 
     /// Null if the frame is of no connection.
-    const DialoguePtr& connection_packets() const { return packets_; }
+    const PacketsPtr& connection_packets() const { return packets_; }
     FrameNumber frame() const { return frame_; }
 
-    /// Of the frame, in the dialogue.
+    /// Of the frame, among the packets of its connection.
     std::optional<std::size_t> index() const { return packets_ ? packets_->index_of(frame_) : std::nullopt; }
 
     /// Selects its worst connection.
@@ -44,7 +44,7 @@ private:
     void select(std::optional<ConnectionId> id, FrameNumber frame);
 
     DocumentPtr document_;
-    DialoguePtr packets_;
+    PacketsPtr packets_;
     FrameNumber frame_ = 0;
 };
 

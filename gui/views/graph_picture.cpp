@@ -8,7 +8,7 @@
 namespace rdmascope::gui {
 namespace {
 
-enum class Glyph : std::uint8_t { request, resend, loss, nak, line, notice, mark, pause };
+enum class Glyph : std::uint8_t { request, retransmission, loss, nak, line, notice, mark, pause };
 
 /// 1, 2 or 5 times a power of ten.
 double round_step(double least) {
@@ -32,7 +32,7 @@ void draw_glyph(QPainter& painter, Glyph glyph, QPointF top, double bottom, cons
         case Glyph::request:
             painter.fillRect(QRectF{centre.x() - 1, centre.y() - half, 2, 2 * half}, ink.request);
             break;
-        case Glyph::resend:
+        case Glyph::retransmission:
             painter.fillRect(QRectF{centre.x() - 0.5, centre.y() - half, 1, 2 * half}, ink.warning);
             polygon(ink.warning, false, QPolygonF{{{0, -4}, {4, 0}, {0, 4}, {-4, 0}}});
             break;
@@ -192,7 +192,7 @@ void GraphPicture::draw_frame(QPainter& painter, const Plot& plot, const QString
     painter.setPen(ink_.faint);
     painter.fillRect(QRectF{plot.box.left(), std::floor(plot.box.bottom()), plot.box.width(), 1}, ink_.grid);
     if (plot.is_empty) {
-        painter.drawText(plot.box, Qt::AlignCenter, "none here");
+        painter.drawText(plot.box, Qt::AlignCenter, "no data in this range");
         return;
     }
     for (auto tick = static_cast<std::int64_t>(std::ceil(plot.low / plot.step));
@@ -259,7 +259,8 @@ void GraphPicture::draw_steps(QPainter& painter, Extent Slice::* member, const P
 }
 
 void GraphPicture::draw_psns(QPainter& painter, const QRectF& box) const {
-    Extent range = extent_of({&Slice::requests, &Slice::resends, &Slice::losses, &Slice::naks, &Slice::acknowledged});
+    Extent range =
+        extent_of({&Slice::requests, &Slice::retransmissions, &Slice::losses, &Slice::naks, &Slice::acknowledged});
     range.high += 0.5;
     const Plot plot{box, line_, range, 1};
     draw_frame(painter, plot, "PSN",
@@ -267,12 +268,12 @@ void GraphPicture::draw_psns(QPainter& painter, const QRectF& box) const {
     draw_legend(painter, plot.title,
                 {{Glyph::request, "sent"},
                  {Glyph::line, "acknowledged"},
-                 {Glyph::resend, "resent"},
+                 {Glyph::retransmission, "retransmitted"},
                  {Glyph::loss, "lost"},
                  {Glyph::nak, "NAK"}},
                 ink_);
     for (const auto& [member, glyph] : {std::pair{&Slice::requests, Glyph::request},
-                                        {&Slice::resends, Glyph::resend},
+                                        {&Slice::retransmissions, Glyph::retransmission},
                                         {&Slice::naks, Glyph::nak},
                                         {&Slice::losses, Glyph::loss}}) {
         // These two name a PSN, whose bar reaches from it to the next.
@@ -300,7 +301,7 @@ void GraphPicture::draw_latency(QPainter& painter, const QRectF& box) const {
     Extent range = extent_of({&Slice::latency});
     if (!range.is_empty()) range.add(0);
     const Plot plot{box, line_, range, 1e-9};
-    draw_frame(painter, plot, "Latency of a message", as_time);
+    draw_frame(painter, plot, "Message latency", as_time);
     for (std::size_t at = 0; at < slices_.size(); ++at) {
         const Extent& latency = slices_[at].latency;
         if (!latency.is_empty())
@@ -316,8 +317,8 @@ void GraphPicture::draw_goodput(QPainter& painter, const QRectF& box) const {
     std::vector<double> rates((slices_.size() + bar_width - 1) / bar_width);
     for (std::size_t at = 0; at < slices_.size(); ++at)
         rates[at / bar_width] += 8 * static_cast<double>(slices_[at].bytes) / seconds_per_bar;
-    const double most = std::ranges::max(rates);
-    const Plot plot{box, line_, most > 0 ? Extent{0, most} : Extent{}, 1};
+    const double max = std::ranges::max(rates);
+    const Plot plot{box, line_, max > 0 ? Extent{0, max} : Extent{}, 1};
     draw_frame(painter, plot, "Goodput", [](double rate) { return rate == 0 ? "0" : qt(show_rate(rate)); });
     painter.drawText(plot.title, Qt::AlignRight | Qt::AlignVCenter, "each bar is " + as_time(seconds_per_bar));
     for (std::size_t bar = 0; bar < rates.size(); ++bar) {

@@ -65,7 +65,7 @@ void GraphView::show_all() {
 void GraphView::zoom(double factor, std::optional<Time> around) {
     if (!around) around = selected_time();
     const Time fixed =
-        around >= span_.from && around <= span_.until ? around.value_or(Time{}) : span_.from + span_.length() / 2;
+        around && *around >= span_.from && *around <= span_.until ? *around : span_.from + span_.length() / 2;
     if (factor < 1 && span_.length() <= shortest_span) return;
     const auto scaled = [&](Duration duration) {
         return std::chrono::duration_cast<Duration>(
@@ -159,9 +159,10 @@ QWidget* with_controls(GraphView* graphs, Selection& selection) {
         QObject::connect(button, &QToolButton::clicked, graphs, action);
         controls->addWidget(button);
     };
-    add_button("Zoom in", "Or the wheel, or +. A drag pans.", [graphs] { graphs->zoom(zoom_step); });
-    add_button("Zoom out", "Or the wheel, or −", [graphs] { graphs->zoom(1 / zoom_step); });
-    add_button("All", "Or a double click, or 0", [graphs] { graphs->show_all(); });
+    add_button("Zoom in", "You can also use the mouse wheel or the + key. Drag to pan.",
+               [graphs] { graphs->zoom(zoom_step); });
+    add_button("Zoom out", "You can also use the mouse wheel or the − key.", [graphs] { graphs->zoom(1 / zoom_step); });
+    add_button("All", "You can also double-click, or press 0.", [graphs] { graphs->show_all(); });
 
     auto* page = new QWidget;
     auto* layout = new QVBoxLayout{page};

@@ -41,7 +41,7 @@ private:
     std::optional<Time> selected_time() const;
 
     Selection& selection_;
-    DialoguePtr packets_;
+    PacketsPtr packets_;
     std::optional<Series> series_;
     TimeSpan span_;
     std::optional<double> pressed_at_;

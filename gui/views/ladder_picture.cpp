@@ -150,8 +150,8 @@ void LadderPicture::draw_packet(QPainter& painter, std::size_t index, const QRec
                 record.alarm > Alarm::note ? ink_.of(record.alarm) : colour_of(record));
 }
 
-/// A lost packet ends in a cross, a resent one is dashed, a malformed one is broken by a zigzag, and an answer has an
-/// open head.
+/// A lost packet ends in a cross, a retransmitted one is dashed, a malformed one is broken by a zigzag, and a response
+/// has an open head.
 void LadderPicture::draw_arrow(QPainter& painter, const PacketRecord& record, double y) const {
     const double from = lines_.at(record.sender());
     const double towards = record.is_from_initiator ? 1 : -1;

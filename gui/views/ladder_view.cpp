@@ -118,7 +118,7 @@ void LadderView::keyPressEvent(QKeyEvent* event) {
 }
 
 QString LadderView::tip_for(const Rung& rung) const {
-    if (rung.is_fold()) return qt(describe(rung)) + "\nA click unfolds them.";
+    if (rung.is_fold()) return qt(describe(rung)) + "\nClick to show each packet.";
     const PacketRecord& record = (*packets_)[rung.first];
     QString tip = qt(name_of(record)) + QString{", PSN %1"}.arg(record.psn().value());
     for (const Finding& finding : packets_->timeline().findings_on(packets_->frame(rung.first)))

@@ -34,7 +34,7 @@ private:
     QString tip_for(const Rung& rung) const;
 
     Selection& selection_;
-    DialoguePtr packets_;
+    PacketsPtr packets_;
     std::optional<Ladder> ladder_;
     bool is_fresh_ = false;  ///< it has not scrolled to a frame yet
 };

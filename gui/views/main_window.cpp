@@ -27,7 +27,7 @@ namespace rdmascope::gui {
 namespace {
 
 constexpr QSize first_size{1366, 768};
-constexpr qsizetype most_recent = 10;
+constexpr qsizetype max_recent = 10;
 
 /// The shares are out of 100.
 QSplitter* split(const QString& name, Qt::Orientation way, QWidget* one, QWidget* other, int share_of_one) {
@@ -185,14 +185,14 @@ void MainWindow::on_loaded(const DocumentPtr& document) {
     // Qt takes [*] for the place of a mark.
     setWindowTitle(QFileInfo{document->path}.fileName().replace("[*]", "[*][*]") + " – rdmascope");
     const Totals& totals = document->timeline.totals;
-    totals_->setText(QString{"%1 frames, %2 of RDMA, in %3"}.arg(grouped(totals.frames), grouped(totals.rdma_packets),
-                                                                 qt(show_time(totals.end - totals.start))));
+    totals_->setText(QString{"%1 frames, %2 of them RDMA, in %3"}.arg(
+        grouped(totals.frames), grouped(totals.rdma_packets), qt(show_time(totals.end - totals.start))));
     const std::string other_traffic = describe_other_traffic(totals.skipped);
     totals_->setToolTip(other_traffic.empty() ? QString{} : qt("Not RDMA: " + other_traffic + "."));
     QStringList recent = settings_.value("recent").toStringList();
     recent.removeAll(document->path);
     recent.prepend(document->path);
-    settings_.setValue("recent", recent.mid(0, most_recent));
+    settings_.setValue("recent", recent.mid(0, max_recent));
 }
 
 void MainWindow::tell(const QString& message) {

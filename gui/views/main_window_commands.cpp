@@ -25,7 +25,7 @@ namespace {
 constexpr int message_milliseconds = 5000;
 
 bool agrees_to_replace(QWidget* parent, const QString& path) {
-    QMessageBox question{QMessageBox::Warning, "Export", path + " is there already. Do you want to replace it?",
+    QMessageBox question{QMessageBox::Warning, "Export", path + " already exists. Do you want to replace it?",
                          QMessageBox::Yes | QMessageBox::No, parent};
     question.setTextFormat(Qt::PlainText);
     question.setDefaultButton(QMessageBox::No);
@@ -147,7 +147,7 @@ void MainWindow::export_as(Export what) {
     const QFileInfo capture{selection_.document()->path};
     QFileDialog dialog{this, "Export", settings_.value("export folder", capture.path()).toString()};
     dialog.setAcceptMode(QFileDialog::AcceptSave);
-    // A desktop's own dialogue would ask about the name as it was typed, before the suffix is added.
+    // A desktop's own dialog would ask about the name as it was typed, before the suffix is added.
     dialog.setOption(QFileDialog::DontConfirmOverwrite);
     dialog.setNameFilters(is_picture ? QStringList{"PNG picture (*.png)", "SVG drawing (*.svg)"}
                                      : QStringList{"pcapng capture (*.pcapng)"});
@@ -164,7 +164,7 @@ void MainWindow::export_as(Export what) {
         const std::string name = QFile::encodeName(path).toStdString();
         check_export(capture.filePath(), {.path = name, .may_replace = true});
         const bool replaces = holds_data(name);
-        // Another capture may finish loading while a dialogue is open.
+        // Another capture may finish loading while a dialog is open.
         if ((replaces && !agrees_to_replace(this, path)) || !selection_.connection_packets()) return;
         statusBar()->showMessage(write_export(what, {name, replaces}), message_milliseconds);
     } catch (const std::exception& error) {
@@ -174,7 +174,7 @@ void MainWindow::export_as(Export what) {
 
 QString MainWindow::write_export(Export what, const Output& output) {
     const DocumentPtr document = selection_.document();
-    const DialoguePtr connection_packets = selection_.connection_packets();
+    const PacketsPtr connection_packets = selection_.connection_packets();
     if (what == Export::ladder) {
         if (const QString left_out = export_ladder(*document, *connection_packets, *ladder_->ladder(), output);
             !left_out.isEmpty())

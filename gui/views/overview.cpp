@@ -19,14 +19,14 @@ enum ConnectionColumn : std::uint8_t {
     initiator,
     responder,
     packets,
-    resent,
+    retransmitted,
     naks,
     time_lost,
     p99,
     goodput
 };
-const QStringList connection_headings{"# ",      "Verdict", "Type",       "Initiator", "Peer",    "Packets ",
-                                      "Resent ", "NAKs ",   "Time lost ", "p99 ",      "Goodput "};
+const QStringList connection_headings{"# ",    "Verdict",    "Type", "Initiator", "Peer", "Packets ", "Retransmitted ",
+                                      "NAKs ", "Time lost ", "p99 ", "Goodput "};
 const QStringList transaction_headings{"Frame ", "Outcome", "Class", "TID", "Initiator", "Requests ", "Response"};
 
 Cell count_cell(std::uint64_t count) {
@@ -47,7 +47,7 @@ Cell cell_of(const ConnectionSummary& connection, std::size_t rank, int column) 
         case initiator: return {qt(to_string(connection.ends[0]))};
         case responder: return {qt(to_string(connection.ends[1]))};
         case packets: return count_cell(figures.packets);
-        case resent: return count_cell(figures.retransmissions);
+        case retransmitted: return count_cell(figures.retransmissions);
         case naks: return count_cell(figures.naks());
         case time_lost: return time_cell(!figures.costs.empty(), figures.costs.time_lost());
         case p99: return time_cell(figures.latency.count() > 0, figures.latency.percentile(0.99));
@@ -202,7 +202,7 @@ void Overview::apply_filter() {
 }
 
 void Overview::show_connection() {
-    const DialoguePtr& connection_packets = selection_.connection_packets();
+    const PacketsPtr& connection_packets = selection_.connection_packets();
     const QModelIndex source = connection_packets
                                    ? connections_.model->index(static_cast<int>(connection_packets->summary().id), 0)
                                    : QModelIndex{};

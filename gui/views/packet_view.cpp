@@ -109,7 +109,7 @@ void PacketView::fill_list() {
         return;
     }
     const DocumentPtr document = selection_.document();
-    const DialoguePtr connection_packets = lists_all() ? nullptr : selection_.connection_packets();
+    const PacketsPtr connection_packets = lists_all() ? nullptr : selection_.connection_packets();
     const std::shared_ptr<const void> wanted =
         connection_packets ? std::shared_ptr<const void>{connection_packets} : document;
     if (std::exchange(listed_, wanted).lock() == wanted) return;
@@ -152,7 +152,7 @@ void PacketView::fill_tree() {
     tree_->clear();
     const QIcon sign = icon_for(selection_.document()->timeline[selection_.frame()].alarm);
     QTreeWidgetItem* first_to_see = nullptr;
-    // What the frame is about starts behind this header.
+    // What the frame is about starts after this header.
     const bool is_cm = selection_.document()->timeline[selection_.frame()].is_cm();
     const std::string_view last_folded = is_cm ? CmIds::name : Bth::name;
     bool is_past_envelope = false;

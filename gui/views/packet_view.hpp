@@ -29,7 +29,7 @@ private:
 
     Selection& selection_;
     bool wants_all_ = false;
-    std::weak_ptr<const void> listed_;  ///< the document or the dialogue
+    std::weak_ptr<const void> listed_;  ///< the document, or the packets of one connection
     ShownBits shown_;
     TableModel* model_;
     TableView* list_;

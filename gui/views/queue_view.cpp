@@ -21,11 +21,11 @@ public:
     void as_responder(const Queues& queues, std::size_t requester) {
         QTreeWidgetItem* group = add_group("As the responder", queues.has_begun() ? "" : "no request yet");
         if (!queues.has_begun()) return;
-        if (queues.has_failed()) add(group, "state", "in error, after its NAK");
+        if (queues.has_failed()) add(group, "state", "in the error state, after its NAK");
         add(group, "expected PSN", psn_text(requester, queues.expected()));
         if (!packets_.summary().is_reliable()) return;
-        add(group, "MSN", queues.msn() ? QString::number(*queues.msn()) : "not told yet");
-        const QString untold = queues.msn() ? "not counted" : "not told yet";
+        add(group, "MSN", queues.msn() ? QString::number(*queues.msn()) : "not reported yet");
+        const QString untold = queues.msn() ? "not counted" : "not reported yet";
         add(group, "credits", queues.credits() ? QString::number(*queues.credits()) : untold);
     }
 
@@ -39,7 +39,7 @@ public:
         QTreeWidgetItem* rd_atomics =
             add_group("READs and atomics", QString{"%1 outstanding"}.arg(queues.rd_atomics().size()));
         for (const Queues::RdAtomic& fetch : queues.rd_atomics())
-            add_packet(rd_atomics, fetch.index, QString{"%1 to come"}.arg(fetch.end - fetch.next));
+            add_packet(rd_atomics, fetch.index, QString{"%1 expected"}.arg(fetch.end - fetch.next));
         const std::vector<std::size_t> waiting = queues.unacknowledged(listed_requests);
         QTreeWidgetItem* requests =
             add_group("Unacknowledged",
@@ -84,7 +84,7 @@ QueueView::QueueView(Selection& selection) : selection_{selection} {
     setObjectName("queues");
     auto* layout = new QGridLayout{this};
     layout->setContentsMargins(4, 6, 4, 0);
-    layout->addWidget(plain_label("Once the selected packet has passed the capture point:"), 0, 0, 1, 2);
+    layout->addWidget(plain_label("The state after the selected packet has passed the capture point:"), 0, 0, 1, 2);
     for (int column = 0; QTreeWidget*& tree : ends_) {
         tree = new QTreeWidget;
         tree->setColumnCount(2);
@@ -121,7 +121,7 @@ void QueueView::fill() {
         QTreeWidget& tree = *ends_.at(side);
         tree.setHeaderLabels({qt(to_string(end.address)), end.qpn ? QString::asprintf("QP 0x%x", raw(*end.qpn)) : ""});
         if (connection_packets.summary().service == Service::ud) {
-            tree.addTopLevelItem(new QTreeWidgetItem{{"UD", "keeps no sequence"}});
+            tree.addTopLevelItem(new QTreeWidgetItem{{"UD", "does not track PSNs"}});
             continue;
         }
         Sheet sheet{tree, connection_packets};

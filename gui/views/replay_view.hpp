@@ -46,7 +46,7 @@ private:
     std::optional<QTemporaryDir> folder_;
     QProcess process_;
     Loader loader_;
-    DialoguePtr recorded_;
+    PacketsPtr recorded_;
     bool plays_initiator_ = true;
     bool is_cancelled_ = false;
     QStringList messages_;

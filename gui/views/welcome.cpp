@@ -17,9 +17,9 @@ constexpr qsizetype listed_recent = 5;
 
 constexpr std::array<std::pair<const char*, const char*>, 6> samples{{
     {"fault-write-packet-lost.pcap", "A WRITE loses a packet, and recovers"},
-    {"fault-receiver-not-ready.pcap", "The receiver posts its buffers too late"},
+    {"fault-receiver-not-ready.pcap", "The receiver posts its receives too late"},
     {"fault-bit-flip.pcap", "One bit flips on the wire"},
-    {"fault-link-dies.pcap", "The link dies in mid-transfer"},
+    {"fault-link-dies.pcap", "The link goes down during a transfer"},
     {"cm-reject-no-listener.pcap", "Nobody listens on the port"},
     {"rping-ipv4.pcap", "A healthy rping, from CM to disconnect"},
 }};
@@ -66,7 +66,8 @@ QWidget* make_welcome(const QStringList& recent, const std::function<void()>& br
     column->setSpacing(8);
     column->addStretch(2);
     column->addWidget(title("rdmascope", 2.2));
-    column->addWidget(plain_label("See an RDMA connection go wrong. Open a capture, or drop one on this window."));
+    column->addWidget(
+        plain_label("See what is wrong with an RDMA connection. Open a capture, or drop one on this window."));
     auto* button = new QPushButton{"Open a capture…"};
     QObject::connect(button, &QPushButton::clicked, button, browse);
     column->addWidget(button, 0, Qt::AlignLeft);

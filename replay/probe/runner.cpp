@@ -192,7 +192,7 @@ std::string_view id_of(Outcome outcome) {
 }
 
 std::string_view to_string(Outcome outcome) {
-    return std::array{"pass", "fail", "not applicable"}.at(raw(outcome));
+    return outcomes.at(raw(outcome)).id;
 }
 
 }  // namespace rdmascope::probes

@@ -1,11 +1,22 @@
 // Runs one probe.
 #pragma once
 
+#include "engine/base/term.hpp"
 #include "replay/probe/dut.hpp"
 
 namespace rdmascope::probes {
 
 enum class Outcome : std::uint8_t { pass, fail, not_applicable };
+
+inline constexpr auto outcomes = std::to_array<Term>({
+    {"pass", "The target passed the probe", "The target did everything that the probe's script expects."},
+    {"fail", "The target failed the probe",
+     "The target did something that the probe's script does not expect. The report names the line of the script, and "
+     "what happened instead."},
+    {"not-applicable", "The probe cannot run on this target",
+     "The target lacks something that the probe needs, such as an operation or a path MTU. The report says what is "
+     "missing."},
+});
 
 struct Result {
     Outcome outcome = Outcome::pass;

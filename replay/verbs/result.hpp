@@ -3,6 +3,7 @@
 
 #include <functional>
 
+#include "engine/base/term.hpp"
 #include "engine/wire/frame.hpp"
 #include "replay/verbs/commands.hpp"
 
@@ -10,8 +11,17 @@ namespace rdmascope::replay {
 
 enum class Outcome : std::uint8_t { matched, diverged, stalled };
 
+inline constexpr auto outcomes = std::to_array<Term>({
+    {"matched", "The endpoint behaved as in the trace",
+     "The endpoint's packets agree with the trace. Details such as ACK coalescing, credits and timing may differ."},
+    {"diverged", "The endpoint behaved differently",
+     "A packet from the endpoint differs from the trace, or the endpoint sent a packet where the trace has none."},
+    {"stalled", "The endpoint did not respond",
+     "A packet that the trace expects from the endpoint did not come in time."},
+});
+
 inline std::string_view to_string(Outcome outcome) {
-    return std::array{"matched", "diverged", "stalled"}.at(raw(outcome));
+    return outcomes.at(raw(outcome)).id;
 }
 
 struct Divergence {

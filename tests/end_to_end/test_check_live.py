@@ -159,7 +159,7 @@ def test_an_interface_that_goes_away_leaves_a_report(link):
         send(link, frames_of(LOST_WRITE))
         running.line_with('sequence-nak')
         assert run(*link.prefix, 'sh', '-c', 'PATH=$PATH:/usr/sbin; ip link delete near').returncode == 0
-        running.line_with('cannot go on with far')
+        running.line_with('cannot continue to capture on far')
         running.line_with('recovered')
         assert running.process.wait(timeout=30) == 2
 

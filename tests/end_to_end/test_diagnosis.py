@@ -184,7 +184,7 @@ def test_pause_frames_are_summed_up_for_each_port_and_priority(tmp_path):
     result = report('check', capture, '--link-speed', '1')
     assert result['pauses'][0].items() >= {'host': '192.0.2.1', 'priority': None, 'frames': 1}.items()
     assert result['pauses'][0]['paused'] == pytest.approx(0xFFFF * 512 / 1e9)
-    assert result['connections'][0]['verdict'] == 'healthy' and 'went on sending' in result['remarks'][0]['message']
+    assert result['connections'][0]['verdict'] == 'healthy' and 'continued to send' in result['remarks'][0]['message']
 
     held = [(time + 0xFFFF * 512 // 1000, frame) for time, frame in records[20:]]
     capture = write_pcap(tmp_path / 'obeyed', records[:20] + [(records[19][0], pause)] + held)
@@ -193,4 +193,4 @@ def test_pause_frames_are_summed_up_for_each_port_and_priority(tmp_path):
 
 def test_linuxs_icrc_of_a_flush_is_not_blamed_on_the_capture():
     messages = [it['message'] for it in report('check', CAPTURES / 'rxe/flush.pcap')['findings']]
-    assert len(messages) == 2 and all('taken twice' in it and 'capture path' not in it for it in messages)
+    assert len(messages) == 2 and all('taken twice' in it and 'into the capture' not in it for it in messages)

@@ -105,7 +105,7 @@ def test_a_file_that_the_ring_takes_back_is_left_out(change, cause, tmp_path):
             change(second)
             pipe.write(third.read_bytes())
         output, errors = process.communicate(timeout=30)
-    assert process.returncode == 2 and f'{second} is left out' in errors and cause in errors
+    assert process.returncode == 2 and f'{second} is skipped' in errors and cause in errors
     assert '\n14 frames, ' in output
 
 
@@ -114,4 +114,4 @@ def test_a_clock_that_steps_back_is_named(tmp_path):
     records = read_pcap(paths[0])
     records[3] = (RECORDS[-1][0] + 10**6, records[3][1])
     write_pcap(paths[0], records)
-    assert f'the clock of {paths[0]} steps back' in rdmascope('check', *paths).stderr
+    assert f'the timestamps of {paths[0]} go backwards' in rdmascope('check', *paths).stderr

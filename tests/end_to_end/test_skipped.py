@@ -44,7 +44,7 @@ UNREAD = [
     (MACS + b'\x88\x47' + labels(1) + b'\x99' * 60, 'unknown-mpls', None, 'MPLS'),
     (MACS + b'\xd2\x8b\xca\xfe\0\1' + bytes(60), 'unknown-arista', 0xCAFE, 'Arista'),
     (in_ipv4(17, bytes(64), fragment=185), 'ip-fragment', None, 'fragment'),
-    (SEND[:40], 'cut-in-headers', None, 'more bytes'),
+    (SEND[:40], 'cut-in-headers', None, 'larger snap length'),
 ]
 
 

@@ -91,10 +91,10 @@ void WindowTest::an_empty_window_offers_samples_and_opens_at_the_cause() {
     QTRY_COMPARE(frame(), 34);
     QVERIFY(part("ladder")->isVisible());
     const QString diagnosis = part<QTextBrowser>("diagnosis")->toPlainText();
-    QVERIFY(diagnosis.contains("recovered") && diagnosis.contains("lost after it") &&
+    QVERIFY(diagnosis.contains("recovered") && diagnosis.contains("then dropped on the way to 192.0.2.1") &&
             diagnosis.contains("packet_seq_err"));
     Q_EMIT part<QTextBrowser>("frame findings")->anchorClicked(QUrl{"frame:27"});
-    QTRY_VERIFY(part<QTextBrowser>("frame findings")->toPlainText().contains("was lost or dropped"));
+    QTRY_VERIFY(part<QTextBrowser>("frame findings")->toPlainText().contains("was then lost or dropped"));
 }
 
 void WindowTest::one_selection_drives_every_view() {
@@ -287,7 +287,7 @@ void WindowTest::an_export_asks_before_it_replaces_a_file() {
         });
         user.start(10);
         export_through_dialogue("Export the graphs", folder_->filePath("graphs"));
-        QVERIFY(asked.contains("graphs.png is there already"));
+        QVERIFY(asked.contains("graphs.png already exists"));
         QCOMPARE(contents_of(older.fileName()) == "older", answer == QMessageBox::No);
     }
 }

@@ -14,27 +14,30 @@ struct Advice {
 
 constexpr auto advice = std::to_array<Advice>({
     {1, 3, "Check the rejecting host's QP and memory limits."},
-    {4, 4, "Its sender gave up waiting: check for lost CM messages, or an application that is slow to accept."},
-    {5, 5, "The rejecting host does not support what was asked: compare the two sides' settings."},
-    {6, 7, "The rejecting host does not know this attempt: it timed out there, or that host restarted."},
+    {4, 4, "The rejecting host timed out. Check for lost CM messages, or an application that is slow to accept."},
+    {5, 5, "The rejecting host does not support the request. Compare the settings of both sides."},
+    {6, 7,
+     "The rejecting host does not know this connection attempt. Either the attempt timed out there, or that host "
+     "restarted."},
     {8, 8, "Check that the server runs, and listens on this port and address."},
     {9, 9, "Check that both sides use the same QP type."},
     {10, 10,
-     "The rejecting host still holds an earlier connection from this QP, as after a crash: retry once it has closed "
-     "that."},
+     "The rejecting host still holds an earlier connection from this QP, which is usual after a crash. Retry after it "
+     "has closed that connection."},
     {11, 11, "The RD channel that the REQ names is not set up."},
     {12, 12,
-     "The REQ's path names a GID that the rejecting port lacks: check the GID index, the RoCE version and any address "
-     "translation."},
-    {13, 17, "The REQ's path does not suit the rejecting port: check the path record."},
+     "The REQ's path names a GID that the rejecting port does not have. Check the GID index, the RoCE version and any "
+     "address translation."},
+    {13, 17, "The rejecting port does not accept the REQ's path. Check the path record."},
     {18, 23,
-     "The alternate path does not suit the rejecting host: correct it or leave it out. Linux on RoCE takes none."},
-    {24, 25, "The service is on another port, which the REJ's additional information names: connect there."},
+     "The rejecting host does not accept the alternate path. Correct that path or omit it. Linux on RoCE accepts no "
+     "alternate path."},
+    {24, 25, "The service is on another port. Connect to the port that the REJ's additional information names."},
     {26, 26, "Lower the path MTU to one that both ports support."},
     {27, 27, "Lower the initiator depth, or raise the responder resources."},
-    {28, 28, "The application's own reason is in the REJ's private data: see its log."},
+    {28, 28, "The application rejected the connection. Look for its reason in the REJ's private data and in its log."},
     {29, 29, "Change the RNR retry count."},
-    {30, 30, "The requester used a communication ID that is still in use."},
+    {30, 30, "The active side used a communication ID that is still in use."},
     {31, 31, "The CM class version must be 2."},
     {32, 33, "Check the path's flow label."},
     {34, 34, "Check that both ports are members of the partition."},
@@ -43,12 +46,12 @@ constexpr auto advice = std::to_array<Advice>({
 
 std::string describe_rejection(const Finding& finding) {
     const std::string attempt =
-        fill(finding.related != 0 ? "The attempt of frame {related}" : "An attempt to connect", finding);
+        fill(finding.related != 0 ? "The connection request in frame {related}" : "A connection request", finding);
     if (finding.subject == by_sidr) {
-        return fmt::format("{} was refused by a SIDR_REP with {}. {}", attempt,
+        return fmt::format("{} was rejected by a SIDR_REP with {}. {}", attempt,
                            describe_sidr_status(static_cast<std::uint8_t>(finding.seen.value_or(0))), advice_for_sidr);
     }
-    if (!finding.seen) return attempt + " was rejected with a reason that the capture cut off.";
+    if (!finding.seen) return attempt + " was rejected. The capture truncated the REJ before the reason.";
     const auto reason = static_cast<RejectReason>(*finding.seen);
     return fmt::format("{} was rejected with {}. {}", attempt, describe(reason), advice_for(reason));
 }
@@ -66,11 +69,11 @@ constexpr Rule cm_rejected{
     .severity = Severity::error,
     .title = "Connection rejected",
     .explanation =
-        "One side answered a connection attempt with a REJ, or a SIDR_REQ with a failure status. The finding names the "
-        "reason and what to check. "
-        "The common ones are 8, nobody listens; 10, a stale connection; 12, a wrong GID; and 28, the application said "
-        "no.",
-    .consequence = "The attempt is over; with rdma_cm the application that is turned down sees RDMA_CM_EVENT_REJECTED.",
+        "One side answered a connection request with a REJ, or a SIDR_REQ with an error status. The finding names the "
+        "reason and what to check. Common reasons are 8 (nobody listens on the port), 10 (stale connection), 12 "
+        "(invalid GID) and 28 (rejected by the application).",
+    .consequence =
+        "The connection attempt has failed. With rdma_cm, the rejected application gets RDMA_CM_EVENT_REJECTED.",
     .describe = describe_rejection,
     .blame = Blame::nobody,
     .seen_is_a_code = true};
@@ -78,12 +81,12 @@ constexpr Rule cm_rejected{
 constexpr Rule cm_reject_reason{
     .id = "cm-reject-reason",
     .severity = Severity::warning,
-    .title = "A wrong GID is rejected as if by the application",
+    .title = "Wrong reject reason for an invalid GID",
     .explanation =
-        "A REQ whose primary or alternate path names a GID that is not the receiver's calls for reason 12 or 18, not "
-        "28. "
-        "The capture shows only the address that the REQ went to. If the host has the other GID too, 28 may be right.",
-    .consequence = "Initiators retry with another path only on the exact reason.",
+        "If the primary or alternate path of a REQ names a GID that the receiver does not have, the reject reason "
+        "should be 12 or 18. Reason 28 says that the application rejected the connection. The capture shows only the "
+        "address that the REQ was sent to. If that host has the other GID too, reason 28 may be correct.",
+    .consequence = "The active side tries another path only if it gets the exact reason.",
     .describe = [](const Finding& f) {
         const ForeignGid gid = f.gid.value();
         return fmt::format(
@@ -97,26 +100,26 @@ constexpr Rule cm_resent{.id = "cm-resent",
                          .severity = Severity::warning,
                          .title = "A CM message timed out",
                          .explanation =
-                             "A REQ, REP, SIDR_REQ or LAP was sent again, because it or its answer was lost, or "
-                             "because the application was slow "
-                             "to accept. Linux on RoCE never answers a LAP. One finding stands for each message.",
-                         .consequence = "Each try costs the CM response timeout, which with rdma_cm is over 4 s.",
+                             "A REQ, REP, SIDR_REQ or LAP was retransmitted. Either the message or its reply was lost, "
+                             "or the application was slow to accept. Linux on RoCE never replies to a LAP. Each "
+                             "message is reported once, however often it is retransmitted.",
+                         .consequence = "Each retry costs one CM response timeout, which is over 4 s with rdma_cm.",
                          .describe = [](const Finding& f) {
                              return fmt::format(
-                                 "The {} of frame {} is sent again after {}; expected an answer by then.", f.subject,
-                                 f.related, show_time(Duration{f.seen.value_or(0)}));
+                                 "The {} in frame {} is retransmitted after {}; expected a reply before then.",
+                                 f.subject, f.related, show_time(Duration{f.seen.value_or(0)}));
                          }};
 
 constexpr Rule cm_slow{
     .id = "cm-slow",
     .severity = Severity::note,
-    .title = "A REP takes a whole CM timeout",
+    .title = "Slow REP",
     .explanation =
-        "The REP comes a second or more after the REQ, and about as late as the REQ's CM response timeout. The capture "
-        "holds no resend and no MRA.",
-    .consequence = "A first REP was lost before the capture point, or the application was slow to accept.",
+        "The REP comes at least one second after the REQ, and about as late as the REQ's CM response timeout, or "
+        "later. The capture holds no retransmission and no MRA.",
+    .consequence = "Either an earlier REP was lost before the capture point, or the application was slow to accept.",
     .describe = [](const Finding& f) {
-        return fmt::format("This REP comes {} after the REQ of frame {}.", show_time(Duration{f.seen.value_or(0)}),
+        return fmt::format("This REP comes {} after the REQ in frame {}.", show_time(Duration{f.seen.value_or(0)}),
                            f.related);
     }};
 
@@ -125,17 +128,19 @@ constexpr Rule cm_disconnect_unanswered{
     .severity = Severity::warning,
     .title = "A DREQ gets no DREP",
     .explanation =
-        "A DREQ was sent again, and the capture holds neither a DREP nor a DREQ from the other side. That host is "
-        "gone, or has restarted and does not answer for connections that it does not know.",
-    .consequence = "The sender keeps the connection until its retries run out, and rejects the QPN as stale till then.",
+        "A DREQ was retransmitted, and the capture holds no DREP and no DREQ from the other side. The other host may "
+        "be down, or it may have restarted and no longer know the connection.",
+    .consequence =
+        "The sender keeps the connection until its retries are exhausted. Until then it rejects that QPN as a stale "
+        "connection.",
     .describe = [](const Finding& f) { return fill("This DREQ was sent {seen} times; expected a DREP.", f); }};
 
 constexpr Rule cm_path_rejected{
     .id = "cm-path-rejected",
     .severity = Severity::warning,
-    .title = "An alternate path is refused",
+    .title = "Alternate path rejected",
     .explanation = "An APR answers a LAP with a status other than 0. The status names the part of the path to correct.",
-    .consequence = "The connection goes on, but cannot fail over to that path.",
+    .consequence = "The connection continues, but cannot fail over to that path.",
     .describe =
         [](const Finding& f) {
             return fmt::format("The APR has {}; expected 0.",

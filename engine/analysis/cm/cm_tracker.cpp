@@ -284,7 +284,7 @@ void CmTracker::reject(const End& sender, const Observed& on, const CmMessage& m
         details.place = place_of(CmSidrRep::status, on);
         details.seen = progress.sidr_status;
         details.subject = rules::by_sidr;
-        details.outcome = "With rdma_cm the application that asked sees RDMA_CM_EVENT_UNREACHABLE.";
+        details.outcome = "With rdma_cm, the application that sent the request gets RDMA_CM_EVENT_UNREACHABLE.";
     }
     out.push_back(make_finding(rules::cm_rejected, on, details));
     if (progress.reason != RejectReason::consumer || sender.index == 0 || !progress.foreign_gid) return;
@@ -343,8 +343,8 @@ void CmTracker::judge_set_up(const Attempt& attempt) {
     findings_.raise(make_finding(rules::request_unanswered, waiting.first,
                                  {.seen = waiting.sends,
                                   .subject = waiting.kind == CmKind::rep ? "REP" : "connection request",
-                                  .outcome = "When the CM retries run out, an application on rdma_cm sees "
-                                             "RDMA_CM_EVENT_UNREACHABLE, with the status -ETIMEDOUT."}),
+                                  .outcome = "When the CM retries are exhausted, an application that uses rdma_cm gets "
+                                             "RDMA_CM_EVENT_UNREACHABLE with the status -ETIMEDOUT."}),
                     owner);
 }
 

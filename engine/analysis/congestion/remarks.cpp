@@ -67,17 +67,17 @@ Reactions reactions_to(std::span<const Pauser> pausers, std::size_t index, const
 std::string describe(const Reactions& reactions) {
     std::vector<std::string> sentences;
     if (reactions.waited > 0)
-        sentences.push_back(fmt::format("That stops {} ({}).", counted(reactions.waited, "connection"),
+        sentences.push_back(fmt::format("The pauses stop {} ({}).", counted(reactions.waited, "connection"),
                                         fmt::join(reactions.classes, "; ")));
     if (reactions.fell_silent > 0)
-        sentences.push_back(fmt::format("{} of that priority fell silent as it began, and may be waiting.",
+        sentences.push_back(fmt::format("{} of that priority stopped sending when the storm began, and may be waiting.",
                                         counted(reactions.fell_silent, "connection")));
     if (reactions.went_on > 0)
         sentences.push_back(
-            fmt::format("{} went on sending: the pause is for another link or priority, is ignored, or is shorter on a "
-                        "faster link.",
+            fmt::format("{} continued to send. Either the pause is for another link or priority, or the sender ignores "
+                        "it, or the link is faster and the pause is shorter.",
                         counted(reactions.went_on, "connection")));
-    return sentences.empty() ? "No connection in the capture is seen to wait long for that."
+    return sentences.empty() ? "No connection in the capture visibly waits long for these pauses."
                              : fmt::format("{}", fmt::join(sentences, " "));
 }
 
@@ -85,8 +85,9 @@ std::string describe_storm(const Pauser& pauser, Time capture_end) {
     const Pauser::Stretch& longest = pauser.longest();
     const Duration length = std::min(longest.until, capture_end) - longest.from.time;
     if (length < min_storm) return "";
-    return fmt::format("From frame {} on it pauses for {} without a break{}: a pause storm. ", longest.from.frame,
-                       show_time(length), longest.until >= capture_end ? ", to the end of the capture" : "");
+    return fmt::format("From frame {} on, the port pauses for {} without a break{}. This is a pause storm. ",
+                       longest.from.frame, show_time(length),
+                       longest.until >= capture_end ? ", until the capture ends" : "");
 }
 
 /// What all of them have in common, as a sentence.
@@ -96,9 +97,9 @@ std::string common_ground(const ConnectionTable& table, std::span<const Connecti
         const auto has_host = [&](ConnectionId id) { return std::ranges::count(table[id].addresses, candidate) > 0; };
         if (std::ranges::all_of(ids, has_host)) hosts.push_back(to_string(candidate));
     }
-    if (hosts.empty()) return "They have no host in common: look for a link that flapped, a switch or a pause storm.";
-    if (hosts.size() == 1) return fmt::format("All have {} at one end: look at that host and its link.", hosts[0]);
-    return fmt::format("All are between {}: look at those hosts and the path between them.", fmt::join(hosts, " and "));
+    if (hosts.empty()) return "They have no host in common. Look for a link flap, a faulty switch or a pause storm.";
+    if (hosts.size() == 1) return fmt::format("All have {} at one end. Check that host and its link.", hosts[0]);
+    return fmt::format("All are between {}. Check those hosts and the path between them.", fmt::join(hosts, " and "));
 }
 
 /// Tells how many connections were open at a time.
@@ -148,11 +149,36 @@ std::map<Route, std::vector<PortUse>> port_uses_by_route(const ConnectionTable& 
 
 }  // namespace
 
+std::span<const Term> all_remark_kinds() {
+    static constexpr auto kinds = std::to_array<Term>({
+        {"pause", "A port sends pause frames",
+         "There is one remark for each port and priority. It says for how long the port pauses, and which connections "
+         "wait or continue to send. A pause of 100 ms or more without a break is called a pause storm. The length of a "
+         "pause depends on the link speed, so give --link-speed."},
+        {"stall", "Many connections stall at the same time",
+         "At least 4 connections time out or wait together, and they are at least a tenth of the open connections, or "
+         "16. For example, it takes 10 of 100 open connections, and 16 of 1000. The remark names the hosts that they "
+         "have in common."},
+        {"source-port", "Many connections share one UDP source port",
+         "At least 4 connections between two hosts, and more than half of all between them, use the same UDP source "
+         "port. So they all take one ECMP or bond path. To spread them, give each QP its own flow label."},
+        {"sampled", "The capture holds sFlow samples",
+         "A switch samples only a few packets. Each sample is checked on its own, and the gaps between samples are not "
+         "losses. The remark lists the NAKs, CNPs and drop notifications among the samples."},
+    });
+    static_assert(kinds.size() == raw(RemarkKind::sampled) + 1);
+    return kinds;
+}
+
+std::string_view to_string(RemarkKind kind) {
+    return all_remark_kinds()[raw(kind)].id;
+}
+
 std::vector<Remark> remark_on_pauses(const ConnectionTable& table, const PauseTracker& pauses, Time from, Time until) {
     std::vector<Remark> remarks;
     for (const Pauser& pauser : pauses.pausers()) {
         const Reactions reactions = reactions_to(pauses.pausers(), remarks.size(), table, until);
-        Remark& remark = remarks.emplace_back(Remark{"pause", pauser.first_frame, reactions.concerned});
+        Remark& remark = remarks.emplace_back(Remark{RemarkKind::pause, pauser.first_frame, reactions.concerned});
         std::string who = pauser.mac ? to_string(*pauser.mac) : "A port";
         if (pauser.host) who += fmt::format(", the port that {} sends from,", to_string(*pauser.host));
         const Duration paused = pauser.paused(from, until);
@@ -189,9 +215,10 @@ std::vector<Remark> remark_on_stalls(const ConnectionTable& table, std::vector<C
             longest = std::max(longest, stall->until - began(*stall));
         }
         if (ids.size() >= needed) {
-            Remark& remark = remarks.emplace_back(Remark{"stall", first->from.frame, {ids.begin(), ids.end()}});
+            Remark& remark =
+                remarks.emplace_back(Remark{RemarkKind::stall, first->from.frame, {ids.begin(), ids.end()}});
             remark.message = fmt::format(
-                "{} of {} open connections stalled together from frame {} on, for up to {}. {}", ids.size(),
+                "{0} of {1} open connections stalled together for up to {3}, starting at frame {2}. {4}", ids.size(),
                 std::max(open, ids.size()), remark.frame, show_time(longest), common_ground(table, remark.connections));
         }
         first = ids.empty() ? std::next(first) : last;
@@ -217,11 +244,10 @@ std::vector<Remark> remark_on_ports(const ConnectionTable& table) {
             !told.insert(std::minmax(route.first, route.second)).second)
             continue;
         remarks.push_back(
-            {"source-port", table[ids.front()].life().first_frame, ids,
-             fmt::format(
-                 "{} of the {} connections between {} and {} share UDP source port {}, so they all take one ECMP or "
-                 "bond path. To spread them, give each QP its own flow label.",
-                 ids.size(), uses.size(), to_string(route.first), to_string(route.second), median->port)});
+            {RemarkKind::source_port, table[ids.front()].life().first_frame, ids,
+             fmt::format("{} of the {} connections between {} and {} share UDP source port {}, so they all take one "
+                         "ECMP or bond path. To spread them, give each QP its own flow label.",
+                         ids.size(), uses.size(), to_string(route.first), to_string(route.second), median->port)});
     }
     return remarks;
 }

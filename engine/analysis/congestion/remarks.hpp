@@ -6,8 +6,13 @@
 
 namespace rdmascope {
 
+enum class RemarkKind : std::uint8_t { pause, stall, source_port, sampled };
+
+std::span<const Term> all_remark_kinds();
+std::string_view to_string(RemarkKind kind);
+
 struct Remark {
-    std::string_view kind;
+    RemarkKind kind{};
     FrameNumber frame = 0;
     std::vector<ConnectionId> connections;
     std::string message;

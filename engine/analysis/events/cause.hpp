@@ -1,9 +1,10 @@
-// Why something had to be sent again, and what that cost. "The tap" is the point of capture.
+// Why a packet was retransmitted, and what that cost. "The tap" is the point of capture.
 #pragma once
 
 #include <string_view>
 #include <vector>
 
+#include "engine/analysis/events/hosts.hpp"
 #include "engine/wire/frame.hpp"
 
 namespace rdmascope {
@@ -21,18 +22,23 @@ enum class Cause : std::uint8_t {
     receiver_not_ready,
     cm_timeout,
     pause,
-    new_connection,  ///< no resend after all: the QPN and its PSNs are used again
+    new_connection,  ///< not a retransmission: the QPN and its PSNs are used again
 };
 
-/// What users read about a cause.
+/// What users read about a cause. The texts may name {requester} and {responder}, and `evidence` also {psn}.
 struct CauseInfo {
     std::string_view id;
-    std::string_view phrase;    ///< completes "3 times, ..."
+    std::string_view title;
+    std::string_view event;     ///< what a diagnosis counts, such as "loss"
+    std::string_view events;    ///< its plural
+    std::string_view phrase;    ///< follows that count
     std::string_view evidence;  ///< what the capture shows, and every explanation that it leaves open
     std::string_view check;
 };
 
+std::span<const CauseInfo> all_causes();
 const CauseInfo& info(Cause cause);
+std::string describe_evidence(const CauseInfo& cause, std::string_view psn, const std::optional<QpHosts>& hosts);
 
 struct RetransmitCost {
     Cause cause = Cause::unknown;

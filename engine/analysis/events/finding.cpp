@@ -5,26 +5,50 @@
 namespace rdmascope {
 namespace {
 
-std::string_view outcome_of(const Finding& finding) {
+constexpr auto severities = std::to_array<Term>({
+    {"note", "Information, not a fault",
+     "The finding describes a limit of the capture, harmless behaviour, or a suspicion that the capture cannot "
+     "confirm."},
+    {"warning", "The traffic works, but is wrong or costly",
+     "A host breaks a rule that its peer may tolerate, or the connection loses time. With --fail-on warning, the exit "
+     "status is 1."},
+    {"error", "A packet is invalid, or a connection failed",
+     "A conforming receiver would drop or refuse the packet, or the connection failed. The exit status is 1, unless "
+     "you give --fail-on never."},
+});
+
+/// A NAK names the PSN that is missing. A retry may begin with a PSN that the capture lacks, so its finding states it.
+std::string describe_cause(const Finding& finding, Cause cause) {
+    const std::int64_t psn =
+        finding.psn && info(finding.opcode).is_response() ? finding.psn->value() : finding.seen.value_or(0);
+    return describe_evidence(info(cause), std::to_string(psn), finding.hosts);
+}
+
+std::string outcome_of(const Finding& finding) {
     const bool was_accepted = finding.evidence == Evidence::accepted || finding.evidence == Evidence::others_accepted;
     if (was_accepted && finding.icrc && finding.icrc->mistakes.headers_twice)
-        return "The receiver makes the same mistake, or does not check. Another would drop the packet.";
+        return "The receiver makes the same mistake, or does not check the ICRC. Another receiver would drop the "
+               "packet.";
     switch (finding.evidence) {
-        case Evidence::accepted: return "The receiver accepted the packet, so the capture path did this.";
+        case Evidence::accepted:
+            return "The receiver accepted the packet, so the packet was changed only on its way into the capture.";
         case Evidence::carried_on:
-            return "The requester carried on without asking again, so the capture path probably did this.";
+            return "The requester continued without a retry, so the packet was probably changed only on its way into "
+                   "the capture.";
         case Evidence::others_accepted:
-            return "Packets with the same damage were accepted, so the capture path did this.";
-        case Evidence::dropped: return "The receiver dropped the packet silently, and it had to be sent again.";
+            return "Packets with the same damage were accepted, so this packet was changed only on its way into the "
+                   "capture.";
+        case Evidence::dropped: return "The receiver dropped the packet silently: a NAK or a retransmission follows.";
         case Evidence::pairing_in_doubt:
-            return "But several QPs use these PSNs, and the response may be to another of them.";
+            return "However, several QPs use these PSNs, and the response may belong to another QP.";
         case Evidence::none: break;
     }
     if (finding.rule->follows_evidence && finding.severity < finding.rule->severity) {
-        return "Nothing shows that the receiver saw it so; if it did, it dropped the packet silently.";
+        return "The capture does not show whether the packet reached the receiver like this. If so, the receiver "
+               "dropped it silently.";
     }
-    if (finding.cause) return info(*finding.cause).evidence;
-    return finding.outcome.empty() ? finding.rule->consequence : finding.outcome;
+    if (finding.cause) return describe_cause(finding, *finding.cause);
+    return std::string{finding.outcome.empty() ? finding.rule->consequence : finding.outcome};
 }
 
 }  // namespace
@@ -59,8 +83,12 @@ std::string message_of(const Finding& finding) {
     return fmt::format("{} {}", finding.rule->describe(finding), outcome_of(finding));
 }
 
+std::span<const Term> all_severities() {
+    return severities;
+}
+
 std::string_view to_string(Severity severity) {
-    return std::array{"note", "warning", "error"}.at(raw(severity));
+    return severities.at(raw(severity)).id;
 }
 
 }  // namespace rdmascope

@@ -4,6 +4,8 @@
 #include <string_view>
 
 #include "engine/analysis/events/cause.hpp"
+#include "engine/analysis/events/hosts.hpp"
+#include "engine/base/term.hpp"
 #include "engine/wire/icrc_diagnosis.hpp"
 
 namespace rdmascope {
@@ -63,6 +65,7 @@ struct Finding {
     FrameNumber frame = 0;
     Time time{};
     std::optional<ConnectionId> connection;
+    std::optional<QpHosts> hosts;  ///< for a NAK, and for what a Reporter concludes about its flow's requests
     std::optional<Psn> psn;
     std::optional<std::int64_t> seen;
     std::optional<std::int64_t> expected;
@@ -107,6 +110,7 @@ inline bool has_wrong_checksum(std::span<const Finding> findings) {
 /// What was seen, what was expected, and what the receiver does or did about it.
 std::string message_of(const Finding& finding);
 
+std::span<const Term> all_severities();
 std::string_view to_string(Severity severity);
 
 }  // namespace rdmascope

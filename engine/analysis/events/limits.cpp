@@ -7,13 +7,12 @@ namespace rdmascope {
 constexpr Rule rules::limit_reached{
     .id = "limit-reached",
     .severity = Severity::warning,
-    .title = "A limit of the analysis",
+    .title = "A limit of the analysis was reached",
     .explanation =
-        "The analysis has limits on its memory and on its work for each frame. This finding names the first frame that "
-        "goes beyond one of them, and says what is no longer checked. It is a warning if connections are no longer "
-        "followed.",
-    .consequence = "It says nothing about the traffic.",
-    .describe = [](const Finding& f) { return fill("This goes beyond the limit of {expected} {subject}.", f); },
+        "The analysis limits its memory and its work for each frame. This finding names the first frame that exceeds a "
+        "limit, and says what is no longer checked. It is a warning if connections are no longer tracked.",
+    .consequence = "This finding does not mean that the traffic has a fault.",
+    .describe = [](const Finding& f) { return fill("This frame exceeds the limit of {expected} {subject}.", f); },
     .once_per_capture = true};
 
 Finding make_finding(const Limit& limit, const Moment& at, std::optional<std::size_t> max) {

@@ -20,48 +20,49 @@ struct Limit {
 namespace limits {
 
 inline constexpr std::string_view following_ends =
-    "From here on each packet is only checked on its own, and the verdicts tell how the connections stood here. Split "
-    "the capture by time (editcap -c) or by host.";
+    "Later packets are only checked one by one, and the verdicts describe the connections up to this frame. Split the "
+    "capture by time (editcap -c) or by host.";
 inline constexpr std::string_view frame_is_skipped = "Any RDMA in such frames is not checked.";
 
 inline constexpr Limit connections{1'000'000, "connections", following_ends, Severity::warning};
 inline constexpr Limit mad_transactions{4'000'000, "MAD transactions", following_ends, Severity::warning};
-inline constexpr Limit requests_in_flight{
-    2'000'000, "packets of all QPs that await an ACK",
-    "A QP that has more than its share forgets its oldest packets. They get no link to their ACK, no latency and no "
-    "check of their response."};
+inline constexpr Limit requests_in_flight{2'000'000, "packets of all QPs that await an ACK",
+                                          "A QP that has more than its share forgets its oldest packets. Those packets "
+                                          "get no link to their ACK, no latency and no check of their response."};
 inline constexpr Limit old_gaps{
     1024, "gaps among the acknowledged PSNs of one QP",
     "The oldest gaps are forgotten, so a packet that arrives this late counts as a retransmission."};
 inline constexpr Limit recovery_episodes{256, "losses that one QP has not yet recovered from",
                                          "Later packets no longer correct the cause of the oldest loss."};
-inline constexpr Limit rd_atomics{1024, "READs and atomics of one QP that await their responses",
-                                  "The oldest are forgotten. They get no latency and no check of their responses."};
+inline constexpr Limit rd_atomics{
+    1024, "READs and atomics of one QP that await their responses",
+    "The oldest requests are forgotten. They get no latency and no check of their responses."};
 inline constexpr Limit rmpp_gaps{
     4096, "gaps among the segments of one RMPP transfer",
     "Further segments are not remembered, so the transfer may seem incomplete unless it is acknowledged."};
 inline constexpr Limit layers{max_layers, "link headers, tags, tunnels and IP headers in one frame", frame_is_skipped};
 inline constexpr Limit ip_option_bytes{max_ip_option_bytes, "bytes of IPv6 extension headers", frame_is_skipped};
 inline constexpr Limit pausers{1024, "ports and priorities that pause",
-                               "The pause frames of further ones are not counted."};
+                               "The pause frames of further ports and priorities are not counted."};
 inline constexpr Limit stalls{
     65'536, "stalls", "Later stalls are not compared with each other. Each connection's own figures stay complete."};
 inline constexpr Limit tenants{64, "VLANs or VNIs with the same addresses and QPN",
-                               "Further ones count as one connection."};
+                               "Further VLANs or VNIs count as one connection."};
 inline constexpr Limit recent_frames{
     65'536, "packets between a frame and its mirror copy",
-    "A copy that comes later than that looks like a retransmission of a packet that was acknowledged."};
+    "A copy that comes later looks like a retransmission of a packet that was acknowledged."};
 
 inline constexpr Limit finding_wait{100'000, "frames, or 30 s, that a finding waits for later evidence",
                                     "The finding states what was known by then.", std::nullopt};
 inline constexpr Limit early_responses{64, "responses of one QP whose requests the capture has not shown",
-                                       "The oldest counts as a response to a request that the capture missed.",
+                                       "The oldest response counts as a response to a request that the capture missed.",
                                        std::nullopt};
 inline constexpr Limit unpaired_responses{
     32, "responses of a QP whose peer is not yet known",
     "The QP is paired with the likeliest peer. Findings that depend on the pairing are notes.", std::nullopt};
-inline constexpr Limit damaged_responses{64, "responses of one QP with a wrong checksum and no known fate",
-                                         "The finding says that the capture does not show the fate.", std::nullopt};
+inline constexpr Limit damaged_responses{
+    64, "responses of one QP with a wrong checksum that may or may not have been accepted",
+    "The finding says that the capture does not show whether the response was accepted.", std::nullopt};
 inline constexpr Limit working_keys{16, "R_Keys that one responder has accepted",
                                     "The diagnosis does not say whether a refused R_Key had worked before.",
                                     std::nullopt};

@@ -10,9 +10,8 @@ constexpr Rule rules::udp_source_port{
     .severity = Severity::note,
     .title = "The UDP source port changes",
     .explanation =
-        "Switches choose a path by the UDP source port, so it should stay the same on a connected QP. Some adapters "
-        "change it "
-        "on purpose, to spread load. It is reported once for each direction of a connection.",
+        "Switches use the UDP source port to choose a path, so a connected QP should keep one port. Some NICs change "
+        "the port on purpose, to spread the load. This is reported once for each direction of a connection.",
     .consequence = "The receiver ignores the port, but packets on different paths may arrive out of order.",
     .describe =
         [](const Finding& f) {
@@ -25,9 +24,9 @@ constexpr Rule rules::pkey_mismatch{
     .severity = Severity::error,
     .title = "P_Key of another partition",
     .explanation =
-        "Both ends of a connection must be in one partition, and one of them a full member. The connection's partition "
-        "is "
-        "taken from its CM REQ, or else from its first response.",
+        "Both ends of a connection must be in the same partition, and at least one must be a full member. For example, "
+        "0x8001 matches 0x0001, but 0x0001 does not match 0x0001. The connection's partition is taken from its CM REQ, "
+        "or else from its first response.",
     .consequence = dropped_silently,
     .describe = [](const Finding& f) {
         return fill(
@@ -37,9 +36,10 @@ constexpr Rule rules::pkey_mismatch{
 constexpr Rule rules::service_mismatch{
     .id = "service-mismatch",
     .severity = Severity::error,
-    .title = "Opcode of another service",
+    .title = "Opcode of another transport service",
     .explanation =
-        "A QP takes only the opcodes of its own service. This is reported when CM shows which service that is.",
+        "A QP accepts only the opcodes of its own transport service, such as RC or UC. This is reported only if CM "
+        "shows the QP's service.",
     .consequence = dropped_silently,
     .describe = [](const Finding& f) {
         return fill("{opcode} goes to a QP that CM set up as {subject} (frame {related}).", f);

@@ -10,17 +10,18 @@ namespace rdmascope {
 constexpr Rule rules::request_unanswered{
     .id = "request-unanswered",
     .severity = Severity::error,
-    .title = "A request is never answered",
+    .title = "A request gets no response",
     .explanation =
-        "A request or a CM REQ was sent three times or more, or its retries are used up, and the capture ends with "
-        "neither an answer nor progress. Either it does not arrive, the receiver drops it silently, or the answers do "
-        "not come back this way. If an answer is long overdue but no retry follows, that is a note; it is a warning if "
-        "several are and no timeout is known.",
+        "A request or a CM REQ was sent three times or more, or its retries are exhausted, and the capture ends with "
+        "no response and no progress. Either the request does not arrive, or the receiver drops it silently, or the "
+        "responses do not pass the capture point. If a response is long overdue but no retry follows, the finding is a "
+        "note. It is a warning if several responses are overdue and the QP's timeout is not known.",
     .consequence =
-        "If its retries run out, a request fails with retry exceeded (status 12), and a CM attempt with a timeout.",
+        "When the retries are exhausted, a request fails with retry exceeded (status 12), and a CM connection attempt "
+        "fails with a timeout.",
     .describe =
         [](const Finding& f) {
-            return fmt::format("This {} was sent {}; expected an answer.", f.subject,
+            return fmt::format("This {} was sent {}; expected a response.", f.subject,
                                times(static_cast<std::uint64_t>(f.seen.value_or(0))));
         },
     .blame = Blame::nobody};
@@ -28,11 +29,11 @@ constexpr Rule rules::request_unanswered{
 constexpr Rule rules::self_addressed{
     .id = "self-addressed",
     .severity = Severity::warning,
-    .title = "Frames go to their sender's own MAC",
+    .title = "Frames are addressed to the sender's own MAC",
     .explanation =
         "Packets from one host to another have the same source and destination MAC, and the capture holds no reply. "
-        "The sender resolved its peer's address to its own port. It is a note if nothing is sent again.",
-    .consequence = "No switch delivers them: check the sender's neighbour table, routes and GID index.",
+        "The sender resolved its peer's address to its own port. The finding is a note if nothing is retransmitted.",
+    .consequence = "No switch delivers such frames. Check the sender's neighbour table, routes and GID index.",
     .describe = [](const Finding&) {
         return std::string{
             "The destination MAC is the source MAC, so the frames are addressed to the sender: neighbour resolution is "
@@ -102,10 +103,12 @@ std::optional<Overdue> find_overdue(const Flow& flow, const CaptureEnd& end) {
 Finding finding_for(const Overdue& overdue) {
     constexpr auto outcomes = std::to_array<std::pair<Severity, std::string_view>>({
         {Severity::error,
-         "Unless the capture missed that, the requester has given up, with the status retry exceeded (12)."},
+         "Unless the capture missed the response, the requester has given up with retry exceeded (status 12)."},
         {Severity::warning,
-         "Later requests get none either: the peer has gone silent, or the capture no longer holds what it sends."},
-        {Severity::note, "It is long overdue, but no retry follows, so the capture probably missed it."},
+         "Later requests get no response either. Either the responder has stopped, or the capture no longer holds its "
+         "packets."},
+        {Severity::note,
+         "The response is long overdue, but no retry follows, so the capture probably missed the response."},
     });
     Finding finding = make_finding(rules::request_unanswered, overdue.failed.request,
                                    {.seen = overdue.failed.sends, .subject = "request"});
@@ -121,7 +124,7 @@ void judge_last_request(Flow& flow, Reporter& report, const CaptureEnd& end) {
             {.seen = ending->sends,
              .subject = "request",
              .outcome = may_have_succeeded
-                            ? "The capture holds nothing from the other side, so the last try may have succeeded."
+                            ? "The capture holds no packet from the responder, so the last retry may have succeeded."
                             : ""}));
     } else if (flow.requester.has_run_out_of_retries()) {
         report.raise(flow.recovery().retries().exhaustion(flow.board().agreed()));

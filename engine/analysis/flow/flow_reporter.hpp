@@ -37,12 +37,12 @@ public:
     }
 
     void raise(const Finding& finding) override {
-        to_.findings.raise(finding, finding.rule->once_per_capture ? Owner{} : Owner{.flow = flow_.id});
+        to_.findings.raise(with_hosts(finding), finding.rule->once_per_capture ? Owner{} : Owner{.flow = flow_.id});
     }
 
     void raise_if_paired_for_sure(const Finding& finding) override {
         const auto is_sure = [&pairing = to_.pairing, &flow = flow_] { return pairing.is_sure_of(flow); };
-        if (is_sure()) to_.findings.raise(finding, {.flow = flow_.id}, is_sure);
+        if (is_sure()) to_.findings.raise(with_hosts(finding), {.flow = flow_.id}, is_sure);
     }
 
     void note(rules::Quirk quirk, const Moment& at) override {
@@ -69,6 +69,11 @@ public:
     }
 
 private:
+    Finding with_hosts(Finding finding) const {
+        finding.hosts = {.requester = flow_.key.source, .responder = flow_.key.destination};
+        return finding;
+    }
+
     Flow& flow_;
     const Outlets& to_;
 };

@@ -244,6 +244,7 @@ void FlowTracker::report_nak(Flow& responder, Response nak) {
     if (!finding) return;
     if (finding->cause && requester != nullptr)
         finding->cause = requester->recovery().cause_for(nak, requester->board());
+    finding->hosts = {.requester = responder.key.destination, .responder = responder.key.source};
     outlets_.findings.raise(*finding, {.flow = responder.id});
 }
 

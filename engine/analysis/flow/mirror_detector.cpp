@@ -84,13 +84,15 @@ bool may_be_original(const RecentFrames::Entry& entry, const Observed& on) {
 constexpr Rule rules::mirror_copy{
     .id = "mirror-copy",
     .severity = Severity::note,
-    .title = "The capture holds frames twice",
+    .title = "The capture holds duplicate frames",
     .explanation =
-        "A frame comes again, unchanged but for what a switch or router may change, and its sender did not repeat it: "
-        "it has another hop limit, it has the same IPv4 identification although those vary, or it comes too soon for a "
-        "timeout and no NAK lies between. A mirror on both directions of a port, a capture on both a bond and its "
-        "member, or merging two captures does that.",
-    .consequence = "The receiver presumably got one. Copies count once, and draw no findings of their own.",
+        "A frame appears a second time, with changes only in fields that a switch or router may change, and its sender "
+        "did not retransmit it. One of these signs shows that: the copy has another TTL or hop limit; it has the same "
+        "IPv4 identification although the sender varies that field; or it comes too soon for a timeout, with no NAK in "
+        "between. Common causes are a mirror of both directions of a port, a capture on both a bond and its member, "
+        "and two captures that were merged.",
+    .consequence =
+        "The receiver probably got the packet only once. A copy is not counted, and gets no findings of its own.",
     .describe = [](const Finding& f) { return fill("This frame is a copy of frame {related}.", f); },
     .once_per_capture = true};
 

@@ -42,9 +42,9 @@ std::optional<FindingDetails> first_header_fault(const Observed& on, View<Rmpp> 
                                          "window ends at {}, before the segment that is acknowledged")}
                    : std::nullopt;
     }
-    if (segment == 0) return about(on, rmpp, Rmpp::segment, "segment number is {}; segments count from 1");
+    if (segment == 0) return about(on, rmpp, Rmpp::segment, "segment number is {}; the first segment has number 1");
     if (rmpp[Rmpp::first] != (segment == 1))
-        return about(on, rmpp, Rmpp::first, "first flag is {}; segment 1 alone must have it");
+        return about(on, rmpp, Rmpp::first, "first flag is {}; it must be set on segment 1 and on no other segment");
     return std::nullopt;
 }
 
@@ -55,10 +55,10 @@ constexpr Rule mad_unanswered{
     .severity = Severity::error,
     .title = "A MAD request has no complete response",
     .explanation =
-        "A response belongs to the request with its TID, its class and the same initiator. "
-        "It is an error when the request or an unacknowledged segment was sent again, which shows a timeout. "
-        "Otherwise it is a note, since the capture may have missed the response or ended before it. "
-        "Linux Soft-RoCE never acknowledges a multi-segment response over IPv4.",
+        "A response matches the request that has the same TID, class and initiator. The finding is an error if the "
+        "request or an unacknowledged segment was retransmitted, which shows a timeout. Otherwise it is a note, "
+        "because the capture may have missed the response or ended too early. Linux Soft-RoCE never acknowledges a "
+        "multi-segment response over IPv4.",
     .consequence = "Without a complete response, the initiator times out.",
     .describe =
         [](const Finding& f) {
@@ -74,10 +74,10 @@ constexpr Rule mad_unmatched{
     .severity = Severity::warning,
     .title = "A MAD response matches no request",
     .explanation =
-        "No request in the capture has this response's TID and class, and its destination as initiator. "
-        "It is a warning when that initiator awaits the TID in another class. "
-        "Otherwise it is a note, since the capture may have missed the request.",
-    .consequence = "A receiver drops a response that it does not await.",
+        "The capture holds no request with this response's TID and class from the host that the response goes to. The "
+        "finding is a warning if that host waits for a response with this TID in another class. Otherwise it is a "
+        "note, because the capture may have missed the request.",
+    .consequence = "A receiver drops a response that it does not expect.",
     .describe = [](const Finding& f) {
         return fill(f.related != 0 ? "The response has class {seen:#04x}; the request with its TID (frame {related}) "
                                      "has class {expected:#04x}."
@@ -85,33 +85,34 @@ constexpr Rule mad_unmatched{
                     f);
     }};
 
-constexpr Rule rmpp_header{
-    .id = "rmpp-header",
-    .severity = Severity::error,
-    .title = "Malformed RMPP header",
-    .explanation =
-        "An active RMPP header has version 1 and a known type. Segments count from 1, and only the first has the first "
-        "flag. "
-        "Data and ACKs have status 0, and an ACK's window does not end before the segment that it acknowledges.",
-    .consequence = aborts,
-    .describe = [](const Finding& f) {
-        return "The RMPP " + fmt::format(fmt::runtime(f.subject), f.seen.value_or(0)) + ".";
-    }};
+constexpr Rule rmpp_header{.id = "rmpp-header",
+                           .severity = Severity::error,
+                           .title = "Malformed RMPP header",
+                           .explanation =
+                               "An active RMPP header must have version 1 and a known type. Segment numbers start at "
+                               "1, and only segment 1 has the first flag. Data segments and ACKs must have status 0. "
+                               "The window of an ACK must not end before the segment that it acknowledges.",
+                           .consequence = aborts,
+                           .describe = [](const Finding& f) {
+                               return "The RMPP " + fmt::format(fmt::runtime(f.subject), f.seen.value_or(0)) + ".";
+                           }};
 
 constexpr Rule rmpp_length{
     .id = "rmpp-length",
     .severity = Severity::error,
     .title = "The lengths of an RMPP transfer disagree",
     .explanation =
-        "An RMPP payload length counts the 220 bytes behind the RMPP header of each segment, so the class header "
-        "counts every time. "
-        "The first segment announces the total, or 0 if that is not known. The last gives its own share.",
+        "The RMPP payload length counts the 220 bytes after the RMPP header of each segment, including the class "
+        "header of each segment. The first segment announces the total, or 0 if the total is not known. The last "
+        "segment gives only its own length. For example, a transfer of two full segments and a last one of 100 bytes "
+        "announces 540.",
     .consequence = "A receiver aborts the transfer, or delivers data of the wrong length.",
     .describe = [](const Finding& f) {
         return fill(
             f.related != 0
                 ? "The segments up to this one carry {seen} bytes{subject}; frame {related} announced {expected}."
-                : "The last segment claims {seen} bytes; it holds from its class header's {expected} up to 220.",
+                : "The last segment has a payload length of {seen} bytes; expected at least {expected} (the class "
+                  "header) and at most 220.",
             f);
     }};
 
@@ -120,19 +121,19 @@ constexpr Rule rmpp_window{
     .severity = Severity::warning,
     .title = "RMPP segments outside the window",
     .explanation =
-        "A sender may send one segment, and then as far as the latest ACK's window allows. "
-        "Since a capture can miss ACKs, this is reported only when a later ACK shows the window and the segment is "
-        "sent again. "
-        "An ACK for more segments than the transfer has is reported too.",
-    .consequence = "A segment beyond the window is dropped; an ACK beyond the transfer aborts it.",
+        "A sender may send one segment, and after that only the segments that the window of the latest ACK allows. A "
+        "capture can miss ACKs, so this is reported only if a later ACK shows the window and the segment is "
+        "retransmitted. An ACK for more segments than the transfer has is also reported.",
+    .consequence =
+        "The receiver drops a segment beyond the window. An ACK beyond the last segment aborts the transfer.",
     .describe = [](const Finding& f) { return fill("Segment {seen} {subject} {expected} (frame {related}).", f); }};
 
 constexpr Rule rmpp_aborted{.id = "rmpp-aborted",
                             .severity = Severity::error,
                             .title = "An RMPP transfer was stopped or aborted",
                             .explanation =
-                                "A receiver sends STOP when it has no room for the transfer. Either side sends ABORT "
-                                "over a protocol error or a timeout.",
+                                "A receiver sends STOP if it has no room for the transfer. Either side sends ABORT "
+                                "after a protocol error or a timeout.",
                             .consequence = "The transfer is discarded, and the request fails.",
                             .describe =
                                 [](const Finding& f) {

@@ -132,8 +132,8 @@ void MadTracker::finish() {
         if (transaction.complete || transaction.requests == 0 || exchange.was_aborted) continue;
         const bool timed_out = exchange.segment_was_resent || transaction.requests > 1;
         const std::string_view how = exchange.segment_was_resent
-                                         ? "a segment is sent again and the initiator does not acknowledge it"
-                                         : "the capture lacks its other segments";
+                                         ? "a segment is retransmitted and the initiator does not acknowledge it"
+                                         : "its other segments are not in the capture";
         if (timed_out && exchange.owner.flow) table_[*exchange.owner.flow].unanswered_mad = transaction.first_frame;
         findings_.raise({.rule = &rules::mad_unanswered,
                          .severity = timed_out ? Severity::error : Severity::note,

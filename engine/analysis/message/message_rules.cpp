@@ -6,10 +6,10 @@
 namespace rdmascope::rules {
 namespace {
 
-constexpr std::string_view stated_by_user = "as given";
-constexpr std::string_view stated_by_cm = "as CM agreed";
-constexpr std::string_view inferred = "as inferred";
-constexpr std::string_view largest = "the largest there is";
+constexpr std::string_view stated_by_user = "set by the user";
+constexpr std::string_view stated_by_cm = "agreed by CM";
+constexpr std::string_view inferred = "inferred from the packets";
+constexpr std::string_view largest = "the max of any QP";
 
 std::string describe_payload_size(const Finding& f) {
     const OpcodeInfo& opcode = info(f.opcode);
@@ -35,11 +35,11 @@ constexpr Rule payload_size{
     .severity = Severity::error,
     .title = "Wrong payload size for the opcode",
     .explanation =
-        "First and Middle packets carry exactly the path MTU, a Last packet from 1 byte to the path MTU, an Only "
-        "packet at "
-        "most the path MTU, and an ATOMIC WRITE exactly 8 bytes. The path MTU comes from --path-mtu, else from CM, "
-        "else from "
-        "the sender's First and Middle packets. Linux 6.1's Soft-RoCE does not check this on SENDs; 6.12's does.",
+        "First and Middle packets must carry exactly the path MTU. A Last packet carries from 1 byte up to the path "
+        "MTU, and an Only packet at most the path MTU. For example, with a path MTU of 1024, a SEND of 2500 bytes has "
+        "packets of 1024, 1024 and 452 bytes. An ATOMIC WRITE carries exactly 8 bytes. The path MTU is taken from "
+        "--path-mtu, or else from CM, or else from the sender's First and Middle packets. Soft-RoCE checks the size of "
+        "SEND packets in Linux 6.12, but not in 6.1.",
     .consequence = invalid_request,
     .describe = describe_payload_size};
 
@@ -48,33 +48,32 @@ constexpr Rule opcode_sequence{
     .severity = Severity::error,
     .title = "Opcode out of sequence",
     .explanation =
-        "Between messages only a First, an Only or a single-packet request may come. After a First or Middle only a "
-        "Middle or "
-        "Last of the same operation may come. READ responses follow the same order. Only packets with consecutive PSNs "
-        "are "
-        "compared, so a packet that the capture lost is never taken for a fault.",
+        "A message must start with a First packet, an Only packet or a single-packet request. A First or Middle packet "
+        "must be followed by a Middle or Last packet of the same operation. READ responses follow the same order. Only "
+        "packets with consecutive PSNs are compared, so a packet that the capture missed does not cause this finding.",
     .consequence = invalid_request,
     .describe = [](const Finding& f) {
         return fill(f.subject.empty()
-                        ? "{opcode} comes while no message is under way; expected a First or an Only."
-                        : "{opcode} comes inside a {subject} (frame {related}); expected its Middle or Last.",
+                        ? "{opcode} comes while no message is in progress; expected a First or Only packet."
+                        : "{opcode} comes in the middle of a {subject} (frame {related}); expected a Middle or Last "
+                          "packet of that message.",
                     f);
     }};
 
 constexpr Rule write_length{
     .id = "write-length",
     .severity = Severity::error,
-    .title = "A WRITE does not carry what it announced",
+    .title = "A WRITE's payload does not match its DMA length",
     .explanation =
-        "The payloads of a WRITE's packets must add up to the DMA length in its RETH, which counts the whole message "
-        "and no "
-        "pad bytes. A WRITE is judged only if the capture holds all its packets so far.",
+        "The payloads of a WRITE's packets must add up to the DMA length in its RETH. That length covers the whole "
+        "message, without pad bytes. A WRITE is checked only if the capture holds all its packets so far.",
     .consequence = invalid_request,
     .describe = [](const Finding& f) {
-        return fill(info(f.opcode).ends_message()
-                        ? "The WRITE carries {seen} bytes; its RETH announced {expected}."
-                        : "The WRITE has carried {seen} bytes and goes on; its RETH announced {expected} in all.",
-                    f);
+        return fill(
+            info(f.opcode).ends_message()
+                ? "The WRITE carries {seen} bytes; the DMA length in its RETH is {expected}."
+                : "The WRITE has carried {seen} bytes and has not ended; the DMA length in its RETH is {expected}.",
+            f);
     }};
 
 void PayloadSizeCheck::state(PathMtu mtu, FrameNumber frame) {

@@ -20,12 +20,15 @@ constexpr int stall_factor = 50;
 constexpr Rule rules::response_opcode{
     .id = "response-opcode",
     .severity = Severity::error,
-    .title = "The wrong kind of response",
+    .title = "Wrong response opcode",
     .explanation =
-        "A READ, FLUSH or ATOMIC WRITE is answered by READ responses, an atomic by an Atomic Acknowledge, and a SEND "
-        "or WRITE by an Acknowledge.",
+        "The response to a READ, FLUSH or ATOMIC WRITE must be a READ response. The response to an atomic must be an "
+        "Atomic Acknowledge, and the response to a SEND or WRITE must be an Acknowledge.",
     .consequence = "The request completes with bad response (status 7), and the QP goes to the error state.",
-    .describe = [](const Finding& f) { return fill("{opcode} answers the {subject} in frame {related}.", f); },
+    .describe =
+        [](const Finding& f) {
+            return fill("{opcode} is not a valid response to the {subject} in frame {related}.", f);
+        },
     .blame = Blame::exchange};
 
 MessageEvent message_starting_with(const Observed& on, FlowId flow) {

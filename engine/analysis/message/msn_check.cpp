@@ -18,11 +18,13 @@ constexpr Rule rules::msn_sequence{
     .severity = Severity::warning,
     .title = "Wrong message sequence number",
     .explanation =
-        "The MSN in an AETH starts at 0 and rises by 1 for each request message that the responder completes. "
-        "Packets, duplicates and refused requests do not count. It is judged only over stretches where the capture "
-        "holds every request, and reported once for each direction of a connection. It is a note if the responder "
-        "never counts, and gives no credits either.",
-    .consequence = "A requester adds the credits to the MSN, so it may stall, or send into an empty receive queue.",
+        "The message sequence number (MSN) in an AETH starts at 0 and rises by 1 for each request message that the "
+        "responder completes. For example, a SEND of three packets adds 1. Duplicates and refused requests add "
+        "nothing. The MSN is checked only where the capture holds every request, and is reported once for each "
+        "direction of a connection. The finding is a note if the responder never changes the MSN and gives no credits "
+        "either.",
+    .consequence =
+        "A requester adds the credits to the MSN. With a wrong MSN it may stall, or send to an empty receive queue.",
     .describe = [](const Finding& f) {
         return fill(f.related != 0 ? "The MSN is {seen}; expected {expected}, counting from frame {related}."
                                    : "The MSN is {seen}; expected {expected}, counting from the connection's start.",

@@ -9,14 +9,11 @@ constexpr Rule icrc_mismatch{
     .severity = Severity::error,
     .title = "Wrong ICRC",
     .explanation =
-        "The invariant CRC covers a packet from its network header through its pad bytes, with ones in the fields that "
-        "a "
-        "switch may change. The finding names the cause where it can be solved for: one flipped bit, a rewritten UDP "
-        "source "
-        "port or IP identification, or a mistake in the sender's calculation. ICRCs are shown as their four bytes in "
-        "wire "
-        "order. It is only a note when the receiver accepted the packet, since the damage then lies on the way to the "
-        "sniffer, and when a field was rewritten and nothing shows a drop.",
+        "The invariant CRC (ICRC) covers a packet from its network header to its last pad byte. Fields that a switch "
+        "may change count as all ones. Where possible, the finding names the cause: one flipped bit, a rewritten UDP "
+        "source port or IP identification, or a mistake in the sender's calculation. An ICRC is shown as its four "
+        "bytes in wire order. The finding is only a note if the receiver accepted the packet, because then only the "
+        "captured copy is damaged. It is also a note if a field was rewritten and nothing shows a drop.",
     .consequence = dropped_silently,
     .describe =
         [](const Finding& f) {
@@ -29,9 +26,8 @@ constexpr Rule vcrc_mismatch{
     .severity = Severity::error,
     .title = "Wrong VCRC",
     .explanation =
-        "On native InfiniBand the variant CRC covers the whole packet over one link. A VCRC that is absent or zero is "
-        "taken "
-        "as not recorded. It is only a note when the receiver accepted the packet.",
+        "On native InfiniBand, the variant CRC (VCRC) covers the whole packet on one link. A VCRC that is absent or "
+        "zero counts as not captured. The finding is only a note if the receiver accepted the packet.",
     .consequence = "The next port drops the packet and counts a receive error.",
     .describe = [](const Finding& f) { return fill("The VCRC is {seen:#06x}; expected {expected:#06x}.", f); },
     .follows_evidence = true};
@@ -41,38 +37,36 @@ constexpr Rule ipv4_checksum{
     .severity = Severity::error,
     .title = "Wrong IPv4 header checksum",
     .explanation =
-        "The ICRC leaves the IPv4 checksum out, so a packet can have a good ICRC and still be dropped by a router or "
-        "by the "
-        "receiver's IP layer. It is only a note when the receiver accepted the packet, and when the checksum is zero, "
-        "as "
-        "checksum offload leaves it in a capture on the sender, and nothing shows a drop.",
+        "The ICRC does not cover the IPv4 checksum. So a router or the receiver's IP layer can drop a packet that has "
+        "a valid ICRC. The finding is only a note if the receiver accepted the packet. It is also a note if the "
+        "checksum is zero and nothing shows a drop, because checksum offload leaves a zero in a capture on the sender.",
     .consequence = dropped_silently,
     .describe =
         [](const Finding& f) { return fill("The IPv4 header checksum is {seen:#06x}; expected {expected:#06x}.", f); },
     .follows_evidence = true};
 
-constexpr Rule length_mismatch{.id = "length-mismatch",
-                               .severity = Severity::error,
-                               .title = "A length field is wrong",
-                               .explanation =
-                                   "The IP, UDP, GRH and LRH lengths all count through the ICRC. This is reported when "
-                                   "two of them disagree, or when a "
-                                   "valid ICRC shows that the packet ends somewhere else. A frame that is merely "
-                                   "shorter than its headers say was cut "
-                                   "by the capture: see frame-cut.",
-                               .consequence = dropped_silently,
-                               .describe = [](const Finding& f) {
-                                   return fill("The {subject} says {seen} bytes; the packet has {expected}.", f);
-                               }};
+constexpr Rule length_mismatch{
+    .id = "length-mismatch",
+    .severity = Severity::error,
+    .title = "Wrong length field",
+    .explanation =
+        "The IP, UDP, GRH and LRH lengths all include the ICRC. This rule reports two lengths that disagree, or a "
+        "valid ICRC that shows that the packet ends at another place. A frame that is only shorter than its headers "
+        "say was truncated by the capture: see frame-cut.",
+    .consequence = dropped_silently,
+    .describe = [](const Finding& f) {
+        return fill("The {subject} says {seen} bytes; the packet has {expected}.", f);
+    }};
 
 constexpr Rule ip_version{
     .id = "ip-version",
     .severity = Severity::error,
     .title = "Wrong IP or GRH version",
-    .explanation = "The IP version must agree with the Ethernet type, and a GRH always has version 6.",
+    .explanation =
+        "The IP version must match the Ethertype: 4 for 0x0800, and 6 for 0x86dd. A GRH always has version 6.",
     .consequence = dropped_silently,
     .describe = [](const Finding& f) {
-        return fill("The network header has version {seen}; this framing needs {expected}.", f);
+        return fill("The network header has version {seen}; expected {expected}.", f);
     }};
 
 constexpr Rule ip_options{.id = "ip-options",
@@ -80,11 +74,10 @@ constexpr Rule ip_options{.id = "ip-options",
                           .title = "IP options or extension headers",
                           .explanation =
                               "RoCEv2 allows neither IPv4 options nor IPv6 extension headers: the IPv4 header length "
-                              "must be 5 words, and UDP "
-                              "must follow the IPv6 header directly.",
+                              "must be 5 words, and UDP must follow the IPv6 header directly.",
                           .consequence = dropped_silently,
                           .describe = [](const Finding& f) {
-                              return fill("The IP headers take {seen} bytes; RoCEv2 needs exactly {expected}.", f);
+                              return fill("The IP headers are {seen} bytes long; RoCEv2 needs exactly {expected}.", f);
                           }};
 
 constexpr Rule ip_fragment{
@@ -92,9 +85,9 @@ constexpr Rule ip_fragment{
     .severity = Severity::error,
     .title = "Fragmented or fragmentable packet",
     .explanation =
-        "RoCEv2 packets are never fragmented, and over IPv4 they must say so with DF set and MF clear. Fragments mean "
-        "that "
-        "the path MTU of the QP is too large for a link on the way. Only a first fragment can be recognised as RoCE.",
+        "RoCEv2 packets must not be fragmented. Over IPv4, Don't Fragment must be 1 and More Fragments must be 0. "
+        "Fragments mean that the path MTU of the QP is too large for a link on the path. Only the first fragment of a "
+        "packet can be recognised as RoCE.",
     .consequence = "A conforming receiver drops the packet silently.",
     .describe = [](const Finding& f) { return fill("The {subject} flag is {seen}; expected {expected}.", f); }};
 
@@ -103,49 +96,48 @@ constexpr Rule udp_destination_port{
     .severity = Severity::error,
     .title = "UDP ports swapped",
     .explanation =
-        "RoCEv2 goes to UDP port 4791 in both directions: a reply does not swap the ports. This packet comes from port "
-        "4791, "
-        "goes to another, and has a valid ICRC.",
-    .consequence = "The receiver does not take it for RoCE.",
+        "RoCEv2 uses UDP destination port 4791 in both directions: a response does not swap the ports. This rule "
+        "reports a packet with a valid ICRC that has source port 4791 and another destination port.",
+    .consequence = "The receiver does not recognise the packet as RoCE.",
     .describe = [](const Finding& f) { return fill("The UDP destination port is {seen}; expected {expected}.", f); }};
 
 constexpr Rule udp_checksum{
     .id = "udp-checksum",
     .severity = Severity::note,
-    .title = "UDP checksum in use",
+    .title = "The UDP checksum is not zero",
     .explanation =
-        "RoCEv2 relies on the ICRC, and the UDP checksum should be zero. Several stacks fill it in all the same.",
-    .consequence = "Adapters ignore it; a software receiver drops the packet only if it is wrong.",
+        "RoCEv2 relies on the ICRC, and the UDP checksum should be zero. Several stacks set the checksum anyway.",
+    .consequence = "NICs ignore the checksum. A software receiver drops the packet only if the checksum is wrong.",
     .describe = [](const Finding& f) { return fill("The UDP checksum is {seen:#06x}; expected 0.", f); },
     .once_per_capture = true};
 
-constexpr Rule grh_next_header{
-    .id = "grh-next-header",
-    .severity = Severity::error,
-    .title = "The GRH announces no BTH",
-    .explanation = "In RoCEv1 and InfiniBand transport packets the GRH's next header is 0x1b.",
-    .consequence = dropped_silently,
-    .describe = [](const Finding& f) {
-        return fill("The GRH's next header is {seen:#04x}; expected {expected:#04x}.", f);
-    }};
+constexpr Rule grh_next_header{.id = "grh-next-header",
+                               .severity = Severity::error,
+                               .title = "Wrong next header in the GRH",
+                               .explanation =
+                                   "In RoCEv1 and InfiniBand transport packets, the GRH's next header must be 0x1b, "
+                                   "which means that a BTH follows.",
+                               .consequence = dropped_silently,
+                               .describe = [](const Finding& f) {
+                                   return fill("The GRH's next header is {seen:#04x}; expected {expected:#04x}.", f);
+                               }};
 
 constexpr Rule link_version{
     .id = "link-version",
     .severity = Severity::error,
     .title = "Unknown link version",
-    .explanation = "Version 0 is the only version of InfiniBand's local route header.",
+    .explanation = "The link version in InfiniBand's local route header (LRH) must be 0.",
     .consequence = dropped_silently,
     .describe = [](const Finding& f) { return fill("The LRH has link version {seen}; expected 0.", f); }};
 
 constexpr Rule frame_cut{
     .id = "frame-cut",
     .severity = Severity::note,
-    .title = "The capture cut frames short",
+    .title = "The capture truncated frames",
     .explanation =
-        "A frame is shorter than its headers say, because of a snapshot length or a mirror that truncates, whether or "
-        "not "
-        "its record admits it. Headers and lengths are still checked; the ICRC cannot be.",
-    .consequence = "The receiver is not affected, but the ICRC of a cut frame cannot be checked.",
+        "A frame is shorter than its headers say, because of the capture's snap length or a mirror port that "
+        "truncates. The capture file does not always mark such frames. Their headers and lengths are still checked.",
+    .consequence = "The receiver is not affected, but the ICRC of a truncated frame cannot be checked.",
     .describe = [](const Finding& f) { return fill("The capture holds {seen} of this frame's {expected} bytes.", f); },
     .once_per_capture = true};
 
@@ -238,6 +230,24 @@ private:
 };
 
 }  // namespace
+
+std::span<const Term> all_icrc_causes() {
+    static constexpr auto causes = std::to_array<Term>({
+        {"unknown", "The cause of the wrong ICRC is not known",
+         "No single flipped bit, rewritten field or common mistake explains the ICRC."},
+        {"zero", "The ICRC is zero", "The sender or the capture tool did not fill in the ICRC."},
+        {"flipped-bit", "One bit is flipped",
+         "The ICRC is valid if one bit of the packet is inverted. The finding names that bit."},
+        {"rewritten-field", "A header field was rewritten",
+         "The ICRC is valid with another UDP source port or IP identification, so that field changed after the sender "
+         "had calculated the ICRC."},
+        {"miscalculated", "The sender calculates the ICRC wrongly",
+         "A known mistake gives this ICRC, such as a field that is not masked or bytes in the wrong order. The finding "
+         "names the mistake."},
+    });
+    static_assert(causes.size() == raw(IcrcCause::miscalculated) + 1);
+    return causes;
+}
 
 void note_cut(const Observed& on, std::vector<Finding>& out) {
     const Packet& packet = on.packet;

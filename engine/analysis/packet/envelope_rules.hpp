@@ -26,4 +26,7 @@ void note_udp_checksum(const Observed& on, std::vector<Finding>& out);
 
 void check_envelope(const Observed& on, std::vector<Finding>& out);
 
+/// In the order of IcrcCause.
+std::span<const Term> all_icrc_causes();
+
 }  // namespace rdmascope::rules

@@ -11,9 +11,9 @@ constexpr Rule header_truncated{
     .severity = Severity::error,
     .title = "The packet ends inside its headers",
     .explanation =
-        "The opcode decides which extension headers follow the BTH, and the packet's own length leaves no room for "
-        "them "
-        "before the ICRC. This is about the packet as sent, not about what the capture kept.",
+        "The opcode determines which extension headers follow the BTH. This packet's length fields leave no room for "
+        "those headers before the ICRC. For example, a READ request needs 28 bytes: 12 for the BTH and 16 for the "
+        "RETH. The rule is about the packet as it was sent, not about truncation by the capture.",
     .consequence = dropped_silently,
     .describe = [](const Finding& f) {
         return fill(f.psn ? "The packet has {seen} transport bytes; the headers of {opcode} need {expected}."
@@ -25,43 +25,43 @@ constexpr Rule length_alignment{
     .id = "length-alignment",
     .severity = Severity::error,
     .title = "The length is not a multiple of 4",
-    .explanation = "A sender pads the payload to a multiple of 4 bytes, and gives the number of pad bytes in the BTH.",
-    .consequence = "Linux Soft-RoCE accepts such a SEND; InfiniBand cannot carry it, and an adapter may drop it.",
+    .explanation =
+        "A sender must pad the payload to a multiple of 4 bytes, and give the number of pad bytes in the BTH. For "
+        "example, a payload of 13 bytes needs a pad count of 3.",
+    .consequence = "Linux Soft-RoCE accepts such a SEND. InfiniBand cannot carry the packet, and a NIC may drop it.",
     .describe = [](const Finding& f) {
-        return fill("Headers, payload and padding take {seen} bytes; padded, they would take {expected}.", f);
+        return fill("Headers, payload and padding are {seen} bytes long; expected {expected}, the next multiple of 4.",
+                    f);
     }};
 
 constexpr Rule transport_version{
     .id = "transport-version",
     .severity = Severity::error,
     .title = "Unknown transport version",
-    .explanation = "The low four bits of BTH byte 1 give the transport version, and 0 is the only one.",
+    .explanation = "The low four bits of BTH byte 1 hold the transport version, which must be 0.",
     .consequence = dropped_silently,
     .describe = [](const Finding& f) { return fill("The transport version is {seen}; expected 0.", f); }};
 
-constexpr Rule opcode_reserved{.id = "opcode-reserved",
-                               .severity = Severity::error,
-                               .title = "Reserved opcode",
-                               .explanation =
-                                   "The opcode stands for no operation of its service. Vendor opcodes (0xc0 and up) "
-                                   "and the RD range, which NVIDIA's DC "
-                                   "transport reuses, are never reported.",
-                               .consequence = invalid_request,
-                               .describe = [](const Finding& f) {
-                                   return fill("The packet has the {opcode}; expected one that the service defines.",
-                                               f);
-                               }};
+constexpr Rule opcode_reserved{
+    .id = "opcode-reserved",
+    .severity = Severity::error,
+    .title = "Reserved opcode",
+    .explanation =
+        "The specification defines no operation for this opcode. Vendor opcodes (0xc0 and above) are never reported. "
+        "Neither are RD opcodes, which NVIDIA's DC transport reuses.",
+    .consequence = invalid_request,
+    .describe = [](const Finding& f) {
+        return fill("The packet has the {opcode}; expected an opcode that the transport service defines.", f);
+    }};
 
 constexpr Rule destination_qp{
     .id = "destination-qp",
     .severity = Severity::error,
-    .title = "Impossible destination QP",
+    .title = "Invalid destination QP",
     .explanation =
         "QP 0 is for subnet management, which RoCE does not have. QP 1 is for management datagrams. QP 0xffffff is for "
-        "UD "
-        "multicast, which needs a GRH and a multicast address. A QPN of all ones with FECN and BECN set is what a "
-        "sender "
-        "produces when it clears resv6a by storing the inverted mask over the whole word, as Linux once did.",
+        "UD multicast, which needs a GRH and a multicast address. QP 0xffffff with FECN and BECN set points to a bug "
+        "that Linux once had: to clear resv6a, the sender writes the inverted mask over the whole 32-bit word.",
     .consequence = dropped_silently,
     .describe = [](const Finding& f) { return fill("{opcode} goes to QP {seen:#x}, but {subject}.", f); }};
 
@@ -69,31 +69,32 @@ constexpr Rule virtual_lane{
     .id = "virtual-lane",
     .severity = Severity::error,
     .title = "Wrong virtual lane",
-    .explanation = "On native InfiniBand, virtual lane 15 carries all traffic to QP 0 and no other.",
+    .explanation =
+        "On native InfiniBand, all traffic to QP 0 must use virtual lane 15, and no other traffic may use that lane.",
     .consequence = dropped_silently,
     .describe = [](const Finding& f) { return fill("The packet is on VL {seen}; {subject}.", f); }};
 
-constexpr Rule pkey_invalid{
-    .id = "pkey-invalid",
-    .severity = Severity::error,
-    .title = "Invalid P_Key",
-    .explanation = "A P_Key whose low 15 bits are zero matches no partition. Only QP 0 does not check it.",
-    .consequence = dropped_silently,
-    .describe = [](const Finding& f) {
-        return fill("The P_Key is {seen:#06x}; expected a partition, such as the default 0xffff.", f);
-    }};
+constexpr Rule pkey_invalid{.id = "pkey-invalid",
+                            .severity = Severity::error,
+                            .title = "Invalid P_Key",
+                            .explanation =
+                                "A P_Key whose low 15 bits are zero (0x0000 or 0x8000) matches no partition. Every QP "
+                                "except QP 0 checks the P_Key.",
+                            .consequence = dropped_silently,
+                            .describe = [](const Finding& f) {
+                                return fill(
+                                    "The P_Key is {seen:#06x}; expected a valid P_Key, such as the default 0xffff.", f);
+                            }};
 
 constexpr Rule resv6a_nonzero{
     .id = "resv6a-nonzero",
     .severity = Severity::warning,
     .title = "resv6a is not zero",
     .explanation =
-        "The low six bits of BTH byte 4 are reserved and must be sent as zero. The ICRC does not cover them, so they "
-        "can also "
-        "change unnoticed on the way. A Huawei adapter is known to set 0x10 on requests, and Omni-Path sets 0x01 to "
-        "offer "
-        "feature negotiation.",
-    .consequence = "A conforming receiver ignores these bits; one that does not mask them off reads a wrong QPN.",
+        "The low six bits of BTH byte 4 are reserved and must be sent as zero. The ICRC does not cover these bits, so "
+        "it does not show whether they changed in the network. A Huawei NIC is known to set 0x10 on requests, and "
+        "Omni-Path sets 0x01 to offer feature negotiation.",
+    .consequence = "A conforming receiver ignores these bits. A receiver that does not mask them reads a wrong QPN.",
     .describe = [](const Finding& f) { return fill("resv6a is {seen:#04x}; expected 0.", f); }};
 
 constexpr Rule resv7_nonzero{
@@ -101,10 +102,10 @@ constexpr Rule resv7_nonzero{
     .severity = Severity::warning,
     .title = "resv7 is not zero",
     .explanation =
-        "The low seven bits of BTH byte 8 are reserved and must be sent as zero. The ICRC covers them. Omni-Path "
-        "extends the "
-        "PSN through them, and a sender that forgets to wrap its PSN at 24 bits spills into them.",
-    .consequence = "A conforming receiver ignores these bits; one that does not mask them off reads a wrong PSN.",
+        "The low seven bits of BTH byte 8 are reserved and must be sent as zero. The ICRC covers these bits. Omni-Path "
+        "uses them for a longer PSN. A sender that does not wrap its PSN at 24 bits also sets them: after 0xffffff it "
+        "sends 0x1000000 instead of 0.",
+    .consequence = "A conforming receiver ignores these bits. A receiver that does not mask them reads a wrong PSN.",
     .describe = [](const Finding& f) { return fill("resv7 is {seen:#04x}; expected 0.", f); }};
 
 constexpr Rule reserved_nonzero{
@@ -113,45 +114,44 @@ constexpr Rule reserved_nonzero{
     .title = "Another reserved field is not zero",
     .explanation =
         "The reserved bits of the LRH, DETH, XRCETH, FETH and AETH, and the PSN of a RoCEv2 CNP, should be sent as "
-        "zero. "
-        "Vendors and later versions of the specification may give them a use.",
+        "zero. Vendors and later versions of the specification may use them.",
     .consequence = ignored,
-    .describe = [](const Finding& f) { return fill("The {subject} holds {seen:#x}; expected 0.", f); }};
+    .describe = [](const Finding& f) { return fill("The {subject} is {seen:#x}; expected 0.", f); }};
 
 constexpr Rule ack_request_unreliable{
     .id = "ack-request-unreliable",
     .severity = Severity::note,
     .title = "AckReq on an unreliable service",
     .explanation =
-        "UC and UD have no ACKs, so AckReq should be 0. Linux sets it on management datagrams, which are not reported.",
+        "UC and UD have no ACKs, so AckReq should be 0. Linux sets AckReq on management datagrams, so those are not "
+        "reported.",
     .consequence = ignored,
     .describe = [](const Finding& f) { return fill("{opcode} has AckReq set; expected 0.", f); },
     .once_per_capture = true};
 
-constexpr Rule pad_count{.id = "pad-count",
-                         .severity = Severity::error,
-                         .title = "Impossible pad count",
-                         .explanation =
-                             "The pad count says how many bytes before the ICRC are not payload. It must be 0 on First "
-                             "and Middle packets and on "
-                             "opcodes without a payload, and cannot exceed the bytes behind the headers.",
-                         .consequence = invalid_request,
-                         .describe = [](const Finding& f) {
-                             return fill("{opcode} has pad count {seen}; at most {expected} is possible.", f);
-                         }};
+constexpr Rule pad_count{
+    .id = "pad-count",
+    .severity = Severity::error,
+    .title = "Invalid pad count",
+    .explanation =
+        "The pad count says how many bytes before the ICRC are padding. It must be 0 on First and Middle packets, and "
+        "on opcodes without a payload. It cannot be larger than the number of bytes after the headers.",
+    .consequence = invalid_request,
+    .describe = [](const Finding& f) {
+        return fill("{opcode} has pad count {seen}; at most {expected} is possible.", f);
+    }};
 
 constexpr Rule unexpected_payload{
     .id = "unexpected-payload",
     .severity = Severity::error,
     .title = "Payload on an opcode that has none",
     .explanation =
-        "READ requests, atomics, FLUSH, acknowledgements and CNPs end with their headers. Extra bytes usually mean a "
-        "wrong "
-        "opcode, or a length that counts something twice.",
+        "READ requests, atomics, FLUSH, ACKs and CNPs have no payload. Extra bytes after their headers usually mean a "
+        "wrong opcode, or a length field that counts something twice.",
     .consequence =
-        "Linux Soft-RoCE ignores the extra bytes; an adapter may drop the packet or answer NAK invalid request.",
+        "Linux Soft-RoCE ignores the extra bytes. A NIC may drop the packet or send a NAK (invalid request).",
     .describe = [](const Finding& f) {
-        return fill("{opcode} carries {seen} bytes behind its headers; expected none.", f);
+        return fill("{opcode} carries {seen} bytes after its headers; expected none.", f);
     }};
 
 constexpr Rule syndrome_reserved{
@@ -159,30 +159,32 @@ constexpr Rule syndrome_reserved{
     .severity = Severity::error,
     .title = "Reserved or misplaced AETH syndrome",
     .explanation =
-        "Syndromes 0x40 to 0x5f and 0x65 to 0x7f are reserved, and 0x64 belongs to RD. A NAK always uses the "
-        "Acknowledge "
+        "Syndromes 0x40 to 0x5f and 0x65 to 0x7f are reserved, and 0x64 is only for RD. A NAK must use the Acknowledge "
         "opcode, even for a READ or an atomic.",
-    .consequence = "A conforming requester drops the packet; Linux Soft-RoCE may fail the request.",
+    .consequence = "A conforming requester drops the packet. Linux Soft-RoCE may complete the request with an error.",
     .describe = [](const Finding& f) { return fill("{opcode} has syndrome {seen:#04x}; expected {subject}.", f); }};
 
-constexpr Rule message_size{
-    .id = "message-size",
-    .severity = Severity::error,
-    .title = "Message larger than 2 GiB",
-    .explanation =
-        "A message holds at most 2^31 bytes. A larger DMA length is often one written in the wrong byte order.",
-    .consequence = invalid_request,
-    .describe = [](const Finding& f) { return fill("The RETH announces {seen} bytes; the most is {expected}.", f); }};
+constexpr Rule message_size{.id = "message-size",
+                            .severity = Severity::error,
+                            .title = "Message larger than 2 GiB",
+                            .explanation =
+                                "The max message size is 2^31 bytes. A larger DMA length is often in the wrong byte "
+                                "order: for example, 200 (0x000000c8) becomes 0xc8000000.",
+                            .consequence = invalid_request,
+                            .describe = [](const Finding& f) {
+                                return fill("The DMA length in the RETH is {seen} bytes; the max is {expected}.", f);
+                            }};
 
 constexpr Rule atomic_alignment{
     .id = "atomic-alignment",
     .severity = Severity::error,
     .title = "Misaligned atomic",
     .explanation =
-        "Compare and Swap, Fetch and Add and ATOMIC WRITE work on 8 bytes at an address that is a multiple of 8.",
-    .consequence = "The responder answers NAK invalid request and the connection fails.",
+        "Compare and Swap, Fetch and Add and ATOMIC WRITE work on 8 bytes at an address that is a multiple of 8. For "
+        "example, 0x1008 is valid and 0x1004 is not.",
+    .consequence = "The responder sends a NAK (invalid request) and the connection fails.",
     .describe = [](const Finding& f) {
-        return fill("The address of {opcode} lies {seen} bytes past a multiple of 8; expected 0.", f);
+        return fill("The address of {opcode} is {seen} bytes above a multiple of 8; expected a multiple of 8.", f);
     }};
 
 constexpr Rule mad_size{
@@ -190,7 +192,8 @@ constexpr Rule mad_size{
     .severity = Severity::error,
     .title = "Management datagram of the wrong size",
     .explanation =
-        "Every datagram to QP 0 or QP 1 is a MAD of exactly 256 bytes, however little of it the message uses.",
+        "Every datagram to QP 0 or QP 1 is a management datagram (MAD) of exactly 256 bytes, even if its message is "
+        "shorter.",
     .consequence = dropped_silently,
     .describe = [](const Finding& f) { return fill("The MAD has {seen} bytes; expected {expected}.", f); }};
 
@@ -199,16 +202,14 @@ constexpr Rule ud_receive_overflow{
     .severity = Severity::error,
     .title = "A datagram does not fit the receive buffer",
     .explanation =
-        "Every UD receive sets aside its first 40 bytes for the network header, whether or not one arrives, so a "
-        "buffer must "
-        "hold the payload and 40 more. A capture does not show buffer sizes: this rule runs only when "
-        "--ud-receive-size, or "
-        "the Wireshark preference, gives one.",
-    .consequence = "A conforming receiver drops it silently; some complete the receive with an error instead.",
+        "The first 40 bytes of every UD receive buffer are reserved for the GRH, even if the packet has none. For "
+        "example, a payload of 1024 bytes needs a buffer of 1064 bytes. A capture does not show buffer sizes, so this "
+        "rule runs only if you give the size with --ud-receive-size or the Wireshark preference.",
+    .consequence =
+        "A conforming receiver drops the datagram silently. Some receivers complete the receive with an error instead.",
     .describe = [](const Finding& f) {
-        return fmt::format(
-            "{} bytes of payload and the {}-byte slot ahead of it need {} bytes; the receive buffer has {}.",
-            f.seen.value_or(0) - ud_slot_size, ud_slot_size, f.seen.value_or(0), f.expected.value_or(0));
+        return fmt::format("{} bytes of payload and {} bytes for the GRH need {} bytes; the receive buffer has {}.",
+                           f.seen.value_or(0) - ud_slot_size, ud_slot_size, f.seen.value_or(0), f.expected.value_or(0));
     }};
 
 namespace {
@@ -258,7 +259,7 @@ public:
             add(virtual_lane,
                 {.place = Lrh::virtual_lane.within(packet_.lrh_at()),
                  .seen = (*lrh)[Lrh::virtual_lane],
-                 .subject = manages_subnet ? "traffic to QP 0 needs VL 15" : "that lane is for QP 0 alone"});
+                 .subject = manages_subnet ? "traffic to QP 0 needs VL 15" : "that lane is only for QP 0"});
         }
         for (const auto& field : {Lrh::reserved2, Lrh::reserved5}) {
             if ((*lrh)[field] == 0) continue;
@@ -350,12 +351,12 @@ private:
     std::string_view why_not_this_qp() const {
         const Qpn qpn = packet_.dest_qp;
         if (qpn == subnet_management_qp && !packet_.is_infiniband()) return "RoCE has no QP 0";
-        if (opcode_.is_connected() && is_management(qpn)) return "that QP takes only management datagrams";
+        if (opcode_.is_connected() && is_management(qpn)) return "that QP accepts only management datagrams";
         if (opcode_.is_connected() && qpn == multicast_qp) {
             const bool word_overwritten = packet_.get(Bth::fecn) == true && packet_.get(Bth::becn) == true;
-            return word_overwritten ? "that is the multicast QP; with FECN and BECN set too, clearing resv6a probably "
-                                      "overwrote the word"
-                                    : "that is the multicast QP, for UD alone";
+            return word_overwritten ? "that is the multicast QP. FECN and BECN are set too, so the sender probably "
+                                      "overwrote the word when it cleared resv6a"
+                                    : "that is the multicast QP, which is only for UD";
         }
         if (opcode_.service != Service::ud) return {};
         if (has_multicast_address() && packet_.framing == Framing::ib_local) return "multicast needs a GRH";

@@ -19,9 +19,10 @@ struct ContentText {
     bool has_number = false;
 };
 
-constexpr std::string_view capture_decrypted = "It is encrypted, so capture where the traffic is not.";
+constexpr std::string_view capture_decrypted =
+    "This traffic is encrypted. Capture at a point where it is not encrypted.";
 constexpr std::string_view strip_wrapper = "If RDMA is inside, remove that header first, for example with editcap -C.";
-constexpr std::string_view beyond_depth = "That is as deep as rdmascope looks.";
+constexpr std::string_view beyond_depth = "rdmascope does not look deeper into a frame.";
 
 constexpr auto content_texts = std::to_array<ContentText>({
     {Content::roce_on_other_port, "roce-on-other-port", "of RoCE on UDP port {0}", "To read them, add --udp-port {0}.",
@@ -30,7 +31,7 @@ constexpr auto content_texts = std::to_array<ContentText>({
      "Remove the tunnel's headers first, for example with editcap -C.", true},
     {Content::iwarp, "iwarp", "of iWARP",
      "That is RDMA over TCP, which rdmascope does not read. Wireshark decodes it."},
-    {Content::sflow, "sflow", "of sFlow", "Only 'rdmascope check' reads their samples."},
+    {Content::sflow, "sflow", "of sFlow", "Only 'rdmascope check' reads sFlow samples."},
     {Content::esp, "esp", "of IPsec ESP", capture_decrypted},
     {Content::macsec, "macsec", "of MACsec", capture_decrypted},
     {Content::unknown_link, "unknown-link", "of a link type other than Ethernet, IP or InfiniBand", ""},
@@ -46,9 +47,9 @@ constexpr auto content_texts = std::to_array<ContentText>({
     {Content::not_roce_on_roce_port, "not-roce-on-roce-port",
      "of another protocol, such as DNS, NTP or QUIC, to UDP port {0}", "", true},
     {Content::ip_fragment, "ip-fragment", "with a later fragment of an IP packet",
-     "Fragments are not reassembled. If a mirror's tunnel made them, raise the MTU on its path."},
-    {Content::cut_in_headers, "cut-in-headers", "cut off inside the network headers",
-     "Capture more bytes of each frame."},
+     "Fragments are not reassembled. If the tunnel of a mirror is fragmented, raise the MTU on the tunnel's path."},
+    {Content::cut_in_headers, "cut-in-headers", "truncated inside the network headers",
+     "Capture with a larger snap length."},
     {Content::too_many_layers, "too-many-layers", "with more than {0} layers of headers", beyond_depth, true},
     {Content::too_many_ip_options, "too-many-ip-options", "with more than {0} bytes of IPv6 extension headers",
      beyond_depth, true},
@@ -57,7 +58,7 @@ constexpr auto content_texts = std::to_array<ContentText>({
     {Content::icmp, "icmp", "of ICMP", ""},
     {Content::arp, "arp", "of ARP", ""},
     {Content::mac_control, "mac-control", "of PFC or other MAC control", ""},
-    {Content::network_control, "network-control", "of LLDP, STP, routing or the like", ""},
+    {Content::network_control, "network-control", "of LLDP, STP, routing or similar protocols", ""},
     {Content::raw_infiniband, "raw-infiniband", "of InfiniBand without a BTH", ""},
     {Content::sflow_counters, "sflow-counters", "of counters", ""},
 });
@@ -66,6 +67,12 @@ static_assert(std::ranges::is_sorted(content_texts, {}, &ContentText::content));
 
 const ContentText& text_of(Content content) {
     return content_texts.at(raw(content));
+}
+
+std::string with_n_for_number(std::string_view text) {
+    const std::size_t open = text.find('{');
+    if (open == std::string_view::npos) return std::string{text};
+    return fmt::format("{}N{}", text.substr(0, open), text.substr(text.find('}') + 1));
 }
 
 }  // namespace
@@ -108,6 +115,26 @@ std::uint64_t SkippedFrames::count_of(Content content) const {
 
 std::string_view to_string(Content content) {
     return text_of(content).id;
+}
+
+std::vector<Content> all_contents() {
+    std::vector<Content> all(content_texts.size());
+    std::ranges::transform(content_texts, all.begin(), &ContentText::content);
+    return all;
+}
+
+std::string title_of(Content content) {
+    const bool is_sample = content == Content::unknown_sflow || content == Content::sflow_counters;
+    return (is_sample ? "sFlow samples " : "Frames ") + with_n_for_number(text_of(content).what);
+}
+
+std::string explanation_of(Content content) {
+    const FrameKind kind{content};
+    std::string text = "These hold no RDMA transport packet. The report only counts them.";
+    if (kind.may_hold_rdma())
+        text = fmt::format("These {} RDMA, but rdmascope did not check them.", kind.is_rdma() ? "hold" : "may hold");
+    const std::string_view advice = text_of(content).advice;
+    return advice.empty() ? text : text + " " + with_n_for_number(advice);
 }
 
 std::optional<std::uint16_t> number_of(FrameKind kind) {

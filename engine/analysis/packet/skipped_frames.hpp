@@ -39,6 +39,15 @@ private:
 /// A stable name for scripts, such as "unknown-gre".
 std::string_view to_string(Content content);
 
+/// Every kind, in the order of Content.
+std::vector<Content> all_contents();
+
+/// Such as "Frames of IPsec ESP". N stands for the kind's number.
+std::string title_of(Content content);
+
+/// Whether such frames may hold RDMA, and what the user can do.
+std::string explanation_of(Content content);
+
 /// The port, type or protocol, for the kinds that have one.
 std::optional<std::uint16_t> number_of(FrameKind kind);
 

@@ -232,8 +232,21 @@ std::optional<RecoveryStyle> style_of(const RecoveryEpisode& episode) {
     return went_to_the_end ? RecoveryStyle::go_back_n : RecoveryStyle::selective_repeat;
 }
 
+std::span<const Term> all_recovery_styles() {
+    static constexpr auto styles = std::to_array<Term>({
+        {"go-back-n", "The requester retransmits all packets from the missing one on",
+         "The responder drops every packet after a gap. For example, if PSNs 10 to 14 are in flight and PSN 11 is "
+         "lost, the requester retransmits 11, 12, 13 and 14."},
+        {"selective-repeat", "The requester retransmits only the missing packets",
+         "The responder keeps the packets after a gap. For example, if PSNs 10 to 14 are in flight and PSN 11 is lost, "
+         "the requester retransmits only 11."},
+    });
+    static_assert(styles.size() == raw(RecoveryStyle::selective_repeat) + 1);
+    return styles;
+}
+
 std::string_view to_string(RecoveryStyle style) {
-    return style == RecoveryStyle::go_back_n ? "go-back-n" : "selective-repeat";
+    return all_recovery_styles()[raw(style)].id;
 }
 
 }  // namespace rdmascope

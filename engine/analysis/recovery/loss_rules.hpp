@@ -25,6 +25,7 @@ void report_fates(const RecoveryEpisode& episode, FlowId requester, Sink& sink);
 /// The style that an episode shows, for when everything that was sent before its NAK has been acknowledged.
 std::optional<RecoveryStyle> style_of(const RecoveryEpisode& episode);
 
+std::span<const Term> all_recovery_styles();
 std::string_view to_string(RecoveryStyle style);
 
 }  // namespace rdmascope

@@ -9,6 +9,10 @@ Syndrome syndrome_in(const Finding& finding) {
     return static_cast<Syndrome>(finding.seen.value());
 }
 
+std::string responder_of(const Finding& finding) {
+    return responder_name(finding.hosts);
+}
+
 /// Such as "PSN 1000 (frame 7)".
 std::string request_named(const Finding& finding) {
     return fmt::format("PSN {}{}", finding.psn.value().value(),
@@ -20,17 +24,16 @@ std::string request_named(const Finding& finding) {
 constexpr Rule rules::fatal_nak{
     .id = "fatal-nak",
     .severity = Severity::error,
-    .title = "The responder refused a request",
+    .title = "Fatal NAK: the responder refused a request",
     .explanation =
-        "Invalid request (0x61) means a wrong opcode order, length or alignment, differing path MTUs, or a SEND larger "
-        "than "
-        "the receive buffer. Remote access error (0x62) means a wrong R_Key, range or access right. Remote operational "
-        "error "
-        "(0x63) is a fault at the responder; Linux Soft-RoCE also sends it for a receive buffer that is too small.",
+        "Invalid request (syndrome 0x61) means a wrong opcode order, length or alignment, different path MTUs, or a "
+        "SEND that is larger than the receive buffer. Remote access error (0x62) means a wrong R_Key, address range or "
+        "access right. Remote operational error (0x63) is a fault at the responder. Linux Soft-RoCE also sends 0x63 "
+        "for a receive buffer that is too small.",
     .consequence = "The request completes with an error, and both QPs go to the error state.",
     .describe =
         [](const Finding& f) {
-            return fmt::format("{} drew {}; expected an ACK or data.", request_named(f), to_string(syndrome_in(f)));
+            return fmt::format("{} refused {} with {}.", responder_of(f), request_named(f), to_string(syndrome_in(f)));
         },
     .blame = Blame::nobody,
     .seen_is_a_code = true};
@@ -38,16 +41,18 @@ constexpr Rule rules::fatal_nak{
 constexpr Rule rules::sequence_nak{
     .id = "sequence-nak",
     .severity = Severity::warning,
-    .title = "The responder missed a packet",
+    .title = "Sequence NAK: the responder missed a packet",
     .explanation =
-        "A packet arrived ahead of the PSN that the responder expects, so one before it was lost, damaged or "
-        "overtaken. The finding says on which side of the capture point. The "
-        "sequence NAK that Linux Soft-RoCE sends after an RNR NAK for the same PSN is no loss, and is not reported "
-        "here.",
-    .consequence = "The requester sends everything again from that PSN, and uses up one retry.",
+        "The responder received a higher PSN than it expected, so an earlier packet was lost, damaged or reordered. "
+        "For example, if PSN 12 arrives after PSN 10, the NAK names PSN 11. Where the capture can tell, the finding "
+        "says on which side of the capture point the packet was lost. Linux Soft-RoCE also sends a sequence NAK after "
+        "an RNR NAK for the same PSN. That NAK shows no loss, and is not reported here.",
+    .consequence =
+        "The requester uses one retry. It retransmits all packets from that PSN on (go-back-N), or only the missing "
+        "ones (selective repeat).",
     .describe =
         [](const Finding& f) {
-            return fmt::format("The responder still expects {}, and got a later one.", request_named(f));
+            return fmt::format("{} expected {}, but received a higher PSN.", responder_of(f), request_named(f));
         },
     .blame = Blame::nobody,
     .has_cause = true};
@@ -55,29 +60,30 @@ constexpr Rule rules::sequence_nak{
 constexpr Rule rules::rnr_nak{
     .id = "rnr-nak",
     .severity = Severity::warning,
-    .title = "Receiver not ready",
+    .title = "RNR NAK: receiver not ready",
     .explanation =
-        "A SEND, or a WRITE with immediate, found no posted receive. The application posts too few, or too late.",
-    .consequence = "The requester waits, then sends everything again from that PSN.",
+        "The responder was not ready for a request. Usually a SEND, or a WRITE with immediate, found the receive queue "
+        "empty, because the application posts too few receives or posts them too late.",
+    .consequence = "The requester waits, and then retransmits from that PSN.",
     .describe =
         [](const Finding& f) {
             const std::chrono::duration<double, std::milli> wait = rnr_wait(syndrome_in(f));
-            return fmt::format("{} found no receive; the RNR NAK asks for a wait of {:g} ms.", request_named(f),
-                               wait.count());
+            return fmt::format("{} was not ready for {}. The RNR NAK asks for a wait of {:g} ms.", responder_of(f),
+                               request_named(f), wait.count());
         },
     .blame = Blame::nobody};
 
-constexpr Rule rules::nak_repeated{
-    .id = "nak-repeated",
-    .severity = Severity::warning,
-    .title = "More than one NAK for a gap",
-    .explanation =
-        "Only the first packet ahead of the expected PSN draws a sequence NAK. The others are dropped silently until "
-        "that PSN arrives. One finding stands for each gap.",
-    .consequence = "Each NAK may make the requester go back again, and use up a retry.",
-    .describe = [](const Finding& f) {
-        return fmt::format("A second sequence NAK asks for {}; expected silence.", request_named(f));
-    }};
+constexpr Rule rules::nak_repeated{.id = "nak-repeated",
+                                   .severity = Severity::warning,
+                                   .title = "More than one NAK for a gap",
+                                   .explanation =
+                                       "A responder must send only one sequence NAK for a gap. It must drop further "
+                                       "packets silently until the expected PSN arrives. Each gap is reported once.",
+                                   .consequence = "Each NAK may cause another retransmission, and use one more retry.",
+                                   .describe = [](const Finding& f) {
+                                       return fmt::format("{} sends a second sequence NAK for {}; expected only one.",
+                                                          responder_of(f), request_named(f));
+                                   }};
 
 std::optional<Finding> Naks::add(const Response& nak, FrameNumber request) {
     const FindingDetails details{

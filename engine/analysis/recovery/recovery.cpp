@@ -38,19 +38,20 @@ RetransmitCost cost_of(const RecoveryEpisode& episode) {
 constexpr Rule rules::request_resent{
     .id = "request-resent",
     .severity = Severity::warning,
-    .title = "A request was sent again without a NAK",
+    .title = "Retransmission without a NAK",
     .explanation =
-        "The requester went back to a PSN that it had sent, and the capture holds no NAK that asked for it. Its timer "
-        "ran out, "
-        "it missed a READ or atomic response, or the NAK was not captured. One finding stands for each run of resends, "
-        "and says "
-        "what the answers show about its cause. It is a note if the frame could also be a late mirror copy.",
-    .consequence = "The responder executes a request once, and answers a duplicate again.",
+        "The requester retransmitted a PSN, and the capture holds no NAK that asked for it. Either the requester's "
+        "timer expired, or the requester missed the response to a READ or atomic, or the capture missed the NAK. Each "
+        "retry is reported once, however many packets it has, with the cause that the responses show. The finding is a "
+        "note if the frame could also be a late mirror copy.",
+    .consequence = "The responder executes a request only once, and responds to a duplicate again.",
     .describe =
         [](const Finding& f) {
-            return fill(f.related != 0 ? "PSN {seen} (frame {related}) is sent again; expected a new PSN."
-                                       : "PSN {seen} is sent again; expected a new PSN.",
-                        f);
+            return fill(
+                f.related != 0
+                    ? "{requester} retransmits PSN {seen} (last sent in frame {related}) without a NAK in the capture."
+                    : "{requester} retransmits PSN {seen} without a NAK in the capture.",
+                f);
         },
     .blame = Blame::nobody,
     .has_cause = true,
@@ -59,14 +60,15 @@ constexpr Rule rules::request_resent{
 constexpr Rule rules::rnr_wait_short{
     .id = "rnr-wait",
     .severity = Severity::warning,
-    .title = "A retry comes too soon after an RNR NAK",
+    .title = "Retry too soon after an RNR NAK",
     .explanation =
-        "The requester must wait at least as long as the RNR NAK's timer code says; code 0 is the longest, 655.36 ms. "
-        "It is a note if a sequence NAK followed the RNR NAK, or if it is early by less than half a millisecond.",
-    .consequence = "The RNR retries run out sooner than the responder counts on.",
+        "The requester must wait at least as long as the timer code in the RNR NAK says. For example, code 14 means "
+        "1.28 ms, and code 0 is the longest wait, 655.36 ms. The finding is a note if a sequence NAK followed the RNR "
+        "NAK, or if the retry is less than 0.5 ms early.",
+    .consequence = "The RNR retries are exhausted sooner than the responder expects.",
     .describe = [](const Finding& f) {
-        return fmt::format("The retry comes {} after the RNR NAK in frame {}; expected at least {}.",
-                           show_time(Duration{f.seen.value_or(0)}), f.related,
+        return fmt::format("{} retries {} after the RNR NAK in frame {}; expected a wait of at least {}.",
+                           requester_name(f.hosts), show_time(Duration{f.seen.value_or(0)}), f.related,
                            show_time(Duration{f.expected.value_or(0)}));
     }};
 

@@ -10,16 +10,13 @@ constexpr Rule rules::out_of_order{
     .severity = Severity::note,
     .title = "Packets are out of order",
     .explanation =
-        "A request or READ response comes after one with a higher PSN, and no NAK or retransmission follows. Either "
-        "the "
-        "capture recorded the packets out of order, or the receiver accepts any order, as it must under adaptive "
-        "routing "
-        "and packet spraying. The depth is the greatest distance in PSNs: if PSN 10 comes after PSN 14, the depth is "
-        "4. "
-        "It is reported once for the requests of each direction, and once for its READ responses.",
+        "A request or READ response comes after a packet with a higher PSN, and no NAK or retransmission follows. "
+        "Either the capture recorded the packets out of order, or the receiver accepts any order, as it must with "
+        "adaptive routing or packet spraying. The depth is the greatest distance in PSNs: if PSN 10 comes after PSN "
+        "14, the depth is 4. Each direction is reported once for its requests, and once for its READ responses.",
     .consequence = "No NAK asked for a retransmission, so this is reordering, not loss.",
     .describe = [](const Finding& f) {
-        return fmt::format("{} came after a higher PSN, the first in this frame. The depth of the reordering is {}.",
+        return fmt::format("{} came after a higher PSN, the first in this frame. The reordering depth is {}.",
                            counted(static_cast<std::uint64_t>(f.seen.value()), f.subject),
                            counted(static_cast<std::uint64_t>(f.expected.value()), "PSN"));
     }};

@@ -13,12 +13,12 @@ constexpr std::string_view rnr_retry_count_name = "RNR retry count";
 constexpr Rule rules::retry_count{
     .id = "retry-count",
     .severity = Severity::warning,
-    .title = "More retries than CM agreed",
+    .title = "More retries than agreed by CM",
     .explanation =
-        "CM fixes how often a request may be retried without progress: the retry count after timeouts and sequence "
-        "NAKs, the RNR retry count after RNR NAKs, and the max CM retries for a REQ or REP. Retries that come well "
-        "before the agreed timeout are not counted.",
-    .consequence = "The application learns of a failure later than it asked to, or never.",
+        "CM sets how often a request may be retried without progress. The retry count applies after timeouts and "
+        "sequence NAKs, the RNR retry count after RNR NAKs, and the max CM retries to a REQ or REP. For example, a "
+        "retry count of 3 allows 4 transmissions. Retries that come long before the agreed timeout are not counted.",
+    .consequence = "The application learns of a failure later than it expects, or never.",
     .describe = [](const Finding& f) {
         return fill("This is retry {seen}; CM agreed on a {subject} of {expected}.", f);
     }};
@@ -26,16 +26,19 @@ constexpr Rule rules::retry_count{
 constexpr Rule rules::retries_exhausted{
     .id = "retries-exhausted",
     .severity = Severity::error,
-    .title = "A NAK finds no retry left",
+    .title = "Retry count exhausted",
     .explanation =
-        "A sequence NAK or an RNR NAK asks for a retry when the requester has made as many as CM agreed, and none "
-        "follows. With a count of 0, the first NAK does that.",
+        "A sequence NAK or an RNR NAK asks for a retry, but the requester has already used all the retries that CM "
+        "agreed, and no retransmission follows. For example, with a retry count of 0, the first sequence NAK ends the "
+        "connection.",
     .consequence =
         "The request fails with retry exceeded (status 12), or after an RNR NAK with RNR retry exceeded (status 13).",
     .describe =
         [](const Finding& f) {
-            return fill("This NAK asks for a retry beyond the {subject} of {seen} that CM agreed (frame {related}).",
-                        f);
+            return fill(
+                "The {subject} of {requester} is exhausted: this NAK asks for another retry, and CM agreed on {seen} "
+                "(frame {related}).",
+                f);
         },
     .blame = Blame::nobody};
 

@@ -18,14 +18,18 @@ constexpr RelativePsn convincing_distance = 64;
 constexpr Rule rules::ghost_ack{
     .id = "ghost-ack",
     .severity = Severity::warning,
-    .title = "An answer to a PSN that was never sent",
+    .title = "Response to a PSN that was never sent",
     .explanation =
-        "A response names a PSN ahead of all requests, and the requests and answers after it go on from where they "
-        "were. It comes from an earlier connection on this QPN, or from a faulty responder. An answer that was merely "
-        "recorded early, or whose request the capture lost, is not reported.",
-    .consequence = "The requester drops it silently.",
+        "A response names a PSN that is higher than the PSN of every request, and the later requests and responses "
+        "continue from the lower PSNs. The response comes from an earlier connection on this QPN, or from a faulty "
+        "responder. A response that the capture only recorded too early, or whose request the capture missed, is not "
+        "reported.",
+    .consequence = "The requester drops the response silently.",
     .describe = [](const Finding& f) {
-        return fill("{opcode} names PSN {seen}; the requests had only reached {expected} by frame {related}.", f);
+        return fill(
+            "{opcode} from {responder} names PSN {seen}; the requests had only reached PSN {expected} by frame "
+            "{related}.",
+            f);
     }};
 
 void EarlyResponses::add(const Response& response) {

@@ -16,7 +16,7 @@ std::uint64_t bits_of(std::optional<std::int64_t> value) {
 }
 
 std::string describe_duplicate(const Finding& f) {
-    if (!f.subject.empty()) return rules::fill("{opcode} repeats a PSN of the {subject} in frame {related}.", f);
+    if (!f.subject.empty()) return rules::fill("{opcode} reuses a PSN of the {subject} in frame {related}.", f);
     if (f.seen == f.expected)
         return rules::fill("{opcode} is retransmitted, and reaches beyond the end of the READ in frame {related}.", f);
     return fmt::format("{} is retransmitted with address {:#x}; expected {:#x}, from frame {}.", to_string(f.opcode),
@@ -36,12 +36,13 @@ void check_length(const RdAtomic& read, const Response& response, std::optional<
 
     const std::uint64_t carried = *before + response.length;
     if (message_adds_up(carried, read.request.length, info(response.opcode))) return;
-    report.raise_if_paired_for_sure(make_finding(rules::read_length, response,
-                                                 {.place = response.place_of_psn(),
-                                                  .seen = carried,
-                                                  .expected = read.request.length,
-                                                  .subject = info(response.opcode).ends_message() ? "" : " and go on",
-                                                  .related = read.request.frame}));
+    report.raise_if_paired_for_sure(
+        make_finding(rules::read_length, response,
+                     {.place = response.place_of_psn(),
+                      .seen = carried,
+                      .expected = read.request.length,
+                      .subject = info(response.opcode).ends_message() ? "" : " and have not ended",
+                      .related = read.request.frame}));
 }
 
 }  // namespace
@@ -49,11 +50,13 @@ void check_length(const RdAtomic& read, const Response& response, std::optional<
 constexpr Rule rules::read_length{
     .id = "read-length",
     .severity = Severity::error,
-    .title = "A READ does not get what it asked for",
+    .title = "The READ responses do not match the DMA length",
     .explanation =
-        "The responses to a READ must add up to the DMA length in its RETH, and end with the packet that completes "
-        "it. Each response's place follows from its PSN and the path MTU, so a lost one does not mislead this rule.",
-    .consequence = "The READ completes with a local length error (status 1) or a bad response (7).",
+        "The payloads of the responses to a READ must add up to the DMA length in its RETH, and the response that "
+        "reaches that length must be a Last or Only packet. For example, with a path MTU of 1024, a READ of 2500 bytes "
+        "gets 1024, 1024 and 452 bytes. The offset of each response is computed from its PSN, so a lost response does "
+        "not cause this finding.",
+    .consequence = "The READ completes with local length error (status 1) or bad response (status 7).",
     .describe =
         [](const Finding& f) {
             return fill("The responses carry {seen} bytes{subject}; the READ in frame {related} asked for {expected}.",
@@ -64,23 +67,29 @@ constexpr Rule rules::read_length{
 constexpr Rule rules::read_depth{
     .id = "read-depth",
     .severity = Severity::warning,
-    .title = "More READs in flight than CM agreed",
+    .title = "More outstanding READs and atomics than agreed by CM",
     .explanation =
-        "Each side offers responder resources in its CM message: how many READs and atomics it takes at once. The "
-        "requester's max_rd_atomic must not be higher. It is a note if the excess lasts so briefly that the capture's "
-        "order may be to blame.",
-    .consequence = "A conforming responder answers NAK invalid request; Linux Soft-RoCE forgets its oldest one.",
+        "The responder resources in a CM message say how many READs and atomics its sender accepts at a time. The "
+        "requester's max_rd_atomic must not be higher. For example, with 4 responder resources, a fifth READ must wait "
+        "until the first completes. The finding is a note if the excess is so short that the capture may have recorded "
+        "the packets out of order.",
+    .consequence =
+        "A conforming responder sends a NAK (invalid request). Linux Soft-RoCE forgets its oldest READ or atomic.",
     .describe = [](const Finding& f) {
-        return fill("This makes {seen} READs and atomics in flight; frame {related} offered {expected}.", f);
+        return fill(
+            "{requester} now has {seen} READs and atomics outstanding; {responder} allowed {expected} in frame "
+            "{related}.",
+            f);
     }};
 
 constexpr Rule rules::duplicate_differs{
     .id = "duplicate-differs",
     .severity = Severity::error,
-    .title = "A READ or atomic is not sent again as it was",
+    .title = "A retransmitted READ or atomic differs from the original",
     .explanation =
-        "A READ that is sent again may resume partway, with its PSN, address and length moved together, but must lie "
-        "within the original. An atomic must be the same request.",
+        "A retransmitted READ may resume in the middle, but must stay within the original READ. Its PSN, address and "
+        "length must move together: with a path MTU of 1024, a PSN that is higher by 2 needs an address that is higher "
+        "by 2048. A retransmitted atomic must be the same request.",
     .consequence = dropped_silently,
     .describe = describe_duplicate,
     .blame = Blame::exchange,
@@ -89,10 +98,10 @@ constexpr Rule rules::duplicate_differs{
 constexpr Rule rules::atomic_repeated{
     .id = "atomic-repeated",
     .severity = Severity::error,
-    .title = "A duplicate atomic gets another result",
+    .title = "A duplicate atomic gets a different result",
     .explanation =
-        "A responder must answer a duplicate atomic with the result that it saved, and not execute it again.",
-    .consequence = "The operation has probably taken effect twice, and nobody is told.",
+        "A responder must respond to a duplicate atomic with the saved result, and must not execute the atomic again.",
+    .consequence = "The atomic was probably executed twice, and neither application gets an error.",
     .describe =
         [](const Finding& f) {
             return fmt::format("The original value is {:#x}; for the same PSN it was {:#x} in frame {}.",

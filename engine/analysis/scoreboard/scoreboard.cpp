@@ -16,26 +16,31 @@ constexpr std::int32_t max_chance_mix_up = 64;
 constexpr Rule rules::first_psn{
     .id = "first-psn",
     .severity = Severity::warning,
-    .title = "The first PSN is not the one that CM agreed",
+    .title = "The first PSN differs from the starting PSN in CM",
     .explanation =
-        "The starting PSN in a REQ or REP is the first that its sender expects to receive. A first request that is "
-        "only a little ahead is taken for the capture's loss, unless the requester keeps going back to it.",
-    .consequence = "A responder that keeps to CM takes the requests for duplicates, or asks in vain for its own PSN.",
+        "The starting PSN in a REQ or REP is the first PSN that the sender of that message expects to receive. If the "
+        "first request is at most 65536 PSNs ahead, the capture may have missed the earlier requests. That is reported "
+        "only if the requester keeps retransmitting from the same PSN.",
+    .consequence =
+        "A responder that expects the agreed PSN treats the requests as duplicates, or sends a sequence NAK for a PSN "
+        "that never comes.",
     .describe = [](const Finding& f) {
-        return fill("The requests start at PSN {seen}; frame {related} agreed on {expected}.{subject}", f);
+        return fill(
+            "The requests of {requester} start at PSN {seen}; CM agreed on {expected} in frame {related}.{subject}", f);
     }};
 
 constexpr Rule rules::capture_loss{
     .id = "capture-loss",
     .severity = Severity::note,
-    .title = "The capture lacks packets that arrived",
+    .title = "The capture missed packets",
     .explanation =
-        "The responder acknowledged PSNs that the capture does not hold, so the mirror, the sniffer or its buffer lost "
-        "them. It is reported once for each direction of a connection, at the first gap.",
-    .consequence = "The connection was not affected, but its figures count only what was captured.",
+        "The responder acknowledged PSNs that are not in the capture. So the packets arrived, and the mirror port, the "
+        "capture tool or its buffer dropped them. This is reported once for each direction of a connection, at the "
+        "first gap.",
+    .consequence = "The connection was not affected, but its statistics count only the captured packets.",
     .describe = [](const Finding& f) {
         return fill(
-            "The capture lacks {seen} of this direction's {expected} PSNs, yet the responder acknowledged them.", f);
+            "The capture lacks {seen} of the {expected} PSNs from {requester}, but {responder} acknowledged them.", f);
     }};
 
 constexpr Rule rules::uc_gap{
@@ -43,12 +48,12 @@ constexpr Rule rules::uc_gap{
     .severity = Severity::note,
     .title = "PSNs are missing on UC",
     .explanation =
-        "UC has no answers, so a loss on the network looks like a loss by the capture. It is reported once for each "
-        "direction of a connection, at the first gap.",
+        "UC has no ACKs, so a packet that the network dropped looks the same as a packet that the capture missed. This "
+        "is reported once for each direction of a connection, at the first gap.",
     .consequence =
-        "Unless only the capture missed them, the receiver silently drops every message that lacks a packet.",
+        "If the network dropped these packets, the receiver silently drops every message that is incomplete.",
     .describe = [](const Finding& f) {
-        return fill("The capture lacks {seen} of this direction's {expected} PSNs.", f);
+        return fill("The capture lacks {seen} of the {expected} PSNs from {requester}.", f);
     }};
 
 void RoundTrip::add(const Request& request, const Response& response) {
@@ -129,11 +134,12 @@ void Scoreboard::check_first_psn(const Request& request, Reporter& report) const
     const std::int32_t ahead = request.wire_psn - *agreed_->first_psn;
     const bool is_mixed_up = ahead != 0 && request.wire_psn == agreed_->opposite_first_psn;
     if (ahead >= 0 && ahead <= (is_mixed_up ? max_chance_mix_up : max_missed_at_start)) return;
-    report.raise(make_finding(rules::first_psn, request,
-                              {.seen = request.wire_psn.value(),
-                               .expected = agreed_->first_psn->value(),
-                               .subject = is_mixed_up ? " It is the starting PSN of the other direction." : "",
-                               .related = agreed_->frame}));
+    report.raise(
+        make_finding(rules::first_psn, request,
+                     {.seen = request.wire_psn.value(),
+                      .expected = agreed_->first_psn->value(),
+                      .subject = is_mixed_up ? " The first request has the starting PSN of the other direction." : "",
+                      .related = agreed_->frame}));
 }
 
 bool Scoreboard::place(Response& response, std::optional<PathMtu> mtu, Reporter& report) {

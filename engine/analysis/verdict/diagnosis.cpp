@@ -12,7 +12,7 @@ namespace {
 constexpr std::size_t named_causes = 2;
 
 std::string cost_of(Duration lost, const ConnectionSummary& summary) {
-    return fmt::format("{}, {} of the connection's time", show_time(lost),
+    return fmt::format("{}, or {} of the connection's duration", show_time(lost),
                        show_share(share_of(lost, summary.duration())));
 }
 
@@ -42,6 +42,22 @@ std::vector<Counter> counters_for(const RetransmitCost& cost, const ConnectionSu
     }
 }
 
+/// Nothing if the requests of both ends have this cause.
+std::optional<QpHosts> hosts_with(Cause cause, const ConnectionSummary& summary) {
+    const bool has_first = summary.ends[0].costs.find(cause) != nullptr;
+    const bool has_second = summary.ends[1].costs.find(cause) != nullptr;
+    return has_first != has_second ? std::optional{summary.hosts(has_first ? 0 : 1)} : std::nullopt;
+}
+
+/// Such as "2 losses, the first at frame 269: a request was dropped ...".
+std::string describe_cost(const RetransmitCost& cost, const ConnectionSummary& summary) {
+    const CauseInfo& cause = info(cost.cause);
+    const std::string phrase = name_hosts(cause.phrase, hosts_with(cost.cause, summary));
+    return cost.count > 1
+               ? fmt::format("{} {}, the first at frame {}: {}. ", cost.count, cause.events, cost.first_frame, phrase)
+               : fmt::format("1 {}, at frame {}: {}. ", cause.event, cost.first_frame, phrase);
+}
+
 /// The costliest causes, and for the first of them the counters and what to check.
 Diagnosis name_causes(const ConnectionSummary& summary) {
     Diagnosis diagnosis;
@@ -51,17 +67,13 @@ Diagnosis name_causes(const ConnectionSummary& summary) {
         if (named++ == 0) {
             diagnosis.frame = cost.first_frame;
             diagnosis.counters = counters_for(cost, summary);
-            diagnosis.check = info(cost.cause).check;
+            diagnosis.check = name_hosts(info(cost.cause).check, hosts_with(cost.cause, summary));
         }
-        if (named > named_causes) continue;
-        diagnosis.what +=
-            cost.count == 1
-                ? fmt::format("Frame {} shows that {}. ", cost.first_frame, info(cost.cause).phrase)
-                : fmt::format("{} times from frame {} on, {}. ", cost.count, cost.first_frame, info(cost.cause).phrase);
+        if (named <= named_causes) diagnosis.what += describe_cost(cost, summary);
     }
     if (named > named_causes)
         diagnosis.what += fmt::format("There {} {}. ", named == named_causes + 1 ? "was" : "were",
-                                      counted(named - named_causes, "more cause"));
+                                      counted(named - named_causes, "other cause"));
     return diagnosis;
 }
 
@@ -75,7 +87,7 @@ void add_congestion(Diagnosis& diagnosis, const ConnectionSummary& summary) {
         const ConnectionEnd& slowed = summary.ends.at(index);
         diagnosis.counters.push_back({slowed.address, "rp_cnp_handled"});
         diagnosis.counters.push_back({summary.ends.at(1 - index).address, "np_cnp_sent"});
-        text += fmt::format(" {} told {} to slow down, from frame {} on.", counted(traffic.cnps, "CNP"),
+        text += fmt::format(" {} told {} to slow down, starting at frame {}.", counted(traffic.cnps, "CNP"),
                             to_string(slowed.address), traffic.first_cnp);
     }
     if (const std::uint64_t marks = summary.figures.congestion_marks; marks > 0) {
@@ -83,8 +95,8 @@ void add_congestion(Diagnosis& diagnosis, const ConnectionSummary& summary) {
                             summary.figures.cnps == 0 ? ", and the capture holds no CNP" : "");
     }
     if (const RetransmitCost* pause = summary.figures.costs.find(Cause::pause))
-        text += fmt::format(" Pause frames, from frame {} on, stopped its priority for {}.", pause->first_frame,
-                            cost_of(summary.paused, summary));
+        text += fmt::format(" Starting at frame {}, pause frames stopped the connection's priority for {}.",
+                            pause->first_frame, cost_of(summary.paused, summary));
 }
 
 Diagnosis diagnose_not_ready(const ConnectionSummary& summary) {
@@ -93,58 +105,61 @@ Diagnosis diagnose_not_ready(const ConnectionSummary& summary) {
     const Naks& naks = responder.naks;
     const std::chrono::duration<double, std::milli> wait = rnr_wait(naks.not_ready_syndrome);
     Diagnosis diagnosis{
-        .what =
-            fmt::format("The receive queue of {} ran empty {}, {}in frame {}; timer code {} means a wait of {:g} ms.",
-                        to_string(responder.address), times(naks.not_ready), naks.not_ready > 1 ? "first " : "",
-                        naks.first_not_ready, raw(naks.not_ready_syndrome) & 0x1F, wait.count()),
+        .what = fmt::format("{} was not ready {}, {}in frame {}. That usually means an empty receive queue. RNR timer "
+                            "code {} means a wait of {:g} ms.",
+                            to_string(responder.address), times(naks.not_ready), naks.not_ready > 1 ? "first " : "",
+                            naks.first_not_ready, raw(naks.not_ready_syndrome) & 0x1F, wait.count()),
         .frame = naks.first_not_ready,
         .counters = {{responder.address, "out_of_buffer", "send_rnr_err"},
                      {requester.address, "rnr_nak_retry_err", "rcvd_rnr_err"}},
         .check = std::string{info(Cause::receiver_not_ready).check}};
     const RetransmitCost* waits = requester.costs.find(Cause::receiver_not_ready);
     if (waits != nullptr && waits->time_lost > Duration{})
-        diagnosis.what += fmt::format(" Waiting took {}.", cost_of(waits->time_lost, summary));
+        diagnosis.what += fmt::format(" The waits took {}.", cost_of(waits->time_lost, summary));
 
     const std::uint8_t limit = requester.agreed.rnr_retry_count.value_or(max_retry_count);
     const std::string exceeded = describe(CompletionStatus::rnr_retry_exceeded);
     if (waits == nullptr) {
-        diagnosis.what += " The capture lacks the requests, which would show whether it survived.";
+        diagnosis.what += " The capture lacks the requests, so it does not show whether the connection recovered.";
     } else if (!requester.loss_remains) {
-        diagnosis.what += " The connection survived.";
+        diagnosis.what += " The connection recovered.";
         diagnosis.status = CompletionStatus::success;
-        diagnosis.application = "The application saw only the delay.";
+        diagnosis.application = "Apart from the delay, no error is visible on the wire.";
     } else if (requester.has_run_out_of_retries && requester.retries.is_due_to_rnr) {
-        diagnosis.what += fmt::format(" It did not survive: CM agreed on an RNR retry count of {}.", limit);
+        diagnosis.what += fmt::format(" The RNR retry count is exhausted: CM agreed on a count of {}.", limit);
         diagnosis.status = CompletionStatus::rnr_retry_exceeded;
-        diagnosis.application = fmt::format("The application sees {}.", exceeded);
+        diagnosis.application = fmt::format("The application on {{requester}} gets {}.", exceeded);
     } else {
-        diagnosis.what += " The last was not made good when the capture ended.";
-        diagnosis.application = fmt::format("If its RNR retries have run out, the application sees {}.", exceeded);
+        diagnosis.what += " The capture ends before the connection recovers from the last RNR NAK.";
+        diagnosis.application =
+            fmt::format("If the RNR retries are exhausted, the application on {{requester}} gets {}.", exceeded);
     }
     return diagnosis;
 }
 
 Diagnosis diagnose_one_sided(const ConnectionSummary& summary) {
     if (summary.continued_as)
-        return {.what = fmt::format("Its peer was found later: see connection {}.", raw(*summary.continued_as))};
+        return {.what =
+                    fmt::format("The peer of this QP was found later: see connection {}.", raw(*summary.continued_as))};
     const ConnectionEnd& sender = summary.ends[summary.ends[0].traffic.packets > 0 ? 0 : 1];
-    Diagnosis diagnosis{.what = fmt::format("The capture holds only what {} sends.", to_string(sender.address)),
+    Diagnosis diagnosis{.what = fmt::format("The capture holds only the packets from {}.", to_string(sender.address)),
                         .frame = summary.first_frame,
                         .check = "Capture both directions."};
     // Responses show that the peer is alive.
-    if (&sender == summary.ends.data()) diagnosis.check += " If this capture covers both, the peer is silent.";
+    if (&sender == summary.ends.data())
+        diagnosis.check += " If this capture already covers both directions, the peer sends nothing.";
     if (sender.retransmissions + sender.naks.sequence > 0) {
         diagnosis.what += sender.retransmissions > 0
-                              ? fmt::format(" It sent {} again.", counted(sender.retransmissions, "packet"))
-                              : fmt::format(" It sent {}.", counted(sender.naks.sequence, "sequence NAK"));
+                              ? fmt::format(" That host retransmitted {}.", counted(sender.retransmissions, "packet"))
+                              : fmt::format(" That host sent {}.", counted(sender.naks.sequence, "sequence NAK"));
     }
     // A sender that goes on and on is being answered.
     const bool may_be_stuck = sender.traffic.messages > 0 && (sender.traffic.messages == 1 || sender.loss_remains);
     const std::string addressing = suspect_addressing(sender.address, sender.traffic.is_self_addressed);
     if (may_be_stuck && !addressing.empty()) {
         diagnosis.what += " " + addressing;
-        diagnosis.application =
-            fmt::format("If no answer comes, the application sees {}.", describe(CompletionStatus::retry_exceeded));
+        diagnosis.application = fmt::format("If no response comes, the application on {} gets {}.",
+                                            to_string(sender.address), describe(CompletionStatus::retry_exceeded));
     }
     return diagnosis;
 }
@@ -154,33 +169,40 @@ Diagnosis diagnose_incomplete(const ConnectionSummary& summary) {
     const ConnectionEnd& requester = summary.ends.at(summary.requester);
     const std::string exceeded = describe(CompletionStatus::retry_exceeded);
     if (requester.is_answered_in_vain) {
-        diagnosis.what += "The requester never moved on, so the answers do not reach it, or it drops them.";
+        diagnosis.what +=
+            "{requester} keeps retransmitting, so the responses do not reach that host, or that host drops them.";
         diagnosis.status = CompletionStatus::retry_exceeded;
-        diagnosis.application = fmt::format("The application sees {} when the retries run out.", exceeded);
+        diagnosis.application =
+            fmt::format("The application on {{requester}} gets {} when the retries are exhausted.", exceeded);
         diagnosis.check =
-            "Check the route back to the requester, and the QPN, GID and P_Key that the responder sends to.";
+            "Check the route from {responder} back to {requester}, and the QPN, GID and P_Key that {responder} sends "
+            "to.";
     } else if (requester.has_run_out_of_retries) {
-        diagnosis.what += fmt::format("The NAK in frame {} found no retry left: CM agreed on a retry count of {}.",
-                                      requester.retries.due.frame, requester.retries.counted);
+        diagnosis.what += fmt::format(
+            "Retry count exhausted: the NAK in frame {} asks for another retry, and CM agreed on a retry count of {}.",
+            requester.retries.due.frame, requester.retries.counted);
         diagnosis.status = CompletionStatus::retry_exceeded;
-        diagnosis.application = fmt::format("The application sees {}.", exceeded);
+        diagnosis.application = fmt::format("The application on {{requester}} gets {}.", exceeded);
     } else if (const auto& overdue = requester.overdue; overdue && overdue->kind == Overdue::Kind::peer_silent) {
         diagnosis.frame = overdue->failed.request.frame;
         diagnosis.what += fmt::format(
-            "{} from frame {} on had no answer for {}. Either {} has gone silent and the requester's timer is long or "
-            "off, or the capture no longer holds that direction.",
-            counted(overdue->requests, "request"), diagnosis.frame, show_time(overdue->wait),
-            to_string(summary.ends.at(1 - summary.requester).address));
-        diagnosis.check = "Check the link, whether the responder's process still runs, and the mirror.";
+            "{} got no response for {}, starting at frame {}. Either {{responder}} has stopped responding and the "
+            "timeout of {{requester}} is long or disabled, or the capture no longer holds the packets from "
+            "{{responder}}.",
+            counted(overdue->requests, "request"), show_time(overdue->wait), diagnosis.frame);
+        diagnosis.check = "Check the link, whether the process on {responder} still runs, and the mirror port.";
     } else if (requester.loss_remains) {
-        diagnosis.what += "The last loss was not made good when the capture ended.";
-        diagnosis.application = fmt::format("If it never is, the application sees {}.", exceeded);
+        diagnosis.what += "The capture ends before the connection recovers from the last loss.";
+        diagnosis.application =
+            fmt::format("If the connection does not recover, the application on {{requester}} gets {}.", exceeded);
     } else {
         const FrameNumber delayed = summary.cm ? summary.cm->delayed : 0;
-        diagnosis.what += "Set-up had not finished when the capture ended";
-        diagnosis.what +=
-            delayed != 0 ? fmt::format("; the MRA in frame {} says that the application has yet to answer.", delayed)
-                         : ".";
+        diagnosis.what += "The capture ends before connection set-up has finished";
+        diagnosis.what += delayed != 0 ? fmt::format(
+                                             ". The MRA in frame {} says that the application has not yet accepted or "
+                                             "rejected the connection.",
+                                             delayed)
+                                       : ".";
     }
     if (requester.loss_remains) suspect_mtu_before_tap(diagnosis, summary);
     return diagnosis;
@@ -190,23 +212,22 @@ Diagnosis diagnose_recovered(const ConnectionSummary& summary) {
     Diagnosis diagnosis = name_causes(summary);
     const RetransmitCost* pause = summary.figures.costs.find(Cause::pause);
     const Duration lost = summary.figures.costs.time_lost() - (pause != nullptr ? pause->time_lost : Duration{});
-    diagnosis.what +=
-        fmt::format("All was made good, with {} sent again{}.", counted(summary.figures.retransmissions, "packet"),
-                    lost > Duration{} ? "; that cost " + cost_of(lost, summary) : "");
+    diagnosis.what += fmt::format("Recovered after {}{}.", counted(summary.figures.retransmissions, "retransmission"),
+                                  lost > Duration{} ? ", at a cost of " + cost_of(lost, summary) : "");
     for (const ConnectionEnd& end : summary.ends) {
         if (end.recovery_style == RecoveryStyle::selective_repeat)
             diagnosis.what += fmt::format(" {} uses selective repeat: it retransmits only the missing packets.",
                                           to_string(end.address));
     }
     diagnosis.status = CompletionStatus::success;
-    diagnosis.application = "The application saw no error.";
+    diagnosis.application = "Apart from that, no error is visible on the wire.";
     return diagnosis;
 }
 
 Diagnosis diagnose_congested(const ConnectionSummary& summary) {
-    Diagnosis diagnosis{.what = "Nothing had to be sent again.",
+    Diagnosis diagnosis{.what = "No packet was retransmitted.",
                         .status = CompletionStatus::success,
-                        .application = "The application saw only a lower rate."};
+                        .application = "Apart from the congestion, no error is visible on the wire."};
     if (const RetransmitCost* pause = summary.figures.costs.find(Cause::pause)) {
         diagnosis.frame = pause->first_frame;
         diagnosis.check = info(Cause::pause).check;
@@ -214,20 +235,24 @@ Diagnosis diagnose_congested(const ConnectionSummary& summary) {
     for (const ConnectionEnd& end : summary.ends) {
         if (end.traffic.cnps == 0) continue;
         diagnosis.frame = end.traffic.first_cnp;
-        diagnosis.check = "Look for many senders to one port, and at the switches' ECN thresholds.";
+        diagnosis.check = "Check whether many hosts send to one port (incast), and check the switches' ECN thresholds.";
     }
     return diagnosis;
 }
 
 std::string describe_set_up(const ConnectionSummary& summary, const CmProgress& cm) {
     if (cm.closed != 0 || cm.established)
-        return summary.service == Service::ud ? "The service was resolved; its datagrams are listed apart."
-                                              : "CM ran its course, and the capture holds no data.";
+        return summary.service == Service::ud
+                   ? "SIDR resolved the service. Its datagrams are listed as a separate connection."
+                   : "The CM exchange completed, and the capture holds no data packets.";
     if (cm.accepted != 0)
-        return fmt::format("It was accepted in frame {}; the capture holds no RTU and no data.", cm.accepted);
+        return fmt::format("The connection was accepted in frame {}. The capture holds no RTU and no data packets.",
+                           cm.accepted);
     if (cm.delayed != 0)
-        return fmt::format("The MRA in frame {} says that the application has yet to answer.", cm.delayed);
-    return "The capture ends before the request is answered.";
+        return fmt::format(
+            "The MRA in frame {} says that the application has not yet accepted or rejected the connection.",
+            cm.delayed);
+    return "The capture ends before the connection request gets a reply.";
 }
 
 std::string describe_health(const ConnectionSummary& summary) {
@@ -235,38 +260,42 @@ std::string describe_health(const ConnectionSummary& summary) {
     if (summary.cm && one.traffic.packets + other.traffic.packets == 0) return describe_set_up(summary, *summary.cm);
     if (const std::uint64_t missing = one.missing + other.missing; missing > 0 && summary.service == Service::uc) {
         return fmt::format(
-            "The capture lacks {}. UC has no answers, so either the network lost packets and the receiver dropped "
-            "their "
-            "messages, or the capture missed them.",
+            "The capture lacks {}. Either the network lost these packets and the receiver dropped their messages, or "
+            "the capture missed them. UC has no ACKs that would show which.",
             counted(missing, "PSN"));
     }
-    std::string text = "Nothing is wrong on the wire; this service has no answers that would show a loss.";
+    std::string text =
+        "No error is visible on the wire, but this transport service has no ACKs that would show a loss.";
     if (const auto& overdue = one.overdue ? one.overdue : other.overdue) {
         text = fmt::format(
-            "No loss, refusal or retry. The request in frame {} has no answer in the {} that follow, and is not sent "
-            "again: the capture missed the answer, or the requester has gone or has a long timeout.",
+            "The connection has no NAK and no retransmission. The request in frame {} gets no response in the next {}, "
+            "and is not retransmitted. Either the capture missed the response, or the requester has stopped or has a "
+            "long timeout.",
             overdue->failed.request.frame, show_time(overdue->wait));
     } else if (const std::uint64_t waiting = one.awaiting_ack + other.awaiting_ack; waiting > 0) {
-        text = fmt::format("No loss, refusal or retry; {} had no answer yet when the capture ended.",
-                           counted(waiting, "packet"));
+        text =
+            fmt::format("The connection has no NAK and no retransmission. The capture ends before the response to {}.",
+                        counted(waiting, "packet"));
     } else if (summary.is_reliable()) {
-        text = summary.cm && summary.cm->was_slow ? "Everything sent was acknowledged."
-                                                  : "Everything sent was acknowledged; nothing is wrong on the wire.";
+        text = summary.cm && summary.cm->was_slow
+                   ? "All requests were acknowledged."
+                   : "All requests were acknowledged, and no error is visible on the wire.";
     }
     if (const std::uint64_t overtaken = one.reordering.packets + other.reordering.packets; overtaken > 0) {
-        text += fmt::format(" {} came out of order, by up to {}, and drew no NAK: that is reordering, not loss.",
+        text += fmt::format(" {} came out of order, by up to {}, and caused no NAK. That is reordering, not loss.",
                             counted(overtaken, "packet"),
                             counted(std::max(one.reordering.depth, other.reordering.depth), "PSN"));
     }
-    if (summary.coverage < 1) text += fmt::format(" The capture holds {} of its PSNs.", show_share(summary.coverage));
+    if (summary.coverage < 1)
+        text += fmt::format(" The capture holds {} of the connection's PSNs.", show_share(summary.coverage));
     return text;
 }
 
 Diagnosis diagnose_sampled() {
     return {.what =
-                "The capture holds only sFlow samples of this connection. Samples cannot show whether its packets "
-                "were lost, retransmitted or acknowledged.",
-            .check = "Capture all of its packets, on a host or at a switch's mirror port."};
+                "The capture holds only sFlow samples of this connection. Samples cannot show whether its packets were "
+                "lost, retransmitted or acknowledged.",
+            .check = "Capture all packets of the connection, on a host or at a switch's mirror port."};
 }
 
 Diagnosis diagnose_verdict(const ConnectionSummary& summary) {
@@ -286,8 +315,8 @@ Diagnosis diagnose_verdict(const ConnectionSummary& summary) {
     if (summary.cm && summary.cm->was_slow) {
         diagnosis.frame = summary.cm->accepted;
         diagnosis.what += fmt::format(
-            " Set-up was slow: the REP in frame {} took a whole CM timeout, so a first one was lost before the capture "
-            "point, or the application was slow to accept.",
+            " Connection set-up was slow: the REP in frame {} took a whole CM timeout. Either an earlier REP was lost "
+            "before the capture point, or the application was slow to accept.",
             diagnosis.frame);
         diagnosis.check = info(Cause::cm_timeout).check;
     }
@@ -296,9 +325,14 @@ Diagnosis diagnose_verdict(const ConnectionSummary& summary) {
 
 }  // namespace
 
+void Diagnosis::name_hosts(const QpHosts& hosts) {
+    for (std::string* text : {&what, &application, &check}) *text = rdmascope::name_hosts(*text, hosts);
+}
+
 Diagnosis diagnose(const ConnectionSummary& summary) {
     Diagnosis diagnosis = diagnose_verdict(summary);
     add_congestion(diagnosis, summary);
+    diagnosis.name_hosts(summary.hosts(summary.requester));
     return diagnosis;
 }
 

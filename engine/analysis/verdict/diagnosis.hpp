@@ -17,9 +17,12 @@ struct Diagnosis {
     std::string what;  ///< with every cause that the capture leaves open
     FrameNumber frame = 0;
     std::optional<CompletionStatus> status;  ///< of the request that the verdict is about
-    std::string application;                 ///< what it saw
+    std::string application;                 ///< what the application gets, as far as the wire shows
     std::vector<Counter> counters;
     std::string check;
+
+    /// Until then, the texts hold {requester} and {responder} in place of the addresses.
+    void name_hosts(const QpHosts& hosts);
 };
 
 Diagnosis diagnose(const ConnectionSummary& summary);

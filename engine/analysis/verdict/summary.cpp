@@ -204,11 +204,44 @@ bool is_worse(const ConnectionSummary& one, const ConnectionSummary& other) {
     return rank_of(one) < rank_of(other);
 }
 
+std::span<const Term> all_verdicts() {
+    static constexpr auto verdicts = std::to_array<Term>({
+        {"rejected", "CM rejected the connection",
+         "One side sent a REJ, or a SIDR_REP with an error status. The diagnosis gives the reason."},
+        {"refused", "The responder sent a fatal NAK",
+         "The responder refused a request with invalid request, remote access error or remote operational error. Both "
+         "QPs go to the error state."},
+        {"unanswered", "A request got no response",
+         "A request, REQ or REP was sent three times or more without a response, or the retries of a request are "
+         "exhausted, or a MAD timed out."},
+        {"receiver-not-ready", "The responder sent RNR NAKs",
+         "The responder was not ready for a request, usually because its receive queue was empty. The diagnosis says "
+         "whether the connection recovered."},
+        {"one-sided", "The capture holds only one direction",
+         "The capture holds the packets of only one end of a reliable connection, so it cannot show whether the "
+         "connection works. Capture both directions."},
+        {"inconclusive", "The capture cannot show whether the connection works",
+         "The capture holds only sFlow samples of the connection. Samples do not show losses, retransmissions or ACKs "
+         "reliably. Capture all packets of the connection."},
+        {"incomplete", "The connection had not recovered when the capture ended",
+         "A loss or a CM timeout is not repaired at the end of the capture, or the responses never reach the "
+         "requester, or the responder seems to have stopped."},
+        {"recovered", "The connection recovered from all losses and timeouts",
+         "The capture holds retransmissions or sequence NAKs, and the connection continued after each. The diagnosis "
+         "gives the causes and the time lost."},
+        {"congested", "Congestion control or pause frames slowed the connection",
+         "No packet was retransmitted, but the capture holds CNPs for the connection, or pause frames that its sender "
+         "waited for."},
+        {"healthy", "No other verdict applies",
+         "The captured packets show no NAK, retransmission, rejection, CNP or wait for a pause. Single packets may "
+         "still have findings, and a capture does not show errors inside the application."},
+    });
+    static_assert(verdicts.size() == verdict_count);
+    return verdicts;
+}
+
 std::string_view to_string(Verdict verdict) {
-    constexpr auto names =
-        std::to_array<std::string_view>({"rejected", "refused", "unanswered", "receiver-not-ready", "one-sided",
-                                         "inconclusive", "incomplete", "recovered", "congested", "healthy"});
-    return names.at(raw(verdict));
+    return all_verdicts()[raw(verdict)].id;
 }
 
 std::string to_string(const ConnectionEnd& end) {

@@ -90,6 +90,9 @@ struct ConnectionSummary {
     FrameNumber unanswered_mad = 0;
     std::optional<ConnectionId> continued_as;
 
+    QpHosts hosts(std::size_t requesting_end) const {
+        return {ends.at(requesting_end).address, ends.at(1 - requesting_end).address};
+    }
     Duration duration() const { return last_time - first_time; }
     std::optional<Duration> set_up_time() const;
     bool has_one_direction() const;
@@ -103,6 +106,7 @@ using Rank = std::tuple<Verdict, Duration, double, ConnectionId>;
 Rank rank_of(const ConnectionSummary& connection);
 bool is_worse(const ConnectionSummary& one, const ConnectionSummary& other);
 
+std::span<const Term> all_verdicts();
 std::string_view to_string(Verdict verdict);
 
 /// Such as "192.0.2.1 QP 0x11".

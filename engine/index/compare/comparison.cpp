@@ -288,10 +288,37 @@ Comparison compare(const ComparedCapture& first, const ComparedCapture& second) 
     return Comparer{first, second}.compare();
 }
 
+std::span<const Term> all_changes() {
+    static constexpr auto changes = std::to_array<Term>({
+        {"damaged", "The packet was damaged",
+         "The ICRC is correct in the upstream capture and wrong in the downstream capture. Check the cables and optics "
+         "between the two capture points."},
+        {"headers", "The transport headers changed",
+         "A field of the BTH or of an extension header differs between the two captures. A switch or router must not "
+         "change these fields."},
+        {"payload", "The payload changed", "The payload has the same length in both captures, but different bytes."},
+        {"length", "The length changed",
+         "The packet has a different length in the two captures. Truncation by a capture does not count."},
+        {"addresses", "The addresses changed",
+         "The source or destination address differs between the two captures, for example because of NAT. The ICRC "
+         "covers the IP addresses, so a device that changes them must also correct the ICRC."},
+        {"source-port", "The UDP source port changed",
+         "A device between the capture points rewrote the UDP source port. The ICRC covers the port, so that device "
+         "must also correct the ICRC."},
+        {"dscp", "The DSCP changed",
+         "A device between the capture points rewrote the DSCP. That may move the traffic to a priority without PFC."},
+        {"ecn", "The ECN field changed, but not to a congestion mark",
+         "A device between the capture points cleared or rewrote the ECN bits. Congestion control needs these bits."},
+        {"priority", "The VLAN priority changed",
+         "Both captures hold the packet with a VLAN tag, and the priorities (PCP) differ. That may move the traffic to "
+         "a priority without PFC."},
+    });
+    static_assert(changes.size() == raw(Change::priority) + 1);
+    return changes;
+}
+
 std::string_view to_string(Change change) {
-    constexpr auto names = std::to_array<std::string_view>(
-        {"damaged", "headers", "payload", "length", "addresses", "source-port", "dscp", "ecn", "priority"});
-    return names.at(raw(change));
+    return all_changes()[raw(change)].id;
 }
 
 }  // namespace rdmascope

@@ -63,6 +63,7 @@ struct Comparison {
 /// Without a packet in common there are no directions.
 Comparison compare(const ComparedCapture& first, const ComparedCapture& second);
 
+std::span<const Term> all_changes();
 std::string_view to_string(Change change);
 
 }  // namespace rdmascope

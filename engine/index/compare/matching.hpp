@@ -18,8 +18,8 @@ struct Match {
     bool is_whole() const { return in[0] != nullptr && in[1] != nullptr; }
 };
 
-/// Packets that are alike but for their time, as resends can be, pair by the clock offset that the unique ones show.
-/// Mirror copies pair only with what is left over, and are otherwise left out.
+/// Packets that are alike but for their time, as retransmissions can be, pair by the clock offset that the unique ones
+/// show. Mirror copies pair only with what is left over, and are otherwise left out.
 std::vector<Match> match_packets(const ComparedCapture& first, const ComparedCapture& second);
 
 }  // namespace rdmascope

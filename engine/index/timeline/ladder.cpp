@@ -64,7 +64,7 @@ void Ladder::add_run(std::vector<Rung>& to, std::size_t first, std::size_t end, 
                                     !record.is_retransmission && !record.is_cm() && !record.is_cnp() &&
                                     !record.opcode().is_response();
         fold.messages += is_new_request && record.opcode().ends_message() ? 1U : 0U;
-        fold.resends += record.is_retransmission ? 1U : 0U;
+        fold.retransmissions += record.is_retransmission ? 1U : 0U;
         fold.naks += record.is_nak() ? 1U : 0U;
         fold.alarms += record.alarm != Alarm::none ? 1U : 0U;
         fold.bytes += record.new_bytes();
@@ -102,7 +102,7 @@ void Ladder::unfold(std::size_t row) {
 std::string describe(const Rung& fold) {
     std::vector<std::string> parts;
     if (fold.bytes > 0) parts.push_back(show_bytes(fold.bytes));
-    if (fold.resends > 0) parts.push_back(fmt::format("{} resent", fold.resends));
+    if (fold.retransmissions > 0) parts.push_back(fmt::format("{} retransmitted", fold.retransmissions));
     if (fold.naks > 0) parts.push_back(counted(fold.naks, "NAK"));
     if (fold.messages > 0) parts.push_back(counted(fold.messages, "message"));
     return fmt::format("{}{}{}", counted(fold.count, "packet"), parts.empty() ? "" : ": ", fmt::join(parts, ", "));

@@ -11,7 +11,7 @@ struct Rung {
 
     // What a fold holds.
     std::uint32_t messages = 0;
-    std::uint32_t resends = 0;
+    std::uint32_t retransmissions = 0;
     std::uint32_t naks = 0;
     std::uint32_t alarms = 0;
     std::uint64_t bytes = 0;

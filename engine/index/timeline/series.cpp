@@ -33,8 +33,8 @@ private:
 }  // namespace
 
 void Slice::add(const Slice& later) {
-    for (const auto extent : {&Slice::requests, &Slice::resends, &Slice::losses, &Slice::naks, &Slice::acknowledged,
-                              &Slice::in_flight, &Slice::latency})
+    for (const auto extent : {&Slice::requests, &Slice::retransmissions, &Slice::losses, &Slice::naks,
+                              &Slice::acknowledged, &Slice::in_flight, &Slice::latency})
         (this->*extent).add(later.*extent);
     bytes += later.bytes;
     if (frame == 0 || later.alarm > alarm) frame = later.frame;
@@ -103,7 +103,7 @@ Slice Series::slice_at(std::size_t rank) const {
     if (record.is_lost()) slice.losses.add(psn);
     if (record.is_nak()) slice.naks.add(psn);
     if (!record.opcode().is_response())
-        (record.is_retransmission ? slice.resends : slice.requests)
+        (record.is_retransmission ? slice.retransmissions : slice.requests)
             .add({psn, static_cast<double>(packets_.end_psn(index))});
     return slice;
 }

@@ -23,7 +23,7 @@ struct Extent {
 /// What happened within a stretch of time. PSNs are relative.
 struct Slice {
     Extent requests;
-    Extent resends;
+    Extent retransmissions;
     Extent losses;
     Extent naks;
     Extent acknowledged;  ///< the PSN before which all is

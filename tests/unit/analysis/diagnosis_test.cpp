@@ -53,9 +53,9 @@ TEST(Cause, IsSpuriousIfNoAnswerCouldHaveComeByThen) {
         return recording.analyse().told();
     };
     EXPECT_THAT(told(40ms, 16ms, 24ms), says("spurious"));
-    EXPECT_THAT(told(40ms, 67ms, 40ms), says("timed out"));
+    EXPECT_THAT(told(40ms, 67ms, 40ms), says("1 timeout"));
     // One slow answer is not the round trip.
-    EXPECT_THAT(told(100ms, 67ms, 0ms), says("timed out"));
+    EXPECT_THAT(told(100ms, 67ms, 0ms), says("1 timeout"));
 }
 
 TEST(Verdict, SaysWhenTheRnrRetriesHaveRunOut) {
@@ -63,15 +63,15 @@ TEST(Verdict, SaysWhenTheRnrRetriesHaveRunOut) {
     recording.connect([](Editor<CmReq>, Editor<CmRep> rep) { rep.set(CmRep::rnr_retry_count, 2); });
     for (int send_count = 0; send_count < 3; ++send_count)
         recording.wait(1ms).from_client(send(0)).from_server(ack(0, rnr_nak(12)));
-    EXPECT_THAT(recording.analyse().told(), says("receiver-not-ready: ", "did not survive", "status 13"));
+    EXPECT_THAT(recording.analyse().told(), says("receiver-not-ready: ", "RNR retry count is exhausted", "status 13"));
 }
 
 TEST(Verdict, IsIncompleteUntilTheLossIsMadeGood) {
     Recording recording;
     recording.exchange(1).from_client(send(2)).from_server(ack(1, Syndrome::sequence_error).with(&Headers::msn, 1));
-    EXPECT_THAT(recording.analyse().told(), says("incomplete: ", "lost before the capture point"));
+    EXPECT_THAT(recording.analyse().told(), says("incomplete: ", "dropped between 192.0.2.2 and the capture point"));
     recording.from_client(send(1)).from_client(send(2)).from_server(ack(2, 3U));
-    EXPECT_THAT(recording.analyse().told(), says("recovered: ", "2 packets sent again; that cost 20 us"));
+    EXPECT_THAT(recording.analyse().told(), says("recovered: ", "2 retransmissions, at a cost of 20 us"));
 }
 
 TEST(Congestion, CnpsFindTheConnectionThatTheySlow) {
@@ -84,7 +84,7 @@ TEST(Congestion, CnpsFindTheConnectionThatTheySlow) {
         .from_server(ack(0, 1U), {Qpn{0x101}, Qpn{0x12}, Psn{0x123456}});
     const Analysis analysis = recording.analyse();
     ASSERT_EQ(analysis.connections.size(), 2);
-    EXPECT_THAT(analysis.told(0), says("congested: ", "2 CNPs told 192.0.2.2 to slow down, from frame 2",
+    EXPECT_THAT(analysis.told(0), says("congested: ", "2 CNPs told 192.0.2.2 to slow down, starting at frame 2",
                                        "marked 1 packet", "rp_cnp_handled at 192.0.2.2"));
     EXPECT_EQ(analysis.connections[1].verdict, Verdict::healthy);
 }

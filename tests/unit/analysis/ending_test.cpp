@@ -36,12 +36,13 @@ TEST(Ending, ANakMayFindNoRetryLeft) {
     not_ready.connect([](Editor<CmReq>, Editor<CmRep> rep) { rep.set(CmRep::rnr_retry_count, 0); });
     const Analysis analysis = not_ready.from_client(send(0)).from_server(ack(0, rnr_nak(12))).analyse();
     EXPECT_THAT(analysis.list(), Contains("error retries-exhausted@5"));
-    EXPECT_THAT(analysis.told(), says("did not survive", "status 13"));
+    EXPECT_THAT(analysis.told(), says("RNR retry count is exhausted", "status 13"));
 
     Recording gap = Recording{}.connect_with(14, 0).exchange(1).from_client(send(2));
     gap.from_server(ack(1, Syndrome::sequence_error).with(&Headers::msn, 1));
     EXPECT_THAT(gap.findings(), Contains("error retries-exhausted@7"));
-    EXPECT_THAT(gap.analyse().told(), says("found no retry left", "The application sees retry exceeded"));
+    EXPECT_THAT(gap.analyse().told(),
+                says("Retry count exhausted", "The application on 192.0.2.2 gets retry exceeded"));
 }
 
 TEST(Ending, APeerGoesSilent) {
@@ -50,7 +51,8 @@ TEST(Ending, APeerGoesSilent) {
 
     const Recording waiting = Recording{}.exchange(2).from_client(send(2)).from_client(send(3)).from_client(send(4));
     EXPECT_THAT(after(10s, waiting).list(), ElementsAre("warning request-unanswered@5"));
-    EXPECT_THAT(after(10s, waiting).told(), says("incomplete: 3 requests from frame 5", "192.0.2.1 has gone silent"));
+    EXPECT_THAT(after(10s, waiting).told(), says("incomplete: 3 requests got no response", "starting at frame 5",
+                                                 "192.0.2.1 has stopped responding"));
     EXPECT_THAT(after(100ms, waiting).list(), IsEmpty());
 }
 
@@ -63,7 +65,8 @@ TEST(Ending, OneMissingAnswerThatDrawsNoRetryIsANote) {
     for (Recording recording : {Recording{}, Recording{}.connect_with(14)}) {
         const Analysis analysis = after(10s, recording.exchange(2).from_client(send(2)));
         EXPECT_THAT(analysis.list(), ElementsAre(StartsWith("note request-unanswered")));
-        EXPECT_THAT(analysis.told(), says("healthy: ", "no answer in the 10 s", "the capture missed the answer"));
+        EXPECT_THAT(analysis.told(),
+                    says("healthy: ", "no response in the next 10 s", "the capture missed the response"));
     }
 }
 

@@ -18,8 +18,8 @@ TEST(FieldReport, TheNinthOfSixteenAgreedReadsIsRefused) {
     for (std::uint32_t psn = 0; psn < 8; ++psn) recording.from_server(read_response(psn).with(&Headers::msn, psn + 1));
     recording.from_server(ack(8, Syndrome::invalid_request).with(&Headers::msn, 8));
     EXPECT_THAT(recording.analyse().told(),
-                says("refused: ", "READ in frame 12", "with 8 outstanding though it offered 16",
-                     "disagrees with its CM message", "status 9", "max_dest_rd_atomic"));
+                says("refused: ", "READ in frame 12", "with 8 outstanding, although it had allowed 16",
+                     "differ from its CM message", "status 9", "max_dest_rd_atomic"));
 }
 
 TEST(FieldReport, AQpnIsUsedAgainAfterAPowerCut) {
@@ -41,9 +41,9 @@ TEST(FieldReport, AQpnIsUsedAgainAfterAPowerCut) {
 
     const Analysis alone = reconnect(Recording{});
     EXPECT_THAT(alone.told(),
-                says("rejected: ", "stale connection", "still holds the earlier QP", "frame 3, gets no DREP"));
+                says("rejected: ", "stale connection", "still holds an earlier connection", "frame 3, gets no DREP"));
     const Analysis with_its_past = reconnect(Recording{}.connect());
-    EXPECT_THAT(with_its_past.told(1), says("stale connection", "that of connection 0"));
+    EXPECT_THAT(with_its_past.told(1), says("stale connection", "(connection 0)"));
     EXPECT_THAT(with_its_past.list(), Contains("warning cm-disconnect-unanswered@6"));
 }
 
@@ -51,9 +51,10 @@ TEST(FieldReport, ASequenceNakNamesAPsnThatIsInTheTrace) {
     Recording recording;
     recording.from_client(write(0)).from_client(write(1)).from_server(ack(0, Syndrome::sequence_error));
     recording.from_client(write(0)).from_client(write(1)).from_server(ack(1, 2U));
-    EXPECT_THAT(recording.analyse().told(),
-                says("recovered: ", "passed the capture point and was lost after it, or dropped by the receiver",
-                     "packet_seq_err", "out_of_sequence"));
+    EXPECT_THAT(
+        recording.analyse().told(),
+        says("recovered: ", "passed the capture point, and was then dropped on the way to 192.0.2.1 or by that host",
+             "packet_seq_err", "out_of_sequence"));
 }
 
 TEST(FieldReport, ResendsComeFasterThanTheRoundTrip) {
@@ -68,8 +69,8 @@ TEST(FieldReport, ResendsComeFasterThanTheRoundTrip) {
 
     for (const Recording& recording : {at_requester, at_responder})
         EXPECT_THAT(recording.analyse().told(),
-                    says("recovered: 4 times", "spurious", "the timer is shorter than the round trip"));
-    EXPECT_THAT(at_requester.analyse().told(), Not(HasSubstr("lost")));
+                    says("recovered: 4 ", "retries", "spurious", "is shorter than the round trip"));
+    EXPECT_THAT(at_requester.analyse().told(), Not(HasSubstr("dropped")));
 }
 
 TEST(FieldReport, TheSourceMacIsTheDestinationMac) {
@@ -101,7 +102,7 @@ TEST(FieldReport, ManyQpsShareOneSourcePort) {
 
 TEST(FieldReport, AnFpgaSendsOnePacketAndStops) {
     const Analysis analysis = Recording{}.from_client(write(0)).from_server(ack(0, 1U)).analyse();
-    EXPECT_EQ(analysis.told(), "healthy: Everything sent was acknowledged; nothing is wrong on the wire.");
+    EXPECT_EQ(analysis.told(), "healthy: All requests were acknowledged, and no error is visible on the wire.");
     EXPECT_THAT(analysis.list(), IsEmpty());
 }
 
@@ -117,15 +118,15 @@ TEST(FieldReport, OnlySmallPacketsAreAcknowledged) {
     recording.from_client(send(0)).from_server(ack(0, 1U));
     EXPECT_THAT(
         retried(recording, write(1, 4096)).analyse().told(),
-        says("unanswered: The 4096-byte WRITE", "path MTU is probably larger than the network carries", "status 12"));
+        says("unanswered: The 4096-byte WRITE", "path MTU is probably larger than the network's MTU", "status 12"));
 }
 
 TEST(FieldReport, ALinkLocalSourceIsNeverAnswered) {
     Recording recording{Framing::roce_v2_ipv6};
     recording.with([](Envelope& it, bool) { it.source = gid("fe80::2"); });
     EXPECT_THAT(retried(recording, write(0)).analyse().told(),
-                says("unanswered: ", "link-local: probably the wrong GID index", "retry exceeded (status 12)",
-                     "local_ack_timeout_err"));
+                says("unanswered: ", "link-local, so the sender probably uses the wrong GID index",
+                     "retry exceeded (status 12)", "local_ack_timeout_err"));
 }
 
 TEST(FieldReport, RnrNaksHaveTimerCodeZero) {
@@ -137,8 +138,8 @@ TEST(FieldReport, RnrNaksHaveTimerCodeZero) {
         .from_server(ack(0, 1U));
     recording.wait(164ms).from_client(send(1)).from_server(ack(1, 2U));
     EXPECT_THAT(recording.analyse().told(),
-                says("receiver-not-ready: ", "ran empty once, in frame 2", "code 0 means a wait of 655.36 ms",
-                     "656 ms, 80% of the connection's time", "survived"));
+                says("receiver-not-ready: ", "was not ready once, in frame 2", "code 0 means a wait of 655.36 ms",
+                     "656 ms, or 80% of the connection's duration", "The connection recovered"));
 }
 
 TEST(FieldReport, AReadHasAnotherDevicesKey) {
@@ -151,7 +152,7 @@ TEST(FieldReport, AReadHasAnotherDevicesKey) {
     };
     EXPECT_THAT(told(0xBAD),
                 says("refused: ", "READ in frame 3", "R_Key 0xbad", "never worked on this connection", "status 10"));
-    EXPECT_THAT(told(0x77), says("had worked before", "range or the rights"));
+    EXPECT_THAT(told(0x77), says("had worked before", "range or the access rights"));
 }
 
 TEST(FieldReport, PauseFramesStandBesideSlowTraffic) {
@@ -169,8 +170,8 @@ TEST(FieldReport, PauseFramesStandBesideSlowTraffic) {
     ASSERT_EQ(analysis.remarks.size(), 1);
     EXPECT_THAT(analysis.remarks[0].message,
                 says("02:00:00:00:00:99 pauses priority 3", "for 3 ms: 76% of the capture's time",
-                     "stops 1 connection (DSCP 26, priority 3)"));
-    EXPECT_THAT(analysis.told(0), says("congested: ", "stopped its priority for 2.7 ms"));
+                     "stop 1 connection (DSCP 26, priority 3)"));
+    EXPECT_THAT(analysis.told(0), says("congested: ", "stopped the connection's priority for 2.7 ms"));
     EXPECT_EQ(analysis.connections.at(1).verdict, Verdict::healthy);
     EXPECT_THAT(recording.analyse({.link_speed = 400e9}).remarks[0].message, says("for 839 us", "at 400 Gb/s"));
 }

@@ -38,7 +38,7 @@ TEST(Limits, BeyondTheConnectionsPacketsAreCheckedOnTheirOwn) {
         .from_client(send(0).with({.may_fragment = true}), numbered_pair(4));
     const Analysis analysis = recording.analyse({.limits = limits});
     EXPECT_THAT(analysis.list(), ElementsAre("warning limit-reached@7", testing::EndsWith("ip-fragment@9")));
-    EXPECT_THAT(message_of(analysis.findings.at(0)), says("limit of 3 connections", "only checked on its own"));
+    EXPECT_THAT(message_of(analysis.findings.at(0)), says("limit of 3 connections", "only checked one by one"));
     EXPECT_EQ(analysis.connections.size(), 4);
 }
 

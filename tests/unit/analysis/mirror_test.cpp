@@ -46,7 +46,7 @@ TEST(LateCopy, DoesNotHideALoss) {
         Recording recording{framing};
         recording.exchange(2).from_client(send(2)).wait(67ms).from_client(send(2)).from_server(ack(2, 3U));
         const Analysis analysis = recording.mirror(5ms, static_cast<std::uint8_t>(hops)).analyse();
-        EXPECT_THAT(analysis.told(), says("recovered: ", "1 packet sent again; that cost 67 ms"));
+        EXPECT_THAT(analysis.told(), says("recovered: ", "1 retransmission, at a cost of 67 ms"));
     }
 }
 

@@ -15,7 +15,7 @@ TEST(Pause, OneShortFrameIsNoCongestion) {
     recording.exchange(1).frame(pfc(0, 100)).from_client(send(1)).from_server(ack(1, 2U));
     const Analysis analysis = recording.analyse();
     EXPECT_EQ(analysis.connections.at(0).verdict, Verdict::healthy);
-    EXPECT_THAT(analysis.remarks.at(0).message, says("No connection in the capture is seen to wait"));
+    EXPECT_THAT(analysis.remarks.at(0).message, says("No connection in the capture visibly waits"));
 }
 
 TEST(Pause, DoesNotStopASenderThatGoesOn) {
@@ -26,7 +26,7 @@ TEST(Pause, DoesNotStopASenderThatGoesOn) {
     }
     const Analysis analysis = recording.analyse();
     EXPECT_EQ(analysis.connections.at(0).verdict, Verdict::healthy);
-    EXPECT_THAT(analysis.remarks.at(0).message, says("1 connection went on sending"));
+    EXPECT_THAT(analysis.remarks.at(0).message, says("1 connection continued to send"));
 }
 
 TEST(Pause, DoesNotStopASenderThatIsIdle) {
@@ -39,12 +39,12 @@ TEST(Pause, AStormIsNamed) {
     Recording recording;
     storm(recording.exchange(1), 200ms);
     EXPECT_THAT(recording.analyse().remarks.at(0).message,
-                says("for 200 ms without a break, to the end of the capture: a pause storm",
-                     "1 connection of that priority fell silent"));
+                says("for 200 ms without a break, until the capture ends. This is a pause storm",
+                     "1 connection of that priority stopped sending"));
     const Analysis analysis = recording.frame(pfc(0, 0)).from_client(send(1)).from_server(ack(1, 2U)).analyse();
     EXPECT_THAT(analysis.remarks.at(0).message,
-                says("for 200 ms without a break: a pause storm", "stops 1 connection"));
-    EXPECT_THAT(analysis.told(), says("congested: ", "stopped its priority for 200 ms"));
+                says("for 200 ms without a break. This is a pause storm", "stop 1 connection"));
+    EXPECT_THAT(analysis.told(), says("congested: ", "stopped the connection's priority for 200 ms"));
 }
 
 TEST(TimeLost, CountsOnceWhenBothDirectionsStall) {
@@ -61,7 +61,7 @@ TEST(TimeLost, CountsOnceWhenAPauseCausesATimeout) {
     storm(recording.exchange(1).from_client(send(1)), 100ms).frame(pfc(0, 0));
     const Analysis analysis = recording.from_client(send(1)).from_server(ack(1, 2U)).analyse();
     EXPECT_EQ(analysis.connections.at(0).figures.costs.time_lost(), 100'020us);
-    EXPECT_THAT(analysis.told(), says("recovered: ", "stopped its priority for 100 ms"));
+    EXPECT_THAT(analysis.told(), says("recovered: ", "stopped the connection's priority for 100 ms"));
 }
 
 }  // namespace

@@ -33,7 +33,7 @@ TEST(Mtu, IsSuspectedWhenOnlyTheEndsOfReadResponsesArrive) {
     Recording recording = with_jumbo_mtu().exchange(1);
     for (int sends = 0; sends < 8; ++sends)
         recording.wait(67ms).from_client(read(1, 4196)).from_server(read_response(2, 100, last).with(&Headers::msn, 2));
-    EXPECT_THAT(recording.analyse().told(), says("none from 192.0.2.1 with more than 100 bytes", "path MTU"));
+    EXPECT_THAT(recording.analyse().told(), says("no packet from 192.0.2.1 with more than 100 bytes", "path MTU"));
 }
 
 TEST(Mtu, IsNotSuspectedOnceAFullPacketHasArrived) {
@@ -46,7 +46,7 @@ TEST(Uc, AGapIsNoted) {
     const Analysis analysis =
         Recording{}.from_client(send(0, 64, only, Service::uc)).from_client(send(2, 64, only, Service::uc)).analyse();
     EXPECT_THAT(analysis.list(), ElementsAre("note uc-gap@2"));
-    EXPECT_THAT(analysis.told(), says("lacks 1 PSN", "either the network lost"));
+    EXPECT_THAT(analysis.told(), says("lacks 1 PSN", "Either the network lost"));
 }
 
 TEST(Wording, AConsumerRejectNamesBothGids) {
@@ -55,7 +55,7 @@ TEST(Wording, AConsumerRejectNamesBothGids) {
     Mad rej = build_cm(CmKind::rej, TransactionId{7}, {}, client_id);
     edit_cm<CmRej>(rej).set(CmRej::reason, RejectReason::consumer);
     const Analysis analysis = Recording{}.from_client(management(request)).from_server(management(rej)).analyse();
-    EXPECT_THAT(message_of(analysis.findings.at(0)), says("the application that is turned down"));
+    EXPECT_THAT(message_of(analysis.findings.at(0)), says("the rejected application"));
     EXPECT_THAT(message_of(analysis.findings.at(1)), says("GID 192.0.2.99", "went to 192.0.2.1"));
     EXPECT_THAT(analysis.told(), says("GID 192.0.2.99", "went to 192.0.2.1"));
 }
@@ -76,16 +76,17 @@ TEST(Wording, EndlessRetriesPromiseNoStatus) {
 
 TEST(Wording, ARefusedSendGetsNoAdviceOnRKeys) {
     EXPECT_THAT(Recording{}.from_client(send(0)).from_server(ack(0, Syndrome::remote_access_error)).analyse().told(),
-                testing::AllOf(HasSubstr("responder's receives"), Not(HasSubstr("R_Key"))));
+                testing::AllOf(HasSubstr("receive buffers on 192.0.2.1"), Not(HasSubstr("R_Key"))));
 }
 
 TEST(Wording, OneDirectionClaimsNothingAboutTheOther) {
     EXPECT_THAT(Recording{}.from_server(ack(0, Syndrome::invalid_request)).analyse().told(),
                 says("refused: ", "holds only that direction", "path MTUs may differ"));
     Recording recording;
-    EXPECT_THAT(retried(recording.from_client(send(0)), send(1), 4).analyse().told(),
-                testing::AllOf(says("holds only what 192.0.2.2 sends", "may have succeeded", "those were answered"),
-                               Not(HasSubstr("never answered"))));
+    EXPECT_THAT(
+        retried(recording.from_client(send(0)), send(1), 4).analyse().told(),
+        testing::AllOf(says("holds only the packets from 192.0.2.2", "may have succeeded", "those got responses"),
+                       Not(HasSubstr("got no response"))));
 }
 
 TEST(Wording, CnpsNameTheirCountersUnderAnyVerdict) {
