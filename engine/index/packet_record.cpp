@@ -42,8 +42,8 @@ std::string name_of(const PacketRecord& record) {
         return fmt::format("MAD, class {:#04x}, method {:#04x}", record.detail >> 24, record.detail >> 16 & 0xFF);
     const OpcodeInfo& opcode = record.opcode();
     if (opcode.operation == Operation::acknowledge && record.has_aeth) return to_string(record.syndrome());
-    const std::string name = to_string(record.code);
-    return name.starts_with("RC ") ? name.substr(3) : name;
+    const bool is_usual = opcode.service == Service::rc && opcode.operation != Operation::unknown;
+    return is_usual ? name_without_service(opcode) : to_string(record.code);
 }
 
 std::string size_of(const PacketRecord& record) {

@@ -143,7 +143,11 @@ std::string to_string(Opcode opcode) {
         return fmt::format("reserved {} opcode {:#04x}", to_string(known.service), raw(opcode));
     if (known.operation == congestion_notice) return "CNP";
 
-    std::string name = fmt::format("{} {}", to_string(known.service), to_string(known.operation));
+    return fmt::format("{} {}", to_string(known.service), name_without_service(known));
+}
+
+std::string name_without_service(const OpcodeInfo& known) {
+    std::string name{to_string(known.operation)};
     if (known.operation == read) name += " Request";
     if (known.operation == send || known.operation == write || known.operation == read_response) {
         name += std::array{" Only", " First", " Middle", " Last"}.at(raw(known.position));

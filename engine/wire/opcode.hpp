@@ -151,4 +151,7 @@ std::string_view to_string(Operation operation);
 /// Such as "RC WRITE Only with immediate".
 std::string to_string(Opcode opcode);
 
+/// Such as "SEND Only".
+std::string name_without_service(const OpcodeInfo& known);
+
 }  // namespace rdmascope

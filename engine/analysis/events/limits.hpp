@@ -73,6 +73,15 @@ inline constexpr Limit retry_waits{
 inline constexpr Limit pause_intervals{
     2048, "pauses from one port", "Neighbouring pauses are merged, so a connection's share of them is an estimate.",
     std::nullopt};
+inline constexpr Limit unpaired_requests{
+    8192, "packets that a QP keeps for more than a second while no response to it is known",
+    "The oldest are forgotten. A retransmission of one is still recognised, but gets no link to its frame.",
+    std::nullopt};
+inline constexpr Limit pairing_rivals{
+    256, "QPs between two hosts that start at nearly the same PSN",
+    "Unless CM or their UDP source ports pair them, findings that depend on the pairing are left out.", std::nullopt};
+inline constexpr Limit reuse_window{8192, "packets without a response, when a QPN may have a new user",
+                                    "Without CM, the packets count as those of the old connection.", std::nullopt};
 
 inline constexpr std::array all{&connections,
                                 &mad_transactions,
@@ -93,7 +102,10 @@ inline constexpr std::array all{&connections,
                                 &damaged_responses,
                                 &working_keys,
                                 &retry_waits,
-                                &pause_intervals};
+                                &pause_intervals,
+                                &unpaired_requests,
+                                &pairing_rivals,
+                                &reuse_window};
 
 }  // namespace limits
 

@@ -183,6 +183,7 @@ Arrival FlowTracker::feed(Flow& flow, Request& request) {
     in_flight_ -= flow.board().in_flight().size();
     const Arrival arrival = flow.requester.on_request(request, report.context());
     in_flight_ += flow.board().in_flight().size();
+    if (flow.peer == nullptr) forget_stale_requests(flow, request.time);
     if (in_flight_ > limits_.requests_in_flight) keep_within_limit(flow, request);
 
     if (arrival == Arrival::restart) {
@@ -198,6 +199,15 @@ Arrival FlowTracker::feed(Flow& flow, Request& request) {
         flow.traffic.bytes += request.is_rd_atomic() ? 0 : request.length;
     }
     return arrival;
+}
+
+/// A capture of one direction never acknowledges anything, and no link takes a second for its first ACK.
+void FlowTracker::forget_stale_requests(Flow& flow, Time now) {
+    const InFlight& requests = flow.board().in_flight();
+    while (requests.size() > limits::unpaired_requests.max && now - requests.oldest()->time > std::chrono::seconds{1}) {
+        flow.requester.board().forget_oldest_request();
+        --in_flight_;
+    }
 }
 
 /// One QP that is never acknowledged must not take the room of all others, so each may still grow to its share.

@@ -37,6 +37,7 @@ private:
     void split(Flow& flow);
     void follow_request(Flow& flow, const Observed& on, MirrorDoubt doubt, std::vector<Finding>& out);
     Arrival feed(Flow& flow, Request& request);
+    void forget_stale_requests(Flow& flow, Time now);
     void keep_within_limit(Flow& flow, const Moment& at);
     void follow_response(Flow& flow, const Observed& on, MirrorDoubt doubt, std::vector<Finding>& out);
     void report_nak(Flow& responder, Response nak);

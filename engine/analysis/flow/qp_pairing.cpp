@@ -9,7 +9,6 @@ constexpr FlowId newest_flow{UINT32_MAX};
 /// From each end of a group of flows that share a first PSN or a port.
 constexpr int flows_per_end = 8;
 constexpr int nearest_first_psns = 8;
-constexpr int max_rivals = 256;
 
 /// How many PSNs the capture may have lost between a flow's requests and a response to it.
 constexpr std::uint32_t max_psn_distance = 1024;
@@ -184,8 +183,8 @@ bool QpPairing::is_sure_of(const Flow& requester) {
     auto at = all_by_first_psn_.lower_bound({route_of(requester), lowest, oldest_flow});
     const auto end =
         all_by_first_psn_.upper_bound({route_of(requester), first.value() + max_psn_distance, newest_flow});
-    for (int looked_at = 0; at != end; ++at) {
-        if (++looked_at > max_rivals) return false;
+    for (std::size_t looked_at = 0; at != end; ++at) {
+        if (++looked_at > limits::pairing_rivals.max) return false;
         const Flow& rival = table_[std::get<FlowId>(*at)];
         if (rival.key == requester.key) continue;
         Fit rival_fit;

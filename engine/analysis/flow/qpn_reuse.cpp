@@ -16,9 +16,6 @@ constexpr Duration very_long_pause = 30s;
 /// A requester has given up if it pauses for this many of its retry intervals.
 constexpr int missed_retries = 16;
 
-/// A new QP gets a response before it has sent this many packets.
-constexpr std::size_t widest_first_window = 8192;
-
 bool may_open_connection(const Flow& flow, const Observed& on) {
     const Packet& packet = on.packet;
     return flow.announced_in == 0 && packet.opcode.is_connected() && !packet.opcode.is_response() &&
@@ -59,11 +56,12 @@ void watch_for_reuse(Flow& flow, const Observed& on) {
         const bool is_out_of_turn = board.is_acknowledged(psn) || board.psns().is_beyond(psn - 1);
         const bool had_ended = board.is_all_acknowledged() || pause >= long_pause;
         const bool goes_on = checkpoint && pause < long_pause && on.packet.psn - checkpoint->since.back().wire_psn > 0;
-        if (pause >= tap_jitter && !goes_on && (was_refused || (is_out_of_turn && had_ended)))
+        if (pause >= tap_jitter && !goes_on && board.in_flight().size() <= limits::reuse_window.max &&
+            (was_refused || (is_out_of_turn && had_ended)))
             checkpoint = std::make_unique<QpnReuseCheckpoint>(
                 QpnReuseCheckpoint{flow.requester, flow.traffic, pause, was_refused});
     }
-    if (checkpoint && checkpoint->since.size() == widest_first_window) checkpoint.reset();
+    if (checkpoint && checkpoint->since.size() == limits::reuse_window.max) checkpoint.reset();
     if (checkpoint) checkpoint->traffic_since.add(on);
 }
 

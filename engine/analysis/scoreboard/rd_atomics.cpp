@@ -11,6 +11,9 @@ namespace {
 /// A requester that misses a response goes back no further than its window of READs and atomics, which is seldom wider.
 constexpr std::size_t kept_after_response = 16;
 
+/// CM cannot agree on more READs and atomics in flight.
+constexpr std::size_t max_rd_atomic = 255;
+
 std::uint64_t bits_of(std::optional<std::int64_t> value) {
     return static_cast<std::uint64_t>(value.value());
 }
@@ -125,11 +128,11 @@ void RdAtomics::add(const Request& request, RelativePsn acknowledged_end, std::o
     kept_.insert(kept_.begin() + static_cast<std::ptrdiff_t>(before),
                  {.request = request, .latest_sent = request.moment(), .latest_psn = request.psn, .depth = depth});
 
-    // A later response may have overtaken those of an incomplete one, so that stays as long as there is room.
+    // A later response may have overtaken those of an incomplete one, so that stays longer.
     std::size_t forgotten = 0;
-    while (forgotten + kept_after_response < acknowledged && kept_[forgotten].is_complete) ++forgotten;
+    while (forgotten + (kept_[forgotten].is_complete ? kept_after_response : max_rd_atomic) < acknowledged) ++forgotten;
     if (kept_.size() - forgotten > limits::rd_atomics.max) {
-        if (forgotten >= acknowledged) report.raise(make_finding(limits::rd_atomics, request));
+        report.raise(make_finding(limits::rd_atomics, request));
         ++forgotten;
     }
     kept_.erase(kept_.begin(), kept_.begin() + static_cast<std::ptrdiff_t>(forgotten));
