@@ -55,9 +55,11 @@ def test_a_udp_checksum_follows_the_edit(rewrite, tmp_path):
     assert udp_checksum(rewrite(right, '--anonymise', '--map-qpn', '0x11=9', '--mark-ecn', 1))[1] == '1'
 
 
-def test_anonymising_takes_tunnels_off(rewrite, tmp_path):
+def test_anonymising_puts_a_blank_tunnel_in_place_of_the_real_one(rewrite, tmp_path):
     tunnelled = write_pcap(tmp_path / 'in.pcap', [(time, in_vxlan(frame)) for time, frame in read_pcap(RPING)])
-    assert read_pcap(rewrite(tunnelled, '--anonymise')) == read_pcap(rewrite(RPING, '--anonymise', name='plain.pcap'))
+    anonymised = read_pcap(rewrite(tunnelled, '--anonymise'))
+    assert [(time, frame[50:]) for time, frame in anonymised] == read_pcap(rewrite(RPING, '--anonymise', name='b.pcap'))
+    assert {(frame[:12], frame[26:34], frame[46:49]) for _, frame in anonymised} == {(bytes(12), bytes(8), b'\0\0\1')}
 
 
 @needs_shared
