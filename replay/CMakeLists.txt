@@ -13,6 +13,9 @@ add_folder(replay/probe USES replay/plan replay/target)
 add_folder(replay/serve USES replay/plan replay/target engine/analysis)
 add_folder(replay/shrink USES replay/planner replay/target)
 
+# g++ 12 takes an empty optional in peer_work.cpp for uninitialised.
+target_compile_options(replay_planner PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+
 add_subdirectory(target/lab/workload)
 
 # The program finds these relative to itself.

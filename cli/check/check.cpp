@@ -92,10 +92,7 @@ CheckedInput analyse_input(const CheckArguments& arguments, Checker& checker) {
 }  // namespace
 
 Exit check(const CheckArguments& arguments) {
-    // Never destroyed: the program ends after this, and freeing each of many connections would only delay that.
-    // The pointer tells a leak checker so.
-    [[gnu::used]] static Checker* kept = nullptr;
-    Checker& checker = *(kept = new Checker{arguments});
+    Checker checker{arguments};
     CheckedInput input = analyse_input(arguments, checker);
     CheckResult result = checker.result();
     result.input = std::move(input);
