@@ -25,11 +25,13 @@ add_folder(engine/analysis/mad USES engine/analysis/flow)
 add_folder(engine/analysis/congestion USES engine/analysis/flow)
 add_folder(engine/analysis/verdict USES engine/analysis/cm engine/analysis/congestion engine/endpoint/qp)
 add_folder(engine/analysis USES engine/analysis/mad engine/analysis/verdict)
-if(RDMASCOPE_UNITY)
-    # A healthy packet passes through some fifty small functions, whose calls cost as much as their work.
-    target_compile_options(engine_analysis_unity PRIVATE
-        "$<$<CXX_COMPILER_ID:GNU>:-finline-limit=2000;--param=inline-unit-growth=100;--param=large-function-growth=1000>")
-endif()
+
+# A healthy packet passes through some fifty small functions in these files, whose calls cost as much as their work.
+# As a unit of their own they are inlined into Analyser::add(), and nothing else is. docs/speed.md has the gain.
+file(GLOB every_packet analysis/analyser.cpp analysis/message/*.cpp analysis/flow/*_tracker.cpp)
+set_source_files_properties(${every_packet} analysis/flow/flow_checks.cpp analysis/flow/mirror_detector.cpp
+    analysis/flow/qpn_reuse.cpp analysis/flow/traffic.cpp analysis/scoreboard/in_flight.cpp analysis/scoreboard/packets.cpp
+    analysis/scoreboard/psn_sequence.cpp analysis/scoreboard/scoreboard.cpp PROPERTIES UNITY_GROUP every_packet)
 
 compile_together(engine/index)
 add_folder(engine/index USES engine/analysis)

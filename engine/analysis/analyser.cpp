@@ -28,7 +28,9 @@ void Analyser::add(const InspectedFrames& inspected) {
     }
 }
 
-void Analyser::add(const Frame& frame, const std::optional<Packet>& packet, std::span<const Finding> faults) {
+// engine/CMakeLists.txt says what is inlined here, and why.
+[[gnu::flatten, gnu::noinline]] void Analyser::add(const Frame& frame, const std::optional<Packet>& packet,
+                                                   std::span<const Finding> faults) {
     totals_.start = totals_.frames++ == 0 ? frame.time : std::min(totals_.start, frame.time);
     totals_.end = std::max(totals_.end, frame.time);
     if (packet) {

@@ -38,7 +38,12 @@ public:
 
     void add(const Observed& on, std::uint8_t hop_limit) {
         Entry& entry = is_full() ? ring_[added_ % capacity] : ring_.emplace_back();
-        entry = {{on.frame, on.time}, on.packet.fingerprint, on.packet.segment, 0, hop_limit};
+        entry.frame = on.frame;
+        entry.time = on.time;
+        entry.fingerprint = on.packet.fingerprint;
+        entry.segment = on.packet.segment;
+        entry.hop_limit = hop_limit;
+        entry.was_copied = false;
         ++added_;
     }
 
