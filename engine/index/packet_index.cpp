@@ -15,23 +15,24 @@ std::int32_t narrow(RelativePsn psn) {
 /// The packets of one side of a PSN sequence that have passed and have no fate yet.
 class Undecided {
 public:
-    void add(PacketRecord& record) { open_.emplace(record.relative_psn, &record); }
+    void add(PacketRecord& record, FrameNumber frame) { open_.emplace(record.relative_psn, std::pair{&record, frame}); }
 
     void decide(const FateEvent& event) {
         // A NAK may still show that a request which had timed out was lost.
-        if (event.fate != Fate::timed_out) decide(timed_out_, event);
-        decide(open_, event);
+        if (event.fate != Fate::timed_out) decide(timed_out_, event, 0);
+        decide(open_, event, event.transmission);
     }
 
 private:
-    using Records = std::multimap<RelativePsn, PacketRecord*>;
+    using Records = std::multimap<RelativePsn, std::pair<PacketRecord*, FrameNumber>>;
 
-    void decide(Records& records, const FateEvent& event) {
+    void decide(Records& records, const FateEvent& event, FrameNumber from) {
         for (auto at = records.lower_bound(event.first); at != records.end() && at->first < event.end;) {
             auto node = records.extract(at++);
+            const auto [record, frame] = node.mapped();
             // A request that drew an RNR NAK has arrived.
-            if (const FrameNumber answer = node.mapped()->answered_in; answer != 0 && answer < event.before) continue;
-            node.mapped()->fate = event.fate;
+            if (frame < from || (record->answered_in != 0 && record->answered_in < event.before)) continue;
+            record->fate = event.fate;
             if (event.fate == Fate::timed_out) timed_out_.insert(std::move(node));
         }
     }
@@ -230,7 +231,7 @@ void IndexBuilder::apply_fates(const Connection& connection, std::span<const Fat
         for (; next != frames.end() && *next < event.before; ++next) {
             PacketRecord& record = index_.records_[*next - 1];
             if (record.is_sequenced() && record.requester() == requester && !record.is_nak() && !record.is_lost())
-                (record.opcode().is_response() ? responses : requests).add(record);
+                (record.opcode().is_response() ? responses : requests).add(record, *next);
         }
         (event.packets == FateEvent::Packets::requests ? requests : responses).decide(event);
     }

@@ -59,6 +59,7 @@ struct FateEvent {
     RelativePsn end = 0;
     FrameNumber before = 0;
     Fate fate{};
+    FrameNumber transmission = 0;  ///< if known; a packet before it is meant only if that one had timed out
 };
 
 /// The first packet of a message that the application posted, or of the data that answers a READ.

@@ -95,7 +95,9 @@ void FlowTracker::seek_requester(Flow& responder, const Response& response) {
         while (responder.peer == nullptr) {
             Flow& next = pairing_.take_longest_waiting(responder);
             if (&next == &responder) break;
-            pair(next, pairing_.find_requester(next, true));
+            Flow* chosen = pairing_.find_requester(next, true);
+            if (chosen == &responder) unmatched.pop_back();
+            pair(next, chosen);
         }
         if (responder.peer != nullptr) return;
         requester = pairing_.find_requester(responder, true);

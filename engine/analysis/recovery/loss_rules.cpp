@@ -209,7 +209,7 @@ void report_fates(const RecoveryEpisode& episode, FlowId requester, Sink& sink) 
     using enum FateEvent::Packets;
     const RelativePsn psn = episode.psn;
     if (const Fate fate = fate_of_request(episode); fate != Fate::unknown)
-        sink.decided({requester, requests, psn, psn + 1, episode.at.frame, fate});
+        sink.decided({requester, requests, psn, psn + 1, episode.at.frame, fate, episode.transmission});
     if (episode.state != State::retried) return;
 
     // Any later ACK would have served a SEND or WRITE. A READ or atomic needs its own response.

@@ -87,7 +87,7 @@ Kind Recovery::on_earlier_request(Request& request, Placement placement, Scorebo
     if (kind == Kind::overtaken) return kind;
 
     RecoveryEpisode* asked = kind == Kind::starts_retry ? latest_about(request.psn) : nullptr;
-    if (asked != nullptr && placement.arrival == Arrival::repeat &&
+    if (asked != nullptr && latest_retry_ != 0 && placement.arrival == Arrival::repeat &&
         was_first_transmission(*asked, request.time - latest_retry_began_)) {
         revise(*asked, Cause::reordered, flow.report);
         retransmissions_.retract(1);
@@ -106,7 +106,7 @@ void Recovery::on_retry(const Request& request, Scoreboard& board, const FlowCon
     const LossEvidence evidence = evidence_at_retry(retry, board, flow.mtu, flow.peer != nullptr, latest_retry_);
     if (const Request* earlier = board.in_flight().find(retry.first_psn); earlier != nullptr && earlier->is_damaged)
         report.settle(earlier->frame, Evidence::dropped);
-    board.mark_retransmitted(retry.first_psn, request.psn, retry.began.frame, report);
+    for (const RelativePsn psn : retransmissions_.take_mistaken()) board.mark_retransmitted(psn, report);
 
     auto asked = find_awaiting_retry(retry.first_psn);
     if (asked == open_.end()) asked = find_awaiting_retry(std::nullopt);
@@ -147,7 +147,7 @@ RecoveryEpisode& Recovery::open_without_nak(const LossEvidence& evidence, const 
     if (request.doubt == MirrorDoubt::may_be_copy) finding.severity = Severity::note;
     report.raise(finding);
 
-    const bool follows_at_once = !open_.empty() && episode.retry.time - latest_retry_began_ < tap_jitter;
+    const bool follows_at_once = !open_.empty() && latest_retry_began_ > episode.retry.time - tap_jitter;
     if (!follows_at_once || (open_.back().acks && !open_.back().is_rd_atomic)) episode.acks.emplace();
     const bool lacks_data = evidence.is_rd_atomic && !board.rd_atomics().has_response(evidence.psn);
     if (!evidence.is_acknowledged || lacks_data) unrepaired_ = evidence.psn;

@@ -4,6 +4,20 @@
 #include "engine/base/number_format.hpp"
 
 namespace rdmascope {
+namespace {
+
+/// No path of a fabric is slower than another by this much more than a round trip.
+constexpr Duration longest_reordering = std::chrono::milliseconds{20};
+
+/// Whether the connection has stood still at this PSN for so long that only the timer can have sent it.
+bool is_overdue(const Request& request, const Scoreboard& board) {
+    const Request* next = board.in_flight().first_from(request.psn + 1);
+    if (next == nullptr || request.psn != board.acknowledged_end()) return false;
+    const Time since = std::max(next->first_sent.time, board.latest_progress().time);
+    return request.time - since >= longest_reordering + board.round_trip();
+}
+
+}  // namespace
 
 constexpr Rule rules::out_of_order{
     .id = "out-of-order",
@@ -40,7 +54,7 @@ Retransmissions::Kind Retransmissions::classify(const Request& request, Placemen
                                                 const Scoreboard& board) const {
     if (continues_retry(request, is_asked_for, board)) return Kind::continues_retry;
     if (is_asked_for) return Kind::starts_retry;
-    if (placement.arrival == Arrival::late) return Kind::overtaken;
+    if (placement.arrival == Arrival::late) return is_overdue(request, board) ? Kind::starts_retry : Kind::overtaken;
 
     // The packets of one retry may overtake each other too.
     const bool was_one_packet = retry_.packets == 1 && retry_.went_on_at;
@@ -55,19 +69,21 @@ Retransmissions::Kind Retransmissions::add(const Request& request, Placement pla
                                            const Scoreboard& board, std::optional<PathMtu> mtu) {
     const Kind kind = classify(request, placement, is_asked_for, board);
     const Retry from_here{request.moment(), request.psn, placement.arrival == Arrival::late};
-    const bool follows_row = overtaken_row_.packets > 0 && request.psn > board.latest_request();
+    const bool follows_row = !overtaken_row_.psns.empty() && request.psn > board.latest_request();
     if (kind == Kind::overtaken) {
         if (!follows_row) overtaken_row_ = {.as_retry = from_here, .before = reordering_};
-        ++overtaken_row_.packets;
+        overtaken_row_.psns.push_back(request.psn);
         reordering_.add(request, board.psns().end() - 1 - request.psn);
         retry_end_.reset();
         return kind;
     }
+    mistaken_.clear();
     if (kind == Kind::starts_retry) retry_ = follows_row ? overtaken_row_.as_retry : from_here;
     if (kind == Kind::starts_retry && follows_row) {
         reordering_ = overtaken_row_.before;
-        count_ += overtaken_row_.packets;
-        retry_.packets = overtaken_row_.packets;
+        mistaken_ = std::move(overtaken_row_.psns);
+        count_ += mistaken_.size();
+        retry_.packets = static_cast<std::uint32_t>(mistaken_.size());
     }
     overtaken_row_ = {};
     retry_end_ = request.end(mtu);

@@ -1,6 +1,9 @@
 // Tells a retransmission from a packet that merely passes the capture point out of order.
 #pragma once
 
+#include <utility>
+#include <vector>
+
 #include "engine/analysis/scoreboard/scoreboard.hpp"
 
 namespace rdmascope {
@@ -39,6 +42,9 @@ public:
     /// This many packets have turned out to be no retransmissions.
     void retract(std::uint64_t packets) { count_ -= std::min(count_, packets); }
 
+    /// The PSNs that seemed overtaken, and have turned out to be the start of the latest retry.
+    std::vector<RelativePsn> take_mistaken() { return std::exchange(mistaken_, {}); }
+
     const Retry& latest_retry() const { return retry_; }
     FrameNumber latest_frame() const { return latest_frame_; }
     std::uint64_t count() const { return count_; }
@@ -54,7 +60,7 @@ private:
     /// way, they were the start of a retry, and the capture lacks their first transmissions.
     struct OvertakenRow {
         Retry as_retry;
-        std::uint32_t packets = 0;
+        std::vector<RelativePsn> psns{};
         Reordering before;
     };
 
@@ -64,6 +70,7 @@ private:
     Retry retry_;
     std::optional<RelativePsn> retry_end_;  ///< after the latest request, if that was a retransmission
     OvertakenRow overtaken_row_;
+    std::vector<RelativePsn> mistaken_;
     Reordering reordering_;
     FrameNumber latest_frame_ = 0;
     Time latest_time_{};

@@ -11,6 +11,9 @@ constexpr std::int32_t max_missed_at_start = 1 << 16;
 /// With starting PSNs this close, such a miss may land on the other direction's PSN by chance.
 constexpr std::int32_t max_chance_mix_up = 64;
 
+/// A NAK this far beyond the requests may be a stray one, and waits for them like an early ACK.
+constexpr RelativePsn max_nak_lead = 1024;
+
 }  // namespace
 
 constexpr Rule rules::first_psn{
@@ -152,7 +155,10 @@ bool Scoreboard::place(Response& response, std::optional<PathMtu> mtu, Reporter&
         if (const RdAtomic* read = rd_atomics_->find(response.psn, mtu))
             psns_.fill(read->request.psn, read->request.end(mtu));
     }
-    if (response.is_nak() || (psns_.is_started() && !psns_.is_beyond(response.psn))) return true;
+    // A NAK names a PSN that has not arrived, so it may well lie a little beyond the requests.
+    const bool is_in_place = response.is_nak() ? !psns_.is_started() || !psns_.is_beyond(response.psn - max_nak_lead)
+                                               : psns_.is_started() && !psns_.is_beyond(response.psn);
+    if (is_in_place) return true;
     early_.edit().add(response);
     return false;
 }
@@ -197,16 +203,14 @@ void Scoreboard::link_nak(const Response& nak, Reporter& report) const {
     if (request->is_damaged) report.settle(request->frame, has_arrived ? Evidence::accepted : Evidence::dropped);
 }
 
-void Scoreboard::mark_retransmitted(RelativePsn first, RelativePsn end, FrameNumber since, Reporter& report) {
-    for (const Request* at = in_flight_.first_from(first); at != nullptr && at->psn < end;
-         at = in_flight_.first_from(at->psn + 1)) {
-        if (at->frame < since) continue;
-        Request request = *at;
-        request.is_retransmission = true;
-        request.was_overtaken = false;
-        in_flight_.add(request);
-        report.sink().retransmitted(request.frame, 0);
-    }
+void Scoreboard::mark_retransmitted(RelativePsn psn, Reporter& report) {
+    const Request* kept = in_flight_.find(psn);
+    if (kept == nullptr) return;
+    Request request = *kept;
+    request.is_retransmission = true;
+    request.was_overtaken = false;
+    in_flight_.add(request);
+    report.sink().retransmitted(request.frame, 0);
 }
 
 std::vector<Response> Scoreboard::finish(Reporter& report) {

@@ -86,8 +86,8 @@ public:
         if (RdAtomics* rd_atomics = rd_atomics_.if_edited()) rd_atomics->forget_responses_from(psn);
     }
 
-    /// These requests had seemed overtaken, and have turned out to be retransmissions.
-    void mark_retransmitted(RelativePsn first, RelativePsn end, FrameNumber since, Reporter& report);
+    /// This request had seemed overtaken, and has turned out to be a retransmission.
+    void mark_retransmitted(RelativePsn psn, Reporter& report);
 
     /// The capture ends. Returns the responses that are still held.
     std::vector<Response> finish(Reporter& report);

@@ -56,6 +56,26 @@ TEST(Ordering, SelectiveRepeatIsToldFromGoBackN) {
     EXPECT_EQ(style_after({2, 3, 4}), RecoveryStyle::go_back_n);
 }
 
+TEST(Ordering, APacketThatFillsAGapAfterALongStandstillIsARetransmission) {
+    const auto verdict_after = [](Duration standstill) {
+        Recording recording;
+        recording.exchange(2).from_client(send(3)).from_client(send(4)).wait(standstill).from_client(send(2));
+        return recording.from_server(ack(4, 5U)).analyse().connections.at(0).verdict;
+    };
+    EXPECT_EQ(verdict_after(3ms), Verdict::healthy);
+    EXPECT_EQ(verdict_after(500ms), Verdict::recovered);
+}
+
+TEST(Ordering, AStrayNakFarAheadAcknowledgesNothing) {
+    Recording recording;
+    recording.exchange(2).from_server(ack(5000, Syndrome::sequence_error));
+    recording.from_client(send(2)).from_client(send(3)).from_server(ack(2, Syndrome::sequence_error));
+    const Analysis analysis = recording.from_client(send(2)).from_client(send(3)).from_server(ack(3, 4U)).analyse();
+    EXPECT_THAT(causes_in(analysis), Contains(Cause::lost_after_tap));
+    EXPECT_EQ(analysis.connections.at(0).coverage, 1);
+    EXPECT_EQ(analysis.connections.at(0).verdict, Verdict::recovered);
+}
+
 TEST(Ordering, ALossAmongManyPacketsInFlightIsOnItsSideOfTheTap) {
     constexpr std::uint32_t in_flight = 10'000;
     Recording recording;

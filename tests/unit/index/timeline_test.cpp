@@ -25,6 +25,19 @@ struct Browsed {
     ConnectionPackets connection_packets{timeline, ConnectionId{0}};
 };
 
+TEST(Index, OnlyTheTransmissionThatANakIsAboutWasLost) {
+    Recording recording;
+    recording.exchange(1).from_client(send(1)).from_client(send(2)).from_server(ack(1, Syndrome::sequence_error));
+    recording.from_client(send(1)).from_client(send(2)).from_client(send(3)).from_server(ack(1, 2U));
+    recording.from_server(ack(2, Syndrome::sequence_error)).from_client(send(2)).from_client(send(3));
+    const Timeline timeline = Browsed::timeline_of(recording.from_server(ack(3, 4U)));
+    std::vector<FrameNumber> lost;
+    for (FrameNumber frame = 1; frame <= recording.frames().size(); ++frame) {
+        if (timeline[frame].is_lost()) lost.push_back(frame);
+    }
+    EXPECT_THAT(lost, ElementsAre(3, 7));
+}
+
 /// Acknowledged SENDs, of which one is lost after the tap.
 Recording sends_with_a_loss(std::int64_t count, std::int64_t lost) {
     Recording recording;
