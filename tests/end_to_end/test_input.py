@@ -91,7 +91,7 @@ def offset_dump(frame):
     f"{len(SEND) * 8}'h{SEND.hex('_', -4)}", offset_dump(SEND), offset_dump(SEND).replace('\n', '\r\n'), NATIVE.hex()])
 def test_pasted_hex_is_understood(text):
     done = rdmascope('check', '--hex', '-', stdin=text.encode())
-    assert done.returncode == 0 and 'The ICRC is right' in done.stdout
+    assert done.returncode == 0 and 'The ICRC is correct' in done.stdout
 
 
 def test_hex_shows_the_bytes_that_the_icrc_covers_and_the_mistake():

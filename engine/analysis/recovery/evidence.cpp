@@ -126,6 +126,7 @@ LossEvidence evidence_at_retry(const Retry& retry, const Scoreboard& board, std:
 
     if (!has_other_direction) {
         evidence.response = ResponseSeen::not_captured;
+        // NOLINTNEXTLINE(*-branch-clone): other evidence leaves the same doubt below.
     } else if (evidence.is_acknowledged && board.rd_atomics().lacks_response_before(psn, mtu)) {
         evidence.response = ResponseSeen::in_doubt;
     } else if (evidence.is_rd_atomic ? board.rd_atomics().has_response(psn) : heard_end > psn) {

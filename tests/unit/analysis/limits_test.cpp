@@ -63,7 +63,7 @@ TEST(Limits, GapsAmongAcknowledgedPsns) {
     const auto with_late_packet = [](std::uint32_t gaps) {
         Recording recording;
         for (std::uint32_t gap = 0; gap <= gaps; ++gap)
-            recording.from_client(send(2 * gap, 0)).from_server(ack(2 * gap));
+            recording.from_client(send(2L * gap, 0)).from_server(ack(2L * gap));
         return recording.from_client(send(1, 0));
     };
     EXPECT_THAT(limits_reached(with_late_packet(1024)), IsEmpty());

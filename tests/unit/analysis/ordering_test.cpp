@@ -27,7 +27,7 @@ TEST(Ordering, TwoPathsOfAnyLengthAreNoLoss) {
         const std::uint32_t pairs = 2 * lead;
         for (std::uint32_t step = 0; step < pairs; ++step) {
             if (step < lead) recording.from_client(send(2 * (step + lead) + 1, 0));
-            recording.from_client(send(2 * step, 0));
+            recording.from_client(send(2L * step, 0));
             if (step < lead) recording.from_client(send(2 * step + 1, 0));
         }
         const Analysis analysis = recording.from_server(ack(2 * pairs - 1, 2 * pairs)).analyse();
