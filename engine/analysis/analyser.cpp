@@ -17,6 +17,7 @@ void Analyser::add(const Frame& frame, const std::optional<Packet>& packet) {
     faults_.clear();
     if (packet) find_faults({*packet, frame.number, frame.time}, options_, faults_);
     add(frame, packet, faults_);
+    if (packet) Prefetcher{table_.index()}.for_response_to(*packet);
 }
 
 void Analyser::add(const InspectedFrames& inspected) {

@@ -14,6 +14,11 @@ public:
     /// For a packet that comes alone.
     void for_packet(const Packet& packet) const { fetch_flow(FlowKey::of(packet).hash()); }
 
+    /// After a packet that came alone, for the ACK that will measure its latency.
+    void for_response_to(const Packet& packet) const {
+        if (!packet.opcode.is_response()) fetch_latencies(FlowKey::of(packet).hash());
+    }
+
     /// For the packets after `now`. Each step finds its addresses in what the step before has fetched.
     void ahead_of(std::size_t now, const InspectedFrames& inspected) const {
         constexpr std::size_t step = 6;  // packets
@@ -28,12 +33,8 @@ public:
         }
         if (const auto& next = entries[now + step]; next.packet && next.flow_hash != entries[now + step - 1].flow_hash)
             fetch_flow(next.flow_hash);
-        if (const auto& next = entries[now + 1]; next.packet && next.flow_hash != entries[now].flow_hash) {
-            if (const Flow* flow = flows_.guess(next.flow_hash)) {
-                const auto latencies = flow->requester.messages().latency().memory();
-                fetch(latencies.data(), std::min<std::size_t>(latencies.size(), 512));
-            }
-        }
+        if (const auto& next = entries[now + 1]; next.packet && next.flow_hash != entries[now].flow_hash)
+            fetch_latencies(next.flow_hash);
     }
 
 private:
@@ -47,6 +48,13 @@ private:
 
     void fetch_flow(std::uint32_t hash) const {
         if (const Flow* flow = flows_.guess(hash)) fetch(flow, sizeof(Flow));
+    }
+
+    void fetch_latencies(std::uint32_t hash) const {
+        if (const Flow* flow = flows_.guess(hash)) {
+            const auto latencies = flow->requester.messages().latency().memory();
+            fetch(latencies.data(), std::min<std::size_t>(latencies.size(), 512));
+        }
     }
 
     const FlowIndex& flows_;
