@@ -24,7 +24,8 @@ add_folder(engine/analysis/cm USES engine/analysis/flow)
 add_folder(engine/analysis/mad USES engine/analysis/flow)
 add_folder(engine/analysis/congestion USES engine/analysis/flow)
 add_folder(engine/analysis/verdict USES engine/analysis/cm engine/analysis/congestion engine/endpoint/qp)
-add_folder(engine/analysis USES engine/analysis/mad engine/analysis/verdict)
+add_folder(engine/analysis/root_cause USES engine/analysis/verdict)
+add_folder(engine/analysis USES engine/analysis/mad engine/analysis/root_cause)
 
 # A healthy packet passes through some fifty small functions in these files, whose calls cost as much as their work.
 # As a unit of their own they are inlined into Analyser::add(), and nothing else is. docs/speed.md has the gain.

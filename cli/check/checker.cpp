@@ -46,6 +46,7 @@ void Checker::found(const Finding& finding) {
 CheckResult Checker::result() const {
     CheckResult result{.totals = analyser_.totals(),
                        .all_connections = analyser_.connection_count(),
+                       .root_causes = analyser_.root_causes(),
                        .connections = analyser_.summaries(),
                        .transactions = analyser_.transactions(),
                        .pauses = analyser_.pauses(),
@@ -56,6 +57,8 @@ CheckResult Checker::result() const {
         const auto is_selected = [&](ConnectionId id) {
             return selection_.admits(result.connections[raw(id)], result.totals.start);
         };
+        std::erase_if(result.root_causes,
+                      [&](const RootCause& it) { return std::ranges::none_of(it.connections, is_selected); });
         std::erase_if(result.remarks,
                       [&](const Remark& it) { return std::ranges::none_of(it.connections, is_selected); });
         std::erase_if(result.transactions,

@@ -22,6 +22,8 @@ std::vector<Entry> all_entries() {
     for (const Rule* rule : all_rules()) add("rule", {rule->id, rule->title, rule->explanation}, rule);
     for (const Term& term : all_severities()) add("severity", term);
     for (const Term& term : all_verdicts()) add("verdict", term);
+    for (const RootCauseKind* kind : all_root_causes()) add("root-cause", {kind->id, kind->title, kind->explanation});
+    for (const Term& term : all_certainties()) add("certainty", term);
     for (const CauseInfo& cause : all_causes()) {
         const std::string evidence = describe_evidence(cause, "N", std::nullopt);
         add("cause", {cause.id, cause.title, evidence + " " + name_hosts(cause.check, std::nullopt)});

@@ -75,7 +75,7 @@ void print_list(Entries entries) {
     std::string_view kind = entries.front().kind;
     for (const Entry& entry : entries) {
         if (std::exchange(kind, entry.kind) != entry.kind) fmt::print("\n");
-        fmt::print("{} {:<8} {}\n", paint(fmt::format("{:<24}", entry.id), Colour::bold),
+        fmt::print("{} {:<10} {}\n", paint(fmt::format("{:<24}", entry.id), Colour::bold),
                    entry.rule != nullptr ? to_string(entry.rule->severity) : entry.kind, entry.title);
     }
 }

@@ -4,6 +4,7 @@
 
 #include "engine/analysis/packet/envelope_rules.hpp"
 #include "engine/analysis/prefetcher.hpp"
+#include "engine/analysis/root_cause/ranking.hpp"
 #include "engine/wire/other_traffic.hpp"
 
 namespace rdmascope {
@@ -191,6 +192,11 @@ std::vector<ConnectionSummary> Analyser::connections() const {
     summaries.reserve(connection_count());
     for (const Connection& each : table_.connections()) summaries.push_back(connection(each.id));
     return summaries;
+}
+
+std::vector<RootCause> Analyser::root_causes() const {
+    Ranking ranking;
+    return std::move(ranking).most_damaging_first();
 }
 
 std::vector<Remark> Analyser::remarks() const {

@@ -3,6 +3,7 @@
 
 #include "engine/analysis/cm/cm_tracker.hpp"
 #include "engine/analysis/congestion/remarks.hpp"
+#include "engine/analysis/events/root_cause.hpp"
 #include "engine/analysis/flow/mirror_detector.hpp"
 #include "engine/analysis/mad/mad_tracker.hpp"
 #include "engine/analysis/packet/inspection.hpp"
@@ -62,6 +63,9 @@ public:
     Summaries summaries() const { return {table_, pauses_.pausers()}; }
 
     std::vector<Remark> remarks() const;
+
+    /// The most damaging first. For after finish().
+    std::vector<RootCause> root_causes() const;
 
     std::vector<PauseSummary> pauses() const { return pauses_.summarise(totals_.start, totals_.end); }
     const ConnectionTable& table() const { return table_; }

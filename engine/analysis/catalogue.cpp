@@ -88,6 +88,13 @@ std::span<const Rule* const> all_rules() {
     return list;
 }
 
+std::span<const RootCauseKind* const> all_root_causes() {
+    static constexpr std::array list{
+        &root_causes::packet_loss,
+    };
+    return list;
+}
+
 const Rule* find_rule(std::string_view id) {
     const auto rules = all_rules();
     const auto found = std::ranges::find(rules, id, &Rule::id);

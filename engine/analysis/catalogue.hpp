@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "engine/analysis/events/finding.hpp"
+#include "engine/analysis/events/root_cause.hpp"
 
 namespace rdmascope {
 
@@ -11,5 +11,7 @@ std::span<const Rule* const> all_rules();
 
 /// Null if there is none with this id.
 const Rule* find_rule(std::string_view id);
+
+std::span<const RootCauseKind* const> all_root_causes();
 
 }  // namespace rdmascope

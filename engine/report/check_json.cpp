@@ -36,13 +36,22 @@ Json json_of(const Finding& finding) {
     return json;
 }
 
+Json json_of(const RootCause& cause) {
+    return {{"id", cause.kind->id},
+            {"title", cause.kind->title},
+            {"certainty", to_string(cause.certainty)},
+            {"culprit", or_null(cause.culprit, [](const Culprit& culprit) { return to_string(culprit); })},
+            {"connections", cause.connections},
+            {"frames", cause.frames},
+            {"message", cause.message},
+            {"check", cause.check}};
+}
+
 Json json_of(const Remark& remark) {
-    Json connections = Json::array();
-    for (const ConnectionId id : remark.connections) connections.push_back(raw(id));
     return {{"kind", to_string(remark.kind)},
             {"frame", remark.frame},
             {"message", remark.message},
-            {"connections", connections}};
+            {"connections", remark.connections}};
 }
 
 Json json_of(const PauseSummary& pause) {
@@ -111,6 +120,7 @@ public:
 
     void finish(const CheckResult& result) override {
         start();
+        print_next_array("root_causes", result.root_causes);
         print_next_array("connections", result.connections);
         print_next_array("transactions", result.transactions);
         print_next_array("remarks", result.remarks);
@@ -162,6 +172,7 @@ public:
     void add_drops(const Drops& drops) override { print_event("drops", json_of(std::optional{drops})); }
 
     void finish(const CheckResult& result) override {
+        print_events("root_cause", result.root_causes);
         print_events("connection", result.connections);
         print_events("transaction", result.transactions);
         print_events("remark", result.remarks);

@@ -36,6 +36,7 @@ struct CheckResult {
     Totals totals;
     std::size_t all_connections = 0;
     bool selects_nothing = false;
+    std::vector<RootCause> root_causes;
     Summaries connections;
     std::vector<Transaction> transactions;
     std::vector<Remark> remarks;

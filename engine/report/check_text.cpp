@@ -8,6 +8,7 @@
 #include "engine/base/number_format.hpp"
 #include "engine/report/check_report.hpp"
 #include "engine/report/connections_text.hpp"
+#include "engine/report/root_causes_text.hpp"
 #include "engine/report/terminal.hpp"
 
 namespace rdmascope {
@@ -161,6 +162,7 @@ public:
 
     void finish(const CheckResult& result) override {
         std::ranges::for_each(result.input.packets, print_packet);
+        print_root_causes(result.root_causes, all_);
         std::vector<Fold> folds = folds_.take();
         std::ranges::stable_sort(
             folds, {}, [](const Fold& fold) { return std::pair{-raw(fold.first.severity), fold.first.frame}; });

@@ -19,7 +19,7 @@ constexpr std::size_t label_width = 15;
 
 Colour colour_of(Verdict verdict) {
     if (verdict == Verdict::healthy) return Colour::green;
-    return verdict <= Verdict::unanswered ? Colour::red : Colour::yellow;
+    return is_failure(verdict) ? Colour::red : Colour::yellow;
 }
 
 std::string ends_of(const ConnectionSummary& connection) {

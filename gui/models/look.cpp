@@ -99,7 +99,7 @@ QIcon icon_for(Alarm alarm) {
 Alarm alarm_for(Verdict verdict) {
     if (verdict == Verdict::healthy) return Alarm::none;
     if (verdict == Verdict::one_sided || verdict == Verdict::inconclusive) return Alarm::note;
-    return verdict <= Verdict::unanswered ? Alarm::error : Alarm::warning;
+    return is_failure(verdict) ? Alarm::error : Alarm::warning;
 }
 
 void draw_cross(QPainter& painter, QPointF centre, double radius) {

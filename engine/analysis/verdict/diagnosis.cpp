@@ -309,6 +309,8 @@ Diagnosis diagnose_verdict(const ConnectionSummary& summary) {
         case Verdict::incomplete: return diagnose_incomplete(summary);
         case Verdict::recovered: return diagnose_recovered(summary);
         case Verdict::congested: return diagnose_congested(summary);
+        case Verdict::faulty:
+        case Verdict::application_error:
         case Verdict::healthy: break;
     }
     Diagnosis diagnosis{.what = describe_health(summary)};

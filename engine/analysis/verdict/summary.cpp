@@ -214,6 +214,12 @@ std::span<const Term> all_verdicts() {
         {"unanswered", "A request got no response",
          "A request, REQ or REP was sent three times or more without a response, or the retries of a request are "
          "exhausted, or a MAD timed out."},
+        {"faulty", "A host broke the protocol",
+         "A host sent a packet that a conforming receiver drops or refuses, or it counts its PSNs wrongly. The "
+         "connection did not do its work, or did it only because the peer does not check."},
+        {"application-error", "The protocol on top of RDMA reports a failure",
+         "The transport worked, but an operation of the protocol on top, such as an NVMe-oF command, failed or timed "
+         "out."},
         {"receiver-not-ready", "The responder sent RNR NAKs",
          "The responder was not ready for a request, usually because its receive queue was empty. The diagnosis says "
          "whether the connection recovered."},

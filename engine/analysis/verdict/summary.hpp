@@ -13,6 +13,8 @@ enum class Verdict : std::uint8_t {
     rejected,
     refused,
     unanswered,
+    faulty,
+    application_error,
     receiver_not_ready,
     one_sided,
     inconclusive,
@@ -23,6 +25,10 @@ enum class Verdict : std::uint8_t {
 };
 
 inline constexpr std::size_t verdict_count = raw(Verdict::healthy) + 1;
+
+constexpr bool is_failure(Verdict verdict) {
+    return verdict <= Verdict::application_error;
+}
 
 /// What adds up over directions and connections.
 struct Figures {

@@ -1,0 +1,51 @@
+// What is wrong in a capture, and whose fault it is.
+#pragma once
+
+#include <variant>
+#include <vector>
+
+#include "engine/analysis/events/finding.hpp"
+
+namespace rdmascope {
+
+enum class Certainty : std::uint8_t { proven, likely, possible };
+
+/// What a root cause has done, the worst first. A transport fault can make an operation fail, and a failed operation
+/// can make a host reconnect, so this order also puts a cause before its effects.
+enum class Harm : std::uint8_t { connection_failed, operation_failed, reconnects, invalid_packets, slowed };
+
+/// The one text and identity of a kind of root cause. It stands beside the code that finds it.
+struct RootCauseKind {
+    std::string_view id;
+    std::string_view title;
+    std::string_view explanation;  ///< what in a capture shows it
+
+    /// Where this cause and one of these are found on a connection, only this one is listed for it.
+    std::span<const RootCauseKind* const> effects;
+};
+
+/// The host or port to look at.
+using Culprit = std::variant<Address, Mac>;
+
+struct RootCause {
+    const RootCauseKind* kind = nullptr;
+    Certainty certainty = Certainty::likely;
+    Harm harm = Harm::connection_failed;
+    std::optional<Culprit> culprit;
+    std::vector<ConnectionId> connections;
+    std::vector<FrameNumber> frames;  ///< that show it
+    Duration time_lost{};             ///< ranks the causes that do the same harm
+    std::string message;              ///< whole sentences that name the hosts
+    std::string check;                ///< what to do
+};
+
+namespace root_causes {
+/// Losses that nothing else in the capture explains.
+extern const RootCauseKind packet_loss;
+}  // namespace root_causes
+
+std::span<const Term> all_certainties();
+std::string_view to_string(Certainty certainty);
+std::string to_string(const Culprit& culprit);
+
+}  // namespace rdmascope

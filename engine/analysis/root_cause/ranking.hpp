@@ -1,0 +1,30 @@
+// Makes one short list from the root causes that are found for single connections and for the whole capture.
+#pragma once
+
+#include <map>
+
+#include "engine/analysis/events/root_cause.hpp"
+
+namespace rdmascope {
+
+class Ranking {
+public:
+    /// Causes of one kind with the same culprit become one entry. It keeps the text of the one that ranks highest.
+    void add(RootCause cause);
+
+    void add(std::vector<RootCause> causes) {
+        for (RootCause& cause : causes) add(std::move(cause));
+    }
+
+    std::vector<RootCause> most_damaging_first() &&;
+
+private:
+    struct Entry {
+        RootCause cause;
+        Duration total_time_lost{};
+    };
+
+    std::map<std::pair<std::string_view, std::optional<Culprit>>, Entry> entries_;
+};
+
+}  // namespace rdmascope

@@ -1,0 +1,51 @@
+#include "engine/report/root_causes_text.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <ranges>
+
+#include "engine/base/number_format.hpp"
+#include "engine/report/terminal.hpp"
+
+namespace rdmascope {
+namespace {
+
+constexpr std::size_t listed_causes = 5;
+constexpr std::size_t connections_by_number = 4;
+constexpr std::size_t label_indent = 15;
+
+/// Such as "frames 7, 9; connections 0, 1".
+std::string evidence_of(const RootCause& cause) {
+    std::vector<std::string> parts;
+    if (!cause.frames.empty())
+        parts.push_back(fmt::format("frame{} {}", cause.frames.size() > 1 ? "s" : "", fmt::join(cause.frames, ", ")));
+    if (cause.connections.size() > connections_by_number) {
+        parts.push_back(counted(cause.connections.size(), "connection"));
+    } else if (!cause.connections.empty()) {
+        std::vector<std::uint32_t> ids;
+        std::ranges::transform(cause.connections, std::back_inserter(ids), raw<ConnectionId>);
+        parts.push_back(fmt::format("connection{} {}", ids.size() > 1 ? "s" : "", fmt::join(ids, ", ")));
+    }
+    return fmt::format("{}", fmt::join(parts, "; "));
+}
+
+}  // namespace
+
+void print_root_causes(std::span<const RootCause> causes, bool all) {
+    const std::size_t listed = all ? causes.size() : std::min(causes.size(), listed_causes);
+    for (std::size_t number = 1; const RootCause& cause : causes.first(listed)) {
+        const Colour colour = cause.harm < Harm::slowed ? Colour::red : Colour::yellow;
+        fmt::print("{} {} ({}, {})\n", paint(fmt::format("root cause {}:", number++), colour),
+                   paint(cause.kind->title, Colour::bold), cause.kind->id, to_string(cause.certainty));
+        print_paragraph(cause.message, 4);
+        if (cause.culprit) print_paragraph(to_string(*cause.culprit), label_indent, "look at");
+        print_paragraph(evidence_of(cause), label_indent, "evidence");
+        print_paragraph(cause.check, label_indent, "to do");
+        fmt::print("\n");
+    }
+    if (listed < causes.size())
+        fmt::print("... and {}; --all lists them\n\n", counted(causes.size() - listed, "more root cause"));
+}
+
+}  // namespace rdmascope
