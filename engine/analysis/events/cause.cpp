@@ -9,7 +9,7 @@
 namespace rdmascope {
 namespace {
 
-constexpr auto causes = std::to_array<CauseInfo>({
+constexpr auto cause_table = std::to_array<CauseInfo>({
     {.id = "unknown",
      .title = "The capture cannot tell the cause",
      .event = "NAK or retry",
@@ -115,16 +115,16 @@ constexpr auto causes = std::to_array<CauseInfo>({
      .evidence = "The response comes from a new QP, so this packet belongs to a new connection on the same QPN.",
      .check = "No action is needed."},
 });
-static_assert(causes.size() == raw(Cause::new_connection) + 1);
+static_assert(cause_table.size() == raw(Cause::new_connection) + 1);
 
 }  // namespace
 
 const CauseInfo& info(Cause cause) {
-    return causes.at(raw(cause));
+    return cause_table.at(raw(cause));
 }
 
 std::span<const CauseInfo> all_causes() {
-    return causes;
+    return cause_table;
 }
 
 std::string describe_evidence(const CauseInfo& cause, std::string_view psn, const std::optional<QpHosts>& hosts) {
