@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "engine/analysis/verdict/congestion.hpp"
 #include "engine/analysis/verdict/failures.hpp"
 #include "engine/base/number_format.hpp"
 
@@ -10,11 +11,6 @@ namespace rdmascope {
 namespace {
 
 constexpr std::size_t named_causes = 2;
-
-std::string cost_of(Duration lost, const ConnectionSummary& summary) {
-    return fmt::format("{}, or {} of the connection's duration", show_time(lost),
-                       show_share(share_of(lost, summary.duration())));
-}
 
 std::vector<Counter> counters_for(const RetransmitCost& cost, const ConnectionSummary& summary) {
     const std::size_t sender = summary.ends.at(summary.requester).costs.find(cost.cause) != nullptr
@@ -75,28 +71,6 @@ Diagnosis name_causes(const ConnectionSummary& summary) {
         diagnosis.what += fmt::format("There {} {}. ", named == named_causes + 1 ? "was" : "were",
                                       counted(named - named_causes, "other cause"));
     return diagnosis;
-}
-
-void add_congestion(Diagnosis& diagnosis, const ConnectionSummary& summary) {
-    std::string& text = diagnosis.what;
-    for (std::size_t sender = 0; sender < 2; ++sender) {
-        const Traffic& traffic = summary.ends.at(sender).traffic;
-        if (traffic.cnps == 0) continue;
-        // Without the other direction, a flow holds the CNPs that slow it.
-        const std::size_t index = traffic.holds_own_cnps ? sender : 1 - sender;
-        const ConnectionEnd& slowed = summary.ends.at(index);
-        diagnosis.counters.push_back({slowed.address, "rp_cnp_handled"});
-        diagnosis.counters.push_back({summary.ends.at(1 - index).address, "np_cnp_sent"});
-        text += fmt::format(" {} told {} to slow down, starting at frame {}.", counted(traffic.cnps, "CNP"),
-                            to_string(slowed.address), traffic.first_cnp);
-    }
-    if (const std::uint64_t marks = summary.figures.congestion_marks; marks > 0) {
-        text += fmt::format(" The network marked {} as congested{}.", counted(marks, "packet"),
-                            summary.figures.cnps == 0 ? ", and the capture holds no CNP" : "");
-    }
-    if (const RetransmitCost* pause = summary.figures.costs.find(Cause::pause))
-        text += fmt::format(" Starting at frame {}, pause frames stopped the connection's priority for {}.",
-                            pause->first_frame, cost_of(summary.paused, summary));
 }
 
 Diagnosis diagnose_not_ready(const ConnectionSummary& summary) {
@@ -224,22 +198,6 @@ Diagnosis diagnose_recovered(const ConnectionSummary& summary) {
     return diagnosis;
 }
 
-Diagnosis diagnose_congested(const ConnectionSummary& summary) {
-    Diagnosis diagnosis{.what = "No packet was retransmitted.",
-                        .status = CompletionStatus::success,
-                        .application = "Apart from the congestion, no error is visible on the wire."};
-    if (const RetransmitCost* pause = summary.figures.costs.find(Cause::pause)) {
-        diagnosis.frame = pause->first_frame;
-        diagnosis.check = info(Cause::pause).check;
-    }
-    for (const ConnectionEnd& end : summary.ends) {
-        if (end.traffic.cnps == 0) continue;
-        diagnosis.frame = end.traffic.first_cnp;
-        diagnosis.check = "Check whether many hosts send to one port (incast), and check the switches' ECN thresholds.";
-    }
-    return diagnosis;
-}
-
 std::string describe_set_up(const ConnectionSummary& summary, const CmProgress& cm) {
     if (cm.closed != 0 || cm.established)
         return summary.service == Service::ud
@@ -326,6 +284,11 @@ Diagnosis diagnose_verdict(const ConnectionSummary& summary) {
 }
 
 }  // namespace
+
+std::string cost_of(Duration lost, const ConnectionSummary& summary) {
+    return fmt::format("{}, or {} of the connection's duration", show_time(lost),
+                       show_share(share_of(lost, summary.duration())));
+}
 
 void Diagnosis::name_hosts(const QpHosts& hosts) {
     for (std::string* text : {&what, &application, &check}) *text = rdmascope::name_hosts(*text, hosts);

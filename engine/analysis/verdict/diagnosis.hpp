@@ -27,6 +27,9 @@ struct Diagnosis {
 
 Diagnosis diagnose(const ConnectionSummary& summary);
 
+/// Such as "2 ms, or 5% of the connection's duration".
+std::string cost_of(Duration lost, const ConnectionSummary& summary);
+
 std::string to_string(std::span<const Counter> moved);
 
 /// All of it as one paragraph.

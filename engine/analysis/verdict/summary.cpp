@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "engine/analysis/verdict/congestion.hpp"
 #include "engine/base/number_format.hpp"
 
 namespace rdmascope {
@@ -59,29 +60,6 @@ std::optional<double> goodput_of(const ConnectionSummary& summary, const Connect
     return last > first ? std::optional{static_cast<double>(bytes) * 8 / seconds_in(last - first)} : std::nullopt;
 }
 
-/// Pauses of the two directions or of several ports overlap, so the longest stands for all. Time that a retry has lost
-/// already is not lost again.
-void add_pauses(ConnectionSummary& summary, const Connection& connection, std::span<const Pauser> pausers) {
-    const Pauser* longest = nullptr;
-    for (std::size_t sender = 0; sender < 2; ++sender) {
-        const Traffic& traffic = summary.ends.at(sender).traffic;
-        for (const PauseEffect& effect : traffic.pauses) {
-            const Pauser& pauser = pausers[effect.pauser];
-            if (effect.waited <= summary.paused || !pauser.held_up(traffic, effect) ||
-                !pauser.applies_to(traffic, summary.ends.at(1 - sender).address))
-                continue;
-            summary.paused = effect.waited;
-            longest = &pauser;
-        }
-    }
-    if (longest == nullptr) return;
-    Duration lost = summary.paused;
-    for (const Flow* flow : connection.flows) {
-        if (flow != nullptr) lost -= flow->recovery().waits().shared_with(longest->intervals());
-    }
-    summary.figures.costs.add({Cause::pause, 1, std::max(lost, Duration{}), longest->first_frame});
-}
-
 /// Data may flow, and stall, while a REP is still being sent again.
 void add_cm_retransmissions(ConnectionSummary& summary) {
     if (!summary.cm || summary.cm->resends.count == 0) return;
@@ -136,7 +114,7 @@ Verdict judge(ConnectionSummary& summary, const Connection& connection) {
         return Verdict::incomplete;
     if (cm.resends.count > 0 && !cm.established && cm.closed == 0) return Verdict::incomplete;
     if (figures.retransmissions + figures.sequence_naks > 0) return Verdict::recovered;
-    return figures.cnps > 0 || !figures.costs.empty() ? Verdict::congested : Verdict::healthy;
+    return is_congested(summary) ? Verdict::congested : Verdict::healthy;
 }
 
 }  // namespace
