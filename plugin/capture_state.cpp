@@ -44,6 +44,18 @@ void CaptureState::finish() {
     analyser_.finish();
     for (const Connection& connection : analyser_.table().connections())
         verdicts_.push_back(analyser_.connection(connection.id).verdict);
+    root_causes_ = RootCauseIndex{analyser_.root_causes()};
+}
+
+std::optional<ConnectionId> CaptureState::connection_at(FrameNumber shown_number) const {
+    if (shown_number >= numbers_.size() || !index().has(numbers_[shown_number])) return std::nullopt;
+    const PacketRecord& record = index()[numbers_[shown_number]];
+    return connection_of({record.flow_id(), record.connection()});
+}
+
+std::vector<RootCauseOnFrame> CaptureState::root_causes_at(FrameNumber shown_number) const {
+    if (!is_finished_ || shown_number >= numbers_.size()) return {};
+    return root_causes_.on(numbers_[shown_number], connection_at(shown_number));
 }
 
 void CaptureState::fill_report(FrameNumber number) {

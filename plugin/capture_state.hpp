@@ -8,6 +8,7 @@
 
 #include "engine/analysis/analyser.hpp"
 #include "engine/index/packet_index.hpp"
+#include "plugin/root_cause_index.hpp"
 
 namespace rdmascope::plugin {
 
@@ -48,17 +49,23 @@ public:
 
     /// The first visits are over.
     void finish();
+    bool is_finished() const { return is_finished_; }
 
     /// Those since the last call. Their frames may hold no RDMA, and so have no report.
     std::vector<ShownFinding> take_limits_reached() { return std::exchange(limits_reached_, {}); }
 
     const Analyser& analyser() const { return analyser_; }
-    std::optional<ConnectionId> connection_of(const Owner& owner) const;
+    std::optional<ConnectionId> connection_at(FrameNumber shown_number) const;
+
+    // These are empty until finish(). A frame without RDMA may be evidence too.
+    const RootCauseIndex& root_causes() const { return root_causes_; }
+    std::vector<RootCauseOnFrame> root_causes_at(FrameNumber shown_number) const;
 
 private:
     void suspected(const Finding& finding) override;
     void found(const Finding& finding) override;
 
+    std::optional<ConnectionId> connection_of(const Owner& owner) const;
     const char* name_of(Opcode opcode);
     void fill_report(FrameNumber number);
     void fill_fields(FrameNumber number);
@@ -68,6 +75,7 @@ private:
     std::deque<std::uint32_t> numbers_;  ///< the analyser's by Wireshark's; a read filter makes them differ
     std::unordered_map<FrameNumber, std::vector<Finding>> findings_;
     std::vector<Verdict> verdicts_;
+    RootCauseIndex root_causes_;
     std::vector<ShownFinding> limits_reached_;
     std::array<std::string, 256> opcode_names_;
     FrameReport report_;

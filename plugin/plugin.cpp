@@ -24,6 +24,7 @@ struct Preferences {
 } preferences;
 
 std::unique_ptr<CaptureState> state;
+std::vector<RootCauseOnFrame> root_causes_of_frame;  ///< here, since dissect() must hold nothing with a destructor
 
 /// The engine may throw, and no C++ exception may reach Wireshark. After one, the capture goes unchecked.
 template <typename Work>
@@ -62,16 +63,21 @@ int dissect(tvbuff_t* tvb, packet_info* pinfo, proto_tree* tree, void* /*data*/)
 
     const bool needs_fields = proto_field_is_referenced(tree, protocol) != FALSE;
     const FrameReport* report = nullptr;
+    std::span<const RootCauseOnFrame> causes;
     guarded([&] {
         report = state->visit(frame, !PINFO_FD_VISITED(pinfo), needs_fields);
         for (const ShownFinding& limit : state->take_limits_reached())
             g_warning("rdmascope, frame %u: %s", pinfo->num, limit.message.c_str());
+        if (state->is_finished()) causes = root_causes_of_frame = state->root_causes_at(pinfo->num);
     });
-    if (report == nullptr) return 0;
+    if (!state || (report == nullptr && causes.empty())) return 0;
 
-    if (preferences.info_column != FALSE && pinfo->cinfo != nullptr) append_to_info_column(*report, pinfo);
-    draw(*report, protocol, tvb, pinfo, tree);
-    tap_packet(pinfo, report->owner);
+    if (preferences.info_column != FALSE && pinfo->cinfo != nullptr) append_to_info_column(report, causes, pinfo);
+    if (report != nullptr) {
+        draw(*report, causes, protocol, tvb, pinfo, tree);
+    } else {
+        draw_evidence(causes, protocol, tvb, tree);
+    }
     return static_cast<int>(size);
 }
 
@@ -95,8 +101,10 @@ void register_preferences() {
     prefs_register_uint_preference(module, "udp_port", "Other UDP port",
                                    "A UDP port that carries RoCEv2 in addition to 4791; 0 for none", 10,
                                    &preferences.udp_port);
-    prefs_register_bool_preference(module, "info_column", "Show findings in the Info column",
-                                   "Append the severity and rule of each finding", &preferences.info_column);
+    prefs_register_bool_preference(
+        module, "info_column", "Show findings in the Info column",
+        "Append the severity and rule of each finding, and the root cause that a frame shows",
+        &preferences.info_column);
 }
 
 void register_protocol() {

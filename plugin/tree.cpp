@@ -46,10 +46,20 @@ struct FieldIds {
     int related = -1;
     int explanation = -1;
     int earlier = -1;
+    int root_cause = -1;
+    int root_cause_rank = -1;
+    int root_cause_certainty = -1;
+    int root_cause_culprit = -1;
+    int root_cause_message = -1;
+    int root_cause_check = -1;
+    int root_cause_frame = -1;
+    int root_cause_evidence = -1;
+    int next_line = -1;
 } ids;
 
 int protocol_subtree = -1;
 int finding_subtree = -1;
+int root_cause_subtree = -1;
 
 /// An expert item has one severity, and weak evidence can lower that of any rule's finding, so a rule has several.
 struct ExpertItem {
@@ -127,6 +137,24 @@ public:
     }
     void inferred(int id, std::uint64_t value) const { proto_item_set_generated(number(id, {}, value)); }
 
+    void inferred_flag(int id) const { proto_item_set_generated(proto_tree_add_boolean(tree_, id, tvb_, 0, 0, 1)); }
+    void inferred_text(int id, const char* value) const { proto_item_set_generated(text(id, {}, value)); }
+
+    /// The tree does not wrap its lines, and cuts them at 240 characters. So a long text takes several lines, of which
+    /// the first holds the field with the whole text.
+    void paragraph(int id, const char* label, const std::string& whole) const {
+        constexpr std::size_t line_width = 90;
+        std::string_view rest = whole;
+        for (bool is_first = true; tree_ != nullptr && !rest.empty(); is_first = false) {
+            const std::size_t end = rest.size() > line_width ? rest.rfind(' ', line_width) : rest.size();
+            const std::string_view line = rest.substr(0, end != std::string_view::npos ? end : rest.find(' '));
+            proto_item* item =
+                is_first ? text(id, {}, whole.c_str()) : proto_tree_add_item(tree_, ids.next_line, tvb_, 0, 0, ENC_NA);
+            proto_item_set_text(item, "%s%.*s", is_first ? label : "  ", static_cast<int>(line.size()), line.data());
+            rest.remove_prefix(std::min(rest.size(), line.size() + 1));
+        }
+    }
+
     void link(int id, FrameNumber frame) const {
         if (frame != 0) inferred(id, frame);
     }
@@ -169,7 +197,6 @@ void draw_icrc(const Packet& packet, const Pen& pen) {
 void draw_connection(const FrameReport& report, proto_tree* tree, tvbuff_t* tvb) {
     const Pen pen{tree, tvb};
     if (report.connection) pen.inferred(ids.connection, raw(*report.connection));
-    if (report.verdict) proto_item_set_generated(pen.text(ids.verdict, {}, terminated(to_string(*report.verdict))));
     if (const auto qpn = report.source_qp) pen.inferred(ids.peer_qp, raw(*qpn));
     if (const auto psn = report.relative_psn)
         proto_item_set_generated(proto_tree_add_int(tree, ids.relative_psn, tvb, 0, 0, *psn));
@@ -180,21 +207,32 @@ void draw_connection(const FrameReport& report, proto_tree* tree, tvbuff_t* tvb)
         const nstime_t latency{seconds.count(), static_cast<int>((*report.latency - seconds).count())};
         proto_item_set_generated(proto_tree_add_time(tree, ids.latency, tvb, 0, 0, &latency));
     }
-    if (report.retransmission_of)
-        proto_item_set_generated(proto_tree_add_boolean(tree, ids.retransmission, tvb, 0, 0, 1));
+    if (report.retransmission_of) pen.inferred_flag(ids.retransmission);
     pen.link(ids.retransmission_of, report.retransmission_of.value_or(0));
     pen.link(ids.copy_of, report.copy_of);
 }
 
-/// A line of the tree holds 240 characters, so a long text goes a sentence to a line.
-void draw_explanation(std::string_view text, const Pen& pen, packet_info* pinfo) {
-    while (!text.empty()) {
-        const std::size_t stop = text.find(". ");
-        const std::string_view sentence = text.substr(0, stop == std::string_view::npos ? stop : stop + 1);
-        proto_item_set_text(pen.text(ids.explanation, {}, wmem_strndup(pinfo->pool, sentence.data(), sentence.size())),
-                            "%.*s", static_cast<int>(sentence.size()), sentence.data());
-        text.remove_prefix(std::min(text.size(), sentence.size() + 1));
-    }
+void draw_root_cause(const RootCauseOnFrame& found, proto_tree* tree, tvbuff_t* tvb) {
+    const ShownRootCause& cause = *found.cause;
+    proto_item* item = Pen{tree, tvb}.text(ids.root_cause, {}, terminated(cause.kind->id));
+    proto_item_append_text(item, " (%s)", terminated(cause.kind->title));
+
+    const Pen pen{proto_item_add_subtree(item, root_cause_subtree), tvb};
+    if (cause.culprit) pen.inferred_text(ids.root_cause_culprit, cause.culprit_name.c_str());
+    pen.inferred_text(ids.root_cause_certainty, terminated(to_string(cause.certainty)));
+    pen.paragraph(ids.root_cause_message, "What is wrong: ", cause.message);
+    pen.paragraph(ids.root_cause_check, "To do: ", cause.check);
+    for (const FrameNumber frame : cause.frames) pen.link(ids.root_cause_frame, frame);
+    if (found.is_evidence) pen.inferred_flag(ids.root_cause_evidence);
+    pen.inferred(ids.root_cause_rank, cause.place + 1);
+}
+
+/// The protocol's own line names the first of them, so that it shows while the tree is folded.
+void draw_root_causes(std::span<const RootCauseOnFrame> causes, proto_item* protocol_line, proto_tree* tree,
+                      tvbuff_t* tvb) {
+    if (causes.empty()) return;
+    proto_item_append_text(protocol_line, ", root cause: %s", terminated(causes.front().cause->kind->id));
+    for (const RootCauseOnFrame& found : causes) draw_root_cause(found, tree, tvb);
 }
 
 void draw_finding(const ShownFinding& shown, proto_tree* tree, tvbuff_t* tvb, packet_info* pinfo) {
@@ -208,10 +246,25 @@ void draw_finding(const ShownFinding& shown, proto_tree* tree, tvbuff_t* tvb, pa
     proto_tree_add_expert_format(details, pinfo, &expert.field, tvb, pen.start(finding.place),
                                  pen.length(finding.place), "%s", shown.message.c_str());
     proto_item_set_hidden(pen.text(ids.message, finding.place, shown.message.c_str()));
-    proto_item_set_generated(pen.text(ids.severity, {}, name_of(finding.severity)));
-    if (finding.cause) proto_item_set_generated(pen.text(ids.cause, {}, terminated(info(*finding.cause).id)));
+    pen.inferred_text(ids.severity, name_of(finding.severity));
+    if (finding.cause) pen.inferred_text(ids.cause, terminated(info(*finding.cause).id));
     pen.link(ids.related, finding.related);
-    if (details != nullptr) draw_explanation(expert.explanation, pen, pinfo);
+    pen.paragraph(ids.explanation, "Explanation: ", expert.explanation);
+}
+
+void append_report(const FrameReport& report, packet_info* pinfo) {
+    if (report.packet.has_bth && proto_is_frame_protocol(pinfo->layers, "infiniband") == FALSE) {
+        col_append_fstr(pinfo->cinfo, COL_INFO, " [%s]", report.opcode_name);
+    }
+    if (report.retransmission_of) col_append_str(pinfo->cinfo, COL_INFO, " [retransmission]");
+    for (const ShownFinding& shown : report.findings) {
+        col_append_fstr(pinfo->cinfo, COL_INFO, " [%s: %s]", name_of(shown.finding.severity),
+                        expert_item_for(shown.finding).id.c_str());
+    }
+    for (const ShownFinding& shown : report.about_earlier_frames) {
+        col_append_fstr(pinfo->cinfo, COL_INFO, " [frame %" PRIu64 ": %s]", shown.finding.frame,
+                        expert_item_for(shown.finding).id.c_str());
+    }
 }
 
 }  // namespace
@@ -233,6 +286,20 @@ void register_fields(int protocol) {
               "The connection's number in rdmascope check"),
         field(ids.verdict, "Verdict", "rdmascope.verdict", FT_STRING, BASE_NONE,
               "The connection's verdict, which needs two passes (tshark -2)"),
+        field(
+            ids.root_cause, "Root cause", "rdmascope.root_cause", FT_STRING, BASE_NONE,
+            "The id of a root cause that this frame shows or that its connection has; it needs two passes (tshark -2)"),
+        field(ids.root_cause_rank, "Rank", "rdmascope.root_cause.rank", FT_UINT32, BASE_DEC,
+              "1 for the most damaging root cause in the capture"),
+        field(ids.root_cause_certainty, "Certainty", "rdmascope.root_cause.certainty", FT_STRING, BASE_NONE,
+              "proven, likely or possible"),
+        field(ids.root_cause_culprit, "Culprit", "rdmascope.root_cause.culprit", FT_STRING, BASE_NONE,
+              "The address or MAC of the host or port to look at"),
+        field(ids.root_cause_message, "What is wrong", "rdmascope.root_cause.message", FT_STRING, BASE_NONE),
+        field(ids.root_cause_check, "To do", "rdmascope.root_cause.check", FT_STRING, BASE_NONE),
+        field(ids.root_cause_frame, "Evidence in frame", "rdmascope.root_cause.frame", FT_FRAMENUM, BASE_NONE),
+        field(ids.root_cause_evidence, "This frame is evidence", "rdmascope.root_cause.evidence", FT_BOOLEAN, BASE_NONE,
+              "Present only on a frame that shows the root cause"),
         field(ids.peer_qp, "Peer QP", "rdmascope.peer_qp", FT_UINT24, BASE_HEX,
               "The sender's QP: the peer of the destination QP"),
         field(ids.relative_psn, "Relative PSN", "rdmascope.psn.relative", FT_INT32, BASE_DEC,
@@ -258,14 +325,16 @@ void register_fields(int protocol) {
         field(ids.explanation, "Explanation", "rdmascope.explanation", FT_STRING, BASE_NONE),
         field(ids.earlier, "Finding on an earlier frame", "rdmascope.earlier", FT_STRING, BASE_NONE,
               "Shown here because a single pass cannot go back to the earlier frame"),
+        field(ids.next_line, "Continued text", "rdmascope.continued", FT_NONE, BASE_NONE),
     };
-    static std::array subtrees{&protocol_subtree, &finding_subtree};
+    static std::array subtrees{&protocol_subtree, &finding_subtree, &root_cause_subtree};
     proto_register_field_array(protocol, fields.data(), static_cast<int>(fields.size()));
     proto_register_subtree_array(subtrees.data(), static_cast<int>(subtrees.size()));
     register_expert_items(protocol);
 }
 
-void draw(const FrameReport& report, int protocol, tvbuff_t* tvb, packet_info* pinfo, proto_tree* root) {
+void draw(const FrameReport& report, std::span<const RootCauseOnFrame> causes, int protocol, tvbuff_t* tvb,
+          packet_info* pinfo, proto_tree* root) {
     // A finding is expert information too, which needs no tree.
     if (!report.has_fields && report.findings.empty()) return;
     const Packet& packet = report.packet;
@@ -277,6 +346,10 @@ void draw(const FrameReport& report, int protocol, tvbuff_t* tvb, packet_info* p
 
     proto_tree* tree = proto_item_add_subtree(item, protocol_subtree);
     const Pen pen{tree, tvb};
+    if (report.has_fields) {
+        if (report.verdict) pen.inferred_text(ids.verdict, terminated(to_string(*report.verdict)));
+        draw_root_causes(causes, item, tree, tvb);
+    }
     for (const ShownFinding& shown : report.findings) draw_finding(shown, tree, tvb, pinfo);
     for (const ShownFinding& shown : report.about_earlier_frames) {
         proto_item_append_text(pen.text(ids.earlier, {}, expert_item_for(shown.finding).id.c_str()),
@@ -292,19 +365,17 @@ void draw(const FrameReport& report, int protocol, tvbuff_t* tvb, packet_info* p
     draw_connection(report, tree, tvb);
 }
 
-void append_to_info_column(const FrameReport& report, packet_info* pinfo) {
+void draw_evidence(std::span<const RootCauseOnFrame> causes, int protocol, tvbuff_t* tvb, proto_tree* root) {
+    proto_item* item = proto_tree_add_item(root, protocol, tvb, 0, 0, ENC_NA);
+    draw_root_causes(causes, item, proto_item_add_subtree(item, protocol_subtree), tvb);
+}
+
+void append_to_info_column(const FrameReport* report, std::span<const RootCauseOnFrame> causes, packet_info* pinfo) {
     col_set_writable(pinfo->cinfo, COL_INFO, TRUE);
-    if (report.packet.has_bth && proto_is_frame_protocol(pinfo->layers, "infiniband") == FALSE) {
-        col_append_fstr(pinfo->cinfo, COL_INFO, " [%s]", report.opcode_name);
-    }
-    if (report.retransmission_of) col_append_str(pinfo->cinfo, COL_INFO, " [retransmission]");
-    for (const ShownFinding& shown : report.findings) {
-        col_append_fstr(pinfo->cinfo, COL_INFO, " [%s: %s]", name_of(shown.finding.severity),
-                        expert_item_for(shown.finding).id.c_str());
-    }
-    for (const ShownFinding& shown : report.about_earlier_frames) {
-        col_append_fstr(pinfo->cinfo, COL_INFO, " [frame %" PRIu64 ": %s]", shown.finding.frame,
-                        expert_item_for(shown.finding).id.c_str());
+    if (report != nullptr) append_report(*report, pinfo);
+    for (const RootCauseOnFrame& found : causes) {
+        if (found.is_evidence)
+            col_append_fstr(pinfo->cinfo, COL_INFO, " [root cause: %s]", terminated(found.cause->kind->id));
     }
 }
 

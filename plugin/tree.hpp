@@ -11,9 +11,14 @@ namespace rdmascope::plugin {
 
 void register_fields(int protocol);
 
-/// Wireshark's exceptions are longjmp, so this and all that it calls hold nothing with a destructor.
-void draw(const FrameReport& report, int protocol, tvbuff_t* tvb, packet_info* pinfo, proto_tree* root);
+// Wireshark's exceptions are longjmp, so these and all that they call hold nothing with a destructor.
+void draw(const FrameReport& report, std::span<const RootCauseOnFrame> causes, int protocol, tvbuff_t* tvb,
+          packet_info* pinfo, proto_tree* root);
 
-void append_to_info_column(const FrameReport& report, packet_info* pinfo);
+/// For a frame without RDMA that shows a root cause, such as an ICMP error.
+void draw_evidence(std::span<const RootCauseOnFrame> causes, int protocol, tvbuff_t* tvb, proto_tree* root);
+
+/// The report is null for a frame without RDMA.
+void append_to_info_column(const FrameReport* report, std::span<const RootCauseOnFrame> causes, packet_info* pinfo);
 
 }  // namespace rdmascope::plugin

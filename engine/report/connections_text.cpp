@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "engine/analysis/verdict/census.hpp"
 #include "engine/analysis/verdict/diagnosis.hpp"
 #include "engine/base/number_format.hpp"
 #include "engine/report/table.hpp"
@@ -26,16 +27,6 @@ std::string ends_of(const ConnectionSummary& connection) {
     const bool is_one_way = connection.service == Service::ud && !connection.cm;
     return fmt::format("{} {} {}", to_string(connection.ends[0]), is_one_way ? "->" : "<->",
                        to_string(connection.ends[1]));
-}
-
-/// Such as "2 refused, 98 healthy".
-std::string census_of(const std::array<std::uint64_t, verdict_count>& verdicts, std::size_t max = verdict_count) {
-    std::vector<std::string> parts;
-    for (std::size_t index = 0; index < verdict_count && parts.size() < max; ++index) {
-        if (verdicts.at(index) > 0)
-            parts.push_back(fmt::format("{} {}", verdicts.at(index), to_string(static_cast<Verdict>(index))));
-    }
-    return fmt::format("{}", fmt::join(parts, ", "));
 }
 
 /// One value, or one for each direction if they differ.
