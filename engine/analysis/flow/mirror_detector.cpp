@@ -35,13 +35,27 @@ Duration lag_behind(const Moment& original, const Observed& on) {
 /// How much speaks for a recovery that would repeat a packet.
 enum class Sign : std::uint8_t { none, possible, hinted, shown };
 
+/// Each transmission of a request gets its own RNR NAK, READ responses or atomic result.
+bool answers_retransmitted_request(const Packet& response, const Flow& requester) {
+    const Scoreboard& board = requester.board();
+    const RelativePsn psn = board.psns().unwrap(response.psn);
+    if (response.opcode.operation != Operation::acknowledge) {
+        const RdAtomic* rd_atomic = board.rd_atomics().find(psn, requester.responder_mtu());
+        return rd_atomic != nullptr && rd_atomic->was_retransmitted();
+    }
+    const Request* request = board.in_flight().find(psn);
+    return answer_of(response.syndrome()) == Answer::rnr_nak && request != nullptr && request->passed_before();
+}
+
 Sign sign_for_response(const Packet& packet, FrameNumber original, const Flow& requester) {
     const Recovery& recovery = requester.recovery();
     if (recovery.retransmissions().latest_frame() > original) return Sign::shown;
     // A retry draws the same responses, even those that were still on their way when it passed.
     if (recovery.is_retrying() && answer_of(packet.syndrome()) != Answer::sequence_nak) return Sign::hinted;
-    return requester.board().latest_response().frame > original || recovery.latest_nak_or_retry() != 0 ? Sign::possible
-                                                                                                       : Sign::none;
+    const Scoreboard& board = requester.board();
+    if (answers_retransmitted_request(packet, requester)) return Sign::hinted;
+    return board.latest_response().frame > original || recovery.latest_nak_or_retry() != 0 ? Sign::possible
+                                                                                           : Sign::none;
 }
 
 Sign sign_for_request(const Observed& on, FrameNumber original, Flow& flow, bool is_prompt) {
@@ -171,6 +185,7 @@ MirrorDetector::Odds MirrorDetector::weigh(const Observed& on, const Entry& orig
     if (is_prompt) {
         const bool is_copy =
             sign == Sign::possible || (sign == Sign::hinted && (has_seen_copies_ || by_ip_id != Odds::sent_again));
+        if (is_copy && requester == flow && !has_seen_copies_) flow->requester.note_doubtful_copy(on.frame);
         return is_copy ? Odds::copy : Odds::in_doubt;
     }
     const bool is_unexplained = sign <= Sign::possible && !original.was_copied;

@@ -147,9 +147,11 @@ Flow* QpPairing::find_requester(const Flow& responder, bool guess) {
         if (!best || candidate->is_better_than(*best)) best = candidate;
     }
     if (!best) return nullptr;
+    // A PSN that is merely near those of a flow may belong to another flow, whose requests the capture has missed.
+    const bool is_distinctive = psn.value() >= first_distinctive_psn;
     const bool is_convincing =
-        best->first_request != 0 || best->fit.ports_name_qps || psn.value() >= first_distinctive_psn;
-    const bool is_plausible = is_convincing || best->explains_psn;
+        best->first_request != 0 || best->fit.ports_name_qps || (is_distinctive && best->explains_psn);
+    const bool is_plausible = is_convincing || is_distinctive || best->explains_psn;
     return (guess ? is_plausible : is_convincing && !is_tied) ? best->flow : nullptr;
 }
 

@@ -37,6 +37,7 @@ public:
     const MessageTracker& messages() const { return messages_; }
 
     void allow_for_unseen_retry(Time time) { recovery_.edit().allow_for_unseen_retry(time); }
+    void note_doubtful_copy(FrameNumber frame) { recovery_.edit().note_doubtful_copy(frame); }
 
     std::optional<FailedRequest> unanswered() const;
     std::optional<FailedRequest> refused() const { return failures_->refused; }

@@ -32,6 +32,7 @@ std::optional<RequestSeen> seen_in_retry(const Response& nak, const Request& req
     if (history.style == RecoveryStyle::selective_repeat || request.frame >= retry.began.frame ||
         request.psn >= board.latest_request())
         return std::nullopt;
+    if (history.latest_doubtful_copy > request.frame) return RequestSeen::in_doubt;
     if (request.psn < retry.last_psn || history.style == RecoveryStyle::go_back_n) return RequestSeen::missing;
     const bool is_too_soon = !retry.went_on_at || nak.time - *retry.went_on_at < board.round_trip() / 2;
     return is_too_soon ? std::nullopt : std::optional{RequestSeen::in_doubt};
@@ -48,7 +49,10 @@ RequestSeen request_at_nak(const Response& nak, const Request* request, const Sc
         return is_forgotten ? RequestSeen::passed : RequestSeen::missing;
     }
     // Among retransmissions, one that seems overtaken may also belong to a second retry.
-    if (request->was_overtaken) return request->is_retransmission ? RequestSeen::in_doubt : RequestSeen::overtaken;
+    if (request->was_overtaken) {
+        const bool may_be_in_retry = request->is_retransmission || history.latest_doubtful_copy > request->frame;
+        return may_be_in_retry ? RequestSeen::in_doubt : RequestSeen::overtaken;
+    }
     if (request->first_sent.frame > nak.frame ||
         is_about_missing_first_transmission(nak, *request, board, history.latest_nak))
         return RequestSeen::missing;
@@ -69,7 +73,8 @@ Moment when_gap_passed(const Retry& retry, const Scoreboard& board) {
 
 /// A later response shows that a first transmission has arrived. The responder does not miss a duplicate, so only one
 /// of its own responses shows that a retransmission has.
-bool has_arrived(const RdAtomic& rd_atomic, RelativePsn psn, const Scoreboard& board, std::optional<PathMtu> mtu) {
+bool request_has_arrived(const RdAtomic& rd_atomic, RelativePsn psn, const Scoreboard& board,
+                         std::optional<PathMtu> mtu) {
     const RelativePsn last = rd_atomic.request.end(mtu) - 1;
     return !rd_atomic.was_retransmitted() || board.rd_atomics().has_response(last) ||
            (psn > rd_atomic.latest_psn && board.rd_atomics().has_response(psn - 1));
@@ -134,7 +139,7 @@ LossEvidence evidence_at_retry(const Retry& retry, const Scoreboard& board, std:
         evidence.response = is_overtaken ? ResponseSeen::overtaken : ResponseSeen::passed;
     } else if (rd_atomic != nullptr && rd_atomic->latest_sent.frame < previous) {
         evidence.request = evidence.request == RequestSeen::passed ? RequestSeen::in_doubt : evidence.request;
-    } else if (rd_atomic != nullptr && heard_end > psn && has_arrived(*rd_atomic, psn, board, mtu)) {
+    } else if (rd_atomic != nullptr && heard_end > psn && request_has_arrived(*rd_atomic, psn, board, mtu)) {
         evidence.response = ResponseSeen::skipped;
     } else if (evidence.follows_rd_atomic && retry.began.time - evidence.sent.time < tap_jitter) {
         evidence.response = ResponseSeen::in_doubt;  // no timer is that short

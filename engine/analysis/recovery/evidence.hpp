@@ -11,6 +11,8 @@ struct RecoveryHistory {
     Retry latest_retry;
     FrameNumber latest_nak = 0;
     std::optional<RecoveryStyle> style;
+    FrameNumber latest_doubtful_copy =
+        0;  ///< a request that was left out as a mirror copy, and may be a retransmission
 };
 
 LossEvidence evidence_at_nak(const Response& nak, const Scoreboard& board, const RecoveryHistory& history);

@@ -80,6 +80,7 @@ void Recovery::on_new_request(const Request& request, const FlowContext& flow) {
 }
 
 Kind Recovery::on_earlier_request(Request& request, Placement placement, Scoreboard& board, const FlowContext& flow) {
+    close_ended(request.time, board, flow.report);
     const bool is_asked_for = find_awaiting_retry(request.psn) != open_.end();
     Kind kind = retransmissions_.add(request, placement, is_asked_for, board, flow.mtu);
     request.was_overtaken =
@@ -202,12 +203,7 @@ void Recovery::on_response(const Response& response, const Scoreboard& board, Re
     const bool skips_it = about != nullptr && about->is_rd_atomic && last != about->psn && last < about->end;
     if (unrepaired_ && last >= *unrepaired_ && !skips_it) unrepaired_.reset();
 
-    // Responses come in order, so none to a retransmission can follow the response to a newer request.
-    std::erase_if(open_, [&](const RecoveryEpisode& episode) {
-        const bool is_over = last >= episode.end && response.frame > episode.at.frame;
-        if (is_over) close(episode, board, report);
-        return is_over;
-    });
+    close_ended(response.time, board, report);
     if (!response.is_nak()) return;
     if (response.answer() != Answer::fatal_nak) on_nak(response, board, report);
     latest_nak_ = std::max(latest_nak_, response.frame);
@@ -232,7 +228,8 @@ void Recovery::revise_causes(const Response& response, Duration round_trip, Repo
 }
 
 RecoveryEpisode Recovery::episode_for(const Response& nak, const Scoreboard& board) const {
-    RecoveryEpisode episode{evidence_at_nak(nak, board, {retransmissions_.latest_retry(), latest_nak_, style(false)})};
+    const RecoveryHistory history{retransmissions_.latest_retry(), latest_nak_, style(false), latest_doubtful_copy_};
+    RecoveryEpisode episode{evidence_at_nak(nak, board, history)};
     episode.overtook_another = std::ranges::any_of(
         open_, [&](const RecoveryEpisode& it) { return it.cause == Cause::reordered && it.psn < nak.psn; });
     episode.cause = first_cause(episode);
@@ -290,6 +287,18 @@ RecoveryEpisode& Recovery::open(RecoveryEpisode episode, const Scoreboard& board
     if (episode.trigger != Trigger::rnr_nak) latest_loss_ = episode.at.time;
     report.explain(episode.at.frame, episode.cause, false);
     return open_.emplace_back(episode);
+}
+
+/// Responses come in order, so none to a retransmission can follow the response to a newer request. But the requester
+/// reacts to a NAK before that response reaches it, so its retry may still be on the way to the capture point.
+void Recovery::close_ended(Time now, const Scoreboard& board, Reporter& report) {
+    std::erase_if(open_, [&](const RecoveryEpisode& episode) {
+        const bool may_get_retry = episode.state == EpisodeState::awaiting_retry && now - episode.at.time < tap_jitter;
+        const bool has_ended = board.latest_response_end() > episode.end &&
+                               board.latest_response().frame > episode.at.frame && !may_get_retry;
+        if (has_ended) close(episode, board, report);
+        return has_ended;
+    });
 }
 
 void Recovery::close(const RecoveryEpisode& episode, const Scoreboard& board, Reporter& report) {

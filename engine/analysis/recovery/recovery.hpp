@@ -44,6 +44,9 @@ public:
     /// A packet that is taken for a mirror copy could also be a retransmission.
     void allow_for_unseen_retry(Time time);
 
+    /// A request is left out as a mirror copy, although nothing proves that the capture holds any.
+    void note_doubtful_copy(FrameNumber frame) { latest_doubtful_copy_ = frame; }
+
     /// The capture or the PSN sequence ends, so every cause is final.
     void finish(const Scoreboard& board, Reporter& report);
 
@@ -91,6 +94,7 @@ private:
     void check_rnr_wait(const RecoveryEpisode& episode, const Request& request, Reporter& report) const;
     void revise_causes(const Response& response, Duration round_trip, Reporter& report);
     RecoveryEpisode& open(RecoveryEpisode episode, const Scoreboard& board, Reporter& report);
+    void close_ended(Time now, const Scoreboard& board, Reporter& report);
     void close(const RecoveryEpisode& episode, const Scoreboard& board, Reporter& report);
 
     Retransmissions retransmissions_;
@@ -103,6 +107,7 @@ private:
     std::optional<RelativePsn> unrepaired_;
     FrameNumber latest_nak_ = 0;
     FrameNumber latest_retry_ = 0;
+    FrameNumber latest_doubtful_copy_ = 0;
     Time latest_retry_began_ = Time::min();
     Time latest_loss_ = Time::min();
     bool has_certain_retry_ = false;

@@ -50,6 +50,18 @@ double drift_of(const Route& route, const Route* opposite) {
     return std::clamp(0.0, std::min(route.slope, opposite->slope), std::max(route.slope, opposite->slope));
 }
 
+/// The least delays of both directions, added up. A wrong drift tilts one floor away from its packets and so gives too
+/// little, for example where a direction ends in one delayed packet. So the slope of each direction is tried as well.
+Duration round_trip_of(const Route& route, const Route& opposite) {
+    const Time middle = route.samples[route.samples.size() / 2].time;
+    Duration round_trip{};
+    for (const double drift : {drift_of(route, &opposite), route.slope, opposite.slope}) {
+        round_trip = std::max(round_trip, Floor{delays_of(route), drift * route.sign}.at(middle) +
+                                              Floor{delays_of(opposite), drift * opposite.sign}.at(middle));
+    }
+    return round_trip;
+}
+
 /// By how much a route's lags exceed the opposite one's: the round trip, if the first capture is upstream. Only packets
 /// that are close in time are compared, so that the clocks' drift does not count.
 Duration lead_over(const Route& route, const Route& opposite) {
@@ -263,9 +275,8 @@ private:
             const Route& route = routes_.at(direction.hosts);
             const Route* opposite = opposite_of(direction.hosts);
             if (!route.floor) continue;
-            const Time middle = route.samples[route.samples.size() / 2].time;
             if (opposite != nullptr && opposite->floor && !direction.is_upstream_assumed)
-                direction.round_trip = std::max(route.floor->at(middle) + opposite->floor->at(middle), Duration{});
+                direction.round_trip = round_trip_of(route, *opposite);
             if (direction.matched <= max_matched) continue;
             max_matched = direction.matched;
             comparison.clock_offset =

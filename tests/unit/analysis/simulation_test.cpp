@@ -16,8 +16,9 @@ constexpr Faults unruly{.drop = 0.02, .delay = 0.03, .duplicate = 0.02};
 constexpr Faults bad_tap{.drop = 0.1, .delay = 0.2, .duplicate = 0.1};
 
 /// Each shows a coincidence that the first 400 seeds lack.
-constexpr std::array rare_seeds{960U,  1403U, 1464U, 1664U, 2095U, 2186U,  2740U,  2960U,  3001U, 3516U,
-                                3598U, 3959U, 4209U, 5146U, 7314U, 10185U, 11338U, 13983U, 18323U};
+constexpr std::array rare_seeds{960U,   1403U,  1464U,  1664U,  2095U,  2186U,  2635U,  2740U, 2960U, 3001U,
+                                3338U,  3516U,  3598U,  3959U,  4209U,  5146U,  7284U,  7314U, 9107U, 10185U,
+                                11338U, 12056U, 13350U, 13983U, 15664U, 16737U, 18323U, 19565U};
 
 /// Stops at the first seed that fails.
 template <typename Check>
@@ -100,6 +101,34 @@ std::vector<std::string> wrong_causes(const Analysis& analysis, const History& h
     return wrong;
 }
 
+/// Whether the response to a READ or atomic with this PSN has passed after an ACK that covers it. The ACK for a
+/// duplicate does that, and the requester may or may not have taken it as an implied NAK.
+bool was_overtaken_by_ack(const History& history, FrameNumber before, const Transmission& request, Psn psn) {
+    bool is_acknowledged = false;
+    for (const Tapped& frame : std::span{history.taps[0]}.first(before - 1)) {
+        const Transmission& it = history.transmissions[frame.transmission];
+        if (it.connection != request.connection || it.sender == request.sender || !info(it.opcode).is_response())
+            continue;
+        if (is_acknowledged && it.psn == psn && info(it.opcode).operation != Operation::acknowledge) return true;
+        is_acknowledged |= it.is(Answer::ack) && it.psn - psn >= 0;
+    }
+    return false;
+}
+
+/// The frames whose cause is `unknown`, although their packets fit only one cause. A retry fits two if a response was
+/// overtaken, at its first PSN or at the one before, with which it may have begun.
+std::vector<FrameNumber> needless_unknowns(const Analysis& analysis, const History& history, std::size_t connection) {
+    std::vector<FrameNumber> needless;
+    for (const Finding& finding : analysis.findings) {
+        if (finding.cause != Cause::unknown) continue;
+        const Transmission& sign = history.transmissions[history.taps[0].at(finding.frame - 1).transmission];
+        const bool fits_two = sign.is_request() && (was_overtaken_by_ack(history, finding.frame, sign, sign.psn) ||
+                                                    was_overtaken_by_ack(history, finding.frame, sign, sign.psn - 1));
+        if (sign.connection == connection && !fits_two) needless.push_back(finding.frame);
+    }
+    return needless;
+}
+
 TEST(Simulation, ACleanLinkAndTapGiveTheExactFigures) {
     for_each_seed([](std::uint32_t seed) {
         const History history = simulate({}, seed);
@@ -167,6 +196,7 @@ TEST(Simulation, ASingleLossIsPlacedOnTheRightSideOfTheTap) {
             }
             EXPECT_EQ(found->verdict, Verdict::recovered);
             // The loss may set off a second retry, which the capture cannot always trace to it.
+            EXPECT_THAT(needless_unknowns(analysis, history, index), IsEmpty());
             std::vector<RetransmitCost> causes;
             std::ranges::copy_if(found->figures.costs, std::back_inserter(causes),
                                  [&](const RetransmitCost& it) { return it.cause != Cause::unknown; });
@@ -306,6 +336,8 @@ TEST(Simulation, AShortTimerIsNamed) {
         const Witness witness{history.taps[0], history};
         const Analysis analysis = analyse(history.taps[0]);
         EXPECT_THAT(alarms_other_than(analysis, {"request-resent"}), IsEmpty());
+        for (std::size_t index = 0; index < history.connections.size(); ++index)
+            EXPECT_THAT(needless_unknowns(analysis, history, index), IsEmpty());
         for (const ConnectionSummary& connection : analysis.connections) {
             EXPECT_EQ(connection.verdict, Verdict::recovered);
             for (const RetransmitCost& cost : connection.figures.costs)
