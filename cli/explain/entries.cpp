@@ -6,7 +6,7 @@
 #include "engine/analysis/congestion/remarks.hpp"
 #include "engine/analysis/packet/envelope_rules.hpp"
 #include "engine/analysis/packet/skipped_frames.hpp"
-#include "engine/analysis/recovery/loss_rules.hpp"
+#include "engine/analysis/recovery/style.hpp"
 #include "engine/analysis/verdict/summary.hpp"
 #include "engine/index/compare/comparison.hpp"
 #include "replay/probe/runner.hpp"

@@ -237,14 +237,14 @@ void IndexBuilder::apply_fates(const Connection& connection, std::span<const Fat
     }
 }
 
-/// A MAD that is sent again after its response has passed shows that the response was lost.
 void IndexBuilder::mark_repeated() {
     for (const PacketRecord& record : index_.records_) {
         if (!record.is_retransmission || record.repeats == 0) continue;
         PacketRecord& earlier = at(record.repeats);
         if (earlier.fate == Fate::unknown) earlier.fate = Fate::repeated;
-        if (earlier.is_mad && earlier.answered_in != 0 && at(earlier.answered_in).answered_in == 0)
-            at(earlier.answered_in).fate = Fate::lost;
+        if (!earlier.is_mad || earlier.answered_in == 0) continue;
+        PacketRecord& response = at(earlier.answered_in);
+        response.fate = fate_of_response_to_repeated_mad(response.history());
     }
 }
 

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "engine/analysis/events/sink.hpp"
+#include "engine/analysis/recovery/loss_rules.hpp"
 
 namespace rdmascope {
 
@@ -74,6 +74,15 @@ struct PacketRecord {
     /// The bytes of payload that it brings for the first time.
     std::uint32_t new_bytes() const {
         return kind == Kind::packet && has_bth && opcode().has_payload && !is_mad && !is_retransmission ? length : 0;
+    }
+
+    PacketHistory history() const {
+        return {.opcode = opcode(),
+                .fate = fate,
+                .is_answered = answered_in != 0,
+                .is_retransmission = is_retransmission,
+                .is_nak = is_nak(),
+                .is_mad_response = is_mad && answers != 0};
     }
 
     void read_headers(const Packet& packet);

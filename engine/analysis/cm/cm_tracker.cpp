@@ -152,14 +152,14 @@ void CmTracker::link(const End& sender, const Observed& on, CmKind kind) {
     theirs.was_answered = true;
     sink_.answered(theirs.latest.frame, on.frame);
     sink_.completed({theirs.first.frame, theirs.latest.frame, on.frame});
-    if (theirs.damaged) findings_.settle(theirs.latest.frame, Evidence::accepted);
+    if (theirs.damaged) findings_.settle(theirs.latest.frame, Reaction::response);
 }
 
 void CmTracker::count_repeat(const End& sender, const Observed& on, std::vector<Finding>& out) {
     const Attempt& attempt = *sender.attempt;
     const Sent& last = attempt.last.at(sender.index);
     sink_.retransmitted(on.frame, last.latest.frame);
-    if (last.damaged) findings_.settle(last.latest.frame, Evidence::dropped);
+    if (last.damaged) findings_.settle(last.latest.frame, Reaction::retransmission);
     if (last.kind != CmKind::rep && last.kind != CmKind::lap && !is_request(last.kind)) return;
 
     // A LAP holds nothing up. In set-up both ends may be waiting at once, and that time is lost only once.

@@ -7,6 +7,14 @@
 
 namespace rdmascope {
 
+/// What followed a packet that has a wrong checksum.
+enum class Reaction : std::uint8_t {
+    response,        ///< an ACK, a response, or any other NAK than a sequence error
+    sequence_nak,    ///< for its PSN
+    retransmission,  ///< of the packet, or of the request that it answers
+    new_request,     ///< the packet is a response, and its requester has gone on
+};
+
 class Reporter {
 public:
     Reporter(Sink& sink, FlowId flow) : sink_{sink}, flow_{flow} {}
@@ -23,8 +31,8 @@ public:
     /// Each is noted once for a flow.
     virtual void note(rules::Quirk quirk, const Moment& at) = 0;
 
-    /// What the receiver did with a packet that has a wrong checksum.
-    virtual void settle(FrameNumber frame, Evidence evidence) = 0;
+    /// For a packet that has a wrong checksum.
+    virtual void settle(FrameNumber frame, Reaction reaction) = 0;
 
     /// The likeliest cause so far of the NAK or retransmission in `frame`.
     virtual void explain(FrameNumber frame, Cause cause, bool is_final) = 0;

@@ -1,5 +1,7 @@
 #include "engine/analysis/flow/finding_queue.hpp"
 
+#include "engine/analysis/recovery/loss_rules.hpp"
+
 namespace rdmascope {
 namespace {
 
@@ -27,19 +29,17 @@ void FindingQueue::raise(Finding finding, const Owner& owner, std::function<bool
     held_.emplace_hint(
         held_.end(), finding.frame,
         Held{finding, owner.flow, awaits_evidence, finding.rule->has_cause, std::move(is_paired_for_sure)});
-    if (finding.frame == last_accepted_) settle(finding.frame, Evidence::accepted);
+    if (finding.frame == last_accepted_) settle(finding.frame, Reaction::response);
 }
 
-void FindingQueue::settle(FrameNumber frame, Evidence evidence) {
-    if (evidence == Evidence::accepted) last_accepted_ = frame;
+void FindingQueue::settle(FrameNumber frame, Reaction reaction) {
+    if (reaction == Reaction::response) last_accepted_ = frame;
     const auto [first, last] = held_.equal_range(frame);
     for (auto at = first; at != last; ++at) {
         Held& held = at->second;
         const IcrcCause cause = cause_of(held.finding);
-        if (!held.awaits_evidence) continue;
-        // A requester with room in its window carries on for a while, even if it drops every response.
-        if (evidence == Evidence::carried_on && (cause == IcrcCause::miscalculated || cause == IcrcCause::zero))
-            continue;
+        const Evidence evidence = fate_of_damaged(reaction, cause);
+        if (!held.awaits_evidence || evidence == Evidence::none) continue;
 
         held.finding.evidence = evidence;
         held.awaits_evidence = evidence == Evidence::carried_on;

@@ -27,8 +27,8 @@ public:
         return std::ranges::find(spent_, Topic{&rule, subject}) != spent_.end();
     }
 
-    /// Records the fate of a packet with a wrong checksum. Only `carried_on` can be overruled.
-    void settle(FrameNumber frame, Evidence evidence);
+    /// Records the fate of a packet with a wrong checksum. Only what a new request shows can be overruled.
+    void settle(FrameNumber frame, Reaction reaction);
 
     /// Records the cause of the NAK or resend in a frame.
     void explain(FrameNumber frame, Cause cause, bool is_final);

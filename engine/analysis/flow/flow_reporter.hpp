@@ -51,7 +51,7 @@ public:
         flow_.noted_quirks |= bit;
     }
 
-    void settle(FrameNumber frame, Evidence evidence) override { to_.findings.settle(frame, evidence); }
+    void settle(FrameNumber frame, Reaction reaction) override { to_.findings.settle(frame, reaction); }
 
     void explain(FrameNumber frame, Cause cause, bool is_final) override {
         to_.findings.explain(frame, cause, is_final);

@@ -199,7 +199,7 @@ void FlowTracker::settle_responses(Flow* responder, std::optional<Psn> retry_fro
     if (side == nullptr) return;
     for (const Response& response : side->damaged) {
         if (!retry_from || response.wire_psn - *retry_from >= 0)
-            outlets_.findings.settle(response.frame, retry_from ? Evidence::dropped : Evidence::carried_on);
+            outlets_.findings.settle(response.frame, retry_from ? Reaction::retransmission : Reaction::new_request);
     }
     if (retry_from) side->damaged.clear();
 }

@@ -89,7 +89,7 @@ void MadTracker::on_response(Exchange& exchange, const Observed& on, std::option
     exchange.latest_time = on.time;
     if (const FrameNumber request = std::exchange(exchange.request, 0)) {
         sink_.answered(request, on.frame);
-        findings_.settle(request, Evidence::accepted);
+        findings_.settle(request, Reaction::response);
     }
 }
 

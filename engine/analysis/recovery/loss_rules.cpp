@@ -219,34 +219,44 @@ void report_fates(const RecoveryEpisode& episode, FlowId requester, Sink& sink) 
     if (end < episode.end) sink.decided({requester, responses, end, episode.end, episode.retry.frame, Fate::repeated});
 }
 
-/// A NAK shows that a later packet arrived while one was missing. A go-back-N responder drops all of those, so they are
-/// retransmitted. If they are acknowledged without that, the responder has kept them.
-std::optional<RecoveryStyle> style_of(const RecoveryEpisode& episode) {
-    if (episode.trigger != Trigger::sequence_nak || episode.state != State::retried ||
-        episode.cause == Cause::reordered || episode.highest_request <= episode.psn)
-        return std::nullopt;
-    // If the NAK was lost, the timer has made the retry, and even a selective requester then goes back N.
-    if (episode.retry.time - episode.at.time >= shortest_usual_timeout + episode.round_trip) return std::nullopt;
-    const bool went_to_the_end = episode.retransmitted.highest >= episode.highest_request;
-    if (went_to_the_end != (episode.retransmitted.in_first_retry > 1)) return std::nullopt;
-    return went_to_the_end ? RecoveryStyle::go_back_n : RecoveryStyle::selective_repeat;
+// Packets with a wrong checksum. Either the receiver got the damage too, or the way into the capture did it.
+
+/// A receiver checks the ICRC before anything else (rxe_rcv in rxe_recv.c), so it responds only to a packet that has
+/// reached it whole. That holds for every NAK too, except the one that says that the packet is missing.
+Evidence fate_of_damaged(Reaction reaction, IcrcCause damage) {
+    switch (reaction) {
+        case Reaction::response: return Evidence::accepted;
+        case Reaction::sequence_nak:
+        case Reaction::retransmission: return Evidence::dropped;
+        case Reaction::new_request: break;
+    }
+    // A requester with room in its window carries on for a while, even if it drops every response.
+    const bool hits_every_packet = damage == IcrcCause::miscalculated || damage == IcrcCause::zero;
+    return hits_every_packet ? Evidence::none : Evidence::carried_on;
 }
 
-std::span<const Term> all_recovery_styles() {
-    static constexpr auto styles = std::to_array<Term>({
-        {"go-back-n", "The requester retransmits all packets from the missing one on",
-         "The responder drops every packet after a gap. For example, if PSNs 10 to 14 are in flight and PSN 11 is "
-         "lost, the requester retransmits 11, 12, 13 and 14."},
-        {"selective-repeat", "The requester retransmits only the missing packets",
-         "The responder keeps the packets after a gap. For example, if PSNs 10 to 14 are in flight and PSN 11 is lost, "
-         "the requester retransmits only 11."},
-    });
-    static_assert(styles.size() == raw(RecoveryStyle::selective_repeat) + 1);
-    return styles;
+// MADs, which have no PSNs and so no episodes.
+
+/// The sender of a MAD retransmits only while it lacks the response. But a response that got an answer itself, as a REP
+/// gets an RTU, did arrive in the end.
+Fate fate_of_response_to_repeated_mad(const PacketHistory& response) {
+    return response.is_answered ? response.fate : Fate::lost;
 }
 
-std::string_view to_string(RecoveryStyle style) {
-    return all_recovery_styles()[raw(style)].id;
+// A packet that passed one capture point, and is missing at the next.
+
+/// If the packet was needed again, or nothing in the upstream capture could show that it had arrived, it was lost.
+/// Otherwise the downstream capture may merely have missed it.
+bool was_lost_between_taps(const PacketHistory& it, bool is_paired, bool has_siblings) {
+    if (it.is_answered) return false;
+    if (it.is_mad_response) return it.fate != Fate::unknown;
+    if (it.opcode.is_response()) return is_paired ? it.fate != Fate::unknown || it.is_nak : has_siblings;
+    return !it.opcode.is_reliable() || is_paired || it.was_sent_twice();
+}
+
+/// The response may be to another transmission, if there is one.
+bool has_arrived(const PacketHistory& it) {
+    return it.is_answered && !it.was_sent_twice();
 }
 
 }  // namespace rdmascope

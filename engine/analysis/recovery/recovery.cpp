@@ -106,7 +106,7 @@ void Recovery::on_retry(const Request& request, Scoreboard& board, const FlowCon
     const Retry& retry = retransmissions_.latest_retry();
     const LossEvidence evidence = evidence_at_retry(retry, board, flow.mtu, flow.peer != nullptr, latest_retry_);
     if (const Request* earlier = board.in_flight().find(retry.first_psn); earlier != nullptr && earlier->is_damaged)
-        report.settle(earlier->frame, Evidence::dropped);
+        report.settle(earlier->frame, Reaction::retransmission);
     for (const RelativePsn psn : retransmissions_.take_mistaken()) board.mark_retransmitted(psn, report);
 
     auto asked = find_awaiting_retry(retry.first_psn);

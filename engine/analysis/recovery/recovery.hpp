@@ -5,6 +5,7 @@
 #include "engine/analysis/recovery/loss_rules.hpp"
 #include "engine/analysis/recovery/retransmissions.hpp"
 #include "engine/analysis/recovery/retry_counter.hpp"
+#include "engine/analysis/recovery/style.hpp"
 #include "engine/base/time_intervals.hpp"
 
 namespace rdmascope {

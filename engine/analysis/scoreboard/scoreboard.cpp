@@ -191,16 +191,16 @@ const RdAtomic* Scoreboard::record(const Response& response, std::optional<PathM
 void Scoreboard::link(const Request& request, const Response& response, Reporter& report) {
     const bool is_own_response = response.psn == request.psn && response.operation() == request.completed_by();
     if (is_own_response || !request.is_rd_atomic()) report.sink().answered(request.frame, response.frame);
-    if (request.is_damaged) report.settle(request.frame, Evidence::accepted);
+    if (request.is_damaged) report.settle(request.frame, Reaction::response);
 }
 
-/// Any NAK but a sequence error shows that the packet passed the responder's CRC check.
+/// Any NAK but a sequence error is a response to the packet that it names.
 void Scoreboard::link_nak(const Response& nak, Reporter& report) const {
     const Request* request = in_flight_.find(nak.psn);
     if (request == nullptr || request->frame > nak.frame) return;
-    const bool has_arrived = nak.answer() != Answer::sequence_nak;
-    if (has_arrived) report.sink().answered(request->frame, nak.frame);
-    if (request->is_damaged) report.settle(request->frame, has_arrived ? Evidence::accepted : Evidence::dropped);
+    const bool is_response = nak.answer() != Answer::sequence_nak;
+    if (is_response) report.sink().answered(request->frame, nak.frame);
+    if (request->is_damaged) report.settle(request->frame, is_response ? Reaction::response : Reaction::sequence_nak);
 }
 
 void Scoreboard::mark_retransmitted(RelativePsn psn, Reporter& report) {

@@ -109,26 +109,6 @@ std::optional<Change> change_between(const PacketDigest& before, const PacketDig
     return std::nullopt;
 }
 
-bool was_sent_twice(const PacketRecord& record) {
-    return record.is_retransmission || record.fate != Fate::unknown;
-}
-
-/// The response may be to another transmission, if there is one.
-bool has_arrived(const PacketRecord& record) {
-    return record.answered_in != 0 && !was_sent_twice(record);
-}
-
-/// For a packet that only the upstream capture holds: whether the analysis of that capture shows that it was needed
-/// again, or else nothing would show that it had arrived. If not, the other capture may merely have missed it.
-bool counts_as_lost(const Match& match, const PacketDigest& packet, bool is_paired) {
-    const PacketRecord& record = *packet.record;
-    if (record.answered_in != 0) return false;
-    if (record.is_mad && record.answers != 0) return record.fate != Fate::unknown;
-    if (record.opcode().is_response())
-        return is_paired ? record.fate != Fate::unknown || record.is_nak() : match.has_siblings;
-    return !record.opcode().is_reliable() || is_paired || was_sent_twice(record);
-}
-
 /// Whether the packets were retried and none was answered.
 bool are_tried_in_vain(std::span<const Match> matches, std::size_t capture) {
     const auto any = [&](auto test) {
@@ -233,7 +213,7 @@ private:
                                               std::size_t holder, std::span<const ClockSample> samples) {
         std::pair running{Time::min(), Time::max()};
         for (const Match& match : missing) {
-            if (!has_arrived(*match.in.at(holder)->record)) continue;
+            if (!has_arrived(match.in.at(holder)->record->history())) continue;
             const Time there = by_other_clock(match.in.at(holder)->time, holder, samples);
             if (there < other.start) running.first = other.start;
             if (there > other.end) running.second = other.end;
@@ -248,18 +228,19 @@ private:
             const auto [may_run_from, may_run_until] = running_time(other, route.only.at(holder), holder, samples);
             for (const Match& match : route.only.at(holder)) {
                 const PacketDigest& digest = *match.in.at(holder);
-                const PacketRecord& record = *digest.record;
+                const PacketHistory history = digest.record->history();
                 const Time there = by_other_clock(digest.time, holder, samples);
-                const bool was_needed_again = is_upstream && was_sent_twice(record) && record.answered_in == 0;
+                const bool was_needed_again = is_upstream && history.was_sent_twice() && !history.is_answered;
                 if (was_needed_again ? there < may_run_from || there > may_run_until
                                      : there < other.start || there > other.end) {
                     ++direction.out_of_reach;
                 } else if (!is_upstream) {
                     direction.extra.push_back(&digest);
-                } else if (counts_as_lost(match, digest, captures_.at(holder)->is_paired(digest))) {
+                } else if (was_lost_between_taps(history, captures_.at(holder)->is_paired(digest),
+                                                 match.has_siblings)) {
                     direction.lost.push_back(&digest);
                 } else {
-                    direction.missed.push_back({&digest, has_arrived(record) && !match.has_siblings});
+                    direction.missed.push_back({&digest, has_arrived(history) && !match.has_siblings});
                 }
             }
         }
