@@ -1,6 +1,7 @@
 #include "gui/views/graph_picture.hpp"
 
 #include <QPainter>
+#include <numeric>
 #include <ranges>
 
 #include "engine/base/number_format.hpp"
@@ -320,7 +321,13 @@ void GraphPicture::draw_goodput(QPainter& painter, const QRectF& box) const {
     const double max = std::ranges::max(rates);
     const Plot plot{box, line_, max > 0 ? Extent{0, max} : Extent{}, 1};
     draw_frame(painter, plot, "Goodput", [](double rate) { return rate == 0 ? "0" : qt(show_rate(rate)); });
-    painter.drawText(plot.title, Qt::AlignRight | Qt::AlignVCenter, "each bar is " + as_time(seconds_per_bar));
+    QString remark = "each bar is " + as_time(seconds_per_bar);
+    if (const Duration in_sight = std::min(span_.until, life_.until) - std::max(span_.from, life_.from);
+        max > 0 && in_sight > Duration{}) {
+        const double bits = std::accumulate(rates.begin(), rates.end(), 0.0) * seconds_per_bar;
+        remark.prepend("average " + qt(show_rate(bits / seconds_in(in_sight))) + "; ");
+    }
+    painter.drawText(plot.title, Qt::AlignRight | Qt::AlignVCenter, remark);
     for (std::size_t bar = 0; bar < rates.size(); ++bar) {
         const double left = x_of_slice(bar * bar_width) - 0.5;
         painter.fillRect(QRectF{QPointF{left, plot.y_of(rates[bar])},

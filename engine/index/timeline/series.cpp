@@ -3,31 +3,28 @@
 #include <numeric>
 #include <utility>
 
+#include "engine/base/interval_set.hpp"
 #include "engine/base/number_format.hpp"
 #include "engine/index/timeline/queues.hpp"
 
 namespace rdmascope {
 namespace {
 
-/// The sizes of the requests that await their answers, each once.
-class UnacknowledgedBytes {
+/// Counts each PSN's payload once, when it first passes the capture point without being lost afterwards. To count it
+/// at its ACK would put a whole message into one moment, at a rate that no link has.
+class UsefulBytes {
 public:
-    void add(std::int64_t end_psn, std::uint32_t size) {
-        const auto later = std::ranges::lower_bound(requests_, end_psn, {}, &Request::first);
-        if (later == requests_.end() || later->first != end_psn) requests_.insert(later, {end_psn, size});
-    }
-
-    std::uint32_t take_before(std::int64_t psn) {
-        std::uint64_t sum = 0;
-        for (; !requests_.empty() && requests_.front().first <= psn; requests_.pop_front())
-            sum += requests_.front().second;
-        return static_cast<std::uint32_t>(std::min<std::uint64_t>(sum, UINT32_MAX));
+    std::uint32_t of(const PacketRecord& record) {
+        if (!record.is_sequenced()) return record.new_bytes();
+        const std::int64_t psn = record.relative_psn;
+        if (!record.opcode().has_payload || record.is_lost() || record.has_timed_out() || counted_.contains(psn))
+            return 0;
+        counted_.add(psn, psn + 1);
+        return record.length;
     }
 
 private:
-    using Request = std::pair<std::int64_t, std::uint32_t>;
-
-    std::deque<Request> requests_;
+    IntervalSet<std::int64_t> counted_;
 };
 
 }  // namespace
@@ -52,23 +49,14 @@ Series::Series(const ConnectionPackets& connection_packets, std::size_t requeste
     // Without the other direction, nothing would ever seem to be acknowledged.
     const bool hears_answers = connection_packets.summary().is_reliable() &&
                                connection_packets.summary().ends.at(1 - requester).traffic.packets > 0;
-    UnacknowledgedBytes waiting;
-    std::int64_t counted_before = INT64_MIN;
+    UsefulBytes useful_bytes;
     bool is_in_order = true;
     for (std::size_t index = 0; index < connection_packets.size(); ++index) {
         queues.follow(index);
         const PacketRecord& record = connection_packets[index];
-        const bool is_ours = record.requester() == requester;
-        if (!hears_answers) {
-            levels_[index].bytes = is_ours ? record.new_bytes() : 0;
-        } else if (queues.has_begun()) {
-            const std::int64_t acknowledged = queues.acknowledged_before();
-            const bool is_request = is_ours && record.is_sequenced() && !record.opcode().is_response();
-            if (is_request && (!record.is_retransmission || connection_packets.end_psn(index) > counted_before))
-                waiting.add(connection_packets.end_psn(index), record.length);
-            counted_before = std::max(counted_before, acknowledged);
-            levels_[index] = {narrow(acknowledged), narrow(queues.in_flight()), waiting.take_before(acknowledged)};
-        }
+        if (hears_answers && queues.has_begun())
+            levels_[index] = {narrow(queues.acknowledged_before()), narrow(queues.in_flight())};
+        if (record.requester() == requester) levels_[index].bytes = useful_bytes.of(record);
         is_in_order &= index == 0 || connection_packets[index - 1].time <= connection_packets[index].time;
     }
     if (!is_in_order) {

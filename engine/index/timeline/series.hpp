@@ -61,7 +61,7 @@ private:
     struct Level {
         std::int32_t acknowledged = 0;
         std::int32_t in_flight = -1;  ///< negative until the first request
-        std::uint32_t bytes = 0;      ///< that it acknowledges; where nothing does, that it brings
+        std::uint32_t bytes = 0;      ///< of payload, unless they pass in vain
     };
 
     // A rank is a place in the order of time, which a capture need not be in.

@@ -103,6 +103,17 @@ TEST(Series, KeepsEveryFindingAndByteAtAnyWidth) {
     }
 }
 
+TEST(Series, CountsBytesWhenTheyPassAndNotAtTheirAck) {
+    Recording recording;
+    for (std::int64_t psn = 0; psn < 4; ++psn) recording.from_client(send(psn)).wait(10ms);
+    const Browsed browsed{recording.from_server(ack(3, 4U))};
+    const Series series{browsed.connection_packets, 0};
+    std::vector<std::uint64_t> bytes;
+    for (const Slice& slice : series.slices(series.start() - 5ms, series.start() + 45ms, 5))
+        bytes.push_back(slice.bytes);
+    EXPECT_THAT(bytes, ElementsAre(64, 64, 64, 64, 0));
+}
+
 TEST(Queues, FollowReadsCreditsAndMsn) {
     const Browsed browsed{Recording{}
                               .from_client(read(0, 2 * mtu))
