@@ -23,7 +23,7 @@ struct Options {
     Options() {
         parser.setApplicationDescription("Shows the connections of an RDMA capture, and what is wrong with them.");
         parser.addPositionalArgument("FILE", "A capture file", "[FILE]");
-        parser.addOptions({output, force, diagram, connection, udp_port, palette, help, version});
+        parser.addOptions({output, force, diagram, connection, path_mtu, link_speed, udp_port, palette, help, version});
     }
 
     /// The index of the option's value among the words. Nothing if it is not given.
@@ -43,6 +43,10 @@ struct Options {
     QCommandLineOption connection{
         "connection", "With --export: the connection's number in 'rdmascope check' (default: the worst connection).",
         "N"};
+    QCommandLineOption path_mtu{"path-mtu",
+                                "The path MTU of every QP (default: taken from CM or from the packet sizes).", "BYTES"};
+    QCommandLineOption link_speed{"link-speed", "The link speed, which determines how long a pause frame pauses.",
+                                  "GBPS"};
     QCommandLineOption udp_port{"udp-port", "Read RoCEv2 on this UDP port in addition to 4791.", "PORT"};
     QCommandLineOption palette{"palette", "The colours: system, light or dark.", "NAME"};
     QCommandLineOption help{QStringList{"h", "help"}, "Print this help."};
@@ -56,6 +60,19 @@ std::vector<std::uint16_t> chosen_ports(const Options& options) {
     }
     if (std::ranges::count(ports, 0) > 0) throw InputError{"--udp-port takes a port from 1 to 65535"};
     return ports;
+}
+
+AnalysisOptions chosen_analysis(const Options& options) {
+    AnalysisOptions analysis;
+    if (const auto index = options.choice(options.path_mtu, path_mtu_names()))
+        analysis.path_mtu = static_cast<PathMtu>(raw(PathMtu::mtu256) + *index);
+    if (options.parser.isSet(options.link_speed)) {
+        const double gigabits = options.parser.value(options.link_speed).toDouble();
+        const bool is_valid = gigabits >= 0.001 && gigabits <= max_link_gigabits;
+        if (!is_valid) throw InputError{"--link-speed takes a speed in Gb/s, such as 100"};
+        analysis.link_speed = gigabits * 1e9;
+    }
+    return analysis;
 }
 
 ConnectionId chosen_connection(const Options& options, const Document& document) {
@@ -73,13 +90,13 @@ ConnectionId chosen_connection(const Options& options, const Document& document)
     return *id;
 }
 
-void export_without_window(const Options& options, const QString& input) {
+void export_without_window(const Options& options, const AnalysisOptions& analysis, const QString& input) {
     const Output output{QFile::encodeName(options.parser.value(options.output)).toStdString(),
                         options.parser.isSet(options.force)};
     const CaptureName name{output.path};
     check_export(input, output);
     const bool wants_graphs = options.choice(options.diagram, {"ladder", "graphs"}) == 1;
-    const DocumentPtr document = load(input);
+    const DocumentPtr document = load(input, analysis);
     if (document->problem) complain(*document->problem);
     const ConnectionPackets connection_packets{document->timeline, chosen_connection(options, *document)};
     if (name.is_pcap || name.is_pcapng) {
@@ -116,6 +133,7 @@ int run(std::span<char*> words) {
     if (!exports && (parser.isSet(options.diagram) || parser.isSet(options.connection) || parser.isSet(options.force)))
         throw InputError{"--diagram, --connection and --force need --export"};
     set_extra_roce_ports(chosen_ports(options));
+    const AnalysisOptions analysis = chosen_analysis(options);
     if (exports || only_prints) {
         do_without_display();
     } else {
@@ -139,10 +157,10 @@ int run(std::span<char*> words) {
     const int usual = exports ? raw(Scheme::light) : QSettings{}.value("palette").toInt();
     apply(static_cast<Scheme>(options.choice(options.palette, {"system", "light", "dark"}).value_or(usual)));
     if (exports) {
-        export_without_window(options, files.front());
+        export_without_window(options, analysis, files.front());
         return 0;
     }
-    MainWindow window;
+    MainWindow window{analysis};
     window.show();
     if (!files.empty()) window.open(files.front());
     return QApplication::exec();

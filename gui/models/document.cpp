@@ -8,6 +8,13 @@
 
 namespace rdmascope::gui {
 
+QStringList path_mtu_names() {
+    QStringList names;
+    for (auto code = raw(PathMtu::mtu256); code <= raw(PathMtu::mtu4096); ++code)
+        names << QString::number(bytes_in(PathMtu{code}));
+    return names;
+}
+
 std::optional<StoredFrame> Document::read(FrameNumber frame) const {
     auto stored = reader->revisit(timeline[frame].file_offset);
     return stored && stored->time == timeline[frame].time ? std::move(stored) : std::nullopt;
@@ -18,11 +25,11 @@ std::optional<ConnectionId> Document::worst_connection() const {
     return worst != timeline.connections.end() ? std::optional{worst->id} : std::nullopt;
 }
 
-DocumentPtr load(const QString& path, const std::function<bool(double)>& goes_on) {
+DocumentPtr load(const QString& path, const AnalysisOptions& options, const std::function<bool(double)>& goes_on) {
     const std::string name = QFile::encodeName(path).toStdString();
     auto reader = open_capture(name, Reading::with_revisits);
-    TimelineRecorder recorder;
-    for (ReadAhead ahead{*reader, {}}; const ReadAhead::Batch* batch = ahead.next();) {
+    TimelineRecorder recorder{options};
+    for (ReadAhead ahead{*reader, options}; const ReadAhead::Batch* batch = ahead.next();) {
         if (goes_on && !goes_on(batch->progress.value_or(0))) return nullptr;
         recorder.add(batch->inspected);
     }
@@ -32,20 +39,20 @@ DocumentPtr load(const QString& path, const std::function<bool(double)>& goes_on
     auto problem = describe_problem(name, *reader, timeline.totals.frames);
     for (const std::string& line : describe_unread(timeline.totals.skipped))
         problem = (problem ? *problem + '\n' : "") + "Not read: " + line;
-    return std::make_shared<const Document>(
-        Document{QFileInfo{path}.absoluteFilePath(), std::move(timeline), std::move(problem), std::move(reader)});
+    return std::make_shared<const Document>(Document{QFileInfo{path}.absoluteFilePath(), options, std::move(timeline),
+                                                     std::move(problem), std::move(reader)});
 }
 
-void Loader::start(const QString& path) {
+void Loader::start(const QString& path, const AnalysisOptions& options) {
     cancel();
-    thread_ = std::jthread{[this, path](const std::stop_token& stop) { work(stop, path); }};
+    thread_ = std::jthread{[this, path, options](const std::stop_token& stop) { work(stop, path, options); }};
 }
 
 void Loader::cancel() {
     thread_ = {};
 }
 
-void Loader::work(const std::stop_token& stop, const QString& path) {
+void Loader::work(const std::stop_token& stop, const QString& path, const AnalysisOptions& options) {
     const auto tell = [&](auto signal, auto value) {
         const auto deliver = [this, stop, signal, value] {
             if (!stop.stop_requested()) (this->*signal)(value);
@@ -53,7 +60,7 @@ void Loader::work(const std::stop_token& stop, const QString& path) {
         QMetaObject::invokeMethod(this, deliver, Qt::QueuedConnection);
     };
     try {
-        const DocumentPtr document = load(path, [&, told = -1](double share) mutable {
+        const DocumentPtr document = load(path, options, [&, told = -1](double share) mutable {
             const auto percent = static_cast<int>(share * 100);
             if (std::exchange(told, percent) != percent) tell(&Loader::progressed, percent);
             return !stop.stop_requested();

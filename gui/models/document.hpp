@@ -2,6 +2,7 @@
 #pragma once
 
 #include <QObject>
+#include <QStringList>
 #include <thread>
 
 #include "engine/capture/reader.hpp"
@@ -9,8 +10,14 @@
 
 namespace rdmascope::gui {
 
+inline constexpr double max_link_gigabits = 100'000;
+
+/// From "256" to "4096", in the order of their codes.
+QStringList path_mtu_names();
+
 struct Document {
     QString path;  ///< absolute
+    AnalysisOptions options;
     Timeline timeline;
     std::optional<std::string> problem;  ///< why only a part of it was read
     std::unique_ptr<CaptureReader> reader;
@@ -25,14 +32,14 @@ struct Document {
 using DocumentPtr = std::shared_ptr<const Document>;
 
 /// `goes_on` hears the share that has been read. Null if it says no. Throws, with the cause.
-DocumentPtr load(const QString& path, const std::function<bool(double)>& goes_on = {});
+DocumentPtr load(const QString& path, const AnalysisOptions& options, const std::function<bool(double)>& goes_on = {});
 
 class Loader : public QObject {
     Q_OBJECT
 
 public:
     /// Cancels any earlier job, of which nothing more is heard.
-    void start(const QString& path);
+    void start(const QString& path, const AnalysisOptions& options);
     void cancel();
 
 Q_SIGNALS:
@@ -41,7 +48,7 @@ Q_SIGNALS:
     void failed(const QString& cause);
 
 private:
-    void work(const std::stop_token& stop, const QString& path);
+    void work(const std::stop_token& stop, const QString& path, const AnalysisOptions& options);
 
     std::jthread thread_;
 };

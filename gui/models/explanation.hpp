@@ -1,14 +1,11 @@
 // The engine's words: on a connection, on a rule, or on the findings of a frame.
 #pragma once
 
-#include <QTextBrowser>
-
-#include "gui/models/selection.hpp"
+#include "gui/models/linked_text.hpp"
 
 namespace rdmascope::gui {
 
-/// Each frame that the text names is a link.
-class Explanation : public QTextBrowser {
+class Explanation : public LinkedText {
 public:
     enum class Subject : std::uint8_t { connection, frame };
 
@@ -18,12 +15,9 @@ public:
     void show_rule(const Rule* rule);
 
 protected:
-    void changeEvent(QEvent* event) override;
+    void write(const Timeline& timeline) override;
 
 private:
-    void write();
-
-    Selection& selection_;
     Subject subject_;
     const Rule* rule_ = nullptr;
 };

@@ -102,6 +102,10 @@ Alarm alarm_for(Verdict verdict) {
     return is_failure(verdict) ? Alarm::error : Alarm::warning;
 }
 
+Alarm alarm_for(const RootCause& cause) {
+    return cause.harm < Harm::slowed ? Alarm::error : Alarm::warning;
+}
+
 void draw_cross(QPainter& painter, QPointF centre, double radius) {
     painter.drawLine(centre + QPointF{-radius, -radius}, centre + QPointF{radius, radius});
     painter.drawLine(centre + QPointF{-radius, radius}, centre + QPointF{radius, -radius});
@@ -121,10 +125,6 @@ QColor translucent(QColor colour, int alpha) {
 QString grouped(std::uint64_t number) {
     const QLocale locale = QLocale{} == QLocale::c() ? QLocale{QLocale::English} : QLocale{};
     return locale.toString(static_cast<qulonglong>(number));
-}
-
-QString seconds_into(const Timeline& timeline, Time time) {
-    return QString::number(seconds_in(time - timeline.totals.start), 'f', 6);
 }
 
 QString as_tool_tip(const QString& text) {

@@ -37,6 +37,7 @@ struct Ink {
 void draw_sign(QPainter& painter, const QRectF& box, Alarm alarm);
 QIcon icon_for(Alarm alarm);
 Alarm alarm_for(Verdict verdict);
+Alarm alarm_for(const RootCause& cause);
 
 void draw_cross(QPainter& painter, QPointF centre, double radius);
 QFont fixed_font();
@@ -48,9 +49,6 @@ inline QString qt(std::string_view text) {
 
 /// With the locale's separators.
 QString grouped(std::uint64_t number);
-
-/// To the microsecond.
-QString seconds_into(const Timeline& timeline, Time time);
 
 /// Qt takes a tool tip, and by default a label, for HTML if it looks like that.
 QString as_tool_tip(const QString& text);

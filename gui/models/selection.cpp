@@ -12,6 +12,14 @@ FrameNumber most_telling_frame(const Timeline& timeline, ConnectionId id) {
     return *std::ranges::max_element(frames, {}, [&](std::uint32_t frame) { return Alarm{timeline[frame].alarm}; });
 }
 
+std::optional<ConnectionId> first_to_show(const Document& document) {
+    const Timeline& timeline = document.timeline;
+    if (timeline.root_causes.empty() || timeline.root_causes.front().connections.empty())
+        return document.worst_connection();
+    return std::ranges::min(timeline.root_causes.front().connections, {},
+                            [&](ConnectionId id) { return rank_of(timeline.connections.at(raw(id))); });
+}
+
 }  // namespace
 
 PacketsPtr packets_of(const DocumentPtr& document, ConnectionId id) {
@@ -27,7 +35,7 @@ void Selection::open(DocumentPtr document) {
     frame_ = 0;
     Q_EMIT document_changed();
     Q_EMIT connection_changed();
-    if (const auto worst = document_->worst_connection()) select_connection(*worst);
+    if (const auto first = first_to_show(*document_)) select_connection(*first);
     if (frame_ == 0) select_frame(std::max<FrameNumber>(document_->timeline.next_finding(0, true), 1));
 }
 

@@ -24,7 +24,7 @@ public:
     /// Of the frame, among the packets of its connection.
     std::optional<std::size_t> index() const { return packets_ ? packets_->index_of(frame_) : std::nullopt; }
 
-    /// Selects its worst connection.
+    /// Selects the worst connection of its first root cause, or else the worst of all.
     void open(DocumentPtr document);
 
     /// Selects the frame that its verdict is about.

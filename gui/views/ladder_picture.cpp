@@ -28,7 +28,7 @@ LadderPicture::LadderPicture(const ConnectionPackets& connection_packets, const 
     frames_end_ = gap + std::max(metrics.horizontalAdvance("frame"),
                                  metrics.horizontalAdvance(QString::number(connection_packets.frame(last))));
     times_end_ = frames_end_ + gap +
-                 metrics.horizontalAdvance(seconds_into(connection_packets.timeline(), connection_packets[last].time));
+                 metrics.horizontalAdvance(qt(connection_packets.timeline().seconds_at(connection_packets[last].time)));
     const double left = times_end_ + 1.5 * gap;
     lines_ = {left, width_ - std::min(metrics.averageCharWidth() * 32, (width_ - left) * 0.36)};
 }
@@ -59,7 +59,7 @@ void LadderPicture::draw(QPainter& painter, std::span<const Rung> rungs, std::op
         painter.drawText(in_column(frames_end_), Qt::AlignRight | Qt::AlignVCenter,
                          QString::number(packets_.frame(rung.first)));
         painter.drawText(in_column(times_end_), Qt::AlignRight | Qt::AlignVCenter,
-                         seconds_into(packets_.timeline(), packets_[rung.first].time));
+                         qt(packets_.timeline().seconds_at(packets_[rung.first].time)));
         if (rung.is_fold()) {
             draw_fold(painter, rung, row);
         } else {

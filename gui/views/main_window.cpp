@@ -21,6 +21,7 @@
 #include "gui/views/packet_view.hpp"
 #include "gui/views/queue_view.hpp"
 #include "gui/views/replay_view.hpp"
+#include "gui/views/root_cause_view.hpp"
 #include "gui/views/welcome.hpp"
 
 namespace rdmascope::gui {
@@ -53,7 +54,7 @@ QString local_file_in(const QMimeData& data) {
 
 }  // namespace
 
-MainWindow::MainWindow() {
+MainWindow::MainWindow(const AnalysisOptions& options) : options_{options} {
     setWindowTitle("rdmascope");
     setAcceptDrops(true);
     pages_ = new QStackedWidget;
@@ -77,6 +78,7 @@ MainWindow::MainWindow() {
     };
     enable_commands();
     connect(&selection_, &Selection::frame_changed, this, enable_commands);
+    connect(&selection_, &Selection::document_changed, this, &MainWindow::fit_root_causes);
     connect(&loader_, &Loader::progressed, progress_, &QProgressBar::setValue);
     connect(&loader_, &Loader::loaded, this, &MainWindow::on_loaded);
     connect(&loader_, &Loader::failed, this, [this](const QString& cause) {
@@ -113,8 +115,23 @@ QWidget* MainWindow::make_workspace() {
 
     QSplitter* story =
         split("story", Qt::Vertical, ladder_, new Explanation{selection_, Explanation::Subject::frame}, 84);
-    return split("rows", Qt::Vertical, split("top", Qt::Horizontal, overview_, diagnosis, 62),
-                 split("bottom", Qt::Horizontal, story, details_, 41), 27);
+    QSplitter* rows = split("rows", Qt::Vertical, split("top", Qt::Horizontal, overview_, diagnosis, 62),
+                            split("bottom", Qt::Horizontal, story, details_, 41), 27);
+    root_causes_ = new RootCauseView{selection_};
+    workspace_ = split("workspace", Qt::Vertical, root_causes_, rows, 10);
+    workspace_->setStretchFactor(1, 1);
+
+    // Evidence such as an ICMP error has no ladder and no graphs.
+    const auto show_frame_without_connection = [this] {
+        if (!selection_.connection_packets()) details_->setCurrentWidget(packets_);
+    };
+    connect(root_causes_, &QTextBrowser::anchorClicked, this, show_frame_without_connection, Qt::QueuedConnection);
+    return workspace_;
+}
+
+void MainWindow::fit_root_causes() {
+    const int height = std::min(root_causes_->full_height(), workspace_->height() / 3);
+    workspace_->setSizes({height, workspace_->height() - workspace_->handleWidth() - height});
 }
 
 QWidget* MainWindow::make_banner() {
@@ -165,7 +182,7 @@ void MainWindow::open(const QString& path) {
     progress_->setValue(0);
     show_loading(true);
     statusBar()->showMessage("Reading " + path);
-    loader_.start(path);
+    loader_.start(path, options_);
 }
 
 void MainWindow::show_loading(bool is_loading) {

@@ -8,6 +8,7 @@
 
 class QLabel;
 class QProgressBar;
+class QSplitter;
 class QStackedWidget;
 
 namespace rdmascope::gui {
@@ -17,10 +18,11 @@ class LadderView;
 class Overview;
 class PacketView;
 class ReplayView;
+class RootCauseView;
 
 class MainWindow : public QMainWindow {
 public:
-    MainWindow();
+    explicit MainWindow(const AnalysisOptions& options = {});
 
     /// The views go before the selection that they show.
     ~MainWindow() override;
@@ -47,6 +49,8 @@ private:
     void make_tool_bar();
 
     void browse();
+    void change_analysis_options();
+    void fit_root_causes();
     void on_loaded(const DocumentPtr& document);
     void show_loading(bool is_loading);
     void tell(const QString& message);
@@ -55,6 +59,7 @@ private:
     void export_as(Export what);
     QString write_export(Export what, const Output& output);
 
+    AnalysisOptions options_;
     QSettings settings_;
     Selection selection_;
     Loader loader_;
@@ -67,6 +72,8 @@ private:
     QWidget* loading_ = nullptr;
     QProgressBar* progress_ = nullptr;
     QLabel* totals_ = nullptr;
+    QSplitter* workspace_ = nullptr;
+    RootCauseView* root_causes_ = nullptr;
     Overview* overview_ = nullptr;
     LadderView* ladder_ = nullptr;
     QTabWidget* details_ = nullptr;

@@ -11,6 +11,7 @@
 #include <QStatusBar>
 #include <QToolBar>
 
+#include "gui/views/analysis_dialog.hpp"
 #include "gui/views/export.hpp"
 #include "gui/views/graph_view.hpp"
 #include "gui/views/ladder_view.hpp"
@@ -54,6 +55,7 @@ void MainWindow::make_file_menu() {
             recent->addAction(QString{path}.replace('&', "&&").replace('\t', ' '), this, [this, path] { open(path); });
         recent->setEnabled(!recent->isEmpty());
     });
+    add_command(menu, "&Analysis options…", {}, [this] { change_analysis_options(); });
     menu->addSeparator();
     need_a_connection_ << add_command(menu, "Export the &ladder…", {"Ctrl+E"}, [this] {
         export_as(Export::ladder);
@@ -127,6 +129,13 @@ void MainWindow::browse() {
     const QString path = QFileDialog::getOpenFileName(
         this, "Open a capture", folder, "Captures (*.pcap *.pcapng *.cap *.erf *.gz *.zst);;All files (*)");
     if (!path.isEmpty()) open(path);
+}
+
+void MainWindow::change_analysis_options() {
+    const auto options = ask_for_analysis_options(this, options_);
+    if (!options) return;
+    options_ = *options;
+    if (selection_.document()) open(selection_.document()->path);
 }
 
 void MainWindow::step_to_finding(bool forward) {

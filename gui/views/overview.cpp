@@ -7,70 +7,15 @@
 #include <QTreeView>
 #include <numeric>
 
-#include "engine/base/number_format.hpp"
+#include "gui/models/overview_cells.hpp"
 
 namespace rdmascope::gui {
 namespace {
 
-enum ConnectionColumn : std::uint8_t {
-    id,
-    verdict,
-    service,
-    initiator,
-    responder,
-    packets,
-    retransmitted,
-    naks,
-    time_lost,
-    p99,
-    goodput
-};
-const QStringList connection_headings{"# ",    "Verdict",    "Type", "Initiator", "Peer", "Packets ", "Retransmitted ",
-                                      "NAKs ", "Time lost ", "p99 ", "Goodput "};
-const QStringList transaction_headings{"Frame ", "Outcome", "Class", "TID", "Initiator", "Requests ", "Response"};
-
-Cell count_cell(std::uint64_t count) {
-    return {grouped(count), static_cast<double>(count)};
-}
-
-Cell time_cell(bool is_known, Duration duration) {
-    return {is_known ? qt(show_time(duration)) : "–", is_known ? seconds_in(duration) : -1};
-}
-
-/// `rank` is its place, the worst first.
-Cell cell_of(const ConnectionSummary& connection, std::size_t rank, int column) {
-    const Figures& figures = connection.figures;
-    switch (static_cast<ConnectionColumn>(column)) {
-        case id: return {QString::number(raw(connection.id)), raw(connection.id)};
-        case verdict: return {qt(to_string(connection.verdict)), rank, alarm_for(connection.verdict)};
-        case service: return {qt(to_string(connection.service))};
-        case initiator: return {qt(to_string(connection.ends[0]))};
-        case responder: return {qt(to_string(connection.ends[1]))};
-        case packets: return count_cell(figures.packets);
-        case retransmitted: return count_cell(figures.retransmissions);
-        case naks: return count_cell(figures.naks());
-        case time_lost: return time_cell(!figures.costs.empty(), figures.costs.time_lost());
-        case p99: return time_cell(figures.latency.count() > 0, figures.latency.percentile(0.99));
-        case goodput:
-            return {connection.goodput ? qt(show_rate(*connection.goodput)) : "–", connection.goodput.value_or(-1)};
-    }
-    return {};
-}
-
-Cell cell_of(const Transaction& transaction, int column) {
-    QStringList response;
-    if (transaction.status) response << QString::asprintf("status 0x%04x", *transaction.status);
-    if (transaction.rmpp_length) response << qt(counted(*transaction.rmpp_length, "byte")) + " by RMPP";
-    const QString unfinished = transaction.status ? "incomplete" : "no response";
-    return std::array<Cell, 7>{
-        {{QString::number(transaction.first_frame), transaction.first_frame},
-         {transaction.complete ? "complete" : unfinished, {}, transaction.complete ? Alarm::none : Alarm::warning},
-         {QString::asprintf("0x%02x", raw(transaction.management_class))},
-         {QString{"0x%1"}.arg(raw(transaction.tid), 16, 16, QChar{'0'})},
-         {qt(to_string(transaction.initiator))},
-         count_cell(transaction.requests),
-         {response.join(", ")}}}
-        .at(static_cast<std::size_t>(column));
+/// A whole address must not be found within a longer one, as 10.0.0.1 is in 10.0.0.12.
+bool has_word(const QString& names, const QString& word) {
+    const auto address = parse_address(word.toStdString());
+    return address ? names.split(' ').contains(qt(to_string(*address))) : names.contains(word, Qt::CaseInsensitive);
 }
 
 /// Every word must be in one of the row's first columns, which hold its names and not its figures.
@@ -82,10 +27,9 @@ protected:
     bool filterAcceptsRow(int row, const QModelIndex& /*parent*/) const override {
         const QStringList words = filterRegularExpression().pattern().remove('\\').split(' ', Qt::SkipEmptyParts);
         QString names;
-        for (int column = 0; column <= responder && !words.empty(); ++column)
+        for (int column = 0; column <= raw(ConnectionColumn::peer) && !words.empty(); ++column)
             names += sourceModel()->index(row, column).data().toString() + ' ';
-        return std::ranges::all_of(words,
-                                   [&](const QString& word) { return names.contains(word, Qt::CaseInsensitive); });
+        return std::ranges::all_of(words, [&](const QString& word) { return has_word(names, word); });
     }
 };
 
@@ -107,6 +51,7 @@ Overview::Overview(Selection& selection)
     : selection_{selection},
       filter_{new QLineEdit},
       connections_{"connections", connection_headings, this},
+      hosts_{"hosts", host_headings, this},
       transactions_{"transactions", transaction_headings, this},
       findings_{new FindingModel{this}},
       finding_view_{new QTreeView} {
@@ -121,7 +66,8 @@ Overview::Overview(Selection& selection)
     corner->setContentsMargins(0, 0, 0, 4);
     corner->addWidget(filter_);
     setCornerWidget(corner->parentWidget());
-    connections_.view->sortByColumn(verdict, Qt::AscendingOrder);
+    connections_.view->sortByColumn(raw(ConnectionColumn::verdict), Qt::AscendingOrder);
+    hosts_.view->sortByColumn(1, Qt::AscendingOrder);
     transactions_.view->sortByColumn(0, Qt::AscendingOrder);
     finding_view_->setObjectName("findings");
     finding_view_->setModel(findings_);
@@ -129,12 +75,15 @@ Overview::Overview(Selection& selection)
     finding_view_->setUniformRowHeights(true);
     finding_view_->setAlternatingRowColors(true);
     addTab(connections_.view, {});
+    addTab(hosts_.view, {});
     addTab(finding_view_, {});
     addTab(transactions_.view, {});
 
     connections_.view->on_chosen([this](int row) {
         if (!is_following_) selection_.select_connection(static_cast<ConnectionId>(connections_.source_row(row)));
     });
+    for (const auto signal : {&QTableView::clicked, &QTableView::activated})
+        connect(hosts_.view, signal, this, &Overview::list_connections_of_host);
     transactions_.view->on_chosen([this](int row) {
         if (!is_following_)
             selection_.select_frame(
@@ -148,6 +97,10 @@ Overview::Overview(Selection& selection)
             [choose_finding](const QItemSelection& chosen) { choose_finding(chosen.indexes().value(0)); });
     connect(finding_view_, &QTreeView::clicked, this, choose_finding);
     connect(this, &QTabWidget::currentChanged, this, &Overview::tell_rule);
+    connect(this, &QTabWidget::currentChanged, this, [this] {
+        // The filter that a click on a host has set would hide the other hosts.
+        if (currentWidget() == hosts_.view && !filter_->isModified()) filter_->clear();
+    });
     connect(filter_, &QLineEdit::textChanged, this, &Overview::apply_filter);
     connect(&selection, &Selection::document_changed, this, &Overview::show_document);
     connect(&selection, &Selection::connection_changed, this, &Overview::show_connection);
@@ -157,6 +110,22 @@ Overview::Overview(Selection& selection)
 void Overview::focus_filter() {
     filter_->setFocus();
     filter_->selectAll();
+}
+
+void Overview::list_connections_of_host(const QModelIndex& index) {
+    const QString host = index.siblingAtColumn(0).data().toString();
+    setCurrentWidget(connections_.view);
+    filter_->setText(host);
+    connections_.view->selectRow(0);
+}
+
+/// The table is too wide with them, so the columns on congestion are there only if some connection has a value in one.
+void Overview::hide_unused_columns(const Timeline& timeline) {
+    const bool has_congestion = std::ranges::any_of(timeline.connections, [](const ConnectionSummary& it) {
+        return it.figures.congestion_marks + it.figures.cnps > 0 || it.paused > Duration{};
+    });
+    for (const auto column : {ConnectionColumn::ecn_marks, ConnectionColumn::cnps, ConnectionColumn::paused})
+        connections_.view->setColumnHidden(raw(column), !has_congestion);
 }
 
 void Overview::show_document() {
@@ -174,26 +143,31 @@ void Overview::show_document() {
     connections_.model->reset(ranks.size(), [document, ranks](std::size_t row, int column) {
         return cell_of(document->timeline.connections[row], ranks[row], column);
     });
+    const auto hosts = std::make_shared<const std::vector<Group>>(group(timeline.connections, GroupBy::host));
+    hosts_.model->reset(hosts->size(),
+                        [hosts](std::size_t row, int column) { return cell_of((*hosts)[row], row, column); });
     transactions_.model->reset(timeline.transactions.size(), [document](std::size_t row, int column) {
         return cell_of(document->timeline.transactions[row], column);
     });
     apply_filter();
-    connections_.view->fit_columns();
-    transactions_.view->fit_columns();
+    hide_unused_columns(timeline);
+    for (const List* list : {&connections_, &hosts_, &transactions_}) list->view->fit_columns();
 
     std::uint64_t findings = 0;
     for (const RuleTally& tally : timeline.rules) findings += tally.count;
     setTabText(0, QString{"Connections (%1)"}.arg(grouped(ranks.size())));
-    setTabText(1, QString{"Findings (%1)"}.arg(grouped(findings)));
-    setTabText(2, QString{"MADs (%1)"}.arg(grouped(timeline.transactions.size())));
-    setTabIcon(1, timeline.rules.empty() ? QIcon{} : icon_for(rdmascope::alarm_for(timeline.rules.front().worst)));
-    setCurrentIndex(ranks.empty() ? 1 : 0);
+    setTabText(1, QString{"Hosts (%1)"}.arg(grouped(hosts->size())));
+    setTabText(2, QString{"Findings (%1)"}.arg(grouped(findings)));
+    setTabText(3, QString{"MADs (%1)"}.arg(grouped(timeline.transactions.size())));
+    setTabIcon(2, timeline.rules.empty() ? QIcon{} : icon_for(rdmascope::alarm_for(timeline.rules.front().worst)));
+    setCurrentIndex(ranks.empty() ? 2 : 0);
 }
 
 void Overview::apply_filter() {
     if (!selection_.document()) return;
     const QScopedValueRollback following{is_following_, true};
-    for (const List* list : {&connections_, &transactions_}) list->sorted->setFilterFixedString(filter_->text());
+    for (const List* list : {&connections_, &hosts_, &transactions_})
+        list->sorted->setFilterFixedString(filter_->text());
     findings_->reset(selection_.document(), filter_->text().trimmed());
     finding_view_->resizeColumnToContents(0);
     finding_view_->setColumnWidth(0, finding_view_->columnWidth(0) + 40);

@@ -1,4 +1,4 @@
-// The whole capture: its connections, findings and MAD transactions, under one filter.
+// The whole capture: its connections, hosts, findings and MAD transactions, under one filter.
 #pragma once
 
 #include <QTabWidget>
@@ -37,6 +37,8 @@ private:
     };
 
     void show_document();
+    void hide_unused_columns(const Timeline& timeline);
+    void list_connections_of_host(const QModelIndex& index);
     void apply_filter();
     void show_connection();
     void show_frame();
@@ -45,6 +47,7 @@ private:
     Selection& selection_;
     QLineEdit* filter_;
     List connections_;
+    List hosts_;
     List transactions_;
     FindingModel* findings_;
     QTreeView* finding_view_;

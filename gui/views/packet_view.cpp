@@ -16,7 +16,7 @@ Cell cell_of(const Timeline& timeline, FrameNumber frame, int column) {
     const PacketRecord& record = timeline[frame];
     switch (static_cast<PacketColumn>(column)) {
         case number: return {QString::number(frame)};
-        case time: return {seconds_into(timeline, record.time)};
+        case time: return {qt(timeline.seconds_at(record.time))};
         case sender:
             return {record.connection()
                         ? qt(to_string(timeline.connections[record.owner].ends.at(record.sender()).address))
@@ -123,7 +123,7 @@ void PacketView::fill_list() {
         list_->setColumnWidth(column, std::max(list_->columnWidth(column), fontMetrics().horizontalAdvance(text) + 16));
     };
     widen(number, QString::number(document->timeline.frame_count()));
-    widen(time, seconds_into(document->timeline, document->timeline.totals.end));
+    widen(time, qt(document->timeline.seconds_at(document->timeline.totals.end)));
     widen(what, "NAK (PSN sequence error)");
     widen(psn, QString::number(Psn::modulus));
 }

@@ -164,6 +164,8 @@ void ReplayView::start() {
     set_status(target_->currentIndex() == 0 ? "Planning…" : "Starting the VM…", true);
     for (const std::uint16_t port : extra_roce_ports())
         process_.setArguments(process_.arguments() << "--udp-port" << QString::number(port));
+    if (const auto path_mtu = selection_.document()->options.path_mtu)
+        process_.setArguments(process_.arguments() << "--path-mtu" << QString::number(bytes_in(*path_mtu)));
     process_.start(QIODevice::ReadOnly);
 }
 
@@ -196,7 +198,7 @@ void ReplayView::on_finished(int status) {
         set_status("The replay failed.\n" + (messages_.empty() ? process_.errorString() : messages_.join('\n')));
     } else {
         set_status("Reading the recording…");
-        loader_.start(folder_->filePath("live.pcap"));
+        loader_.start(folder_->filePath("live.pcap"), selection_.document()->options);
     }
 }
 

@@ -41,6 +41,21 @@ def test_a_moment_far_from_the_start_of_the_capture_is_drawn(tmp_path):
     assert any(word.startswith('4294967295.000000') for word in words)
 
 
+def test_the_ladder_shows_nanoseconds_if_the_capture_has_them(tmp_path):
+    assert '1.055006' in words_in(export(LOST_WRITE, tmp_path / 'micro.svg'))
+    tool('editcap', '-F', 'nsecpcap', LOST_WRITE, tmp_path / 'in.pcap')
+    data = bytearray((tmp_path / 'in.pcap').read_bytes())
+    first_fraction = slice(28, 32)
+    data[first_fraction] = (int.from_bytes(data[first_fraction], 'little') - 7).to_bytes(4, 'little')
+    (tmp_path / 'in.pcap').write_bytes(data)
+    assert '1.055006007' in words_in(export(tmp_path / 'in.pcap', tmp_path / 'nano.svg'))
+
+
+def test_the_path_mtu_can_be_given(tmp_path):
+    assert 'payload-size' not in words_in(export(LOST_WRITE, tmp_path / 'found.svg'))
+    assert 'payload-size' in words_in(export(LOST_WRITE, tmp_path / 'given.svg', '--path-mtu', 512))
+
+
 def test_a_connection_keeps_its_frames_and_times(tmp_path):
     capture = CAPTURES / 'rxe/ucmatose-4-connections.pcap'
     columns = 'frame.time_epoch', 'frame.len', 'infiniband.invariant.crc'
@@ -78,7 +93,9 @@ def test_the_capture_is_never_overwritten(tmp_path):
     ([RPING, '--export', 'a.gif'], '.png or .svg'), ([RPING, '--export', 'none/a.png'], 'No such file'),
     ([CAPTURES / 'index.tsv', '--export', 'a.png'], 'not a capture'),
     ([RPING, '--export', 'a.png', '--connection', 1], 'no such connection'), (['--colour'], 'Unknown option'),
-    ([RPING, '--export', 'a.png', '--diagram', 'pie'], 'ladder or graphs')])
+    ([RPING, '--export', 'a.png', '--diagram', 'pie'], 'ladder or graphs'),
+    ([RPING, '--export', 'a.png', '--path-mtu', 1500], '256 or 512'),
+    ([RPING, '--export', 'a.png', '--link-speed', 'nan'], 'a speed in Gb/s')])
 def test_what_cannot_be_done_is_refused_with_the_reason(arguments, cause, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     done = gui(*arguments)

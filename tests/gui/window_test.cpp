@@ -3,6 +3,7 @@
 #include <QAbstractItemModelTester>
 #include <QApplication>
 #include <QComboBox>
+#include <QDoubleSpinBox>
 #include <QFileDialog>
 #include <QHeaderView>
 #include <QLabel>
@@ -18,6 +19,7 @@
 #include <QTreeWidget>
 
 #include "benchmarks/traffic.hpp"
+#include "gui/models/overview_cells.hpp"
 #include "gui/views/graph_view.hpp"
 #include "gui/views/ladder_view.hpp"
 #include "gui/views/packet_view.hpp"
@@ -48,6 +50,17 @@ QString value_of(const QTreeWidget* tree, const QString& name) {
     return found.empty() ? "absent" : found.front()->text(1);
 }
 
+/// Clicks where the text shows that link. False if it has none.
+[[nodiscard]] bool click_link(QTextBrowser* text, const QString& link) {
+    QTextCursor cursor{text->document()};
+    while (cursor.charFormat().anchorHref() != link) {
+        if (!cursor.movePosition(QTextCursor::NextCharacter)) return false;
+    }
+    text->setTextCursor(cursor);
+    QTest::mouseClick(text->viewport(), Qt::LeftButton, {}, text->cursorRect(cursor).center() - QPoint{3, 0});
+    return true;
+}
+
 QByteArray contents_of(const QString& path) {
     QFile file{path};
     return file.open(QIODevice::ReadOnly) ? file.readAll() : QByteArray{};
@@ -62,7 +75,7 @@ void write_file(const QString& path, const QByteArray& contents) {
 
 void WindowTest::make_window() {
     window_ = std::make_unique<MainWindow>();
-    for (const char* name : {"connections", "findings", "transactions", "packets", "comparison"})
+    for (const char* name : {"connections", "hosts", "findings", "transactions", "packets", "comparison"})
         new QAbstractItemModelTester{part<QAbstractItemView>(name)->model(), window_.get()};
     window_->resize(1366, 768);
     window_->show();
@@ -93,8 +106,10 @@ void WindowTest::an_empty_window_offers_samples_and_opens_at_the_cause() {
     const QString diagnosis = part<QTextBrowser>("diagnosis")->toPlainText();
     QVERIFY(diagnosis.contains("recovered") && diagnosis.contains("then dropped on the way to 192.0.2.1") &&
             diagnosis.contains("packet_seq_err"));
-    Q_EMIT part<QTextBrowser>("frame findings")->anchorClicked(QUrl{"frame:27"});
+    QVERIFY(click_link(part<QTextBrowser>("frame findings"), "frame:27"));
     QTRY_VERIFY(part<QTextBrowser>("frame findings")->toPlainText().contains("was then lost or dropped"));
+    QVERIFY(click_link(part<QTextBrowser>("diagnosis"), "frame:34"));
+    QTRY_COMPARE(frame(), 34);
 }
 
 void WindowTest::one_selection_drives_every_view() {
@@ -148,9 +163,61 @@ void WindowTest::connections_are_listed_worst_first_and_sort_and_filter() {
     QCOMPARE(raw(window_->selection().connection_packets()->summary().id), 10);
 }
 
+void WindowTest::a_host_leads_to_its_connections() {
+    benchmarks::write_capture(folder_->filePath("many.pcap").toStdString(), {.packets = 1400, .connections = 32});
+    QVERIFY(open(folder_->filePath("many.pcap")));
+    auto* hosts = part<QTableView>("hosts");
+    auto* connections = part<QTableView>("connections");
+    // Other hosts' addresses begin with the first of these.
+    for (const QString host : {"192.0.2.1", "192.0.2.102"}) {
+        part<QTabWidget>("overview")->setCurrentWidget(hosts);
+        QCOMPARE(hosts->model()->rowCount(), 32);
+        const QModelIndex row =
+            hosts->model()->match(hosts->model()->index(0, 0), Qt::DisplayRole, host, 1, Qt::MatchExactly).value(0);
+        QCOMPARE(cell(hosts, row.row(), 1), "2 healthy");
+        click_row(hosts, row);
+        QVERIFY(connections->isVisible());
+        QCOMPARE(connections->model()->rowCount(), 2);
+        const auto& [one, other] = window_->selection().connection_packets()->summary().ends;
+        QVERIFY(qt(to_string(one.address)) == host || qt(to_string(other.address)) == host);
+    }
+}
+
+void WindowTest::congestion_has_columns_where_there_is_some() {
+    auto* table = part<QTableView>("connections");
+    constexpr int marks = raw(ConnectionColumn::ecn_marks);
+    QVERIFY(open(lost_write) && table->isColumnHidden(marks));
+    QVERIFY(open(CAPTURES "rxe/fault-ecn-marks.pcap") && !table->isColumnHidden(marks));
+    QCOMPARE(table->model()->headerData(marks, Qt::Horizontal).toString().trimmed(), "ECN");
+    QVERIFY(cell(table, 0, marks).toInt() > 0);
+}
+
+void WindowTest::only_a_healthy_verdict_looks_healthy() {
+    for (const Verdict failure : {Verdict::faulty, Verdict::application_error})
+        QCOMPARE(alarm_for(failure), Alarm::error);
+    QCOMPARE(alarm_for(Verdict::inconclusive), Alarm::note);
+    for (std::size_t index = 0; index < verdict_count; ++index) {
+        const auto verdict = static_cast<Verdict>(index);
+        QCOMPARE(alarm_for(verdict) == Alarm::none, verdict == Verdict::healthy);
+    }
+}
+
+void WindowTest::new_analysis_options_read_the_capture_again() {
+    QVERIFY(open(lost_write));
+    QVERIFY(part<QTextBrowser>("diagnosis")->toPlainText().contains("path MTU 1024"));
+    QTimer::singleShot(0, window_.get(), [&] {
+        part<QComboBox>("path MTU")->setCurrentText("512");
+        part<QDoubleSpinBox>("link speed")->setValue(25);
+        part<QDialog>("analysis options")->accept();
+    });
+    part<QAction>("Analysis options")->trigger();
+    QTRY_VERIFY(part<QTextBrowser>("diagnosis")->toPlainText().contains("payload-size"));
+    QCOMPARE(window_->selection().document()->options.link_speed, 25e9);
+}
+
 void WindowTest::a_rule_and_a_transaction_lead_to_their_frames() {
     QVERIFY(open(CAPTURES "rxe/fault-receiver-not-ready.pcap"));
-    part<QTabWidget>("overview")->setCurrentIndex(1);
+    part<QTabWidget>("overview")->setCurrentIndex(2);
     auto* findings = part<QTreeView>("findings");
     QCOMPARE(cell(findings, 0, 0), "rnr-nak (17)");
     click_row(findings, 1);
@@ -161,7 +228,7 @@ void WindowTest::a_rule_and_a_transaction_lead_to_their_frames() {
     QVERIFY(part<QTextBrowser>("diagnosis")->toPlainText().contains(qt(finding.rule->explanation)));
 
     QVERIFY(open(CAPTURES "rxe/mad-rmpp-same-tid-both-ways.pcap"));
-    part<QTabWidget>("overview")->setCurrentIndex(2);
+    part<QTabWidget>("overview")->setCurrentIndex(3);
     auto* transactions = part<QTableView>("transactions");
     click_row(transactions, 1);
     QCOMPARE(cell(transactions, 1, 0) + cell(transactions, 1, 1), QString::number(frame()) + "complete");

@@ -18,6 +18,10 @@ private Q_SLOTS:
     void one_selection_drives_every_view();
     void the_keyboard_steps_through_findings();
     void connections_are_listed_worst_first_and_sort_and_filter();
+    void a_host_leads_to_its_connections();
+    void congestion_has_columns_where_there_is_some();
+    void only_a_healthy_verdict_looks_healthy();
+    void new_analysis_options_read_the_capture_again();
     void a_rule_and_a_transaction_lead_to_their_frames();
     void the_offending_bits_are_marked();
     void a_fold_opens_at_a_click();

@@ -1,33 +1,32 @@
 #include "engine/index/timeline/recorder.hpp"
 
 namespace rdmascope {
+namespace {
 
-void TimelineRecorder::add(const Frame& frame, const std::optional<Packet>& decoded) {
-    add_record(frame, decoded.has_value());
-    analyser_.add(frame, decoded);
+bool has_nanoseconds(const Timeline& timeline) {
+    for (FrameNumber frame = 1; timeline.has(frame); ++frame) {
+        if (timeline[frame].time % std::chrono::microseconds{1} != Duration{}) return true;
+    }
+    return false;
 }
 
-void TimelineRecorder::add(const InspectedFrames& inspected) {
-    for (std::size_t index = 0; const Frame& frame : inspected.frames())
-        add_record(frame, inspected.entries()[index++].packet.has_value());
-    analyser_.add(inspected);
-}
+}  // namespace
 
-void TimelineRecorder::add_record(const Frame& frame, bool is_rdma) {
+void TimelineBuilder::add_record(const Frame& frame, bool is_rdma) {
     PacketRecord& record = add_frame(frame);
     if (is_rdma || !decode_pause(frame)) return;
     record.kind = PacketRecord::Kind::pause;
     timeline_.pauses.push_back(static_cast<std::uint32_t>(frame.number));
 }
 
-void TimelineRecorder::found(const Finding& finding) {
+void TimelineBuilder::found(const Finding& finding) {
     RuleTally& tally = tallies_.try_emplace(finding.rule, RuleTally{finding.rule}).first->second;
     tally.worst = std::max(tally.worst, finding.severity);
     if (++tally.count <= Timeline::max_kept_findings) timeline_.findings.push_back(finding);
     IndexBuilder::found(finding);
 }
 
-void TimelineRecorder::index_findings() {
+void TimelineBuilder::index_findings() {
     std::ranges::stable_sort(timeline_.findings, {}, &Finding::frame);
     for (std::uint32_t index = 0; const Finding& finding : timeline_.findings)
         tallies_.at(finding.rule).kept.push_back(index++);
@@ -36,16 +35,33 @@ void TimelineRecorder::index_findings() {
                       [](const RuleTally& it) { return std::pair{-raw(it.worst), it.kept.front()}; });
 }
 
-Timeline TimelineRecorder::finish() && {
-    analyser_.finish();
-    timeline_.totals = analyser_.totals();
-    timeline_.connections = analyser_.connections();
-    timeline_.transactions = analyser_.transactions();
-    timeline_.remarks = analyser_.remarks();
-    static_cast<PacketIndex&>(timeline_) = take_index(analyser_.table());
+Timeline TimelineBuilder::take_timeline(const Analyser& analyser) {
+    timeline_.totals = analyser.totals();
+    timeline_.root_causes = analyser.root_causes();
+    timeline_.connections = analyser.connections();
+    timeline_.transactions = analyser.transactions();
+    timeline_.remarks = analyser.remarks();
+    static_cast<PacketIndex&>(timeline_) = take_index(analyser.table());
+    timeline_.has_nanoseconds = has_nanoseconds(timeline_);
     index_findings();
     std::ranges::stable_sort(timeline_.pauses, {}, [&](std::uint32_t frame) { return timeline_[frame].time; });
     return std::move(timeline_);
+}
+
+void TimelineRecorder::add(const Frame& frame, const std::optional<Packet>& decoded) {
+    builder_.add_record(frame, decoded.has_value());
+    analyser_.add(frame, decoded);
+}
+
+void TimelineRecorder::add(const InspectedFrames& inspected) {
+    for (std::size_t index = 0; const Frame& frame : inspected.frames())
+        builder_.add_record(frame, inspected.entries()[index++].packet.has_value());
+    analyser_.add(inspected);
+}
+
+Timeline TimelineRecorder::finish() && {
+    analyser_.finish();
+    return builder_.take_timeline(analyser_);
 }
 
 }  // namespace rdmascope

@@ -6,10 +6,28 @@
 
 namespace rdmascope {
 
-/// Runs the analyser over a capture, and keeps what it says.
-class TimelineRecorder final : private IndexBuilder {
+/// Listens to an analyser, and keeps what it says.
+class TimelineBuilder : public IndexBuilder {
 public:
-    explicit TimelineRecorder(const AnalysisOptions& options = {}) : analyser_{options, *this} {}
+    /// An analyser does not tell where a frame is in its file, nor of frames without RDMA. This call adds both.
+    void add_record(const Frame& frame, bool is_rdma);
+
+    void found(const Finding& finding) override;
+
+    /// For when the analyser has finished.
+    Timeline take_timeline(const Analyser& analyser);
+
+private:
+    void index_findings();
+
+    Timeline timeline_;
+    std::map<const Rule*, RuleTally> tallies_;
+};
+
+/// Runs an analyser of its own over a capture.
+class TimelineRecorder {
+public:
+    explicit TimelineRecorder(const AnalysisOptions& options = {}) : analyser_{options, builder_} {}
 
     /// Frames are numbered from 1, without gaps. Throws beyond 2^31 of them.
     void add(const Frame& frame, const std::optional<Packet>& decoded);
@@ -17,13 +35,7 @@ public:
     Timeline finish() &&;
 
 private:
-    void found(const Finding& finding) override;
-
-    void add_record(const Frame& frame, bool is_rdma);
-    void index_findings();
-
-    Timeline timeline_;
-    std::map<const Rule*, RuleTally> tallies_;
+    TimelineBuilder builder_;
     Analyser analyser_;
 };
 

@@ -1,5 +1,7 @@
 #include "engine/index/timeline/timeline.hpp"
 
+#include <fmt/format.h>
+
 #include <bit>
 #include <ranges>
 
@@ -8,6 +10,14 @@ namespace rdmascope {
 std::span<const Finding> Timeline::findings_on(FrameNumber frame) const {
     const auto found = std::ranges::equal_range(findings, frame, {}, &Finding::frame);
     return {found.begin(), found.end()};
+}
+
+std::string Timeline::seconds_at(Time time) const {
+    // In whole numbers, since a double loses the nanoseconds after a few months.
+    const auto seconds = std::chrono::floor<std::chrono::seconds>(time - totals.start);
+    const std::int64_t nanoseconds = (time - totals.start - seconds).count();
+    return has_nanoseconds ? fmt::format("{}.{:09}", seconds.count(), nanoseconds)
+                           : fmt::format("{}.{:06}", seconds.count(), nanoseconds / 1000);
 }
 
 FrameNumber Timeline::next_finding(FrameNumber from, bool forward) const {

@@ -19,6 +19,8 @@ struct Timeline : PacketIndex {
     static constexpr std::size_t max_kept_findings = 100'000;
 
     Totals totals;
+    bool has_nanoseconds = false;  ///< some frame's time is not a whole microsecond
+    std::vector<RootCause> root_causes;
     std::vector<ConnectionSummary> connections;
     std::vector<Transaction> transactions;
     std::vector<Remark> remarks;
@@ -27,6 +29,9 @@ struct Timeline : PacketIndex {
     std::vector<std::uint32_t> pauses;  ///< frames, by time
 
     std::span<const Finding> findings_on(FrameNumber frame) const;
+
+    /// Since the start of the capture, such as "1.055006". It has three more digits if the capture has nanoseconds.
+    std::string seconds_at(Time time) const;
 
     /// The nearest frame with a finding after this one, or before it. 0 if there is none.
     FrameNumber next_finding(FrameNumber from, bool forward) const;
