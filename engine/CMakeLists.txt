@@ -2,6 +2,7 @@ pkg_check_modules(isal REQUIRED IMPORTED_TARGET libisal)
 pkg_check_modules(pcap REQUIRED IMPORTED_TARGET GLOBAL libpcap)
 pkg_check_modules(icu REQUIRED IMPORTED_TARGET icu-uc)
 find_package(ZLIB REQUIRED)
+find_package(pugixml REQUIRED)
 
 add_folder(engine/base LINKS fmt::fmt)
 add_folder(engine/wire USES engine/base PRIVATE_LINKS PkgConfig::isal)
@@ -39,11 +40,12 @@ add_folder(engine/index USES engine/analysis)
 add_folder(engine/index/timeline USES engine/index)
 add_folder(engine/index/compare USES engine/index)
 
-# Only these three have I/O.
+# Only these have I/O.
 add_folder(engine/capture USES engine/wire EXCLUDES wiretap_reader.cpp without_wiretap.cpp
     LINKS Threads::Threads PRIVATE_LINKS PkgConfig::icu PkgConfig::pcap ZLIB::ZLIB)
 add_folder(engine/input USES engine/capture engine/analysis/packet)
 add_folder(engine/report USES engine/capture engine/index/compare LINKS nlohmann_json::nlohmann_json)
+add_folder(engine/report/html USES engine/report engine/index/timeline PRIVATE_LINKS pugixml::pugixml)
 
 target_compile_definitions(engine_capture PRIVATE ZLIB_CONST)
 if(RDMASCOPE_WIRESHARK)

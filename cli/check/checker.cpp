@@ -1,5 +1,12 @@
 #include "cli/check/checker.hpp"
 
+#include <filesystem>
+
+#include "engine/base/errors.hpp"
+#include "engine/base/number_format.hpp"
+#include "engine/index/timeline/recorder.hpp"
+#include "engine/report/html/check_html.hpp"
+
 namespace rdmascope::cli {
 namespace {
 
@@ -9,7 +16,23 @@ AnalysisOptions analysis_for(const CheckArguments& arguments) {
     return options;
 }
 
-std::unique_ptr<CheckReport> make_report(const CheckArguments& arguments, const ConnectionTable& table) {
+/// A page is meant to be passed on, so it does not name the user's folders.
+std::string subject_of(const CheckArguments& arguments) {
+    if (arguments.hex) return "packets given as hex";
+    if (arguments.inputs.size() != 1) return counted(arguments.inputs.size(), "capture file");
+    return arguments.inputs[0] == "-" ? "standard input"
+                                      : std::filesystem::path{arguments.inputs[0]}.filename().string();
+}
+
+std::unique_ptr<CheckReport> make_report(const CheckArguments& arguments, const Analyser& analyser, Sink& listener) {
+    const ConnectionTable& table = analyser.table();
+    if (arguments.format == Format::html) {
+        // Its ladders need memory for every frame, and a live capture has no end.
+        if (arguments.is_live())
+            throw InputError{"--format html needs a capture file; make one with -i INTERFACE --record FILE"};
+        return make_html_report(subject_of(arguments), arguments.all,
+                                [&] { return dynamic_cast<TimelineBuilder&>(listener).take_timeline(analyser); });
+    }
     if (arguments.format == Format::csv) return make_csv_report();
     if (arguments.format == Format::json)
         return arguments.is_live() ? make_json_lines_report(table) : make_json_report();
@@ -18,11 +41,45 @@ std::unique_ptr<CheckReport> make_report(const CheckArguments& arguments, const 
 
 }  // namespace
 
+/// Passes the analyser's events to the checker, and to a base class that may keep them.
+template <typename Base>
+class Checker::Listener final : public Base {
+public:
+    explicit Listener(Checker& checker) : checker_{checker} {}
+
+    void packet(const PacketEvent& event) override {
+        Base::packet(event);
+        checker_.packet(event.observed);
+    }
+    void sampled(const Observed& sample) override {
+        Base::sampled(sample);
+        checker_.packet(sample);
+    }
+    void suspected(const Finding& finding) override {
+        Base::suspected(finding);
+        checker_.suspected(finding);
+    }
+    void found(const Finding& finding) override {
+        Base::found(finding);
+        checker_.found(finding);
+    }
+
+private:
+    Checker& checker_;
+};
+
+/// Only the ladders of an HTML report need a record of each packet.
+std::unique_ptr<Sink> Checker::make_listener() {
+    if (arguments_.format == Format::html) return std::make_unique<Listener<TimelineBuilder>>(*this);
+    return std::make_unique<Listener<Sink>>(*this);
+}
+
 Checker::Checker(const CheckArguments& arguments)
     : arguments_{arguments},
-      analyser_{analysis_for(arguments), *this},
+      listener_{make_listener()},
+      analyser_{analysis_for(arguments), *listener_},
       selection_{arguments.criteria},
-      report_{make_report(arguments, analyser_.table())} {}
+      report_{make_report(arguments, analyser_, *listener_)} {}
 
 void Checker::report_suspicions(Time before) {
     while (!suspicions_.empty() && suspicions_.begin()->second.time < before) {

@@ -8,7 +8,7 @@
 
 namespace rdmascope::cli {
 
-class Checker final : private Sink {
+class Checker {
 public:
     explicit Checker(const CheckArguments& arguments);
 
@@ -23,12 +23,16 @@ public:
     CheckResult result() const;
 
 private:
-    void packet(const PacketEvent& event) override { selection_.packet(event.observed, analyser_.totals().start); }
-    void sampled(const Observed& sample) override { selection_.packet(sample, analyser_.totals().start); }
-    void suspected(const Finding& finding) override;
-    void found(const Finding& finding) override;
+    template <typename Base>
+    class Listener;
+
+    std::unique_ptr<Sink> make_listener();
+    void packet(const Observed& on) { selection_.packet(on, analyser_.totals().start); }
+    void suspected(const Finding& finding);
+    void found(const Finding& finding);
 
     const CheckArguments& arguments_;
+    std::unique_ptr<Sink> listener_;
     Analyser analyser_;
     Selection selection_;
     std::unique_ptr<CheckReport> report_;

@@ -64,7 +64,10 @@ CLI::Option* add_live_options(CLI::App& command, CheckArguments& arguments) {
 Command add_check(CLI::App& app) {
     const auto kept = std::make_shared<CheckArguments>();
     CheckArguments& arguments = *kept;
-    CLI::App& command = add_command(app, "check", "Say what is wrong in a capture", arguments.format, true);
+    CLI::App& command = add_command(app, "check", "Say what is wrong in a capture");
+    add_choice(command, "--format", arguments.format,
+               {{"text", Format::text}, {"json", Format::json}, {"csv", Format::csv}, {"html", Format::html}},
+               "The output format (default: text); csv is the table of connections, and html is one page for a ticket");
     CLI::Option* files =
         command
             .add_option(

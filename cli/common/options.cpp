@@ -30,13 +30,10 @@ CLI::App& add_command(CLI::App& app, const std::string& name, const std::string&
     return command;
 }
 
-CLI::App& add_command(CLI::App& app, const std::string& name, const std::string& help, Format& format, bool has_table) {
+CLI::App& add_command(CLI::App& app, const std::string& name, const std::string& help, Format& format) {
     CLI::App& command = add_command(app, name, help);
-    Choices<Format> formats{{"text", Format::text}, {"json", Format::json}};
-    if (has_table) formats.emplace_back("csv", Format::csv);
-    add_choice(command, "--format", format, formats,
-               has_table ? "The output format (default: text); csv is the table of connections"
-                         : "The output format (default: text)");
+    add_choice(command, "--format", format, {{"text", Format::text}, {"json", Format::json}},
+               "The output format (default: text)");
     return command;
 }
 

@@ -96,8 +96,7 @@ inline void put_in_group(const std::string& group, std::initializer_list<CLI::Op
 
 CLI::App& add_command(CLI::App& app, const std::string& name, const std::string& help);
 /// A command that reports, and so has --format.
-CLI::App& add_command(CLI::App& app, const std::string& name, const std::string& help, Format& format,
-                      bool has_table = false);
+CLI::App& add_command(CLI::App& app, const std::string& name, const std::string& help, Format& format);
 
 /// For each command that reads a capture. add_analysis_options() includes it.
 void add_udp_port(CLI::App& command);

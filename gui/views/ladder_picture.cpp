@@ -108,13 +108,8 @@ void LadderPicture::draw_fold(QPainter& painter, const Rung& fold, const QRectF&
 }
 
 QColor LadderPicture::colour_of(const PacketRecord& record) const {
-    if (record.kind == PacketRecord::Kind::mirror_copy) return ink_.faint;
-    if (record.is_lost() || record.alarm == Alarm::error || answer_of(record.syndrome()) == Answer::fatal_nak)
-        return ink_.error;
-    if (record.is_retransmission || record.has_timed_out() || record.is_nak() || record.is_cnp() || record.is_blamed)
-        return ink_.warning;
-    if (record.is_mad) return ink_.management;
-    return record.opcode().is_response() ? ink_.answer : ink_.request;
+    return std::array{ink_.faint, ink_.error, ink_.warning, ink_.management, ink_.answer, ink_.request}.at(
+        raw(arrow_kind_of(record)));
 }
 
 /// Where room is short the size goes first, and then the end of the name. The PSN stays whole.

@@ -99,6 +99,16 @@ void Ladder::unfold(std::size_t row) {
     open(row, rungs_.at(row).first, rungs_.at(row).first + unfolded_at_once);
 }
 
+ArrowKind arrow_kind_of(const PacketRecord& record) {
+    if (record.kind == PacketRecord::Kind::mirror_copy) return ArrowKind::mirror_copy;
+    if (record.is_lost() || record.alarm == Alarm::error || answer_of(record.syndrome()) == Answer::fatal_nak)
+        return ArrowKind::error;
+    if (record.is_retransmission || record.has_timed_out() || record.is_nak() || record.is_cnp() || record.is_blamed)
+        return ArrowKind::warning;
+    if (record.is_mad) return ArrowKind::management;
+    return record.opcode().is_response() ? ArrowKind::response : ArrowKind::request;
+}
+
 std::string describe(const Rung& fold) {
     std::vector<std::string> parts;
     if (fold.bytes > 0) parts.push_back(show_bytes(fold.bytes));

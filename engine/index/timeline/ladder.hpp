@@ -42,6 +42,10 @@ private:
     std::vector<Rung> rungs_;
 };
 
+/// What a packet's arrow is coloured as.
+enum class ArrowKind : std::uint8_t { mirror_copy, error, warning, management, response, request };
+ArrowKind arrow_kind_of(const PacketRecord& record);
+
 /// Such as "120 packets: 81.9 kB, 3 NAKs, 40 messages".
 std::string describe(const Rung& fold);
 
