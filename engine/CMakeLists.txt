@@ -24,7 +24,9 @@ add_folder(engine/analysis/flow USES engine/analysis/packet engine/analysis/reco
 add_folder(engine/analysis/cm USES engine/analysis/flow)
 add_folder(engine/analysis/mad USES engine/analysis/flow)
 add_folder(engine/analysis/congestion USES engine/analysis/flow)
-add_folder(engine/analysis/verdict USES engine/analysis/cm engine/analysis/congestion engine/endpoint/qp)
+add_folder(engine/analysis/protocols USES engine/analysis/flow)
+add_folder(engine/analysis/verdict USES engine/analysis/protocols
+    engine/analysis/cm engine/analysis/congestion engine/endpoint/qp)
 add_folder(engine/analysis/root_cause USES engine/analysis/verdict)
 add_folder(engine/analysis USES engine/analysis/mad engine/analysis/root_cause)
 

@@ -123,6 +123,7 @@ CheckResult Checker::result() const {
         result.connections.keep_if(
             [&](const ConnectionSummary& it) { return selection_.admits(it, result.totals.start); });
     }
+    result.operations = result.connections.operations();
     if (result.group_by) result.groups = group(result.connections, *result.group_by);
     return result;
 }

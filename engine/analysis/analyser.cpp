@@ -4,6 +4,7 @@
 
 #include "engine/analysis/packet/envelope_rules.hpp"
 #include "engine/analysis/prefetcher.hpp"
+#include "engine/analysis/root_cause/protocol_causes.hpp"
 #include "engine/analysis/root_cause/ranking.hpp"
 #include "engine/wire/other_traffic.hpp"
 
@@ -141,6 +142,7 @@ Owner Analyser::follow(const Observed& on, MirrorDoubt doubt) {
     Owner owner;
     if (const auto message = packet.is_mad() ? CmMessage::in(packet.payload()) : std::nullopt) {
         owner = cm_.follow(on, *message, raised_);
+        protocols_.on_cm(on, *message, owner);
     } else if (packet.has_bth && !packet.opcode.is_opaque()) {
         owner.flow = flows_.follow(on, doubt, raised_);
         if (!pauses_.pausers().empty() && packet.opcode.service != Service::cnp)
@@ -173,6 +175,7 @@ void Analyser::pass_silence(Time now) {
 
 void Analyser::finish() {
     flows_.finish({overflow_ ? overflow_->time : totals_.end, mirrors_.has_seen_copies(), drops_});
+    protocols_.finish(overflow_ ? overflow_->time : totals_.end);
     cm_.finish();
     mads_.finish();
     samples_.finish(table_);
@@ -196,6 +199,7 @@ std::vector<ConnectionSummary> Analyser::connections() const {
 
 std::vector<RootCause> Analyser::root_causes() const {
     Ranking ranking;
+    ranking.add(find_protocol_causes(table_, summaries()));
     return std::move(ranking).most_damaging_first();
 }
 

@@ -8,6 +8,7 @@
 #include "engine/analysis/mad/mad_tracker.hpp"
 #include "engine/analysis/packet/inspection.hpp"
 #include "engine/analysis/packet/skipped_frames.hpp"
+#include "engine/analysis/protocols/protocol_tracker.hpp"
 #include "engine/analysis/sample_tracker.hpp"
 #include "engine/analysis/verdict/summaries.hpp"
 #include "engine/wire/sflow.hpp"
@@ -87,7 +88,8 @@ private:
     Totals totals_;
     ConnectionTable table_{options_, sink_};
     FindingQueue findings_{options_, table_, sink_};
-    FlowTracker flows_{options_.limits, table_, findings_, sink_};
+    ProtocolTracker protocols_{table_, findings_, sink_};
+    FlowTracker flows_{options_.limits, table_, findings_, protocols_, sink_};
     CmTracker cm_{table_, flows_, findings_, sink_};
     MadTracker mads_{table_, findings_, sink_};
     PauseTracker pauses_{options_};

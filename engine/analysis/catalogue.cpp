@@ -7,6 +7,8 @@
 #include "engine/analysis/mad/mad_rules.hpp"
 #include "engine/analysis/packet/envelope_rules.hpp"
 #include "engine/analysis/packet/header_rules.hpp"
+#include "engine/analysis/protocols/operation_log.hpp"
+#include "engine/analysis/root_cause/protocol_causes.hpp"
 
 namespace rdmascope {
 
@@ -78,6 +80,10 @@ std::span<const Rule* const> all_rules() {
         &rules::service_mismatch,
         &rules::self_addressed,
         &rules::udp_source_port,
+        &rules::session_refused,
+        &rules::operation_failed,
+        &rules::operation_unanswered,
+        &rules::credits_exhausted,
         &rules::out_of_order,
         &rules::capture_loss,
         &rules::uc_gap,
@@ -90,7 +96,11 @@ std::span<const Rule* const> all_rules() {
 
 std::span<const RootCauseKind* const> all_root_causes() {
     static constexpr std::array list{
-        &root_causes::packet_loss,
+        &root_causes::packet_loss,          &root_causes::nvme_connect_refused, &root_causes::nvme_command_failed,
+        &root_causes::nvme_command_timeout, &root_causes::rpc_denied,           &root_causes::nfs_error,
+        &root_causes::nfs_timeout,          &root_causes::iser_login_refused,   &root_causes::iser_command_failed,
+        &root_causes::iser_command_timeout, &root_causes::smb_denied,           &root_causes::smb_error,
+        &root_causes::smb_timeout,
     };
     return list;
 }

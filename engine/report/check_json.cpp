@@ -5,6 +5,7 @@
 #include "engine/base/number_format.hpp"
 #include "engine/report/check_report.hpp"
 #include "engine/report/connections_json.hpp"
+#include "engine/report/operations_json.hpp"
 
 namespace rdmascope {
 namespace {
@@ -122,6 +123,8 @@ public:
         start();
         print_next_array("root_causes", result.root_causes);
         print_next_array("connections", result.connections);
+        print_next_array("operations", result.operations.kinds);
+        print_next_array("slowest_operations", result.operations.slowest);
         print_next_array("transactions", result.transactions);
         print_next_array("remarks", result.remarks);
         print_next_array("pauses", result.pauses);
@@ -174,6 +177,8 @@ public:
     void finish(const CheckResult& result) override {
         print_events("root_cause", result.root_causes);
         print_events("connection", result.connections);
+        print_events("operation", result.operations.kinds);
+        print_events("slow_operation", result.operations.slowest);
         print_events("transaction", result.transactions);
         print_events("remark", result.remarks);
         print_events("pause", result.pauses);

@@ -38,6 +38,7 @@ struct CheckResult {
     bool selects_nothing = false;
     std::vector<RootCause> root_causes;
     Summaries connections;
+    OperationTotals operations;
     std::vector<Transaction> transactions;
     std::vector<Remark> remarks;
     std::vector<PauseSummary> pauses;

@@ -8,6 +8,7 @@
 #include "engine/base/number_format.hpp"
 #include "engine/report/check_report.hpp"
 #include "engine/report/connections_text.hpp"
+#include "engine/report/operations_text.hpp"
 #include "engine/report/root_causes_text.hpp"
 #include "engine/report/terminal.hpp"
 
@@ -175,6 +176,7 @@ public:
         } else if (result.input.packets.empty()) {
             print_connections(result.connections, all_);
         }
+        print_operations(result.operations, all_);
         print_input(result.input);
         print_skipped(result.totals.skipped);
         print_totals(result);

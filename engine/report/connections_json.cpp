@@ -4,6 +4,7 @@
 
 #include "engine/analysis/verdict/diagnosis.hpp"
 #include "engine/base/number_format.hpp"
+#include "engine/report/operations_json.hpp"
 
 namespace rdmascope {
 namespace {
@@ -116,6 +117,7 @@ Json json_of(const ConnectionSummary& connection) {
               {"set_up", set_up_of(connection)},
               {"goodput", or_null(connection.goodput)}};
     add_figures(json, connection.figures);
+    json.update(protocol_keys_of(connection.protocol.get()));
     return json;
 }
 

@@ -6,6 +6,7 @@
 #include "engine/analysis/verdict/census.hpp"
 #include "engine/analysis/verdict/diagnosis.hpp"
 #include "engine/base/number_format.hpp"
+#include "engine/report/operations_text.hpp"
 #include "engine/report/table.hpp"
 
 namespace rdmascope {
@@ -16,7 +17,7 @@ constexpr std::size_t few_connections = 6;
 constexpr std::size_t detailed_per_verdict = 2;
 constexpr std::size_t listed_rows = 20;
 
-constexpr std::size_t label_width = 15;
+constexpr std::size_t label_width = 16;
 
 Colour colour_of(Verdict verdict) {
     if (verdict == Verdict::healthy) return Colour::green;
@@ -57,8 +58,8 @@ void print_figures(const ConnectionSummary& connection) {
     print_line("traffic", traffic);
 
     if (const Histogram& latency = figures.latency; latency.count() > 0) {
-        print_line("latency", {"median " + show_time(latency.percentile(0.5)),
-                               "p99 " + show_time(latency.percentile(0.99)), "max " + show_time(latency.max())});
+        print_line("ACK latency", {"median " + show_time(latency.percentile(0.5)),
+                                   "p99 " + show_time(latency.percentile(0.99)), "max " + show_time(latency.max())});
     }
     std::vector<std::string> losses;
     for (const RetransmitCost& cost : figures.costs)
@@ -77,6 +78,10 @@ void print_figures(const ConnectionSummary& connection) {
     add_per_direction(path, "UDP source port", connection,
                       [](const ConnectionEnd& it) { return it.traffic.source_port; });
     print_line("path", path);
+    if (connection.protocol) {
+        print_line("protocol", describe_protocol(*connection.protocol));
+        print_line("replies", describe_exchanges(*connection.protocol));
+    }
 
     if (!connection.cm) return;
     std::vector<std::string> cm;
@@ -136,8 +141,8 @@ void print_connections(const Summaries& connections, bool all) {
     if (connections.size() > few_connections)
         fmt::print("{}: {}\n\n", counted(connections.size(), "connection"), census_of(verdicts));
 
-    std::vector<Row> rows{
-        heading({"connection", "", "ends", "verdict", "packets", "retransmitted", "NAKs", "p99 latency", "time lost"})};
+    std::vector<Row> rows{heading(
+        {"connection", "", "ends", "verdict", "packets", "retransmitted", "NAKs", "p99 ACK latency", "time lost"})};
     std::array<std::size_t, verdict_count> shown{};
     std::size_t hidden = 0;
     for (const auto& [rank, index] : sorted) {
@@ -165,7 +170,7 @@ void print_connections(const Summaries& connections, bool all) {
 
 void print_groups(std::span<const Group> groups, GroupBy key, bool all) {
     std::vector<Row> rows{heading({to_string(key), "connections", "troubled", "packets", "retransmitted", "NAKs",
-                                   "p99 latency", "time lost", "CNPs", "worst"})};
+                                   "p99 ACK latency", "time lost", "CNPs", "worst"})};
     for (const Group& group : groups.first(all ? groups.size() : std::min(groups.size(), listed_rows))) {
         rows.push_back({{group.name}, number(group.connections), number(group.troubled())});
         add_figures(rows.back(), group.figures);

@@ -5,6 +5,7 @@
 
 #include "engine/analysis/events/cause.hpp"
 #include "engine/analysis/events/hosts.hpp"
+#include "engine/analysis/events/operation.hpp"
 #include "engine/base/term.hpp"
 #include "engine/wire/icrc_diagnosis.hpp"
 
@@ -75,6 +76,8 @@ struct Finding {
     std::string_view outcome;  ///< where the consequence that its rule states does not fit
     std::optional<IcrcDiagnosis> icrc;
     std::optional<ForeignGid> gid;
+    std::optional<IoExtent> extent;  ///< of an operation of the protocol on top
+    std::optional<OperationStatus> status;
     std::uint64_t serial = 0;  ///< the same when it is suspected and when it is final
 };
 

@@ -51,6 +51,9 @@ inline constexpr Limit tenants{64, "VLANs or VNIs with the same addresses and QP
 inline constexpr Limit recent_frames{
     65'536, "packets between a frame and its mirror copy",
     "A copy that comes later looks like a retransmission of a packet that was acknowledged."};
+inline constexpr Limit open_operations{
+    4096, "storage operations of one connection that await their replies",
+    "The oldest operations are forgotten. They get no status and no latency, and do not count as unanswered."};
 
 inline constexpr Limit finding_wait{100'000, "frames, or 30 s, that a finding waits for later evidence",
                                     "The finding states what was known by then.", std::nullopt};
@@ -82,6 +85,21 @@ inline constexpr Limit pairing_rivals{
     "Unless CM or their UDP source ports pair them, findings that depend on the pairing are left out.", std::nullopt};
 inline constexpr Limit reuse_window{8192, "packets without a response, when a QPN may have a new user",
                                     "Without CM, the packets count as those of the old connection.", std::nullopt};
+inline constexpr Limit probed_sends{16, "first SENDs of a QP in which a storage protocol is looked for",
+                                    "Unless CM has named the protocol, the connection has none.", std::nullopt};
+inline constexpr Limit message_prefix{
+    1024, "bytes that are read of a storage protocol's message",
+    "An operation whose name or status lies further on gets a general name, or no status.", std::nullopt};
+inline constexpr Limit stray_replies{64, "replies of one storage connection whose requests the capture has not shown",
+                                     "The oldest counts as a reply to a request that the capture missed.",
+                                     std::nullopt};
+inline constexpr Limit operation_statuses{32, "different error statuses of one kind of storage operation",
+                                          "Further statuses are counted as failures, but are not listed.",
+                                          std::nullopt};
+inline constexpr Limit plain_connections{256, "connections of unknown protocols whose SENDs and replies are timed",
+                                         "Further connections get no such times.", std::nullopt};
+inline constexpr Limit plain_packets{20'000, "request packets of all those connections that are timed",
+                                     "The times describe the start of each connection.", std::nullopt};
 
 inline constexpr std::array all{&connections,
                                 &mad_transactions,
@@ -96,6 +114,7 @@ inline constexpr std::array all{&connections,
                                 &stalls,
                                 &tenants,
                                 &recent_frames,
+                                &open_operations,
                                 &finding_wait,
                                 &early_responses,
                                 &unpaired_responses,
@@ -105,7 +124,13 @@ inline constexpr std::array all{&connections,
                                 &pause_intervals,
                                 &unpaired_requests,
                                 &pairing_rivals,
-                                &reuse_window};
+                                &reuse_window,
+                                &probed_sends,
+                                &message_prefix,
+                                &stray_replies,
+                                &operation_statuses,
+                                &plain_connections,
+                                &plain_packets};
 
 }  // namespace limits
 

@@ -107,6 +107,10 @@ public:
     virtual void posted(const MessageEvent& /*event*/) {}
     virtual void completed(const CompletionEvent& /*event*/) {}
 
+    /// An operation of the protocol on top, as far as it is known: at its request, at its reply, and when it is timed
+    /// or given up. Its frames identify it.
+    virtual void operation(Protocol /*protocol*/, const OperationRecord& /*operation*/) {}
+
     /// A finding as first raised. Its severity, cause and connection may still change; it is never withdrawn.
     virtual void suspected(const Finding& /*finding*/) {}
 

@@ -72,7 +72,11 @@ void ConnectionTable::attach(Flow& flow, Connection& connection, std::size_t sen
     connection.flows.at(sender) = &flow;
     flow.connection = connection.id;
     flow.peer = connection.flows.at(1 - sender);
-    if (flow.peer != nullptr) flow.peer->peer = &flow;
+    if (flow.peer != nullptr) {
+        flow.peer->peer = &flow;
+        if (std::max(flow.watch, flow.peer->watch) == PayloadWatch::everything)
+            flow.watch = flow.peer->watch = PayloadWatch::everything;
+    }
     sink_.joined(flow.id, connection.id);
 }
 

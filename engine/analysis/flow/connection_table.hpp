@@ -10,6 +10,8 @@
 
 namespace rdmascope {
 
+struct ProtocolSummary;
+
 /// How far CM took a connection.
 struct CmProgress {
     std::optional<CmService> service;
@@ -45,6 +47,7 @@ struct Connection {
     std::array<Flow*, 2> flows{};      ///< what each of them sends
     FrameNumber first_frame = 0;
     std::unique_ptr<CmProgress> cm;
+    std::shared_ptr<const ProtocolSummary> protocol;  ///< on top of RDMA; set when the capture ends
     std::optional<ConnectionId> continued_as;
     std::optional<double> sampled_share;  ///< if the capture holds only sFlow samples of it
 

@@ -1,6 +1,7 @@
 // What the tracker keeps about one direction of a connection.
 #pragma once
 
+#include "engine/analysis/flow/payload_reader.hpp"
 #include "engine/analysis/flow/requester_tracker.hpp"
 #include "engine/analysis/flow/tenant.hpp"
 #include "engine/analysis/flow/traffic.hpp"
@@ -66,6 +67,8 @@ struct Flow {
     bool is_retired = false;  ///< later packets with its key start a new flow
     bool opened_with_response = false;
     bool source_port_changed = false;
+    PayloadWatch watch = PayloadWatch::sends;
+    std::uint8_t probed_sends = 0;  ///< in which a protocol was looked for
 
     rules::PayloadSizeCheck payload_sizes;
     rules::MessageCheck messages;

@@ -95,8 +95,11 @@ void FlowTracker::follow_request(Flow& flow, const Observed& on, MirrorDoubt dou
     request.is_malformed = is_malformed(out);
     if (flow.checkpoint) flow.checkpoint->since.push_back(request);
 
-    if (feed(flow, request) != Arrival::repeat && on.packet.opcode.starts_message())
+    const Arrival placed = feed(flow, request);
+    if (placed != Arrival::repeat && on.packet.opcode.starts_message())
         outlets_.sink.posted(message_starting_with(on, flow.id));
+    if (flow.watch > (on.packet.opcode.operation == Operation::send ? PayloadWatch::nothing : PayloadWatch::sends))
+        reader_.on_request(flow, on, request.psn, placed);
     if (!request.is_retransmission || flow.peer == nullptr) return;
     flow.peer->responses.edit().next_read_psn.reset();
     if (const Recovery& recovery = flow.recovery(); recovery.latest_retry() == on.frame)
@@ -165,6 +168,7 @@ void FlowTracker::follow_response(Flow& flow, const Observed& on, MirrorDoubt do
     if (response.is_nak()) report_nak(flow, response);
     if (flow.peer == nullptr) return;
 
+    if (flow.watch == PayloadWatch::everything) reader_.on_response(flow, on, response);
     deliver(*flow.peer, response);
     if (!flow.peer->peer_pkey && is_valid(packet.pkey)) {
         flow.peer->peer_pkey = packet.pkey;

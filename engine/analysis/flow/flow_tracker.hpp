@@ -7,8 +7,13 @@ namespace rdmascope {
 
 class FlowTracker {
 public:
-    FlowTracker(const AnalysisLimits& limits, ConnectionTable& table, FindingQueue& findings, Sink& sink)
-        : limits_{limits}, table_{table}, pairing_{table}, outlets_{findings, sink, pairing_, stalls_} {}
+    FlowTracker(const AnalysisLimits& limits, ConnectionTable& table, FindingQueue& findings, PayloadReader& reader,
+                Sink& sink)
+        : limits_{limits},
+          table_{table},
+          reader_{reader},
+          pairing_{table},
+          outlets_{findings, sink, pairing_, stalls_} {}
 
     /// `out` holds the findings of the packet layer, and gets more.
     FlowId follow(const Observed& on, MirrorDoubt doubt, std::vector<Finding>& out);
@@ -49,6 +54,7 @@ private:
 
     const AnalysisLimits& limits_;
     ConnectionTable& table_;
+    PayloadReader& reader_;
     QpPairing pairing_;
     std::vector<Stall> stalls_;
     FlowReporter::Outlets outlets_;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "engine/analysis/verdict/application.hpp"
 #include "engine/analysis/verdict/congestion.hpp"
 #include "engine/analysis/verdict/failures.hpp"
 #include "engine/base/number_format.hpp"
@@ -169,6 +170,8 @@ Diagnosis diagnose_incomplete(const ConnectionSummary& summary) {
         diagnosis.what += "The capture ends before the connection recovers from the last loss.";
         diagnosis.application =
             fmt::format("If the connection does not recover, the application on {{requester}} gets {}.", exceeded);
+    } else if (summary.protocol && summary.protocol->is_waiting()) {
+        return diagnose_application(summary);
     } else {
         const FrameNumber delayed = summary.cm ? summary.cm->delayed : 0;
         diagnosis.what += "The capture ends before connection set-up has finished";
@@ -267,8 +270,8 @@ Diagnosis diagnose_verdict(const ConnectionSummary& summary) {
         case Verdict::incomplete: return diagnose_incomplete(summary);
         case Verdict::recovered: return diagnose_recovered(summary);
         case Verdict::congested: return diagnose_congested(summary);
+        case Verdict::application_error: return diagnose_application(summary);
         case Verdict::faulty:
-        case Verdict::application_error:
         case Verdict::healthy: break;
     }
     Diagnosis diagnosis{.what = describe_health(summary)};
@@ -296,6 +299,7 @@ void Diagnosis::name_hosts(const QpHosts& hosts) {
 
 Diagnosis diagnose(const ConnectionSummary& summary) {
     Diagnosis diagnosis = diagnose_verdict(summary);
+    add_protocol(diagnosis, summary);
     add_congestion(diagnosis, summary);
     diagnosis.name_hosts(summary.hosts(summary.requester));
     return diagnosis;

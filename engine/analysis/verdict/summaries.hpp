@@ -37,6 +37,14 @@ public:
     Iterator begin() const { return {this, 0}; }
     Iterator end() const { return {this, size()}; }
 
+    OperationTotals operations() const {
+        OperationTotals totals;
+        for (const Connection* connection : connections_) {
+            if (connection->protocol) totals.add(*connection->protocol, connection->id);
+        }
+        return totals;
+    }
+
     template <typename Test>
     void keep_if(Test is_wanted) {
         std::erase_if(connections_, [&](const Connection* it) { return !is_wanted(summarise(*it, pausers_)); });

@@ -105,6 +105,7 @@ Verdict judge(ConnectionSummary& summary, const Connection& connection) {
         return Verdict::unanswered;
     }
     if (cm.unanswered != 0 || summary.unanswered_mad != 0) return Verdict::unanswered;
+    if (summary.protocol && summary.protocol->has_failed()) return Verdict::application_error;
     if (any_end([](const auto&, const auto& responder) { return responder.naks.not_ready > 0; }))
         return Verdict::receiver_not_ready;
     if (is_one_sided(summary)) return Verdict::one_sided;
@@ -113,6 +114,7 @@ Verdict judge(ConnectionSummary& summary, const Connection& connection) {
         }))
         return Verdict::incomplete;
     if (cm.resends.count > 0 && !cm.established && cm.closed == 0) return Verdict::incomplete;
+    if (summary.protocol && summary.protocol->is_waiting()) return Verdict::incomplete;
     if (figures.retransmissions + figures.sequence_naks > 0) return Verdict::recovered;
     return is_congested(summary) ? Verdict::congested : Verdict::healthy;
 }
@@ -148,6 +150,7 @@ ConnectionSummary summarise(const Connection& connection, std::span<const Pauser
                               .first_time = life.first_time,
                               .last_time = life.last_time,
                               .cm = connection.cm ? std::optional{*connection.cm} : std::nullopt,
+                              .protocol = connection.protocol,
                               .continued_as = connection.continued_as};
     if (const auto& cm = connection.cm)
         summary.figures = {.packets = cm->packets, .retransmissions = cm->resends.count};

@@ -5,6 +5,7 @@
 
 #include "engine/analysis/congestion/pause_tracker.hpp"
 #include "engine/analysis/flow/connection_table.hpp"
+#include "engine/analysis/protocols/protocol_summary.hpp"
 
 namespace rdmascope {
 
@@ -91,8 +92,9 @@ struct ConnectionSummary {
     Duration paused{};              ///< by pause frames, even while it awaited a retry
 
     std::optional<CmProgress> cm;
-    std::optional<FailedRequest> failed;  ///< the request that was refused or went unanswered
-    std::size_t requester = 0;            ///< the end whose requests the verdict is about
+    std::shared_ptr<const ProtocolSummary> protocol;  ///< null if nothing is known about the protocol on top
+    std::optional<FailedRequest> failed;              ///< the request that was refused or went unanswered
+    std::size_t requester = 0;                        ///< the end whose requests the verdict is about
     FrameNumber unanswered_mad = 0;
     std::optional<ConnectionId> continued_as;
 

@@ -6,6 +6,7 @@
 #include "engine/analysis/catalogue.hpp"
 #include "tests/unit/support/mads.hpp"
 #include "tests/unit/support/recording.hpp"
+#include "tests/unit/support/storage.hpp"
 
 namespace rdmascope::test {
 namespace {
@@ -377,10 +378,29 @@ TEST(Rules, AConsumerRejectIsRightIfTheGidsAreThePeers) {
     EXPECT_THAT(consumer_reject(CmReq::alternate_path, server).findings(), ElementsAre("error cm-rejected@2"));
 }
 
+std::vector<Case> storage_cases() {
+    using namespace storage;
+    const auto answered = [](const ByteVector& command, std::uint16_t status) {
+        return Talk{}.request(command).reply(nvme_completion(1, status)).recording;
+    };
+    const auto closed_after = [](Duration wait) {
+        return Talk{}.connect(4420).request(nvme_read(1)).wait(wait).disconnect().recording;
+    };
+    const auto with_credits = [](std::uint32_t credits) {
+        return Talk{}.request(nfs3_getattr(1)).reply(rpc_reply(1, {0}, credits)).request(nfs3_getattr(2)).recording;
+    };
+    return {
+        {"error session-refused@4", answered(nvme_connect(1), 0x184), answered(nvme_connect(1), 0)},
+        {"error operation-failed@3", answered(nvme_read(1), 0x002), answered(nvme_admin(1, 0x06), 0x002)},
+        {"error operation-unanswered@4", closed_after(3s), closed_after(500ms)},
+        {"note credits-exhausted@5", with_credits(1), with_credits(2)},
+    };
+}
+
 std::vector<Case> all_cases() {
     std::vector<Case> cases;
     for (const auto& group : {envelope_cases(), header_cases(), connection_cases(), recovery_cases(), response_cases(),
-                              cm_cases(), management_cases()})
+                              cm_cases(), management_cases(), storage_cases()})
         cases.insert(cases.end(), group.begin(), group.end());
     return cases;
 }

@@ -1,0 +1,16 @@
+// The operations of the protocols on top of RDMA, for a person.
+#pragma once
+
+#include "engine/analysis/protocols/protocol_summary.hpp"
+
+namespace rdmascope {
+
+/// For each protocol a table of its operations, and whether the server or the network takes the time. Then the slowest
+/// operations.
+void print_operations(const OperationTotals& totals, bool all);
+
+// These give the parts of one line about a connection, or none.
+std::vector<std::string> describe_protocol(const ProtocolSummary& summary);
+std::vector<std::string> describe_exchanges(const ProtocolSummary& summary);
+
+}  // namespace rdmascope
