@@ -24,15 +24,17 @@ add_folder(engine/analysis/flow USES engine/analysis/packet engine/analysis/reco
 add_folder(engine/analysis/cm USES engine/analysis/flow)
 add_folder(engine/analysis/mad USES engine/analysis/flow)
 add_folder(engine/analysis/congestion USES engine/analysis/flow)
+add_folder(engine/analysis/fabric USES engine/analysis/congestion)
 add_folder(engine/analysis/protocols USES engine/analysis/flow)
 add_folder(engine/analysis/verdict USES engine/analysis/protocols
-    engine/analysis/cm engine/analysis/congestion engine/endpoint/qp)
+    engine/analysis/cm engine/analysis/fabric engine/endpoint/qp)
 add_folder(engine/analysis/root_cause USES engine/analysis/verdict)
 add_folder(engine/analysis USES engine/analysis/mad engine/analysis/root_cause)
 
 # A healthy packet passes through some fifty small functions in these files, whose calls cost as much as their work.
 # As a unit of their own they are inlined into Analyser::add(), and nothing else is. docs/speed.md has the gain.
-file(GLOB every_packet analysis/analyser.cpp analysis/message/*.cpp analysis/flow/*_tracker.cpp)
+file(GLOB every_packet analysis/analyser.cpp analysis/message/*.cpp analysis/flow/*_tracker.cpp
+    analysis/fabric/host_tracker.cpp)
 set_source_files_properties(${every_packet} analysis/flow/flow_checks.cpp analysis/flow/mirror_detector.cpp
     analysis/flow/qpn_reuse.cpp analysis/flow/traffic.cpp analysis/scoreboard/in_flight.cpp analysis/scoreboard/packets.cpp
     analysis/scoreboard/psn_sequence.cpp analysis/scoreboard/scoreboard.cpp PROPERTIES UNITY_GROUP every_packet)

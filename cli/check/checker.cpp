@@ -125,6 +125,7 @@ CheckResult Checker::result() const {
     }
     result.operations = result.connections.operations();
     if (result.group_by) result.groups = group(result.connections, *result.group_by);
+    if (result.group_by == GroupBy::host) put_outliers_first(result.groups, analyser_.hosts(), result.root_causes);
     return result;
 }
 

@@ -1,5 +1,6 @@
 #include "cli/check/check.hpp"
 
+#include "cli/check/fabric_files.hpp"
 #include "cli/common/commands.hpp"
 #include "cli/common/options.hpp"
 
@@ -81,6 +82,16 @@ Command add_check(CLI::App& app) {
     add_value(command, "--link-speed", arguments.analysis.link_speed, parse_gigabits, "a speed in Gb/s",
               "The link speed, which determines how long a pause frame pauses")
         ->type_name("GBPS");
+    command
+        .add_option_function<std::string>(
+            "--hosts", [&arguments](const std::string& path) { arguments.analysis.host_names = read_hosts(path); },
+            "A file with an address and a name on each line, such as /etc/hosts")
+        ->type_name("FILE");
+    command
+        .add_option_function<std::string>(
+            "--topology", [&arguments](const std::string& path) { arguments.analysis.topology = read_topology(path); },
+            "A file with a line for each switch port: its MAC, what it faces, and optionally its switch and its name")
+        ->type_name("FILE");
     Choices<std::optional<GroupBy>> keys;
     for (const GroupBy key : {GroupBy::host, GroupBy::pair, GroupBy::source_port, GroupBy::dscp})
         keys.emplace_back(to_string(key), key);

@@ -59,6 +59,7 @@ std::optional<ReadProblem> analyse_file(CaptureReader& reader, const std::string
         } else {
             feed_on_two_threads(reader, analyser, show_progress);
         }
+        analyser.add_host_names(reader.host_names());
         analyser.finish();
     } catch (const std::bad_alloc&) {
         throw OutOfMemory{totals.frames};

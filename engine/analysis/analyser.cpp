@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "engine/analysis/congestion/pause_remarks.hpp"
+#include "engine/analysis/fabric/fabric_causes.hpp"
 #include "engine/analysis/packet/envelope_rules.hpp"
 #include "engine/analysis/prefetcher.hpp"
 #include "engine/analysis/root_cause/protocol_causes.hpp"
@@ -62,6 +64,8 @@ void Analyser::add_other(const Frame& frame) {
     skip(kind_of(innermost), frame, innermost.is_mirrored);
     if (const auto pause = decode_pause(frame); pause && !pauses_.add(*pause, frame))
         findings_.raise(make_finding(limits::pausers, {frame.number, frame.time}), {});
+    if (innermost.kind.content != Content::network_control) return;
+    if (const auto lldp = decode_lldp(frame)) pauses_.add(*lldp);
 }
 
 void Analyser::skip(FrameKind kind, const Frame& frame, bool is_mirrored) {
@@ -145,13 +149,18 @@ Owner Analyser::follow(const Observed& on, MirrorDoubt doubt) {
         protocols_.on_cm(on, *message, owner);
     } else if (packet.has_bth && !packet.opcode.is_opaque()) {
         owner.flow = flows_.follow(on, doubt, raised_);
-        if (!pauses_.pausers().empty() && packet.opcode.service != Service::cnp)
-            pauses_.follow(table_[*owner.flow].traffic, packet.destination, on.time);
+        follow_fabric(table_[*owner.flow], on);
         if (packet.is_mad()) mads_.follow(on, owner, raised_);
     } else if (packet.opcode.service == Service::rd && !std::exchange(has_noted_dc_, true)) {
         raised_.push_back(rules::make_note(rules::Quirk::dc_transport, {on.frame, on.time}));
     }
     return owner;
+}
+
+void Analyser::follow_fabric(Flow& flow, const Observed& on) {
+    const bool may_be_paused =
+        !pauses_.pausers().empty() && on.packet.opcode.service != Service::cnp && pauses_.follow(flow, on.time);
+    if (!hosts_.follow(flow, on, may_be_paused)) findings_.raise(make_finding(limits::hosts, {on.frame, on.time}), {});
 }
 
 /// To drop old connections would report their next packets as those of new ones. So the analysis ends here, as if the
@@ -180,14 +189,13 @@ void Analyser::finish() {
     mads_.finish();
     samples_.finish(table_);
     findings_.release_all();
-    if (pauses_.pausers().empty()) return;
-    for (const Flow& flow : table_.flows()) {
-        if (flow.traffic.source_mac) pauses_.name_host(*flow.traffic.source_mac, flow.key.source);
-    }
+    pauses_.finish(totals_.end);
 }
 
 ConnectionSummary Analyser::connection(ConnectionId id) const {
-    return summarise(table_.connections().at(raw(id)), pauses_.pausers());
+    ConnectionSummary summary = summarise(table_.connections().at(raw(id)), pauses_.pausers());
+    summary.name_hosts(options_.host_names);
+    return summary;
 }
 
 std::vector<ConnectionSummary> Analyser::connections() const {
@@ -200,7 +208,9 @@ std::vector<ConnectionSummary> Analyser::connections() const {
 std::vector<RootCause> Analyser::root_causes() const {
     Ranking ranking;
     ranking.add(find_protocol_causes(table_, summaries()));
-    return std::move(ranking).most_damaging_first();
+    ranking.add(
+        find_fabric_causes({table_, hosts_, pauses_.pausers(), options_.host_names, totals_.start, totals_.end}));
+    return std::move(ranking).most_damaging_first(options_.host_names);
 }
 
 std::vector<Remark> Analyser::remarks() const {
@@ -209,8 +219,10 @@ std::vector<Remark> Analyser::remarks() const {
         if (const auto id = table_[stall.flow].connection) stalls.push_back({*id, stall.from, stall.until});
     }
     std::vector<Remark> all = remark_on_stalls(table_, std::move(stalls));
-    std::ranges::move(remark_on_pauses(table_, pauses_, totals_.start, totals_.end), std::back_inserter(all));
-    std::ranges::move(remark_on_ports(table_), std::back_inserter(all));
+    std::ranges::move(remark_on_pauses(table_, pauses_.pausers(), options_.host_names, totals_.start, totals_.end),
+                      std::back_inserter(all));
+    std::ranges::move(remark_on_paths(table_), std::back_inserter(all));
+    if (auto reads = remark_on_reads(table_)) all.push_back(std::move(*reads));
     if (auto sampled = samples_.remark()) all.push_back(std::move(*sampled));
     return all;
 }

@@ -2,8 +2,10 @@
 #pragma once
 
 #include "engine/analysis/cm/cm_tracker.hpp"
+#include "engine/analysis/congestion/pause_tracker.hpp"
 #include "engine/analysis/congestion/remarks.hpp"
 #include "engine/analysis/events/root_cause.hpp"
+#include "engine/analysis/fabric/host_tracker.hpp"
 #include "engine/analysis/flow/mirror_detector.hpp"
 #include "engine/analysis/mad/mad_tracker.hpp"
 #include "engine/analysis/packet/inspection.hpp"
@@ -50,6 +52,9 @@ public:
     /// Frames have been dropped at some time between these. Calls come in order.
     void note_drops(Time from, Time until) { drops_.add(from, until - from); }
 
+    /// Before finish(). Names from the options outrank these.
+    void add_host_names(const HostNames& names) { options_.host_names.add(names); }
+
     /// No frame follows: makes every finding final and gives every flow a connection.
     void finish();
 
@@ -61,7 +66,7 @@ public:
     std::size_t connection_count() const { return table_.connection_count(); }
     ConnectionSummary connection(ConnectionId id) const;
     std::vector<ConnectionSummary> connections() const;
-    Summaries summaries() const { return {table_, pauses_.pausers()}; }
+    Summaries summaries() const { return {table_, pauses_.pausers(), options_.host_names}; }
 
     std::vector<Remark> remarks() const;
 
@@ -69,6 +74,7 @@ public:
     std::vector<RootCause> root_causes() const;
 
     std::vector<PauseSummary> pauses() const { return pauses_.summarise(totals_.start, totals_.end); }
+    const HostTracker& hosts() const { return hosts_; }
     const ConnectionTable& table() const { return table_; }
     const std::vector<Transaction>& transactions() const { return mads_.transactions(); }
 
@@ -81,6 +87,7 @@ private:
     void skip(FrameKind kind, const Frame& frame, bool is_mirrored);
     void add_sample(const SflowSample& sample);
     Owner follow(const Observed& on, MirrorDoubt doubt);
+    void follow_fabric(Flow& flow, const Observed& on);
     void check_limits(const Observed& on);
 
     AnalysisOptions options_;
@@ -92,7 +99,8 @@ private:
     FlowTracker flows_{options_.limits, table_, findings_, protocols_, sink_};
     CmTracker cm_{table_, flows_, findings_, sink_};
     MadTracker mads_{table_, findings_, sink_};
-    PauseTracker pauses_{options_};
+    PauseTracker pauses_{options_, table_};
+    HostTracker hosts_;
     MirrorDetector mirrors_{table_};
     SampleTracker samples_;
     std::vector<Finding> faults_;

@@ -1,6 +1,7 @@
 #include "engine/analysis/catalogue.hpp"
 
 #include "engine/analysis/cm/cm_rules.hpp"
+#include "engine/analysis/fabric/fabric_causes.hpp"
 #include "engine/analysis/flow/flow_checks.hpp"
 #include "engine/analysis/flow/flow_ending.hpp"
 #include "engine/analysis/flow/mirror_detector.hpp"
@@ -96,11 +97,29 @@ std::span<const Rule* const> all_rules() {
 
 std::span<const RootCauseKind* const> all_root_causes() {
     static constexpr std::array list{
-        &root_causes::packet_loss,          &root_causes::nvme_connect_refused, &root_causes::nvme_command_failed,
-        &root_causes::nvme_command_timeout, &root_causes::rpc_denied,           &root_causes::nfs_error,
-        &root_causes::nfs_timeout,          &root_causes::iser_login_refused,   &root_causes::iser_command_failed,
-        &root_causes::iser_command_timeout, &root_causes::smb_denied,           &root_causes::smb_error,
+        &root_causes::packet_loss,
+        &root_causes::nvme_connect_refused,
+        &root_causes::nvme_command_failed,
+        &root_causes::nvme_command_timeout,
+        &root_causes::rpc_denied,
+        &root_causes::nfs_error,
+        &root_causes::nfs_timeout,
+        &root_causes::iser_login_refused,
+        &root_causes::iser_command_failed,
+        &root_causes::iser_command_timeout,
+        &root_causes::smb_denied,
+        &root_causes::smb_error,
         &root_causes::smb_timeout,
+        &root_causes::incast,
+        &root_causes::slow_sender,
+        &root_causes::late_sender,
+        &root_causes::slow_receiver,
+        &root_causes::pause_storm,
+        &root_causes::pause_cycle,
+        &root_causes::traffic_class,
+        &root_causes::ecn_off,
+        &root_causes::no_cnp,
+        &root_causes::cnp_ignored,
     };
     return list;
 }

@@ -56,7 +56,7 @@ MergedCapture::MergedCapture(std::span<const std::string> paths) : spare_descrip
 /// Finds the time of its first frame.
 void MergedCapture::survey(Source& source, bool can_reopen) {
     source.reader = open_capture(source.path);
-    if (!can_reopen) source.reader = spool_.take(*source.reader);
+    if (!can_reopen) spool(source);
     if (refill(source) && is_no_capture(source.batch))
         throw CaptureError{
             fmt::format("{} is not a capture: it reads as {}", source.file.name, source.reader->foreign_link())};
@@ -76,12 +76,18 @@ bool MergedCapture::open(Source& source) {
     if (source.holds_descriptor) {
         --spare_descriptors_;
     } else {
-        source.reader = spool_.take(*source.reader);
+        spool(source);
     }
     if (refill(source) && source.next_time == surveyed) return true;
     close(source);
     source.file.problem = {false, "it was written anew while the set was read"};
     return false;
+}
+
+void MergedCapture::spool(Source& source) {
+    auto spooled = spool_.take(*source.reader);
+    edit_host_names().add(source.reader->host_names());
+    source.reader = std::move(spooled);
 }
 
 void MergedCapture::close(Source& source) {
@@ -98,6 +104,7 @@ bool MergedCapture::refill(Source& source) {
         return true;
     }
     source.file.problem = source.reader->problem();
+    edit_host_names().add(source.reader->host_names());
     if (!source.reader->foreign_link().empty()) note_foreign_link(source.reader->foreign_link());
     close(source);
     return false;

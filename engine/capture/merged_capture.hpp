@@ -45,6 +45,7 @@ private:
 
     void survey(Source& source, bool can_reopen);
     bool open(Source& source);
+    void spool(Source& source);
     void close(Source& source);
     bool refill(Source& source);
     void take_frames(Source& source);

@@ -14,6 +14,7 @@ enum class PcapngBlock : std::uint32_t {
     interface = 1,
     old_packet = 2,
     simple_packet = 3,
+    names = 4,
     packet = 6,
     section = 0x0A0D0D0A,
 };
@@ -74,6 +75,19 @@ PcapngInterface read_interface(Bytes body, const PcapngSection& section) {
         options = clip(options, 4 + (value.size() + 3) / 4 * 4);
     }
     return interface;
+}
+
+/// A record has an IPv4 or IPv6 address, and then one or more names.
+void read_name_records(Bytes records, const PcapngSection& section, HostNames& names) {
+    constexpr std::uint64_t ipv4_record = 1;
+    constexpr std::uint64_t ipv6_record = 2;
+    while (const std::uint64_t type = section.number(records, 0, 2)) {
+        const Bytes value = clip(records, 4, section.number(records, 2, 2));
+        const std::size_t size = type == ipv4_record ? 4 : 16;
+        if (type <= ipv6_record && value.size() > size)
+            names.add(Address{Gid::from(value.first(size))}, plain_name(value.subspan(size)));
+        records = clip(records, 4 + (value.size() + 3) / 4 * 4);
+    }
 }
 
 Frame read_packet(PcapngBlock type, Bytes body, const PcapngSection& section) {
@@ -186,6 +200,7 @@ private:
             const std::uint64_t code = section.interfaces.emplace_back(read_interface(block.body, section)).link_code;
             if (link_type_of_code(code) == LinkType::other) note_foreign_link(fmt::format("link type {}", code));
         }
+        if (block.type == PcapngBlock::names) read_name_records(block.body, section, edit_host_names());
         return holds_packet(block.type) ? std::optional{read_packet(block.type, block.body, section)} : std::nullopt;
     }
 

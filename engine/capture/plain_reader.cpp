@@ -45,6 +45,9 @@ public:
 
     std::optional<StoredFrame> revisit(std::int64_t file_offset) override { return library_->revisit(file_offset); }
 
+    /// The library has read the records before the first packet, and it takes over at any later name record.
+    const HostNames& host_names() const override { return library_->host_names(); }
+
     std::optional<double> progress() const override {
         if (state_ == State::left_to_library) return library_->progress();
         const off_t size = file_size();

@@ -7,6 +7,7 @@
 
 #include "engine/base/errors.hpp"
 #include "engine/wire/frame.hpp"
+#include "engine/wire/host_names.hpp"
 
 namespace rdmascope {
 
@@ -65,12 +66,17 @@ public:
     const std::string& foreign_link() const { return foreign_link_; }
     const std::optional<ReadProblem>& problem() const { return problem_; }
 
+    /// From the name records of pcapng that have been read so far.
+    virtual const HostNames& host_names() const { return host_names_; }
+
 protected:
+    HostNames& edit_host_names() { return host_names_; }
     void note_foreign_link(std::string name) { foreign_link_ = std::move(name); }
     void stop(ReadProblem problem) { problem_ = std::move(problem); }
 
 private:
     std::string foreign_link_;
+    HostNames host_names_;
     std::optional<ReadProblem> problem_;
 };
 

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <array>
+#include <cstring>
 
 #include "engine/capture/backends.hpp"
 #include "engine/capture/wiretap_record.hpp"
@@ -24,14 +25,29 @@ std::string describe_error(int error, gchar* details) {
     return details != nullptr ? details : wtap_strerror(error);
 }
 
+/// libwiretap passes no context to its callbacks, so each reader sets this before it calls the library.
+thread_local HostNames* names_being_read = nullptr;
+
+void add_name_record(const void* address, std::size_t size, const char* name) {
+    const Bytes text{reinterpret_cast<const Byte*>(name), std::strlen(name)};
+    names_being_read->add(Address{Gid::from(Bytes{static_cast<const Byte*>(address), size})}, plain_name(text));
+}
+
 class WiretapReader final : public CaptureReader {
 public:
     WiretapReader(wtap* file, bool has_size) : file_{file, wtap_close} {
         int error = 0;
         size_ = has_size ? wtap_file_size(file, &error) : 0;
+        names_being_read = &edit_host_names();
+        // Newer versions of the library pass one more argument.
+        wtap_set_cb_new_ipv4(file,
+                             [](unsigned address, const char* name, auto...) { add_name_record(&address, 4, name); });
+        wtap_set_cb_new_ipv6(
+            file, [](const auto* address, const char* name, auto...) { add_name_record(address, 16, name); });
     }
 
     std::span<const Frame> next_batch() override {
+        names_being_read = &edit_host_names();
         std::size_t count = 0;
         while (count < batch_size && !at_end_ && read(records_[count], frames_[count])) ++count;
         return std::span{frames_}.first(count);
@@ -40,6 +56,7 @@ public:
     std::optional<StoredFrame> revisit(std::int64_t file_offset) override {
         int error = 0;
         gchar* details = nullptr;
+        names_being_read = &edit_host_names();
         WiretapRecord& record = records_.front();
         const bool is_there = record.read_at(file_.get(), file_offset, &error, &details);
         g_free(details);

@@ -42,6 +42,7 @@ Json json_of(const RootCause& cause) {
             {"title", cause.kind->title},
             {"certainty", to_string(cause.certainty)},
             {"culprit", or_null(cause.culprit, [](const Culprit& culprit) { return to_string(culprit); })},
+            {"culprit_name", or_null(cause.culprit_name)},
             {"connections", cause.connections},
             {"frames", cause.frames},
             {"message", cause.message},
@@ -57,7 +58,10 @@ Json json_of(const Remark& remark) {
 
 Json json_of(const PauseSummary& pause) {
     return {{"mac", or_null(pause.mac, [](const Mac& mac) { return to_string(mac); })},
-            {"host", or_null(pause.host, [](const Address& host) { return to_string(host); })},
+            {"host", or_null(pause.place.host, [](const Address& host) { return to_string(host); })},
+            {"faces", or_null(pause.place.faces, [](const Address& host) { return to_string(host); })},
+            {"switch", pause.place.label.device.empty() ? Json(nullptr) : Json(pause.place.label.device)},
+            {"port", pause.place.label.port.empty() ? Json(nullptr) : Json(pause.place.label.port)},
             {"priority", or_null(pause.priority)},
             {"frames", pause.frames},
             {"first_frame", pause.first_frame},

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "engine/analysis/congestion/cnp_response.hpp"
 #include "engine/analysis/verdict/diagnosis.hpp"
 #include "engine/base/number_format.hpp"
 #include "engine/report/operations_json.hpp"
@@ -39,10 +40,11 @@ void add_figures(Json& json, const Figures& figures) {
 }
 
 Json json_of(const ConnectionEnd& end) {
-    return {{"address", to_string(end.address)}, {"qpn", or_null(end.qpn, raw<Qpn>)}};
+    return {{"address", to_string(end.address)}, {"name", or_null(end.name)}, {"qpn", or_null(end.qpn, raw<Qpn>)}};
 }
 
-Json direction_from(const ConnectionEnd& end) {
+Json direction_from(const ConnectionEnd& end, const ConnectionEnd& other) {
+    const CnpResponse response = cnp_response_of(end.traffic, &other.traffic);
     return {{"packets", end.traffic.packets},
             {"messages", end.traffic.messages},
             {"bytes", end.traffic.bytes},
@@ -54,7 +56,11 @@ Json direction_from(const ConnectionEnd& end) {
             {"vni", end.segment.tunnel_id != 0 ? Json(end.segment.tunnel_id) : Json(nullptr)},
             {"source_port", or_null(end.traffic.source_port)},
             {"dscp", or_null(end.traffic.dscp)},
-            {"priority", or_null(priority_of(end.traffic))}};
+            {"priority", or_null(priority_of(end.traffic))},
+            {"priority_is_guess", is_priority_guessed(end.traffic)},
+            {"cnp_delay", or_null(response.delay, seconds_in)},
+            {"rate_before_congestion", or_null(response.rate_before)},
+            {"rate_after_congestion", or_null(response.rate_after)}};
 }
 
 Json json_of(const Diagnosis& diagnosis) {
@@ -108,7 +114,8 @@ Json json_of(const ConnectionSummary& connection) {
               {"summary", to_string(diagnosis)},
               {"diagnosis", json_of(diagnosis)},
               {"ends", Json::array({json_of(connection.ends[0]), json_of(connection.ends[1])})},
-              {"directions", Json::array({direction_from(connection.ends[0]), direction_from(connection.ends[1])})},
+              {"directions", Json::array({direction_from(connection.ends[0], connection.ends[1]),
+                                          direction_from(connection.ends[1], connection.ends[0])})},
               {"first_frame", connection.first_frame},
               {"time", seconds_since_epoch(connection.first_time)},
               {"duration", seconds_in(connection.duration())},
@@ -126,6 +133,15 @@ Json json_of(const Group& group) {
     for (std::size_t index = 0; index < verdict_count; ++index)
         json["verdicts"][std::string{to_string(static_cast<Verdict>(index))}] = group.verdicts.at(index);
     add_figures(json, group.figures);
+    if (const auto& host = group.host) {
+        json.update({{"name", or_null(host->name)},
+                     {"bytes_sent", host->bytes_sent},
+                     {"bytes_received", host->bytes_received},
+                     {"rate_sent", or_null(host->rate_sent())},
+                     {"rate_received", or_null(host->rate_received())},
+                     {"burst_rate", or_null(host->burst_rate)},
+                     {"root_cause", host->blamed_for != nullptr ? Json(host->blamed_for->id) : Json(nullptr)}});
+    }
     return json;
 }
 

@@ -73,8 +73,10 @@ void print_figures(const ConnectionSummary& connection) {
     add_per_direction(path, "VNI", connection, [&](const ConnectionEnd& it) { return if_set(it.segment.tunnel_id); });
     add_per_direction(path, "VLAN", connection, [&](const ConnectionEnd& it) { return if_set(it.segment.vlan); });
     add_per_direction(path, "DSCP", connection, [](const ConnectionEnd& it) { return it.traffic.dscp; });
-    add_per_direction(path, connection.ends[0].traffic.dscp || connection.ends[1].traffic.dscp ? "priority" : "SL",
-                      connection, [](const ConnectionEnd& it) { return priority_of(it.traffic); });
+    const auto& [one, other] = connection.ends;
+    add_per_direction(path, one.traffic.dscp || other.traffic.dscp ? "priority" : "SL", connection,
+                      [](const ConnectionEnd& it) { return priority_of(it.traffic); });
+    if (is_priority_guessed(one.traffic) || is_priority_guessed(other.traffic)) path.back() += " (a guess: DSCP / 8)";
     add_per_direction(path, "UDP source port", connection,
                       [](const ConnectionEnd& it) { return it.traffic.source_port; });
     print_line("path", path);
@@ -110,6 +112,10 @@ void print_in_detail(const ConnectionSummary& connection) {
 
 Cell number(std::uint64_t value) {
     return {std::to_string(value), true};
+}
+
+Cell rate(std::optional<double> bits_per_second) {
+    return {bits_per_second.value_or(0) > 0 ? show_rate(*bits_per_second) : "-", true};
 }
 
 Row heading(std::initializer_list<std::string_view> names) {
@@ -171,12 +177,22 @@ void print_connections(const Summaries& connections, bool all) {
 void print_groups(std::span<const Group> groups, GroupBy key, bool all) {
     std::vector<Row> rows{heading({to_string(key), "connections", "troubled", "packets", "retransmitted", "NAKs",
                                    "p99 ACK latency", "time lost", "CNPs", "worst"})};
+    const auto add_after_name = [&](const Row& cells) {
+        rows.back().insert(rows.back().begin() + 1, cells.begin(), cells.end());
+    };
+    if (key == GroupBy::host) add_after_name(heading({"sent", "received", "burst rate"}));
     for (const Group& group : groups.first(all ? groups.size() : std::min(groups.size(), listed_rows))) {
         rows.push_back({{group.name}, number(group.connections), number(group.troubled())});
         add_figures(rows.back(), group.figures);
         rows.back().push_back(number(group.figures.cnps));
         rows.back().push_back(
             {census_of(group.verdicts, 2), false, group.troubled() > 0 ? std::optional{Colour::yellow} : std::nullopt});
+        if (const auto& host = group.host) {
+            rows.back().front() = {show_host(host->address, host->name)};
+            add_after_name({rate(host->rate_sent()), rate(host->rate_received()), rate(host->burst_rate)});
+            if (host->blamed_for != nullptr)
+                rows.back().back() = {fmt::format("culprit: {}", host->blamed_for->id), false, Colour::red};
+        }
     }
     if (groups.empty()) return;
     print_aligned(rows);

@@ -39,7 +39,11 @@ void print_root_causes(std::span<const RootCause> causes, bool all) {
         fmt::print("{} {} ({}, {})\n", paint(fmt::format("root cause {}:", number++), colour),
                    paint(cause.kind->title, Colour::bold), cause.kind->id, to_string(cause.certainty));
         print_paragraph(cause.message, 4);
-        if (cause.culprit) print_paragraph(to_string(*cause.culprit), label_indent, "look at");
+        if (cause.culprit) {
+            const std::string culprit = to_string(*cause.culprit);
+            print_paragraph(cause.culprit_name ? fmt::format("{} ({})", *cause.culprit_name, culprit) : culprit,
+                            label_indent, "look at");
+        }
         print_paragraph(evidence_of(cause), label_indent, "evidence");
         print_paragraph(cause.check, label_indent, "to do");
         fmt::print("\n");

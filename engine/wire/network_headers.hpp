@@ -73,9 +73,14 @@ constexpr std::uint8_t dscp_of(std::uint8_t traffic_class) {
     return traffic_class >> 2;
 }
 
+/// 0 is Not-ECT: the sender does not use ECN.
+constexpr std::uint8_t ecn_of(std::uint8_t traffic_class) {
+    return traffic_class & 3;
+}
+
 /// Both ECN bits: congestion experienced.
 constexpr bool is_congestion_mark(std::uint8_t traffic_class) {
-    return (traffic_class & 3) == 3;
+    return ecn_of(traffic_class) == 3;
 }
 
 struct Ethernet {

@@ -24,7 +24,7 @@ struct PriorityPause {
 }  // namespace
 
 std::optional<Pause> decode_pause(const Frame& frame) {
-    const auto control = unwrap_mac_control(frame.link, frame.bytes);
+    const auto control = unwrap_link_control(frame.link, frame.bytes, EtherType::mac_control);
     const auto plain = control ? View<PlainPause>::at(control->body) : std::nullopt;
     if (!control || !plain) return std::nullopt;
 

@@ -53,10 +53,10 @@ public:
         return {kind_, found_, clip(found_.bytes, at_, size), size, is_rdma_ && !found_.ports_swapped, is_mirrored_};
     }
 
-    std::optional<MacControl> mac_control() const {
-        if (type_ != EtherType::mac_control) return std::nullopt;
-        return MacControl{found_.ethernet_at ? clip(found_.bytes, *found_.ethernet_at, Ethernet::size) : Bytes{},
-                          clip(found_.bytes, at_)};
+    std::optional<LinkControl> link_control(EtherType type) const {
+        if (type_ != type) return std::nullopt;
+        return LinkControl{found_.ethernet_at ? clip(found_.bytes, *found_.ethernet_at, Ethernet::size) : Bytes{},
+                           clip(found_.bytes, at_)};
     }
 
 private:
@@ -254,11 +254,11 @@ Innermost find_innermost(LinkType link, Bytes frame, std::size_t start) {
     return peeler.innermost();
 }
 
-std::optional<MacControl> unwrap_mac_control(LinkType link, Bytes frame) {
+std::optional<LinkControl> unwrap_link_control(LinkType link, Bytes frame, EtherType type) {
     Unwrapped found;
     Peeler peeler{frame, 0, found};
     peeler.peel(link);
-    return peeler.mac_control();
+    return peeler.link_control(type);
 }
 
 }  // namespace rdmascope

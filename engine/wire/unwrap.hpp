@@ -69,12 +69,12 @@ struct Innermost {
 
 Innermost find_innermost(LinkType link, Bytes frame, std::size_t start = 0);
 
-/// A MAC control frame, such as a pause.
-struct MacControl {
+/// A frame for the other end of the link, such as a pause or LLDP.
+struct LinkControl {
     Bytes ethernet;  ///< empty if the capture has another link header
     Bytes body;
 };
 
-std::optional<MacControl> unwrap_mac_control(LinkType link, Bytes frame);
+std::optional<LinkControl> unwrap_link_control(LinkType link, Bytes frame, EtherType type);
 
 }  // namespace rdmascope

@@ -1,127 +1,99 @@
 #include "engine/analysis/congestion/pause_tracker.hpp"
 
-#include "engine/base/number_format.hpp"
-
 namespace rdmascope {
 namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::array usual_speeds{100e9, 50e9, 40e9, 25e9, 10e9};
+/// The queues that a pause has filled take this long to drain.
+constexpr Duration pause_aftermath = 200us;
 
-/// How long a sender takes to stop, and to start again.
-constexpr Duration reaction_time = 20us;
-constexpr Duration max_restart = 100us;
-
-/// Either makes a wait worth a verdict.
-constexpr double notable_share = 0.05;
-constexpr Duration notable_wait = 10ms;
-
-std::uint8_t usual_priority(std::uint8_t dscp) {
-    return dscp >> 3;
-}
-
-Duration length_at(double speed, std::uint16_t quanta) {
-    return std::chrono::round<Duration>(std::chrono::duration<double>{quanta * double{bits_per_quantum} / speed});
+/// Whether the flow was in use when the storm began, and then sent nothing for most of the storm.
+bool may_have_waited(const Flow& flow, const Pauser& pauser, std::size_t index, const Pauser::Stretch& storm) {
+    const Traffic& traffic = flow.traffic;
+    if (traffic.first.time > storm.until || flow.closed < storm.until ||
+        traffic.last < storm.from.time - std::max<Duration>(storm.length(), 1s))
+        return false;
+    if (!pauser.applies_to(flow)) {
+        // If a flow stops exactly when the storm begins, the guess at its priority may well be wrong.
+        return pauser.is_on_path_of(flow) && is_priority_guessed(traffic) &&
+               std::chrono::abs(traffic.last - storm.from.time) < Pauser::min_storm / 10;
+    }
+    const std::vector<PauseEffect>& effects = traffic.congestion->pauses;
+    const auto effect = std::ranges::find(effects, index, &PauseEffect::pauser);
+    if (effect == effects.end()) return traffic.first.time <= storm.from.time;
+    if (pauser.wait_of(flow, *effect) > storm.length() / 2) return true;
+    return traffic.first.time <= storm.from.time && effect->ignored < storm.length() / 2;
 }
 
 }  // namespace
 
-void Pauser::pause(const Moment& from, Duration length, Duration doubt) {
-    intervals_.add(from.time, length);
-    if (latest_.from.frame == 0 || from.time > latest_.until) {
-        longest_ = longest();
-        previous_until_ = latest_.until;
-        latest_.from = from;
-    }
-    latest_.until = from.time + length;
-    doubt_ = doubt;
-}
-
-void Pauser::resume(Time now) {
-    intervals_.cut(now);
-    latest_.until = std::min(latest_.until, now);
-    doubt_ = {};
-}
-
-void Pauser::weigh_silence(PauseEffect& effect, Time from, Time until) const {
-    const Duration stopped = paused(from, until);
-    const bool is_paused = until < latest_.until;
-    if (is_paused && until - latest_.from.time > reaction_time) {
-        effect.ignored += stopped;
-        return;
-    }
-    // A packet that was held leaves as soon as it may.
-    const Duration idle = until - (is_paused ? previous_until_ : latest_.until);
-    if (idle <= std::max(max_restart, stopped / 4) + doubt_) effect.waited += stopped;
-}
-
-bool Pauser::held_up(const Traffic& traffic, const PauseEffect& effect) const {
-    const bool is_large_share =
-        frames > 1 && share_of(effect.waited, traffic.last - traffic.first.time) >= notable_share;
-    return effect.waited > effect.ignored && (is_large_share || effect.waited >= notable_wait);
-}
-
-bool Pauser::applies_to(const Traffic& traffic, const Address& destination) const {
-    if (traffic.packets == 0 || !traffic.dscp || (host && host != destination)) return false;
-    if (mac && mac == traffic.source_mac) return false;
-    // A port goes by either the tag or the DSCP, and the capture does not show which.
-    return !priority || priority == traffic.priority || priority == usual_priority(*traffic.dscp);
-}
-
 bool PauseTracker::add(const Pause& pause, const Frame& frame) {
     bool has_room = true;
-    for (std::uint8_t index = 0; index < priorities; ++index) {
-        const auto quanta = pause.quanta.at(index);
-        const std::pair key{pause.sender, pause.is_per_priority ? std::optional{index} : std::nullopt};
-        const bool is_known = latest_.contains(key);
+    for (std::uint8_t priority = 0; priority < priorities; ++priority) {
+        const auto quanta = pause.quanta.at(priority);
+        const std::pair key{pause.sender, pause.is_per_priority ? std::optional{priority} : std::nullopt};
+        const bool is_known = indices_.contains(key);
         if (!quanta || (!is_known && *quanta == 0)) continue;
         if (!is_known && pausers_.size() == limits::pausers.max) {
             has_room = false;
             continue;
         }
-
-        Latest& latest = latest_.try_emplace(key, Latest{pausers_.size()}).first->second;
+        if (pausers_.empty()) learn_earlier_flows();
         if (!is_known) {
-            Pauser& added = pausers_.emplace_back();
-            std::tie(added.mac, added.priority) = key;
-            added.first_frame = frame.number;
+            indices_[key] = pausers_.size();
+            pausers_.emplace_back(PausingPort{key.first, key.second, {}, frame.number}, options_.link_speed);
         }
-        Pauser& pauser = pausers_[latest.index];
-        ++pauser.frames;
-        if (*quanta != 0) {
-            const Duration length = length_of(*quanta);
-            const Duration longest = is_speed_assumed() ? length_at(usual_speeds.back(), *quanta) : length;
-            pauser.pause({frame.number, frame.time}, length, longest - length);
-        } else if (latest.quanta != 0) {
-            // A port resumes only what it takes to be paused still.
-            const auto fits = std::ranges::find_if(usual_speeds, [&](double speed) {
-                return length_at(speed, latest.quanta) >= frame.time - latest.time;
-            });
-            if (fits != usual_speeds.end()) assumed_speed_ = std::min(assumed_speed_, *fits);
-            pauser.pause({frame.number, latest.time}, length_of(latest.quanta), {});
-            pauser.resume(frame.time);
-        }
-        latest = {latest.index, frame.time, *quanta};
+        Pauser& pauser = pausers_[indices_[key]];
+        pauser.add({frame.number, frame.time}, *quanta);
+        // More is known of the ports as the capture goes on.
+        if (std::has_single_bit(pauser.frames)) place(pauser);
     }
     return has_room;
 }
 
-void PauseTracker::follow(Traffic& traffic, const Address& destination, Time time) const {
-    for (std::size_t index = 0; index < pausers_.size() && time > traffic.previous; ++index) {
-        const Pauser& pauser = pausers_[index];
-        if (!pauser.has_paused_since(traffic.previous) || !pauser.applies_to(traffic, destination)) continue;
-        auto effect = std::ranges::find(traffic.pauses, index, &PauseEffect::pauser);
-        if (effect == traffic.pauses.end()) effect = traffic.pauses.insert(effect, {index});
-        pauser.weigh_silence(*effect, traffic.previous, time);
-    }
+void PauseTracker::learn_earlier_flows() {
+    for (const Flow& flow : table_.flows()) ports_.learn(flow);
 }
 
-void PauseTracker::name_host(const Mac& mac, const Address& address) {
-    const auto [entry, is_new] = hosts_.try_emplace(mac, address);
-    if (entry->second != address) entry->second.reset();
-    for (Pauser& pauser : pausers_) {
-        if (pauser.mac == mac) pauser.host = entry->second;
+void PauseTracker::place(Pauser& pauser) const {
+    if (pauser.mac) pauser.place = ports_.place_of(*pauser.mac);
+}
+
+bool PauseTracker::follow(Flow& flow, Time time) {
+    Traffic& traffic = flow.traffic;
+    if (traffic.packets == 1) ports_.learn(flow);
+    bool may_be_delayed = false;
+    for (std::size_t index = 0; index < pausers_.size(); ++index) {
+        Pauser& pauser = pausers_[index];
+        const bool is_recent = pauser.has_paused_since(traffic.previous - pause_aftermath);
+        if ((!is_recent && !pauser.awaits_restart()) || !pauser.applies_to(flow)) continue;
+        may_be_delayed |= is_recent;
+        pauser.note_packet(time);
+        if (time <= traffic.previous || !pauser.has_paused_since(traffic.previous)) continue;
+
+        std::vector<PauseEffect>& effects = traffic.congestion.edit().pauses;
+        auto effect = std::ranges::find(effects, index, &PauseEffect::pauser);
+        if (effect == effects.end()) effect = effects.insert(effect, {index});
+        pauser.weigh_silence(*effect, traffic.previous, time);
+    }
+    return may_be_delayed;
+}
+
+void PauseTracker::finish(Time capture_end) {
+    std::vector<std::pair<std::size_t, Pauser::Stretch>> storms;
+    for (std::size_t index = 0; index < pausers_.size(); ++index) {
+        place(pausers_[index]);
+        if (const auto storm = pausers_[index].storm(capture_end)) storms.emplace_back(index, *storm);
+    }
+    if (storms.empty()) return;
+    for (Flow& flow : table_.flows()) {
+        for (const auto& [index, storm] : storms) {
+            const Pauser& pauser = pausers_[index];
+            // A storm of the flow's own priority is the better explanation.
+            if (flow.traffic.congestion->stopped_by && !pauser.applies_to(flow)) continue;
+            if (may_have_waited(flow, pauser, index, storm)) flow.traffic.congestion.edit().stopped_by = index;
+        }
     }
 }
 
@@ -130,20 +102,10 @@ std::vector<PauseSummary> PauseTracker::summarise(Time from, Time until) const {
     summaries.reserve(pausers_.size());
     for (const Pauser& pauser : pausers_) {
         const Duration paused = pauser.paused(from, until);
-        summaries.push_back(
-            {static_cast<const PausingPort&>(pauser), paused, share_of(paused, until - from), link_speed()});
+        summaries.push_back({static_cast<const PausingPort&>(pauser), paused, share_of(paused, until - from),
+                             pauser.speed().bits_per_second()});
     }
     return summaries;
-}
-
-Duration PauseTracker::length_of(std::uint16_t quanta) const {
-    return length_at(link_speed(), quanta);
-}
-
-std::optional<std::uint8_t> priority_of(const Traffic& traffic) {
-    // A tag with priority 0 is mostly just a VLAN.
-    if (traffic.priority.value_or(0) != 0 || !traffic.dscp) return traffic.priority;
-    return usual_priority(*traffic.dscp);
 }
 
 }  // namespace rdmascope

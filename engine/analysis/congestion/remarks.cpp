@@ -3,92 +3,21 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <map>
 #include <set>
-#include <unordered_map>
 
 #include "engine/base/number_format.hpp"
 
 namespace rdmascope {
 namespace {
 
-constexpr std::size_t many_connections = 4;
-
 /// Stalls are together if they begin this close to each other. One in so many of the open connections must join.
 constexpr Duration stall_spread = std::chrono::milliseconds{5};
 constexpr std::size_t one_in = 10;
 constexpr std::size_t max_stall_remarks = 5;
 
-/// Such as "DSCP 26, priority 3".
-std::string class_of(const Traffic& traffic) {
-    return fmt::format("DSCP {}, priority {}", traffic.dscp.value_or(0), priority_of(traffic).value_or(0));
-}
-
-/// A pause that is renewed for this long is a storm.
-constexpr Duration min_storm = std::chrono::milliseconds{100};
-
-/// What the connections of a paused priority did.
-struct Reactions {
-    std::vector<ConnectionId> concerned;
-    std::set<std::string> classes;  ///< of those that waited
-    std::size_t waited = 0;
-    std::size_t went_on = 0;
-    std::size_t fell_silent = 0;  ///< in a storm that outlasts the capture
-};
-
-Reactions reactions_to(std::span<const Pauser> pausers, std::size_t index, const ConnectionTable& table,
-                       Time capture_end) {
-    const Pauser& pauser = pausers[index];
-    const bool storm_outlasts = pauser.longest().length() >= min_storm && pauser.longest().until >= capture_end;
-    Reactions reactions;
-    for (const Connection& connection : table.connections()) {
-        bool waited = false;
-        bool went_on = false;
-        bool fell_silent = false;
-        for (std::size_t sender = 0; sender < 2; ++sender) {
-            const Traffic& traffic = connection.traffic_from(sender);
-            if (!pauser.applies_to(traffic, connection.addresses.at(1 - sender))) continue;
-            fell_silent |= storm_outlasts && std::chrono::abs(traffic.last - pauser.longest().from.time) < min_storm;
-            const auto effect = std::ranges::find(traffic.pauses, index, &PauseEffect::pauser);
-            if (effect == traffic.pauses.end()) continue;
-            went_on |= effect->ignored > effect->waited;
-            if (!pauser.held_up(traffic, *effect)) continue;
-            waited = true;
-            reactions.classes.insert(class_of(traffic));
-        }
-        if (!waited && !went_on && !fell_silent) continue;
-        reactions.concerned.push_back(connection.id);
-        std::size_t& otherwise = went_on ? reactions.went_on : reactions.fell_silent;
-        ++(waited ? reactions.waited : otherwise);
-    }
-    return reactions;
-}
-
-std::string describe(const Reactions& reactions) {
-    std::vector<std::string> sentences;
-    if (reactions.waited > 0)
-        sentences.push_back(fmt::format("The pauses stop {} ({}).", counted(reactions.waited, "connection"),
-                                        fmt::join(reactions.classes, "; ")));
-    if (reactions.fell_silent > 0)
-        sentences.push_back(fmt::format("{} of that priority stopped sending when the storm began, and may be waiting.",
-                                        counted(reactions.fell_silent, "connection")));
-    if (reactions.went_on > 0)
-        sentences.push_back(
-            fmt::format("{} continued to send. Either the pause is for another link or priority, or the sender ignores "
-                        "it, or the link is faster and the pause is shorter.",
-                        counted(reactions.went_on, "connection")));
-    return sentences.empty() ? "No connection in the capture visibly waits long for these pauses."
-                             : fmt::format("{}", fmt::join(sentences, " "));
-}
-
-std::string describe_storm(const Pauser& pauser, Time capture_end) {
-    const Pauser::Stretch& longest = pauser.longest();
-    const Duration length = std::min(longest.until, capture_end) - longest.from.time;
-    if (length < min_storm) return "";
-    return fmt::format("From frame {} on, the port pauses for {} without a break{}. This is a pause storm. ",
-                       longest.from.frame, show_time(length),
-                       longest.until >= capture_end ? ", until the capture ends" : "");
-}
+/// Fewer or smaller READs are not meant to move data quickly.
+constexpr std::uint64_t min_serial_reads = 16;
+constexpr std::uint64_t min_serial_read_size = 1024;
 
 /// What all of them have in common, as a sentence.
 std::string common_ground(const ConnectionTable& table, std::span<const ConnectionId> ids) {
@@ -126,25 +55,18 @@ private:
     std::vector<Time> ends_;
 };
 
-/// A sender and its receiver.
-using Route = std::pair<Address, Address>;
-
-struct PortUse {
-    std::uint16_t port = 0;
-    ConnectionId connection{};
-};
-
-std::map<Route, std::vector<PortUse>> port_uses_by_route(const ConnectionTable& table) {
-    using Hash = decltype([](const Route& route) noexcept { return route_hash(route.first, route.second); });
-    std::unordered_map<Route, std::vector<PortUse>, Hash> uses;
-    for (const Connection& connection : table.connections()) {
-        for (std::size_t sender = 0; sender < 2 && connection.service != Service::ud; ++sender) {
-            const Route route{connection.addresses.at(sender), connection.addresses.at(1 - sender)};
-            if (const auto port = connection.traffic_from(sender).source_port)
-                uses[route].push_back({*port, connection.id});
-        }
-    }
-    return {std::move_iterator{uses.begin()}, std::move_iterator{uses.end()}};
+/// Whether the requester only READs, one at a time, and spends much of its time waiting for the data to begin.
+bool reads_serially(const Flow& flow) {
+    const Traffic& reads = flow.traffic;
+    if (reads.bytes > 0 || reads.messages < min_serial_reads || flow.peer == nullptr ||
+        flow.board().rd_atomics().max_depth() != 1)
+        return false;
+    const Traffic& data = flow.peer->traffic;
+    const Duration duration = data.last - reads.first.time;
+    const Duration reading =
+        multiplied(flow.requester.messages().latency().percentile(0.5), static_cast<std::int64_t>(reads.messages));
+    return data.messages == 0 && data.bytes >= min_serial_read_size * reads.messages && duration > Duration{} &&
+           3 * (reading - data.pace.time) > duration;
 }
 
 }  // namespace
@@ -154,7 +76,8 @@ std::span<const Term> all_remark_kinds() {
         {"pause", "A port sends pause frames",
          "There is one remark for each port and priority. It says for how long the port pauses, and which connections "
          "wait or continue to send. A pause of 100 ms or more without a break is called a pause storm. The length of a "
-         "pause depends on the link speed, so give --link-speed."},
+         "pause depends on the link speed, which is inferred or assumed unless --link-speed gives it. The remark names "
+         "the host that the port faces if the traffic, LLDP or --topology shows it."},
         {"stall", "Many connections stall at the same time",
          "At least 4 connections time out or wait together, and they are at least a tenth of the open connections, or "
          "16. For example, it takes 10 of 100 open connections, and 16 of 1000. The remark names the hosts that they "
@@ -162,6 +85,14 @@ std::span<const Term> all_remark_kinds() {
         {"source-port", "Many connections share one UDP source port",
          "At least 4 connections between two hosts, and more than half of all between them, use the same UDP source "
          "port. So they all take one ECMP or bond path. To spread them, give each QP its own flow label."},
+        {"uneven-paths", "The paths between two hosts are used unevenly",
+         "At least 4 QPs between two hosts use several links or next hops, and one of those carries 1.5 times its even "
+         "share or more. Or the QPs with some UDP source ports are marked as congested, while those with other ports "
+         "are "
+         "not marked at all, so one ECMP path is overloaded."},
+        {"serial-reads", "READs never overlap, so the round trip sets the rate",
+         "A QP sends only READs, at least 16 of 1024 bytes or more, and never has two in flight. It spends at least a "
+         "third of its time waiting for the responses to begin."},
         {"sampled", "The capture holds sFlow samples",
          "A switch samples only a few packets. Each sample is checked on its own, and the gaps between samples are not "
          "losses. The remark lists the NAKs, CNPs and drop notifications among the samples."},
@@ -172,24 +103,6 @@ std::span<const Term> all_remark_kinds() {
 
 std::string_view to_string(RemarkKind kind) {
     return all_remark_kinds()[raw(kind)].id;
-}
-
-std::vector<Remark> remark_on_pauses(const ConnectionTable& table, const PauseTracker& pauses, Time from, Time until) {
-    std::vector<Remark> remarks;
-    for (const Pauser& pauser : pauses.pausers()) {
-        const Reactions reactions = reactions_to(pauses.pausers(), remarks.size(), table, until);
-        Remark& remark = remarks.emplace_back(Remark{RemarkKind::pause, pauser.first_frame, reactions.concerned});
-        std::string who = pauser.mac ? to_string(*pauser.mac) : "A port";
-        if (pauser.host) who += fmt::format(", the port that {} sends from,", to_string(*pauser.host));
-        const Duration paused = pauser.paused(from, until);
-        remark.message =
-            fmt::format("{} pauses {} with {}, for {}: {} of the capture's time at {}{}. {}", who,
-                        pauser.priority ? fmt::format("priority {}", *pauser.priority) : "all priorities",
-                        counted(pauser.frames, pauser.priority ? "PFC frame" : "PAUSE frame"), show_time(paused),
-                        show_share(share_of(paused, until - from)), pauses.is_speed_assumed() ? "an assumed " : "",
-                        show_rate(pauses.link_speed()), describe_storm(pauser, until) + describe(reactions));
-    }
-    return remarks;
 }
 
 std::vector<Remark> remark_on_stalls(const ConnectionTable& table, std::vector<ConnectionStall> stalls) {
@@ -228,28 +141,32 @@ std::vector<Remark> remark_on_stalls(const ConnectionTable& table, std::vector<C
     return remarks;
 }
 
-std::vector<Remark> remark_on_ports(const ConnectionTable& table) {
-    std::vector<Remark> remarks;
-    std::set<Route> told;
-    for (const auto& [route, uses] : port_uses_by_route(table)) {
-        // A port that most of them use is the median too.
-        std::vector<PortUse> by_port = uses;
-        const auto median = by_port.begin() + std::ssize(by_port) / 2;
-        std::ranges::nth_element(by_port, median, {}, &PortUse::port);
-        std::vector<ConnectionId> ids;
-        for (const PortUse& use : uses) {
-            if (use.port == median->port) ids.push_back(use.connection);
+std::optional<Remark> remark_on_reads(const ConnectionTable& table) {
+    std::optional<Remark> remark;
+    for (const Connection& connection : table.connections()) {
+        for (const Flow* flow : connection.flows) {
+            if (flow == nullptr || !reads_serially(*flow)) continue;
+            if (!remark) {
+                const Traffic& reads = flow->traffic;
+                const Traffic& data = flow->peer->traffic;
+                remark = {RemarkKind::serial_reads,
+                          reads.first.frame,
+                          {},
+                          fmt::format(
+                              "On connection {}, {} sends each READ only after the previous READ has completed. "
+                              "A READ of {} takes {}, so the round trip limits the QP to {}. Keep several READs in "
+                              "flight, and check max_rd_atomic (the initiator depth).",
+                              raw(connection.id), to_string(flow->key.source), show_bytes(data.bytes / reads.messages),
+                              show_time(flow->requester.messages().latency().percentile(0.5)),
+                              show_rate(Pace{data.bytes, data.last - reads.first.time}.rate().value_or(0)))};
+            }
+            remark->connections.push_back(connection.id);
         }
-        if (ids.size() < many_connections || ids.size() * 2 <= uses.size() ||
-            !told.insert(std::minmax(route.first, route.second)).second)
-            continue;
-        remarks.push_back(
-            {RemarkKind::source_port, table[ids.front()].life().first_frame, ids,
-             fmt::format("{} of the {} connections between {} and {} share UDP source port {}, so they all take one "
-                         "ECMP or bond path. To spread them, give each QP its own flow label.",
-                         ids.size(), uses.size(), to_string(route.first), to_string(route.second), median->port)});
     }
-    return remarks;
+    if (remark && remark->connections.size() > 1)
+        remark->message +=
+            fmt::format(" The same holds for {}.", counted(remark->connections.size() - 1, "other connection"));
+    return remark;
 }
 
 }  // namespace rdmascope

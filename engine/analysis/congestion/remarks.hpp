@@ -1,12 +1,14 @@
 // What shows only across connections.
 #pragma once
 
-#include "engine/analysis/congestion/pause_tracker.hpp"
 #include "engine/analysis/flow/connection_table.hpp"
 
 namespace rdmascope {
 
-enum class RemarkKind : std::uint8_t { pause, stall, source_port, sampled };
+enum class RemarkKind : std::uint8_t { pause, stall, source_port, uneven_paths, serial_reads, sampled };
+
+/// Fewer connections may agree by chance.
+inline constexpr std::size_t many_connections = 4;
 
 std::span<const Term> all_remark_kinds();
 std::string_view to_string(RemarkKind kind);
@@ -24,13 +26,13 @@ struct ConnectionStall {
     Time until{};
 };
 
-/// One for each port and priority that pauses. `from` and `until` are the capture's ends.
-std::vector<Remark> remark_on_pauses(const ConnectionTable& table, const PauseTracker& pauses, Time from, Time until);
-
 /// One for each time that many connections stall together.
 std::vector<Remark> remark_on_stalls(const ConnectionTable& table, std::vector<ConnectionStall> stalls);
 
-/// One for each pair of hosts whose QPs all take one path.
-std::vector<Remark> remark_on_ports(const ConnectionTable& table);
+/// One for each pair of hosts whose QPs all take one path, or use their paths unevenly.
+std::vector<Remark> remark_on_paths(const ConnectionTable& table);
+
+/// One for all QPs whose READs never overlap.
+std::optional<Remark> remark_on_reads(const ConnectionTable& table);
 
 }  // namespace rdmascope

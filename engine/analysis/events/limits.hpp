@@ -44,6 +44,8 @@ inline constexpr Limit layers{max_layers, "link headers, tags, tunnels and IP he
 inline constexpr Limit ip_option_bytes{max_ip_option_bytes, "bytes of IPv6 extension headers", frame_is_skipped};
 inline constexpr Limit pausers{1024, "ports and priorities that pause",
                                "The pause frames of further ports and priorities are not counted."};
+inline constexpr Limit hosts{65'536, "hosts whose rates are compared",
+                             "Further hosts get no burst rate, and no root cause of the fabric."};
 inline constexpr Limit stalls{
     65'536, "stalls", "Later stalls are not compared with each other. Each connection's own figures stay complete."};
 inline constexpr Limit tenants{64, "VLANs or VNIs with the same addresses and QPN",
@@ -76,6 +78,8 @@ inline constexpr Limit retry_waits{
 inline constexpr Limit pause_intervals{
     2048, "pauses from one port", "Neighbouring pauses are merged, so a connection's share of them is an estimate.",
     std::nullopt};
+inline constexpr Limit lldp_ports{4096, "ports that announce themselves with LLDP",
+                                  "Further ports have no name, and what they face may be unknown.", std::nullopt};
 inline constexpr Limit unpaired_requests{
     8192, "packets that a QP keeps for more than a second while no response to it is known",
     "The oldest are forgotten. A retransmission of one is still recognised, but gets no link to its frame.",
@@ -111,6 +115,7 @@ inline constexpr std::array all{&connections,
                                 &layers,
                                 &ip_option_bytes,
                                 &pausers,
+                                &hosts,
                                 &stalls,
                                 &tenants,
                                 &recent_frames,
@@ -122,6 +127,7 @@ inline constexpr std::array all{&connections,
                                 &working_keys,
                                 &retry_waits,
                                 &pause_intervals,
+                                &lldp_ports,
                                 &unpaired_requests,
                                 &pairing_rivals,
                                 &reuse_window,

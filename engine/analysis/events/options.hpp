@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "engine/analysis/events/limits.hpp"
+#include "engine/wire/host_names.hpp"
 
 namespace rdmascope {
 
@@ -13,6 +14,15 @@ struct AnalysisLimits {
     std::size_t requests_in_flight = limits::requests_in_flight.max;
 };
 
+/// What is not known is empty.
+struct PortLabel {
+    std::string device;  ///< the switch that has this port
+    std::string port;
+    std::string peer;  ///< what the port faces: a host's address or name, or another switch
+};
+
+using Topology = std::map<Mac, PortLabel>;
+
 /// What the user knows and a capture does not show.
 struct AnalysisOptions {
     std::optional<PathMtu> path_mtu;               ///< outranks what CM agreed and what the packets suggest
@@ -20,6 +30,8 @@ struct AnalysisOptions {
     std::optional<double> link_speed;              ///< in bits a second; pause frames count in bit times
     bool exact_bytes = false;                      ///< the frames are as sent, so no capture path can be to blame
     AnalysisLimits limits;
+    HostNames host_names;
+    Topology topology;
 };
 
 }  // namespace rdmascope

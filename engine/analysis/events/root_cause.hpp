@@ -32,6 +32,7 @@ struct RootCause {
     Certainty certainty = Certainty::likely;
     Harm harm = Harm::connection_failed;
     std::optional<Culprit> culprit;
+    std::optional<std::string> culprit_name;  ///< the analyser adds it
     std::vector<ConnectionId> connections;
     std::vector<FrameNumber> frames;  ///< that show it
     Duration time_lost{};             ///< ranks the causes that do the same harm

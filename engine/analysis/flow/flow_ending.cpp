@@ -154,7 +154,7 @@ void tie_cnps(ConnectionTable& table, Sink& sink) {
         Flow& slowed = *found->second;
         Traffic& traffic = (slowed.peer != nullptr ? *slowed.peer : slowed).traffic;
         traffic.holds_own_cnps = slowed.peer == nullptr;
-        traffic.add_cnps(cnps.traffic.cnps, cnps.traffic.first_cnp);
+        traffic.add_cnps(cnps.traffic.congestion->cnps);
         cnps.connection = table.identify(slowed);
         sink.joined(cnps.id, *cnps.connection);
     }

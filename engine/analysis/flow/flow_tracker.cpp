@@ -61,7 +61,7 @@ Flow& FlowTracker::follow_cnp(const Observed& on) {
         flow->traffic.first = {on.frame, on.time};
         flow->opened_with_response = true;
     }
-    flow->traffic.add_cnps(1, on.frame);
+    flow->traffic.add_cnps({1, {on.frame, on.time}, on.time});
     return *flow;
 }
 

@@ -30,7 +30,11 @@ void Traffic::add(const Observed& on) {
         hop_limit = hop_limit_of(packet);
         priority = packet.priority;
         is_self_addressed = rdmascope::is_self_addressed(packet);
-        if (packet.ethernet_at) source_mac = packet.envelope().source_mac;
+        if (packet.ethernet_at) {
+            const Envelope envelope = packet.envelope();
+            source_mac = envelope.source_mac;
+            destination_mac = envelope.destination_mac;
+        }
         if (!packet.is_infiniband()) dscp = dscp_of(packet.traffic_class);
         if (packet.is_roce_v2()) source_port = packet.source_port;
     }
@@ -41,16 +45,29 @@ void Traffic::add(const Observed& on) {
     previous = last;
     last = std::max(last, on.time);
     if (packet.is_infiniband()) {
-        congestion_marks += packet.get(Bth::fecn) == true ? 1U : 0U;
-        if (packet.get(Bth::becn) == true) add_cnps(1, on.frame);
-    } else {
-        congestion_marks += packet.is_roce_v2() && is_congestion_mark(packet.traffic_class) ? 1U : 0U;
+        if (packet.get(Bth::fecn) == true) add_mark(on);
+        if (packet.get(Bth::becn) == true) add_cnps({1, {on.frame, on.time}, on.time});
+    } else if (is_congestion_mark(packet.traffic_class) && packet.is_roce_v2()) {
+        add_mark(on);
     }
 }
 
-void Traffic::add_cnps(std::uint64_t count, FrameNumber frame) {
-    first_cnp = cnps == 0 ? frame : std::min(first_cnp, frame);
-    cnps += count;
+[[gnu::noinline]] void Traffic::add_mark(const Observed& on) {
+    ++congestion_marks;
+    if (on.packet.payload_length() == 0) return;
+    congestion.edit().marks.add(Moment{on.frame, on.time});
+    note_congestion(on.time);
+}
+
+[[gnu::noinline]] void Traffic::add_cnps(const Occurrences& more) {
+    cnps += more.count;
+    congestion.edit().cnps.add(more);
+}
+
+void Traffic::note_congestion(Time time) {
+    CongestionSigns& signs = congestion.edit();
+    signs.latest_slowdown = time;
+    if (!signs.pace_before) signs.pace_before = pace;
 }
 
 bool is_self_addressed(const Packet& packet) {

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "engine/analysis/events/finding.hpp"
+#include "engine/analysis/flow/congestion_signs.hpp"
+#include "engine/base/lazy_box.hpp"
 
 namespace rdmascope {
 
@@ -28,12 +30,8 @@ std::uint16_t identification_of(const Packet& packet);
 /// The TTL or hop limit; 0 without an IP header or GRH.
 std::uint8_t hop_limit_of(const Packet& packet);
 
-/// How much of one port's pause time a sender sat out, and how much it sent through.
-struct PauseEffect {
-    std::size_t pauser = 0;
-    Duration waited{};
-    Duration ignored{};
-};
+/// It indexes the hosts of a HostTracker. 0 is no host.
+enum class HostId : std::uint32_t {};
 
 struct Traffic {
     Moment first;
@@ -43,12 +41,12 @@ struct Traffic {
     std::uint64_t messages = 0;  ///< of requests
     std::uint64_t bytes = 0;     ///< of payload, each counted once however often it was sent
     std::uint64_t congestion_marks = 0;
-    std::uint64_t cnps = 0;  ///< that tell the other end to slow down
-    FrameNumber first_cnp = 0;
+    std::uint64_t cnps = 0;       ///< that tell the other end to slow down
     bool holds_own_cnps = false;  ///< there is no flow the other way, so these are the CNPs that slow this one
 
     // These are of the first packet.
     std::optional<Mac> source_mac;
+    std::optional<Mac> destination_mac;
     std::optional<std::uint16_t> source_port;
     std::optional<std::uint8_t> dscp;
     std::optional<std::uint8_t> priority;
@@ -59,10 +57,23 @@ struct Traffic {
     std::uint32_t largest_payload = 0;
     bool has_full_packet = false;  ///< a First or Middle, which fills the path MTU
     IpIdTracker ip_ids;
-    std::vector<PauseEffect> pauses;
+
+    // The HostTracker keeps these, for the packets with payload of a connected QP.
+    std::uint8_t ecn_bits = 0;  ///< that any of them had
+    HostId sender{};
+    HostId receiver{};
+    Psn latest_psn;
+    Time latest_payload{};
+    Pace pace;
+
+    LazyBox<CongestionSigns> congestion;
 
     void add(const Observed& on);
-    void add_cnps(std::uint64_t count, FrameNumber frame);
+    void add_mark(const Observed& on);
+    void add_cnps(const Occurrences& more);
+
+    /// A packet of this traffic was marked, or its sender got a CNP.
+    void note_congestion(Time time);
 };
 
 /// Whether a frame between two hosts goes to the MAC that it comes from.

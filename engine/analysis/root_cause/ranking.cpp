@@ -64,11 +64,13 @@ void Ranking::add(RootCause cause) {
     if (kept.frames.size() < listed_frames && !cause.frames.empty()) kept.frames.push_back(cause.frames.front());
 }
 
-std::vector<RootCause> Ranking::most_damaging_first() && {
+std::vector<RootCause> Ranking::most_damaging_first(const HostNames& names) && {
     std::vector<RootCause> causes;
     for (auto& [key, entry] : entries_) {
         RootCause& cause = causes.emplace_back(std::move(entry.cause));
         cause.time_lost = entry.total_time_lost;
+        if (const auto* host = cause.culprit ? std::get_if<Address>(&*cause.culprit) : nullptr)
+            cause.culprit_name = names.name_of(*host);
         sort_and_drop_repeats(cause.connections);
         sort_and_drop_repeats(cause.frames);
     }

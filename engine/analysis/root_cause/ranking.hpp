@@ -4,6 +4,7 @@
 #include <map>
 
 #include "engine/analysis/events/root_cause.hpp"
+#include "engine/wire/host_names.hpp"
 
 namespace rdmascope {
 
@@ -16,7 +17,7 @@ public:
         for (RootCause& cause : causes) add(std::move(cause));
     }
 
-    std::vector<RootCause> most_damaging_first() &&;
+    std::vector<RootCause> most_damaging_first(const HostNames& names) &&;
 
 private:
     struct Entry {

@@ -121,6 +121,7 @@ void RdAtomics::add(const Request& request, RelativePsn acknowledged_end, std::o
         count_while([&](const RdAtomic& it) { return it.request.end(mtu) <= acknowledged_end; });
     const std::size_t before = count_while([&](const RdAtomic& it) { return it.request.psn < request.psn; });
     const auto depth = static_cast<std::uint16_t>(before - std::min(before, acknowledged) + 1);
+    max_depth_ = std::max(max_depth_, depth);
 
     const std::size_t offered = agreed.responder_resources.value_or(0);
     if (offered > 0 && depth > offered && !excess_)

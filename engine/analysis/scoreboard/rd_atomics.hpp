@@ -45,6 +45,9 @@ public:
     const RdAtomic* find(RelativePsn psn, std::optional<PathMtu> mtu) const;
     const RdAtomic* oldest() const { return kept_.empty() ? nullptr : &kept_.front(); }
 
+    /// The max number that were in flight at once.
+    std::uint16_t max_depth() const { return max_depth_; }
+
     /// Whether the response with this PSN has passed since the requester last asked for it, and no lower one after it.
     bool has_response(RelativePsn psn) const { return responses_.contains(psn); }
     void forget_responses_from(RelativePsn psn) { responses_.remove(psn, INT64_MAX); }
@@ -68,6 +71,7 @@ private:
     IntervalSet<RelativePsn> responses_;
     std::optional<Excess> excess_;
     std::optional<Severity> reported_depth_;
+    std::uint16_t max_depth_ = 0;
 };
 
 }  // namespace rdmascope

@@ -27,13 +27,18 @@ public:
     };
 
     Summaries() = default;
-    Summaries(const ConnectionTable& table, std::span<const Pauser> pausers) : pausers_{pausers} {
+    Summaries(const ConnectionTable& table, std::span<const Pauser> pausers, const HostNames& names)
+        : pausers_{pausers}, names_{&names} {
         connections_.reserve(table.connections().size());
         for (const Connection& connection : table.connections()) connections_.push_back(&connection);
     }
 
     std::size_t size() const { return connections_.size(); }
-    ConnectionSummary operator[](std::size_t at) const { return summarise(*connections_.at(at), pausers_); }
+    ConnectionSummary operator[](std::size_t at) const {
+        ConnectionSummary summary = summarise(*connections_.at(at), pausers_);
+        summary.name_hosts(*names_);
+        return summary;
+    }
     Iterator begin() const { return {this, 0}; }
     Iterator end() const { return {this, size()}; }
 
@@ -53,6 +58,7 @@ public:
 private:
     std::vector<const Connection*> connections_;
     std::span<const Pauser> pausers_;
+    const HostNames* names_ = nullptr;
 };
 
 }  // namespace rdmascope

@@ -217,8 +217,8 @@ std::span<const Term> all_verdicts() {
          "The capture holds retransmissions or sequence NAKs, and the connection continued after each. The diagnosis "
          "gives the causes and the time lost."},
         {"congested", "Congestion control or pause frames slowed the connection",
-         "No packet was retransmitted, but the capture holds CNPs for the connection, or pause frames that its sender "
-         "waited for."},
+         "No packet was retransmitted, but the capture holds congestion marks or CNPs for the connection, pause "
+         "frames that its sender waited for, or a pause storm during which it sent nothing."},
         {"healthy", "No other verdict applies",
          "The captured packets show no NAK, retransmission, rejection, CNP or wait for a pause. Single packets may "
          "still have findings, and a capture does not show errors inside the application."},
@@ -232,7 +232,8 @@ std::string_view to_string(Verdict verdict) {
 }
 
 std::string to_string(const ConnectionEnd& end) {
-    return end.qpn ? fmt::format("{} QP {:#x}", to_string(end.address), raw(*end.qpn)) : to_string(end.address);
+    const std::string host = show_host(end.address, end.name);
+    return end.qpn ? fmt::format("{} QP {:#x}", host, raw(*end.qpn)) : host;
 }
 
 }  // namespace rdmascope

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "engine/analysis/congestion/pause_tracker.hpp"
+#include "engine/analysis/congestion/pauser.hpp"
 #include "engine/analysis/flow/connection_table.hpp"
 #include "engine/analysis/protocols/protocol_summary.hpp"
 
@@ -58,7 +58,8 @@ struct ConnectionEnd {
     Traffic traffic;  ///< that it sends
     Naks naks;        ///< that it sends
     Segment segment;
-    Reordering reordering;  ///< of its requests and READ responses
+    Reordering reordering;            ///< of its requests and READ responses
+    std::optional<std::string> name;  ///< of its host
 
     // How its requests fared.
     CmQpParams agreed;
@@ -90,6 +91,7 @@ struct ConnectionSummary {
     Figures figures;
     std::optional<double> goodput;  ///< in bits a second
     Duration paused{};              ///< by pause frames, even while it awaited a retry
+    FrameNumber pause_storm = 0;    ///< the start of a storm that stopped it
 
     std::optional<CmProgress> cm;
     std::shared_ptr<const ProtocolSummary> protocol;  ///< null if nothing is known about the protocol on top
@@ -100,6 +102,9 @@ struct ConnectionSummary {
 
     QpHosts hosts(std::size_t requesting_end) const {
         return {ends.at(requesting_end).address, ends.at(1 - requesting_end).address};
+    }
+    void name_hosts(const HostNames& names) {
+        for (ConnectionEnd& end : ends) end.name = names.name_of(end.address);
     }
     Duration duration() const { return last_time - first_time; }
     std::optional<Duration> set_up_time() const;

@@ -170,7 +170,7 @@ TEST(FieldReport, PauseFramesStandBesideSlowTraffic) {
     ASSERT_EQ(analysis.remarks.size(), 1);
     EXPECT_THAT(analysis.remarks[0].message,
                 says("02:00:00:00:00:99 pauses priority 3", "for 3 ms: 76% of the capture's time",
-                     "stop 1 connection (DSCP 26, priority 3)"));
+                     "stop 1 connection (DSCP 26, probably priority 3)"));
     EXPECT_THAT(analysis.told(0), says("congested: ", "stopped the connection's priority for 2.7 ms"));
     EXPECT_EQ(analysis.connections.at(1).verdict, Verdict::healthy);
     EXPECT_THAT(recording.analyse({.link_speed = 400e9}).remarks[0].message, says("for 839 us", "at 400 Gb/s"));

@@ -40,7 +40,7 @@ TEST(Pause, AStormIsNamed) {
     storm(recording.exchange(1), 200ms);
     EXPECT_THAT(recording.analyse().remarks.at(0).message,
                 says("for 200 ms without a break, until the capture ends. This is a pause storm",
-                     "1 connection of that priority stopped sending"));
+                     "1 connection stopped sending"));
     const Analysis analysis = recording.frame(pfc(0, 0)).from_client(send(1)).from_server(ack(1, 2U)).analyse();
     EXPECT_THAT(analysis.remarks.at(0).message,
                 says("for 200 ms without a break. This is a pause storm", "stop 1 connection"));

@@ -1,0 +1,242 @@
+// QPs that lose packets while their neighbours, which differ in the traffic class or in ECN, do not.
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "engine/analysis/fabric/fabric_causes.hpp"
+
+namespace rdmascope {
+namespace {
+
+constexpr std::array effects_of_a_lossy_class{&root_causes::packet_loss};
+
+}  // namespace
+
+constexpr RootCauseKind root_causes::traffic_class{
+    .id = "traffic-class",
+    .title = "A QP uses a lossy traffic class",
+    .explanation =
+        "The QPs of one DSCP, VLAN priority or service level lose packets, while QPs of another class to or from the "
+        "same host do not. Usually PFC protects only the other class.",
+    .effects = effects_of_a_lossy_class};
+
+constexpr RootCauseKind root_causes::ecn_off{
+    .id = "ecn-off",
+    .title = "A sender does not use ECN",
+    .explanation =
+        "A sender whose packets are not ECN-capable (Not-ECT) loses packets, while ECN-capable QPs to or from the same "
+        "host do not. A congested switch drops such packets where it would mark the others.",
+    .effects = effects_of_a_lossy_class};
+
+namespace fabric {
+namespace {
+
+/// How likely it may be that random losses all hit the suspected QPs, without and with pause frames as a second sign.
+constexpr double max_chance = 0.05;
+constexpr double max_chance_beside_pauses = 0.5;
+
+/// Neighbours count as clean if their share of losses is smaller by this factor.
+constexpr double clean_factor = 10;
+
+/// A sender and a receiver. Either may be HostId{}, which stands for any host.
+using Neighbourhood = std::pair<HostId, HostId>;
+
+/// The closest first.
+std::array<Neighbourhood, 3> neighbourhoods_of(const Traffic& traffic) {
+    return {{{traffic.sender, traffic.receiver}, {HostId{}, traffic.receiver}, {traffic.sender, HostId{}}}};
+}
+
+/// What QPs may differ in. A QP that has no such property is left out of the comparison.
+using Property = std::optional<int> (*)(const Traffic&);
+
+std::optional<int> class_of(const Traffic& traffic) {
+    return traffic.dscp.value_or(0) << 4 | traffic.priority.value_or(0);
+}
+
+std::optional<int> ecn_capability_of(const Traffic& traffic) {
+    return traffic.source_port ? std::optional{traffic.ecn_bits != 0 ? 1 : 0} : std::nullopt;
+}
+
+/// The flows of one neighbourhood that agree in the property.
+struct Tally {
+    const Traffic* example = nullptr;
+    std::uint64_t flows = 0;
+    std::uint64_t packets = 0;
+    std::uint64_t lossy_packets = 0;  ///< of the flows that have a loss
+    std::uint64_t losses = 0;
+    std::uint64_t marks = 0;
+
+    double loss_share() const { return static_cast<double>(losses) / static_cast<double>(packets); }
+};
+
+struct Contrast {
+    Tally lossy;
+    Tally clean;
+    Neighbourhood neighbourhood;
+
+    double chance() const {
+        const double share = static_cast<double>(lossy.packets) / static_cast<double>(lossy.packets + clean.packets);
+        return std::pow(share, static_cast<double>(lossy.losses));
+    }
+    bool is_between_same_hosts() const { return neighbourhood.first != HostId{} && neighbourhood.second != HostId{}; }
+};
+
+/// Compares each lossy flow with its neighbours in one property.
+class Comparison {
+public:
+    Comparison(const Fabric& fabric, Property property) : property_{property} {
+        if (!varies(fabric)) return;
+        for (const TroubledFlow& flow : fabric.troubled) {
+            if (flow.losses == 0) continue;
+            for (const Neighbourhood& neighbourhood : neighbourhoods_of(flow.traffic())) tallies_[neighbourhood];
+        }
+        fabric.for_each_data_flow([&](const Flow& flow) {
+            // Without responses, a flow's losses would not show.
+            if (flow.peer == nullptr || flow.service == Service::uc) return;
+            update(flow.traffic, [&](Tally& tally) {
+                if (tally.flows++ == 0) tally.example = &flow.traffic;
+                tally.packets += flow.traffic.packets;
+                tally.marks += flow.traffic.congestion->marks.count;
+            });
+        });
+        for (const TroubledFlow& flow : fabric.troubled) {
+            if (flow.losses == 0) continue;
+            update(flow.traffic(), [&](Tally& tally) {
+                tally.lossy_packets += flow.traffic().packets;
+                tally.losses += flow.losses;
+            });
+        }
+    }
+
+    /// The closest neighbourhood in which the property varies decides.
+    std::optional<Contrast> contrast_for(const Traffic& traffic) const {
+        const auto value = property_(traffic);
+        if (!value || tallies_.empty()) return std::nullopt;
+        for (const Neighbourhood& neighbourhood : neighbourhoods_of(traffic)) {
+            const std::map<int, Tally>& tallies = tallies_.at(neighbourhood);
+            if (tallies.size() < 2) continue;
+            Contrast contrast{tallies.at(*value), {}, neighbourhood};
+            for (const auto& [other_value, other] : tallies) {
+                const bool is_clean = other.loss_share() * clean_factor < contrast.lossy.loss_share();
+                if (is_clean && other.packets > contrast.clean.packets) contrast.clean = other;
+            }
+            const Tally& lossy = contrast.lossy;
+            const bool is_clear =
+                contrast.clean.flows > 0 && lossy.losses > 1 && 2 * lossy.lossy_packets > lossy.packets;
+            return is_clear ? std::optional{contrast} : std::nullopt;
+        }
+        return std::nullopt;
+    }
+
+private:
+    bool varies(const Fabric& fabric) const {
+        std::set<int> values;
+        fabric.for_each_data_flow([&](const Flow& flow) {
+            if (const auto value = property_(flow.traffic)) values.insert(*value);
+        });
+        return values.size() > 1;
+    }
+
+    template <typename Change>
+    void update(const Traffic& traffic, Change change) {
+        const auto value = property_(traffic);
+        for (const Neighbourhood& neighbourhood : neighbourhoods_of(traffic)) {
+            const auto found = tallies_.find(neighbourhood);
+            if (value && found != tallies_.end()) change(found->second[*value]);
+        }
+    }
+
+    Property property_;
+    std::map<Neighbourhood, std::map<int, Tally>> tallies_;
+};
+
+/// Such as "3 QPs between the same hosts".
+std::string describe_neighbours(const Contrast& contrast) {
+    const std::string_view where = contrast.is_between_same_hosts()           ? "between the same hosts"
+                                   : contrast.neighbourhood.first == HostId{} ? "to the same host"
+                                                                              : "from the same host";
+    return fmt::format("{} {}", counted(contrast.clean.flows, "QP"), where);
+}
+
+std::string describe_losses(const TroubledFlow& flow, const Fabric& fabric) {
+    return fmt::format("{} lost packets to {} {}, first at frame {}", fabric.show(flow.sender()),
+                       fabric.show(flow.receiver()), times(flow.losses), flow.first_loss);
+}
+
+RootCause blame_sender(const RootCauseKind& kind, bool is_likely, const TroubledFlow& flow) {
+    return {.kind = &kind,
+            .certainty = is_likely ? Certainty::likely : Certainty::possible,
+            .harm = Harm::slowed,
+            .culprit = flow.flow->key.source,
+            .connections = {flow.connection},
+            .frames = {flow.first_loss},
+            .time_lost = flow.time_lost};
+}
+
+std::optional<RootCause> blame_class(const TroubledFlow& flow, const Contrast& contrast, const Fabric& fabric) {
+    const auto is_for_other_class = [&](const Pauser& pauser) {
+        return pauser.priority && pauser.is_on_path_of(*flow.flow) && !pauser.applies_to(*flow.flow);
+    };
+    const auto pauser = std::ranges::find_if(fabric.pausers, is_for_other_class);
+    const bool has_pfc = pauser != fabric.pausers.end();
+    if (contrast.chance() > (has_pfc ? max_chance_beside_pauses : max_chance)) return std::nullopt;
+
+    RootCause cause = blame_sender(root_causes::traffic_class, has_pfc || contrast.is_between_same_hosts(), flow);
+    cause.message =
+        fmt::format("{}, on a QP with {}. {} with {} had {} losses.", describe_losses(flow, fabric),
+                    describe_class(flow.traffic()), describe_neighbours(contrast),
+                    describe_class(*contrast.clean.example), contrast.clean.losses == 0 ? "no" : "far fewer");
+    if (has_pfc) {
+        cause.message += fmt::format(" PFC runs on priority {}.", pauser->priority.value_or(0));
+        cause.frames.push_back(pauser->first_frame);
+    }
+    if (is_priority_guessed(flow.traffic()))
+        cause.message +=
+            " A priority is guessed as the DSCP divided by 8; the NICs and switches may map it differently.";
+    const auto dscp = contrast.clean.example->dscp;
+    cause.check =
+        fmt::format("On {}, give this QP the class of the others{}, or make its own class lossless too.",
+                    fabric.show(flow.sender()),
+                    dscp ? fmt::format(" (DSCP {} with ECN is traffic class {})", *dscp, *dscp << 2 | 2) : "");
+    if (cause.certainty == Certainty::possible) cause.check += " If the losses remain, check the link of that host.";
+    return cause;
+}
+
+std::optional<RootCause> blame_ecn(const TroubledFlow& flow, const Contrast& contrast, const Fabric& fabric) {
+    const bool has_marks = contrast.clean.marks > 0;
+    if (flow.traffic().ecn_bits != 0 || (!has_marks && (flow.are_losses_explained || contrast.chance() > max_chance)))
+        return std::nullopt;
+
+    RootCause cause = blame_sender(root_causes::ecn_off, has_marks || contrast.is_between_same_hosts(), flow);
+    cause.message = fmt::format(
+        "{}, on a QP whose packets are not ECN-capable (Not-ECT). {} with ECN had {} losses{}. A congested switch "
+        "drops "
+        "a Not-ECT packet where it would mark another.",
+        describe_losses(flow, fabric), describe_neighbours(contrast), contrast.clean.losses == 0 ? "no" : "far fewer",
+        has_marks ? ", and got " + counted(contrast.clean.marks, "congestion mark") : "");
+    cause.check = fmt::format("Enable ECN for this priority on {}, or set the ECT bit (2) in the QP's traffic class.",
+                              fabric.show(flow.sender()));
+    if (cause.certainty == Certainty::possible) cause.check += " If the losses remain, check the link of that host.";
+    return cause;
+}
+
+}  // namespace
+
+void find_lossy_classes(Fabric& fabric, std::vector<RootCause>& out) {
+    if (std::ranges::none_of(fabric.troubled, [](const TroubledFlow& flow) { return flow.losses > 0; })) return;
+    for (const auto& [property, blame] :
+         {std::pair{&class_of, &blame_class}, std::pair{&ecn_capability_of, &blame_ecn}}) {
+        const Comparison comparison{fabric, property};
+        for (TroubledFlow& flow : fabric.troubled) {
+            const auto contrast = flow.losses > 0 ? comparison.contrast_for(flow.traffic()) : std::nullopt;
+            auto cause = contrast ? blame(flow, *contrast, fabric) : std::nullopt;
+            if (!cause) continue;
+            flow.are_losses_explained = true;
+            out.push_back(std::move(*cause));
+        }
+    }
+}
+
+}  // namespace fabric
+}  // namespace rdmascope

@@ -1,0 +1,288 @@
+// In a collective every host ends up as slow as the slowest. The origin is the host that is slow or late although it
+// has the data; the others send at their full rate as soon as their data arrives.
+
+#include <fmt/format.h>
+
+#include "engine/analysis/fabric/fabric_causes.hpp"
+
+namespace rdmascope {
+
+constexpr RootCauseKind root_causes::slow_sender{
+    .id = "slow-sender",
+    .title = "One host sends more slowly than its peers",
+    .explanation =
+        "Within messages, a host sends at less than 65% of the median rate of at least two other hosts, and no pause, "
+        "mark, CNP, loss or other sender explains that. It is likely if other hosts pass on the same amount of data "
+        "and "
+        "so wait for this host, and possible if they only do the same amount of work."};
+
+constexpr RootCauseKind root_causes::late_sender{
+    .id = "late-sender",
+    .title = "One host starts its messages later than its peers",
+    .explanation =
+        "In a collective, one host is idle again and again after its data has arrived, for at least 4 times as long as "
+        "the "
+        "hosts that wait for it. Its link is fast enough, so the delay is in its application, CPU or GPU."};
+
+namespace fabric {
+namespace {
+
+/// A slow host's median rate, and the rate of its fastest runs, are below these shares of its peers' median rate.
+constexpr double slow_share = 0.65;
+constexpr double slow_share_at_best = 0.8;
+constexpr double fastest_runs = 0.25;
+constexpr std::uint64_t min_free_runs = 3;
+constexpr std::size_t min_peers = 2;
+
+/// A late host is idle at least this often, for this share of its time, and this many times as long as its peers.
+constexpr std::uint64_t min_delays = 4;
+constexpr double min_idle_share = 0.2;
+constexpr int late_factor = 4;
+
+/// Only the worst suspects are examined, so that the work stays linear.
+constexpr std::size_t max_suspects = 32;
+
+/// All that one host sends to another.
+struct Transfer {
+    std::uint64_t bytes = 0;
+    Occurrences packets;
+    std::vector<ConnectionId> connections;
+
+    void add(const Transfer& other) {
+        bytes += other.bytes;
+        packets.add(other.packets);
+        connections.insert(connections.end(), other.connections.begin(), other.connections.end());
+    }
+
+    /// The steps of a collective move about the same amount of data over every link, for about the same time.
+    bool is_in_step_with(const Transfer& other) const {
+        const Duration shared =
+            std::min(packets.last, other.packets.last) - std::max(packets.first.time, other.packets.first.time);
+        return bytes <= 2 * other.bytes && other.bytes <= 2 * bytes &&
+               2 * shared >= std::min(packets.span(), other.packets.span());
+    }
+};
+
+/// Who sends to whom.
+class TransferGraph {
+public:
+    explicit TransferGraph(const Fabric& fabric) : transfers_(fabric.hosts.hosts().size()) {
+        fabric.for_each_data_flow([&](const Flow& flow) {
+            const Traffic& traffic = flow.traffic;
+            transfers_[raw(traffic.sender)][traffic.receiver].add(
+                {traffic.bytes, {traffic.packets, traffic.first, traffic.latest_payload}, {flow.connection.value()}});
+        });
+    }
+
+    const std::map<HostId, Transfer>& from(HostId host) const { return transfers_[raw(host)]; }
+
+    const std::pair<const HostId, Transfer>& largest_from(HostId host) const {
+        return *std::ranges::max_element(from(host), {}, [](const auto& it) { return it.second.bytes; });
+    }
+
+    Transfer all_from(HostId host) const {
+        Transfer all;
+        for (const auto& [receiver, transfer] : from(host)) all.add(transfer);
+        return all;
+    }
+
+    /// The hosts that get data from `origin`, directly or through each other, and that send in step with it. The
+    /// nearest come first.
+    std::vector<HostId> waiting_for(HostId origin) const {
+        const Transfer& pattern = largest_from(origin).second;
+        const auto is_in_step = [&](const auto& it) { return it.second.is_in_step_with(pattern); };
+        std::vector<HostId> found{origin};
+        std::set<HostId> seen{origin};
+        for (std::size_t next = 0; next < found.size(); ++next) {
+            for (const auto& edge : from(found[next])) {
+                if (is_in_step(edge) && seen.insert(edge.first).second &&
+                    std::ranges::any_of(from(edge.first), is_in_step))
+                    found.push_back(edge.first);
+            }
+        }
+        found.erase(found.begin());
+        return found;
+    }
+
+private:
+    std::vector<std::map<HostId, Transfer>> transfers_;
+};
+
+template <typename Value>
+Value median_of(std::vector<Value> values) {
+    const auto middle = values.begin() + std::ssize(values) / 2;
+    std::ranges::nth_element(values, middle);
+    return *middle;
+}
+
+/// The hosts whose value is above `threshold`, the highest first.
+template <typename Value>
+std::vector<HostId> worst_above(Value threshold, std::vector<std::pair<Value, HostId>> hosts) {
+    std::ranges::sort(hosts, std::greater{});
+    std::vector<HostId> worst;
+    for (const auto& [value, host] : hosts) {
+        if (value > threshold && worst.size() < max_suspects) worst.push_back(host);
+    }
+    return worst;
+}
+
+struct SlowHosts {
+    std::vector<HostId> hosts;
+    double usual_rate = 0;
+};
+
+SlowHosts find_slow_hosts(std::span<const Host> hosts) {
+    std::vector<double> rates;
+    for (const Host& host : hosts) {
+        if (const auto rate = host.burst_rate()) rates.push_back(*rate);
+    }
+    if (rates.size() <= min_peers) return {};
+    const double usual = median_of(rates);
+    std::vector<std::pair<double, HostId>> slowdowns;
+    for (std::size_t index = 0; index < hosts.size(); ++index) {
+        const Host& host = hosts[index];
+        const double best =
+            std::max(host.free_rates.reached_by(fastest_runs), host.hindered_rates.reached_by(fastest_runs));
+        if (host.free_rates.runs() >= min_free_runs && best < slow_share_at_best * usual)
+            slowdowns.emplace_back(usual / host.burst_rate().value(), static_cast<HostId>(index));
+    }
+    return {worst_above(1 / slow_share, std::move(slowdowns)), usual};
+}
+
+/// The median stands for every delay, so that a few long breaks between the phases of a job do not count.
+Duration idle_time_of(const Host& host) {
+    const Histogram& idle = host.idle_times;
+    return idle.count() < min_delays ? Duration{}
+                                     : multiplied(idle.percentile(0.5), static_cast<std::int64_t>(idle.count()));
+}
+
+std::vector<HostId> find_late_hosts(std::span<const Host> hosts) {
+    std::vector<Duration> times;
+    std::vector<std::pair<Duration, HostId>> senders;
+    for (std::size_t index = 0; index < hosts.size(); ++index) {
+        if (hosts[index].latest_sent == Time{}) continue;
+        times.push_back(idle_time_of(hosts[index]));
+        senders.emplace_back(times.back(), static_cast<HostId>(index));
+    }
+    if (times.size() <= min_peers + 1) return {};
+    return worst_above(multiplied(median_of(times), late_factor), std::move(senders));
+}
+
+std::string describe_waiting(std::span<const HostId> waiting, const Fabric& fabric) {
+    if (waiting.size() == 1) return fmt::format("{} waits for its data.", fabric.show(waiting[0]));
+    return fmt::format("{} other hosts wait for its data: first {}, and then {}.", waiting.size(),
+                       fabric.show(waiting[0]), fabric.show(waiting[1]));
+}
+
+RootCause blame_origin(const RootCauseKind& kind, HostId host, const TransferGraph& graph, const Fabric& fabric) {
+    Transfer sent = graph.all_from(host);
+    return {.kind = &kind,
+            .harm = Harm::slowed,
+            .culprit = fabric.hosts[host].address,
+            .connections = std::move(sent.connections),
+            .frames = {sent.packets.first.frame}};
+}
+
+/// A host that only sends to a slow host may be held back by that host's link.
+std::optional<HostId> slow_receiver_of(HostId host, const SlowHosts& slow, const TransferGraph& graph) {
+    const auto& [receiver, transfer] = graph.largest_from(host);
+    const bool is_held_back =
+        std::ranges::count(slow.hosts, receiver) > 0 && 2 * transfer.bytes > graph.all_from(host).bytes;
+    return is_held_back ? std::optional{receiver} : std::nullopt;
+}
+
+std::optional<RootCause> blame_slow_host(HostId host, const SlowHosts& slow, const TransferGraph& graph,
+                                         const Fabric& fabric) {
+    const auto receiver = slow_receiver_of(host, slow, graph);
+    if (receiver && slow_receiver_of(*receiver, slow, graph) != host) return std::nullopt;
+
+    const std::vector<HostId> waiting = graph.waiting_for(host);
+    const Transfer& largest = graph.largest_from(host).second;
+    std::size_t peers_in_step = 0;
+    for (std::size_t index = 1; index < fabric.hosts.hosts().size(); ++index) {
+        const auto peer = static_cast<HostId>(index);
+        if (peer != host && !graph.from(peer).empty() && graph.largest_from(peer).second.is_in_step_with(largest))
+            ++peers_in_step;
+    }
+    if (peers_in_step < min_peers) return std::nullopt;
+
+    const double rate = fabric.hosts[host].burst_rate().value();
+    RootCause cause = blame_origin(root_causes::slow_sender, host, graph, fabric);
+    cause.certainty = waiting.empty() ? Certainty::possible : Certainty::likely;
+    cause.time_lost = std::chrono::duration_cast<Duration>(largest.packets.span() * (1 - rate / slow.usual_rate)) *
+                      (std::ssize(waiting) + 1);
+    cause.message = fmt::format(
+        "Within messages, {} sends at {}, while its peers send at {}. No pause, mark or other sender "
+        "in the capture explains that.",
+        fabric.show(host), show_rate(rate), show_rate(slow.usual_rate));
+    if (!waiting.empty()) cause.message += " " + describe_waiting(waiting, fabric);
+    const auto sends_to_it = [&](HostId other) { return slow_receiver_of(other, slow, graph) == host; };
+    if (const auto sender = std::ranges::find_if(slow.hosts, sends_to_it); sender != slow.hosts.end())
+        cause.message +=
+            fmt::format(" {} is also slow when it sends to this host, so the link is slow in both directions.",
+                        fabric.show(*sender));
+    cause.check = fmt::format("On {}, check the link speed, the NIC's PCIe width and speed, and any rate limit.",
+                              fabric.show(host));
+    if (graph.from(host).size() == 1)
+        cause.check += fmt::format(" If those are right, check the path to {}, and that host.",
+                                   fabric.show(graph.largest_from(host).first));
+    return cause;
+}
+
+std::optional<RootCause> blame_late_host(HostId host, const TransferGraph& graph, const Fabric& fabric) {
+    if (graph.from(host).empty()) return std::nullopt;
+    const Host& late = fabric.hosts[host];
+    const Occurrences& sent = graph.largest_from(host).second.packets;
+    const Duration idle = idle_time_of(late);
+    const std::vector<HostId> waiting = graph.waiting_for(host);
+
+    // The clients of a server wait for it too. But they are all its direct receivers, and it is no peer of theirs.
+    const auto is_direct = [&](HostId other) { return graph.from(host).contains(other); };
+    // A host that is done much sooner has not waited.
+    const auto ends_with_it = [&](HostId other) {
+        return std::chrono::abs(graph.largest_from(other).second.packets.last - sent.last) < sent.span() / 4;
+    };
+    const auto is_prompt = [&](HostId other) { return idle_time_of(fabric.hosts[other]) < idle / late_factor; };
+    const auto prompt = std::ranges::count_if(waiting, [&](HostId it) { return is_prompt(it) && ends_with_it(it); });
+    if (share_of(idle, sent.span()) < min_idle_share || waiting.size() <= min_peers ||
+        2 * prompt <= std::ssize(waiting) || std::ranges::all_of(waiting, is_direct))
+        return std::nullopt;
+
+    RootCause cause = blame_origin(root_causes::late_sender, host, graph, fabric);
+    cause.time_lost = idle * (std::ssize(waiting) + 1);
+    cause.message = fmt::format(
+        "{} was idle {}, for a median of {}, after its data had arrived. Its peers send without such "
+        "a delay. {}",
+        fabric.show(host), times(late.idle_times.count()), show_time(late.idle_times.percentile(0.5)),
+        describe_waiting(waiting, fabric));
+    cause.check =
+        fmt::format("On {}, look for a throttled GPU or CPU, a competing process, or a larger share of the work.",
+                    fabric.show(host));
+    return cause;
+}
+
+}  // namespace
+
+void find_slow_senders(const Fabric& fabric, std::vector<RootCause>& out) {
+    const SlowHosts slow = find_slow_hosts(fabric.hosts.hosts());
+    const std::vector<HostId> late = find_late_hosts(fabric.hosts.hosts());
+    if (slow.hosts.empty() && late.empty()) return;
+
+    const TransferGraph graph{fabric};
+    for (const HostId host : slow.hosts) {
+        if (graph.from(host).empty()) continue;
+        if (auto cause = blame_slow_host(host, slow, graph, fabric)) out.push_back(std::move(*cause));
+    }
+    // A host that waits for a retransmission or a pause is idle too.
+    std::set<HostId> hindered{slow.hosts.begin(), slow.hosts.end()};
+    for (const TroubledFlow& flow : fabric.troubled) {
+        if (flow.losses > 0 || flow.pause) hindered.insert(flow.sender());
+    }
+    for (const HostId host : late) {
+        if (hindered.contains(host)) continue;
+        if (auto cause = blame_late_host(host, graph, fabric)) out.push_back(std::move(*cause));
+    }
+}
+
+}  // namespace fabric
+}  // namespace rdmascope
