@@ -31,6 +31,19 @@ std::uint64_t count_in(std::string_view text) {
     return needed(number != 0U ? number : std::nullopt, text, "a frame number or a count, which start at 1");
 }
 
+std::uint32_t length_in(std::string_view text) {
+    const auto number = parse_number(text, UINT16_MAX);
+    return static_cast<std::uint32_t>(
+        needed(number != 0U ? number : std::nullopt, text, "a length from 1 to 65535 bytes"));
+}
+
+RouterError router_error_in(std::string_view text) {
+    if (text == "ttl-expired") return RouterError::ttl_expired;
+    if (text == "prohibited") return RouterError::prohibited;
+    if (text == "host-unreachable") return RouterError::host_unreachable;
+    throw InputError{fmt::format("'{}' is not a reason; use ttl-expired, prohibited or host-unreachable", text)};
+}
+
 std::pair<NamedField, std::uint64_t> assignment_in(std::string_view text) {
     const auto [name, rest] = split_at('=', text);
     const NamedField field =
@@ -56,6 +69,7 @@ std::pair<std::uint64_t, std::uint64_t> range_in(std::string_view text) {
 Choice choice_in(std::string_view text) {
     constexpr std::string_view every = "every:";
     constexpr std::string_view nth = "nth:";
+    constexpr std::string_view longer = "longer:";
     Choice choice;
     for (std::optional rest = text; rest && text != "all";) {
         const auto [term, more] = split_at(',', *rest);
@@ -64,6 +78,8 @@ Choice choice_in(std::string_view text) {
             choice.every = count_in(term.substr(every.size()));
         } else if (term.starts_with(nth)) {
             choice.places.push_back(range_in(term.substr(nth.size())));
+        } else if (term.starts_with(longer)) {
+            choice.longer_than = length_in(term.substr(longer.size()));
         } else if (term.find('=') != std::string_view::npos) {
             choice.values.push_back(assignment_in(term));
         } else {
@@ -96,13 +112,24 @@ NumberMapping parse_number_mapping(std::string_view text) {
 }
 
 Fault parse_fault(Fault::Kind kind, std::string_view text) {
-    if (kind != Fault::Kind::set && kind != Fault::Kind::delay) return {.kind = kind, .choice = choice_in(text)};
+    constexpr std::uint64_t max_vlan = 4094;
     const auto [what, packets] = split_at('@', text);
-    Fault fault{.kind = kind, .choice = choice_in(packets.value_or("all"))};
-    if (kind == Fault::Kind::set) {
-        std::tie(fault.field, fault.value) = assignment_in(what);
-    } else {
-        fault.delay = needed(parse_seconds(what), what, "a number of seconds");
+    Fault fault{.kind = kind};
+    switch (kind) {
+        case Fault::Kind::set: std::tie(fault.field, fault.value) = assignment_in(what); break;
+        case Fault::Kind::delay: fault.delay = needed(parse_seconds(what), what, "a number of seconds"); break;
+        case Fault::Kind::tag:
+            fault.value = needed(parse_number(what, max_vlan), what, "a VLAN ID from 0 to 4094");
+            break;
+        case Fault::Kind::reject: fault.error = router_error_in(what); break;
+        case Fault::Kind::narrow_hop: fault.error = RouterError::too_big; break;
+        default: return {.kind = kind, .choice = choice_in(text)};
+    }
+    fault.choice = choice_in(packets.value_or("all"));
+    if (kind == Fault::Kind::narrow_hop) {
+        if (fault.choice.longer_than != 0)
+            throw InputError{"a narrow hop takes no longer:N, since its MTU is that length"};
+        fault.choice.longer_than = length_in(what);
     }
     return fault;
 }

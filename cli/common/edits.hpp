@@ -19,7 +19,7 @@ void add_address_mapping(Mappings& mappings, std::string_view text);
 /// `[ADDRESS/]OLD=NEW`
 NumberMapping parse_number_mapping(std::string_view text);
 
-/// `PACKETS`, or for those kinds `FIELD=VALUE[@PACKETS]` and `SECONDS[@PACKETS]`.
+/// `PACKETS`, or `VALUE[@PACKETS]` for the kinds that have a value.
 Fault parse_fault(Fault::Kind kind, std::string_view text);
 
 /// Says on standard error which edits have found nothing to change.

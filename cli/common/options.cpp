@@ -22,6 +22,14 @@ CLI::Option* add_edit(CLI::App& command, const std::string& name, const std::str
         ->type_name(form);
 }
 
+auto fault_adder(CLI::App& command, std::vector<Fault>& faults) {
+    return [&](const std::string& name, Fault::Kind kind, const std::string& form, const std::string& help) {
+        return add_edit(command, name, form, help, [&faults, name, kind](const std::string& text) {
+            faults.emplace_back(parse_fault(kind, text)).text = name + ' ' + text;
+        });
+    };
+}
+
 }  // namespace
 
 CLI::App& add_command(CLI::App& app, const std::string& name, const std::string& help) {
@@ -88,12 +96,7 @@ void add_analysis_options(CLI::App& command, AnalysisOptions& options) {
 }
 
 void add_faults(CLI::App& command, std::vector<Fault>& faults) {
-    const auto add_fault = [&](const std::string& name, Fault::Kind kind, const std::string& form,
-                               const std::string& help) {
-        return add_edit(command, name, form, help, [&faults, name, kind](const std::string& text) {
-            faults.emplace_back(parse_fault(kind, text)).text = name + ' ' + text;
-        });
-    };
+    const auto add_fault = fault_adder(command, faults);
     using enum Fault::Kind;
     put_in_group(
         "Faults, for PACKETS such as 27 or 5-9,12 or bth.opcode=17,every:3 or all",
@@ -105,6 +108,18 @@ void add_faults(CLI::App& command, std::vector<Fault>& faults) {
          add_fault("--mark-ecn", mark_congestion, "PACKETS",
                    "Set ECN to CE in these packets, as a congested switch does"),
          add_fault("--cut", cut, "PACKETS", "Drop the first of these packets and everything after it")});
+}
+
+void add_path_faults(CLI::App& command, std::vector<Fault>& faults) {
+    const auto add_fault = fault_adder(command, faults);
+    using enum Fault::Kind;
+    put_in_group(
+        "Faults of a router or switch on the path",
+        {add_fault("--reject", reject, "REASON[@PACKETS]",
+                   "Drop these packets with an ICMP error: ttl-expired, prohibited or host-unreachable"),
+         add_fault("--narrow-hop", narrow_hop, "MTU[@PACKETS]",
+                   "Drop longer IP packets with ICMP 'fragmentation needed' or 'packet too big'"),
+         add_fault("--tag", tag, "VLAN[@PACKETS]", "Add a VLAN tag, as a switch port in the wrong VLAN does")});
 }
 
 void add_edits(CLI::App& command, Edits& edits) {

@@ -113,6 +113,8 @@ CLI::Option* add_record(CLI::App& command, Output& output,
 
 void add_analysis_options(CLI::App& command, AnalysisOptions& options);
 void add_faults(CLI::App& command, std::vector<Fault>& faults);
+/// The faults that need a live link in both directions.
+void add_path_faults(CLI::App& command, std::vector<Fault>& faults);
 void add_edits(CLI::App& command, Edits& edits);
 
 }  // namespace rdmascope::cli

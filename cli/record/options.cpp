@@ -39,9 +39,13 @@ Command add_record_command(CLI::App& app) {
     add_value(command, "--duration", arguments.duration, parse_seconds, a_time,
               "Stop this long after the server's start (default: 60)")
         ->type_name("SECONDS");
+    add_value(command, "--stop-after-fault", arguments.time_after_fault, parse_seconds, a_time,
+              "Stop this long after a fault has first hit a packet")
+        ->type_name("SECONDS");
+    using enum replay::TapPlace;
     add_choice(command, "--tap", arguments.tap,
-               {{"before", TapPlace::before_faults}, {"after", TapPlace::after_faults}},
-               "Capture packets before or after the faults are applied (default: after)");
+               {{"before", before_faults}, {"after", after_faults}, {"server", server}, {"client", client}},
+               "Capture packets before or after the faults are applied, or at one host (default: after)");
     add_capture_output(command, "--other-tap", arguments.other_output,
                        "Also capture on the other side of the faults, for 'compare'");
     command.add_flag("--only-rdma", arguments.keeps_only_rdma,
@@ -49,6 +53,7 @@ Command add_record_command(CLI::App& app) {
     add_side(command, "server", arguments.server, "it starts first", "192.0.2.1,2001:db8::1");
     add_side(command, "client", arguments.client, "it starts once the server listens", "192.0.2.2,2001:db8::2");
     add_faults(command, arguments.faults);
+    add_path_faults(command, arguments.faults);
     return {&command, [kept] { return record_in_lab(*kept); }};
 }
 

@@ -15,6 +15,7 @@ namespace rdmascope::cli {
 namespace {
 
 using replay::GuestPair;
+using replay::TapPlace;
 
 constexpr Duration usual_duration = std::chrono::seconds{60};
 constexpr std::size_t max_output_kept = 1 << 20;
@@ -24,14 +25,11 @@ class TapFile {
 public:
     TapFile(const Output& output, TapPlace place, bool keeps_only_rdma)
         : writer_{output, {.rounds_pcap_times = true}},
-          place_{place},
           keeps_only_rdma_{keeps_only_rdma},
-          summary_{output.path, place == TapPlace::before_faults ? "before" : "after"} {}
+          summary_{output.path, place} {}
 
     void connect(replay::Taps& taps) {
-        (place_ == TapPlace::before_faults ? taps.before_faults : taps.after_faults) = [this](Time time, Bytes frame) {
-            add(time, frame);
-        };
+        taps[summary_.tap] = [this](Time time, Bytes frame) { add(time, frame); };
     }
 
     RecordedFile finish() {
@@ -49,10 +47,14 @@ private:
     }
 
     CaptureWriter writer_;
-    TapPlace place_;
     bool keeps_only_rdma_;
     RecordedFile summary_;
 };
+
+TapPlace across_the_faults_from(TapPlace place) {
+    using enum TapPlace;
+    return std::array{after_faults, before_faults, client, server}.at(raw(place));
+}
 
 /// `host` ends its MAC address and its usual IP addresses.
 replay::GuestOptions guest_for_side(const RecordArguments& arguments, const RecordArguments::Side& side,
@@ -102,6 +104,8 @@ Exit record_in_lab(const RecordArguments& arguments) {
     const replay::GuestOptions client = guest_for_side(arguments, arguments.client, "client", 2);
     check_addresses_differ(server.job, client.job);
     if (arguments.output.empty()) throw InputError{"the capture needs a file"};
+    if (arguments.time_after_fault && arguments.faults.empty())
+        throw InputError{"--stop-after-fault needs a fault, such as --drop; --duration stops any recording"};
     const Output output{arguments.output, arguments.forces};
     const Output other_output{arguments.other_output, arguments.forces};
     std::vector<std::string> inputs = replay::files_read_for(server.kernel, server.job.command);
@@ -111,11 +115,8 @@ Exit record_in_lab(const RecordArguments& arguments) {
     replay::catch_interrupts();
     std::deque<TapFile> files;
     files.emplace_back(output, arguments.tap, arguments.keeps_only_rdma);
-    if (!arguments.other_output.empty()) {
-        using enum TapPlace;
-        files.emplace_back(other_output, arguments.tap == before_faults ? after_faults : before_faults,
-                           arguments.keeps_only_rdma);
-    }
+    if (!arguments.other_output.empty())
+        files.emplace_back(other_output, across_the_faults_from(arguments.tap), arguments.keeps_only_rdma);
     replay::Taps taps;
     for (TapFile& file : files) file.connect(taps);
 
@@ -127,7 +128,8 @@ Exit record_in_lab(const RecordArguments& arguments) {
         collect_output(guests.client(), report.client, arguments.format);
     };
     Injector injector{arguments.faults};
-    report.ending = guests.run(injector, taps, arguments.duration.value_or(usual_duration), collect_both);
+    const GuestPair::TimeLimits limits{arguments.duration.value_or(usual_duration), arguments.time_after_fault};
+    report.ending = guests.run(injector, taps, limits, collect_both);
     for (TapFile& file : files) report.files.push_back(file.finish());
     collect_both();
     report.faults = injector.faults();

@@ -3,11 +3,9 @@
 
 #include "cli/common/command.hpp"
 #include "engine/wire/address.hpp"
-#include "engine/wire/editing/injector.hpp"
+#include "replay/target/lab/faulty_wire.hpp"
 
 namespace rdmascope::cli {
-
-enum class TapPlace : std::uint8_t { before_faults, after_faults };
 
 struct RecordArguments {
     struct Side {
@@ -25,7 +23,8 @@ struct RecordArguments {
     std::uint32_t link_mtu = 1500;
     std::uint32_t memory_mib = 512;
     std::optional<Duration> duration;
-    TapPlace tap = TapPlace::after_faults;
+    std::optional<Duration> time_after_fault;
+    replay::TapPlace tap = replay::TapPlace::after_faults;
     bool keeps_only_rdma = false;
     std::vector<Fault> faults;
     Format format = Format::text;

@@ -17,6 +17,12 @@ void print_side(const RecordedSide& side) {
                side.kernel);
 }
 
+std::string where_captured(replay::TapPlace tap) {
+    if (tap == replay::TapPlace::server || tap == replay::TapPlace::client)
+        return fmt::format(", captured at the {}", to_string(tap));
+    return fmt::format(", captured {} the faults", to_string(tap));
+}
+
 Json side_json(const RecordedSide& side) {
     return {{"command", side.command},
             {"kernel", side.kernel},
@@ -49,7 +55,7 @@ void print_text(const RecordReport& report) {
     for (const Fault& fault : report.faults) fmt::print("{}: {}\n", fault.text, counted(fault.hits, "packet"));
     for (const RecordedFile& file : report.files) {
         fmt::print("{}: {}, {} of them RDMA{}\n", file.path, counted(file.frames, "frame"), file.rdma_packets,
-                   report.faults.empty() ? "" : fmt::format(", captured {} the faults", file.tap));
+                   report.faults.empty() ? "" : where_captured(file.tap));
     }
 }
 
@@ -62,8 +68,10 @@ void print_json(const RecordReport& report) {
               {"captures", Json::array()}};
     for (const Fault& fault : report.faults) json["edits"].push_back({{"edit", fault.text}, {"packets", fault.hits}});
     for (const RecordedFile& file : report.files) {
-        json["captures"].push_back(
-            {{"path", file.path}, {"tap", file.tap}, {"frames", file.frames}, {"rdma_packets", file.rdma_packets}});
+        json["captures"].push_back({{"path", file.path},
+                                    {"tap", to_string(file.tap)},
+                                    {"frames", file.frames},
+                                    {"rdma_packets", file.rdma_packets}});
     }
     fmt::print("{}\n", json.dump(-1, ' ', false, Json::error_handler_t::replace));
 }

@@ -16,7 +16,7 @@ struct RecordedSide {
 
 struct RecordedFile {
     std::string path;
-    std::string_view tap;  ///< "before" or "after"
+    replay::TapPlace tap{};
     std::uint64_t frames = 0;
     std::uint64_t rdma_packets = 0;
 };

@@ -9,7 +9,8 @@ from live import Background, needs_whole_lab, qemus
 from support import CAPTURES, OWN, PROGRAM, fields, read_pcap, refusal, report, run
 
 IDLE = ['--server', 'true', '--client', 'true']
-WRITE_MIDDLE = 7
+SEND_ONLY, WRITE_MIDDLE = 4, 7
+CLIENT_MAC = '02:00:00:00:00:02'
 RECORDED = [row.values[0]['path'].stem for row in OWN if row.id.startswith('rxe/')]
 
 
@@ -32,6 +33,49 @@ def test_linux_recovers_from_a_fault_that_lies_between_the_two_taps(tmp_path):
     assert [connection['verdict'] for connection in report('check', before)['connections']] == ['recovered']
 
 
+def test_a_router_answers_the_sender_and_linux_understands_it(tmp_path):
+    client, server = tmp_path / 'client.pcap', tmp_path / 'server.pcap'
+    rejections = [f'--reject={reason}@{version},bth.opcode={SEND_ONLY},ethernet.source={CLIENT_MAC},nth:{place}'
+                  for version in ('ipv4.version=4', 'ipv6.version=6')
+                  for place, reason in enumerate(['ttl-expired', 'prohibited', 'host-unreachable'], 1)]
+    # Three short SENDs are rejected and the fourth try passes. The long SEND never does.
+    programs = [f'ibv_rc_pingpong -e -n 1 -m 2048 -g {gid} -s {size} -p {size + gid}'
+                for size in (1100, 2000) for gid in (1, 2)]
+    learnt = 'until /sbin/ip route get {} | grep "mtu 1400"; do sleep 0.2; done'
+    result = report('record', client, '--tap', 'client', '--other-tap', server, '--mtu', 4400, '--narrow-hop', 1400,
+                    *rejections, '--server', ' & '.join(programs), '--client',
+                    '; '.join(f'until {it} 192.0.2.1; do sleep 0.2; done' for it in programs[:2]) + '; ' +
+                    ''.join(f'until {it} 192.0.2.1; do sleep 0.2; done & ' for it in programs[2:]) +
+                    '; '.join(learnt.format(address) for address in ('192.0.2.1', '2001:db8::1')))
+    assert result['client']['exit_status'] == 0 and [it['tap'] for it in result['captures']] == ['client', 'server']
+
+    def errors(capture, protocol, *names):
+        options = ['-Y', f'{protocol} and udp', '-o', 'ip.check_checksum:TRUE']
+        return fields(capture, f'{protocol}.type', f'{protocol}.code', f'{protocol}.mtu', *names, options=options)
+
+    assert errors(client, 'icmp', 'ip.src', 'icmp.checksum.status', 'ip.checksum.status', 'frame.len')[:4] == [
+        [*error, '192.0.2.254|192.0.2.2', '1', '1|1', '590']
+        for error in (['11', '0', ''], ['3', '13', ''], ['3', '1', ''], ['3', '4', '1400'])]
+    assert errors(client, 'icmpv6', 'ipv6.src', 'icmpv6.checksum.status')[:4] == [
+        [*error, '2001:db8::fe|2001:db8::2', '1']
+        for error in (['3', '0', ''], ['1', '1', ''], ['1', '3', ''], ['2', '0', '1400'])]
+    assert errors(server, 'icmp') == errors(server, 'icmpv6') == []
+    arrived = fields(server, 'frame.len', options=['-Y', 'infiniband'])
+    assert 1100 < max(int(length) for length, in arrived) < 1400
+
+
+@needs_whole_lab
+def test_linux_ignores_a_wrong_vlan_and_the_recording_stops_after_the_fault(tmp_path):
+    client, server, pingpong = tmp_path / 'client.pcap', tmp_path / 'server.pcap', 'ibv_rc_pingpong -e -g 1 -s 64'
+    result = report('record', server, '--tap', 'server', '--other-tap', client, '--only-rdma', '--server', pingpong,
+                    '--client', f'{pingpong} 192.0.2.1', '--tag', '7@ipv4.source=192.0.2.2', '--stop-after-fault', 1)
+    assert (result['ending'], result['client']['exit_status']) == ('after-fault', None)
+    for capture, vlan in (server, '7'), (client, ''):
+        frames = fields(capture, 'ip.src', 'vlan.id', 'infiniband.bth.opcode', 'frame.time_relative')
+        assert len(frames) > 2 and {tuple(it[:3]) for it in frames} == {('192.0.2.2', vlan, str(SEND_ONLY))}
+        assert float(frames[-1][3]) < 1.5
+
+
 @pytest.mark.parametrize('arguments, cause', [
     (['--server', 'true'], '--client is required'),
     (['--server', ' ', '--client', 'true'], '--server needs a command'),
@@ -44,6 +88,11 @@ def test_linux_recovers_from_a_fault_that_lies_between_the_two_taps(tmp_path):
     ([*IDLE, '--other-tap', 'nowhere/other.pcap'], 'cannot write nowhere/other.pcap'),
     ([*IDLE, '--kernel', 'out.pcap'], 'would overwrite an input'),
     (['--server', 'true', '--client', 'wc <out.pcap'], 'would overwrite an input'),
+    ([*IDLE, '--reject', 'all'], 'use ttl-expired, prohibited or host-unreachable'),
+    ([*IDLE, '--narrow-hop', '0'], 'a length from 1 to 65535'),
+    ([*IDLE, '--narrow-hop', '1500@longer:2000'], 'its MTU is that length'),
+    ([*IDLE, '--tag', '4095'], 'a VLAN ID from 0 to 4094'),
+    ([*IDLE, '--stop-after-fault', '1'], 'needs a fault'),
     ([*IDLE, '--cut', 'nth:0'], 'start at 1')])
 def test_what_cannot_be_recorded_is_refused_and_touches_no_file(arguments, cause, tmp_path):
     (tmp_path / 'out.pcap').write_text('older')

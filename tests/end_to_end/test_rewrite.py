@@ -150,3 +150,10 @@ def test_nth_counts_only_the_packets_that_meet_the_rest(rewrite):
 
 def test_a_cut_link_carries_no_frame_of_any_kind(rewrite):
     assert read_pcap(rewrite(LOST_WRITE, '--cut', 'bth.opcode=7,nth:3')) == read_pcap(LOST_WRITE)[:26]
+
+
+def test_packets_are_chosen_by_their_ip_length(rewrite):
+    lengths = [int(length) for length, in fields(RPING, 'ip.len') if length]
+    for limit in max(lengths), max(lengths) - 1, 400:
+        kept = [int(length) for length, in fields(rewrite(RPING, '--drop', f'longer:{limit}'), 'ip.len') if length]
+        assert kept == [length for length in lengths if length <= limit]

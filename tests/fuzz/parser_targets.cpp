@@ -23,7 +23,7 @@ void add_each_kind(std::vector<ByteVector>& to, const std::variant<Kinds...>& /*
 
 /// `--OPTION TEXT`, where the first letter stands for the option.
 void take_edit(cli::Edits& edits, char option, std::string_view text) {
-    constexpr std::string_view faults = "smcldx";  // in the order of Fault::Kind
+    constexpr std::string_view faults = "smcldxCtrn";  // in the order of Fault::Kind
     if (option == 'a') cli::add_address_mapping(edits.mappings, text);
     if (option == 'q') edits.mappings.qpns.push_back(cli::parse_number_mapping(text));
     if (option == 'p') edits.mappings.psns.push_back(cli::parse_number_mapping(text));

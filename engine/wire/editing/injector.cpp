@@ -12,15 +12,26 @@ bool admits(const Choice::Ranges& ranges, std::uint64_t number) {
     return ranges.empty() || std::ranges::any_of(ranges, holds_it);
 }
 
+bool can_apply(const Fault& fault, const Packet& packet, std::span<const Section> sections) {
+    switch (fault.kind) {
+        case Fault::Kind::set: return fault.field.place_in(sections).has_value();
+        case Fault::Kind::tag: return packet.ethernet_at == 0U;
+        case Fault::Kind::reject:
+        case Fault::Kind::narrow_hop: return can_be_routed(packet);
+        default: return true;
+    }
+}
+
 /// It counts the frame towards `every` and `places`.
-bool chooses(Fault& fault, const Frame& frame, std::span<const Section> sections) {
+bool chooses(Fault& fault, const Frame& frame, const Packet& packet, std::span<const Section> sections) {
     const Choice& choice = fault.choice;
     const auto holds = [&](const auto& wanted) {
         const auto place = wanted.first.place_in(sections);
         return place && place->load(frame.bytes) == wanted.second;
     };
-    const bool can_take_it = fault.kind != Fault::Kind::set || fault.field.place_in(sections);
-    if (!can_take_it || !admits(choice.frames, frame.number) || !std::ranges::all_of(choice.values, holds))
+    const bool is_long_enough = choice.longer_than == 0 || packet.end > packet.network_at + choice.longer_than;
+    if (!can_apply(fault, packet, sections) || !is_long_enough || !admits(choice.frames, frame.number) ||
+        !std::ranges::all_of(choice.values, holds))
         return false;
     ++fault.candidates;
     return fault.candidates % choice.every == 0 && admits(choice.places, fault.candidates);
@@ -46,9 +57,20 @@ void corrupt(MutableBytes frame, const Packet& packet) {
     frame[std::min(at, frame.size() - 1)] ^= 1;
 }
 
+void add_vlan_tag(ByteVector& frame, std::uint16_t id) {
+    const EtherType type = peek(frame, Ethernet::type).value();
+    frame.insert(frame.begin() + Ethernet::size, VlanTag::size, 0);
+    Editor<Ethernet>{frame}.set(Ethernet::type, EtherType::vlan);
+    Editor<VlanTag>{frame, Ethernet::size}.set(VlanTag::id, id).set(VlanTag::type, type);
+}
+
 }  // namespace
 
-std::vector<DelayedFrame> Injector::apply(const Frame& frame) {
+bool Injector::has_hit_a_packet() const {
+    return std::ranges::any_of(faults_, [](const Fault& it) { return it.hits > 0; });
+}
+
+std::vector<DelayedFrame> Injector::apply(const Frame& frame, const std::function<void(ByteVector)>& send_back) {
     if (is_cut_) return {};
     DelayedFrame edited{.bytes = to_vector(frame.bytes)};
     const auto packet = faults_.empty() ? std::nullopt : decode(frame);
@@ -60,8 +82,9 @@ std::vector<DelayedFrame> Injector::apply(const Frame& frame) {
     std::size_t copies = 1;
     bool is_dropped = false;
     bool is_corrupted = false;
+    std::optional<std::uint16_t> vlan;
     for (Fault& fault : faults_) {
-        if (!chooses(fault, frame, sections)) continue;
+        if (!chooses(fault, frame, *packet, sections)) continue;
         ++fault.hits;
         switch (fault.kind) {
             case Fault::Kind::set: fault.field.place_in(sections).value().store(edited.bytes, fault.value); break;
@@ -71,10 +94,18 @@ std::vector<DelayedFrame> Injector::apply(const Frame& frame) {
             case Fault::Kind::duplicate: ++copies; break;
             case Fault::Kind::drop: is_dropped = true; break;
             case Fault::Kind::cut: is_dropped = is_cut_ = true; break;
+            case Fault::Kind::tag: vlan = static_cast<std::uint16_t>(fault.value); break;
+            case Fault::Kind::reject:
+            case Fault::Kind::narrow_hop:
+                if (!is_dropped && send_back)
+                    send_back(build_router_error(*packet, fault.error, fault.choice.longer_than));
+                is_dropped = true;
+                break;
         }
     }
     reseal(edited.bytes, *packet, false);
     if (is_corrupted) corrupt(edited.bytes, *packet);
+    if (vlan) add_vlan_tag(edited.bytes, *vlan);
     std::vector<DelayedFrame> frames;
     for (; !is_dropped && frames.size() < copies; edited.delay += duplicate_lag) frames.push_back(edited);
     return frames;

@@ -1,7 +1,10 @@
 // Faults for chosen packets: in a file, or on their way to a live peer.
 #pragma once
 
+#include <functional>
+
 #include "engine/wire/editing/field_names.hpp"
+#include "engine/wire/editing/router.hpp"
 
 namespace rdmascope {
 
@@ -12,18 +15,31 @@ struct Choice {
 
     Ranges frames;
     std::vector<std::pair<NamedField, std::uint64_t>> values;
-    std::uint64_t every = 1;  ///< of those that meet the rest
-    Ranges places;            ///< among those that meet the rest, from 1
+    std::uint32_t longer_than = 0;  ///< in bytes, from the IP header or GRH through the ICRC
+    std::uint64_t every = 1;        ///< of those that meet the rest
+    Ranges places;                  ///< among those that meet the rest, from 1
 };
 
 struct Fault {
-    enum class Kind : std::uint8_t { set, mark_congestion, corrupt, delay, duplicate, drop, cut };
+    enum class Kind : std::uint8_t {
+        set,
+        mark_congestion,
+        corrupt,
+        delay,
+        duplicate,
+        drop,
+        cut,
+        tag,
+        reject,
+        narrow_hop
+    };
 
     Kind kind = Kind::drop;
     Choice choice;
     NamedField field;
-    std::uint64_t value = 0;
+    std::uint64_t value = 0;  ///< of the field, or the VLAN ID of a tag
     Duration delay{};
+    RouterError error{};
     std::string text;  ///< as the user wrote it
 
     std::uint64_t candidates = 0;
@@ -40,10 +56,12 @@ public:
     explicit Injector(std::vector<Fault> faults = {}) : faults_{std::move(faults)} {}
 
     /// What takes the frame's place: none, one or more. Choices go by the frame as it comes.
-    std::vector<DelayedFrame> apply(const Frame& frame);
+    /// If a router rejects the packet, `send_back` gets the ICMP error for the packet's sender.
+    std::vector<DelayedFrame> apply(const Frame& frame, const std::function<void(ByteVector)>& send_back = {});
 
     /// With how many packets each has hit.
     const std::vector<Fault>& faults() const { return faults_; }
+    bool has_hit_a_packet() const;
 
 private:
     std::vector<Fault> faults_;

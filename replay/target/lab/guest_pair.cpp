@@ -42,11 +42,11 @@ GuestPair::GuestPair(GuestOptions server, GuestOptions client, const Notify& not
     for_the("client", [&] { client_->await_ready(); });
 }
 
-GuestPair::Ending GuestPair::run(Injector& injector, Taps taps, Duration longest,
+GuestPair::Ending GuestPair::run(Injector& injector, Taps taps, const TimeLimits& limits,
                                  const std::function<void()>& on_progress) {
     FaultyWire wire{server_->link(), client_->link(), injector, std::move(taps)};
     try {
-        const Ending ending = carry_until_the_end(wire, clock_now() + longest, on_progress);
+        const Ending ending = carry_until_the_end(wire, limits, on_progress);
         for (Guest* guest : {&server(), &client()}) {
             if (guest->trouble()) guest->hear_out();
         }
@@ -56,15 +56,20 @@ GuestPair::Ending GuestPair::run(Injector& injector, Taps taps, Duration longest
     }
 }
 
-GuestPair::Ending GuestPair::carry_until_the_end(FaultyWire& wire, Time limit,
+GuestPair::Ending GuestPair::carry_until_the_end(FaultyWire& wire, const TimeLimits& limits,
                                                  const std::function<void()>& on_progress) {
     server_->start_command();
     bool is_client_started = false;
-    for (Time end = limit; clock_now() < end;) {
+    Ending if_still_running = Ending::out_of_time;
+    for (Time end = clock_now() + limits.from_start; clock_now() < end;) {
         WaitList list;
         server_->add_to(list);
         client_->add_to(list);
         const auto next_frame = wire.carry(list);
+        if (wire.first_hit() && limits.from_first_fault && *wire.first_hit() + *limits.from_first_fault < end) {
+            end = *wire.first_hit() + *limits.from_first_fault;
+            if_still_running = Ending::after_fault;
+        }
         wait_for(std::move(list), std::min(next_frame.value_or(end), end));
         server_->tend();
         client_->tend();
@@ -76,7 +81,7 @@ GuestPair::Ending GuestPair::carry_until_the_end(FaultyWire& wire, Time limit,
         const bool is_all_done = server_->exit_status() && wire.is_empty();
         end = std::min(end, clock_now() + (is_all_done ? time_for_last_frames : time_for_the_server_to_end));
     }
-    return client_->exit_status() ? Ending::finished : Ending::out_of_time;
+    return client_->exit_status() ? Ending::finished : if_still_running;
 }
 
 }  // namespace rdmascope::replay
