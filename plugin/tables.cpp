@@ -5,8 +5,8 @@
 
 #include <numeric>
 
+#include "engine/analysis/root_cause/connection_causes.hpp"
 #include "engine/analysis/verdict/census.hpp"
-#include "engine/analysis/verdict/diagnosis.hpp"
 
 namespace rdmascope::plugin {
 namespace {

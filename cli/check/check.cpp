@@ -38,6 +38,21 @@ void complain_of_problems(std::span<const MergedFile> files) {
     }
 }
 
+/// Says whether the snap length keeps a packet or a selected connection from being judged.
+bool complain_of_snap_length(const CheckResult& result) {
+    const Totals& totals = result.totals;
+    if (totals.snap_length_needed == 0 || !result.input.packets.empty()) return false;
+    const auto unjudged = std::ranges::count_if(result.connections, [](const ConnectionSummary& it) {
+        return it.snap_length_needed != 0 && it.verdict == Verdict::inconclusive;
+    });
+    if (unjudged == 0 && totals.cut_before_bth == 0) return false;
+    complain(fmt::format("the snap length is too short to judge {}; capture again with at least {} bytes of each frame",
+                         unjudged > 0 ? counted(static_cast<std::uint64_t>(unjudged), "connection")
+                                      : counted(totals.cut_before_bth, "packet"),
+                         totals.snap_length_needed));
+    return true;
+}
+
 bool is_pipe(const std::string& path) {
     struct stat status{};
     return (path == "-" ? fstat(STDIN_FILENO, &status) : stat(path.c_str(), &status)) == 0 && S_ISFIFO(status.st_mode);
@@ -105,6 +120,8 @@ Exit check(const CheckArguments& arguments) {
     }
 
     if (result.input.has_failed) return Exit::failed;
+    const bool is_too_short = complain_of_snap_length(result);
+    if (is_too_short && checker.worst() < Severity::error) return Exit::failed;
     return arguments.fail_on && checker.worst() >= arguments.fail_on ? Exit::found : Exit::clean;
 }
 

@@ -46,7 +46,7 @@ bool Selection::admits(const Finding& finding, const Analyser& analyser) {
         return false;
     // It names the first frame beyond the limit, and concerns all others.
     if (finding.rule == &rules::limit_reached) return true;
-    if (!overlaps(finding.time, finding.time, analyser.totals().start)) return false;
+    if (!overlaps(finding.time, finding.time + finding.lasts, analyser.totals().start)) return false;
     if (!finding.connection) return !chooses_ends() || chosen_frames_.contains(finding.frame);
 
     const Connection& connection = analyser.table().connections().at(raw(*finding.connection));

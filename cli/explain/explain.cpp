@@ -18,7 +18,9 @@ using Entries = std::span<const Entry>;
 std::string label_of(const Entry& entry) {
     const Rule* rule = entry.rule;
     if (rule == nullptr) return std::string{entry.kind};
-    return fmt::format("{}{}{}", to_string(rule->severity),
+    return fmt::format("{}{}{}{}{}", to_string(rule->severity),
+                       rule->yields_to_ack ? ", or a warning if the receiver accepts such packets" : "",
+                       rule->once_per_flow ? ", once for each direction of a connection" : "",
                        rule->follows_evidence ? ", or a note if only the captured copy is damaged" : "",
                        rule->once_per_capture ? ", once per capture" : "");
 }

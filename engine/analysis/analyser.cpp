@@ -4,10 +4,15 @@
 
 #include "engine/analysis/congestion/pause_remarks.hpp"
 #include "engine/analysis/fabric/fabric_causes.hpp"
+#include "engine/analysis/flow/path_survey.hpp"
 #include "engine/analysis/packet/envelope_rules.hpp"
 #include "engine/analysis/prefetcher.hpp"
+#include "engine/analysis/root_cause/connection_causes.hpp"
+#include "engine/analysis/root_cause/path_causes.hpp"
 #include "engine/analysis/root_cause/protocol_causes.hpp"
 #include "engine/analysis/root_cause/ranking.hpp"
+#include "engine/analysis/root_cause/reconnect_loop.hpp"
+#include "engine/analysis/root_cause/stack_causes.hpp"
 #include "engine/wire/other_traffic.hpp"
 
 namespace rdmascope {
@@ -62,6 +67,7 @@ void Analyser::add_other(const Frame& frame) {
         return;
     }
     skip(kind_of(innermost), frame, innermost.is_mirrored);
+    other_frames_.add(innermost, {frame.number, frame.time});
     if (const auto pause = decode_pause(frame); pause && !pauses_.add(*pause, frame))
         findings_.raise(make_finding(limits::pausers, {frame.number, frame.time}), {});
     if (innermost.kind.content != Content::network_control) return;
@@ -106,7 +112,6 @@ void Analyser::add_copy(const Observed& on, FrameNumber original) {
 
 void Analyser::add_packet(const Observed& on, std::span<const Finding> faults, LinkType link, bool may_be_copy) {
     ++totals_.rdma_packets;
-    totals_.cut_packets += on.packet.is_cut() ? 1U : 0U;
     totals_.opaque_packets += on.packet.opcode.is_opaque() ? 1U : 0U;
 
     raised_.clear();
@@ -120,9 +125,19 @@ void Analyser::add_packet(const Observed& on, std::span<const Finding> faults, L
         event.owner = follow(event.observed, may_be_copy ? MirrorDoubt::may_be_copy : doubt);
         check_limits(on);
     }
+    if (on.packet.is_cut()) count_cut(on.packet, event.owner);
     for (const Finding& finding : raised_)
         findings_.raise(finding, finding.rule->once_per_capture ? Owner{} : event.owner);
     sink_.packet(event);
+}
+
+void Analyser::count_cut(const Packet& packet, const Owner& owner) {
+    ++totals_.cut_packets;
+    const auto needed = rules::snap_length_to_judge(packet);
+    if (!needed) return;
+    totals_.snap_length_needed = std::max(totals_.snap_length_needed, *needed);
+    totals_.cut_before_bth += packet.has_bth ? 0U : 1U;
+    if (owner.flow) table_[*owner.flow].snap_length_needed = static_cast<std::uint16_t>(*needed);
 }
 
 /// A flipped QPN, PSN or opcode would invent a connection or a fault, so where the ICRC points at one
@@ -188,6 +203,7 @@ void Analyser::finish() {
     cm_.finish();
     mads_.finish();
     samples_.finish(table_);
+    stray_icmp_ = survey_paths(table_, other_frames_, findings_);
     findings_.release_all();
     pauses_.finish(totals_.end);
 }
@@ -208,6 +224,14 @@ std::vector<ConnectionSummary> Analyser::connections() const {
 std::vector<RootCause> Analyser::root_causes() const {
     Ranking ranking;
     ranking.add(find_protocol_causes(table_, summaries()));
+    ReconnectLoops loops;
+    for (const ConnectionSummary& summary : summaries()) {
+        ranking.add(root_causes_of(summary));
+        loops.add(summary);
+    }
+    ranking.add(loops.root_causes());
+    for (const IcmpReport& report : stray_icmp_) ranking.add(root_cause_in(report));
+    for (const auto& [rule, violation] : findings_.stray_violations()) ranking.add(root_cause_in(violation));
     ranking.add(
         find_fabric_causes({table_, hosts_, pauses_.pausers(), options_.host_names, totals_.start, totals_.end}));
     return std::move(ranking).most_damaging_first(options_.host_names);

@@ -22,10 +22,12 @@ struct Totals {
     std::uint64_t rdma_packets = 0;  ///< without mirror copies
     std::uint64_t mirror_copies = 0;
     std::uint64_t cut_packets = 0;
-    std::uint64_t opaque_packets = 0;   ///< RD and vendor opcodes, which get framing and ICRC checks only
-    std::uint64_t sampled_packets = 0;  ///< sFlow samples, of which one frame may hold several
-    Time start{};                       ///< of the earliest frame
-    Time end{};                         ///< of the latest
+    std::uint64_t opaque_packets = 0;    ///< RD and vendor opcodes, which get framing and ICRC checks only
+    std::uint64_t sampled_packets = 0;   ///< sFlow samples, of which one frame may hold several
+    std::uint64_t cut_before_bth = 0;    ///< so they belong to no connection
+    std::size_t snap_length_needed = 0;  ///< if the capture has cut a header that a verdict depends on
+    Time start{};                        ///< of the earliest frame
+    Time end{};                          ///< of the latest
     SkippedFrames skipped;
 };
 
@@ -83,6 +85,7 @@ private:
     void add_copy(const Observed& on, FrameNumber original);
     void add_packet(const Observed& on, std::span<const Finding> faults, LinkType link, bool may_be_copy);
     const Packet& undo_flipped_bit(const Observed& on, LinkType link);
+    void count_cut(const Packet& packet, const Owner& owner);
     void add_other(const Frame& frame);
     void skip(FrameKind kind, const Frame& frame, bool is_mirrored);
     void add_sample(const SflowSample& sample);
@@ -95,14 +98,16 @@ private:
     Totals totals_;
     ConnectionTable table_{options_, sink_};
     FindingQueue findings_{options_, table_, sink_};
+    OtherFrames other_frames_;
     ProtocolTracker protocols_{table_, findings_, sink_};
-    FlowTracker flows_{options_.limits, table_, findings_, protocols_, sink_};
+    FlowTracker flows_{options_.limits, table_, other_frames_, findings_, protocols_, sink_};
     CmTracker cm_{table_, flows_, findings_, sink_};
     MadTracker mads_{table_, findings_, sink_};
     PauseTracker pauses_{options_, table_};
     HostTracker hosts_;
     MirrorDetector mirrors_{table_};
     SampleTracker samples_;
+    std::vector<IcmpReport> stray_icmp_;  ///< about packets of no connection
     std::vector<Finding> faults_;
     std::vector<Finding> raised_;
     ByteVector repaired_;

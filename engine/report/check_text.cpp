@@ -163,7 +163,7 @@ public:
 
     void finish(const CheckResult& result) override {
         std::ranges::for_each(result.input.packets, print_packet);
-        print_root_causes(result.root_causes, all_);
+        if (result.input.packets.empty()) print_root_causes(result.root_causes, all_);
         std::vector<Fold> folds = folds_.take();
         std::ranges::stable_sort(
             folds, {}, [](const Fold& fold) { return std::pair{-raw(fold.first.severity), fold.first.frame}; });

@@ -3,12 +3,14 @@
 #include <fmt/format.h>
 
 #include "engine/analysis/congestion/cnp_response.hpp"
-#include "engine/analysis/verdict/diagnosis.hpp"
+#include "engine/analysis/root_cause/connection_causes.hpp"
 #include "engine/base/number_format.hpp"
 #include "engine/report/operations_json.hpp"
 
 namespace rdmascope {
 namespace {
+
+using rdmascope::json_of;
 
 Json frame_or_null(FrameNumber frame) {
     return frame != 0 ? Json(frame) : Json(nullptr);
@@ -18,14 +20,18 @@ std::string text_of(const Gid& gid) {
     return to_string(gid);
 }
 
-void add_figures(Json& json, const Figures& figures) {
+Json json_of(const RetransmitCosts& costs) {
     Json causes = Json::array();
-    for (const RetransmitCost& cost : figures.costs) {
+    for (const RetransmitCost& cost : costs) {
         causes.push_back({{"cause", info(cost.cause).id},
                           {"count", cost.count},
                           {"time_lost", seconds_in(cost.time_lost)},
                           {"first_frame", cost.first_frame}});
     }
+    return causes;
+}
+
+void add_figures(Json& json, const Figures& figures) {
     json.update(
         {{"packets", figures.packets},
          {"messages", figures.messages},
@@ -36,7 +42,7 @@ void add_figures(Json& json, const Figures& figures) {
          {"cnps", figures.cnps},
          {"latency", json_of(figures.latency)},
          {"time_lost", seconds_in(figures.costs.time_lost())},
-         {"causes", causes}});
+         {"causes", json_of(figures.costs)}});
 }
 
 Json json_of(const ConnectionEnd& end) {
@@ -49,6 +55,8 @@ Json direction_from(const ConnectionEnd& end, const ConnectionEnd& other) {
             {"messages", end.traffic.messages},
             {"bytes", end.traffic.bytes},
             {"retransmissions", end.retransmissions},
+            {"causes", json_of(end.costs)},
+            {"framing", end.traffic.packets > 0 ? Json(to_string(end.traffic.framing)) : Json(nullptr)},
             {"recovery", end.recovery_style ? Json(to_string(*end.recovery_style)) : Json(nullptr)},
             {"reordered", end.reordering.packets},
             {"reordering_depth", end.reordering.depth},

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "engine/analysis/root_cause/connection_causes.hpp"
 #include "engine/analysis/verdict/census.hpp"
-#include "engine/analysis/verdict/diagnosis.hpp"
 #include "engine/base/number_format.hpp"
 #include "engine/report/operations_text.hpp"
 #include "engine/report/table.hpp"
@@ -36,10 +36,11 @@ void add_per_direction(std::vector<std::string>& parts, std::string_view name, c
                        Get get) {
     const auto one = get(connection.ends[0]);
     const auto other = get(connection.ends[1]);
+    const std::string_view space = name.empty() ? "" : " ";
     if (one && other && one != other) {
-        parts.push_back(fmt::format("{} {} and {}", name, *one, *other));
+        parts.push_back(fmt::format("{}{}{} and {}", name, space, *one, *other));
     } else if (one || other) {
-        parts.push_back(fmt::format("{} {}", name, one ? *one : *other));
+        parts.push_back(fmt::format("{}{}{}", name, space, one ? *one : *other));
     }
 }
 
@@ -68,6 +69,9 @@ void print_figures(const ConnectionSummary& connection) {
     print_line("time lost", losses);
 
     std::vector<std::string> path;
+    add_per_direction(path, "", connection, [](const ConnectionEnd& it) {
+        return it.traffic.packets > 0 ? std::optional{to_string(it.traffic.framing)} : std::nullopt;
+    });
     if (connection.path_mtu) path.push_back(fmt::format("MTU {}", bytes_in(*connection.path_mtu)));
     const auto if_set = [](std::uint32_t id) { return id != 0 ? std::optional{id} : std::nullopt; };
     add_per_direction(path, "VNI", connection, [&](const ConnectionEnd& it) { return if_set(it.segment.tunnel_id); });

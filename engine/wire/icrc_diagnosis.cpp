@@ -241,6 +241,15 @@ bool find_miscalculation(const Packet& packet, IcrcDiagnosis& found) {
     return false;
 }
 
+/// The sender may have computed it with the pad bytes or without them.
+bool stands_before_pad(const Packet& packet) {
+    if (packet.pad_count == 0 || !packet.pad_fits()) return false;
+    const std::uint64_t found = load_le(packet.frame.subspan(packet.icrc_at() - packet.pad_count, icrc_size));
+    const std::uint32_t without_pad = miscalculated_icrc(packet, {.pad_left_out = true});
+    constexpr std::array<Byte, 3> zeros{};
+    return found == without_pad || found == crc32_of(Bytes{zeros}.first(packet.pad_count), without_pad);
+}
+
 std::string describe_mistakes(const IcrcMistakes& mistakes, Framing framing) {
     constexpr auto prefixes = std::to_array<std::string_view>({
         "",
@@ -273,6 +282,10 @@ std::string describe_mistakes(const IcrcMistakes& mistakes, Framing framing) {
 
 IcrcDiagnosis diagnose_icrc(const Packet& packet) {
     IcrcDiagnosis found{.framing = packet.framing, .place = {packet.icrc_at(), icrc_size}};
+    if (stands_before_pad(packet)) {
+        found.cause = IcrcCause::before_pad;
+        return found;
+    }
     if (icrc_seen(packet) == 0) {
         found.cause = IcrcCause::zero;
         return found;
@@ -318,6 +331,7 @@ std::string describe(const IcrcDiagnosis& diagnosis) {
                 diagnosis.header, diagnosis.field, diagnosis.original, diagnosis.value,
                 std::popcount(unsigned{diagnosis.original} ^ diagnosis.value) == 1 ? ", or had one bit flipped" : "");
         case IcrcCause::miscalculated: return describe_mistakes(diagnosis.mistakes, diagnosis.framing);
+        case IcrcCause::before_pad: return "The right ICRC stands before the pad bytes; it must follow them.";
         case IcrcCause::unknown: break;
     }
     return "No single bit, rewritten field or common mistake explains it.";

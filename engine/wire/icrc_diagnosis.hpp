@@ -8,7 +8,12 @@
 
 namespace rdmascope {
 
-enum class IcrcCause : std::uint8_t { unknown, zero, flipped_bit, rewritten_field, miscalculated };
+enum class IcrcCause : std::uint8_t { unknown, zero, flipped_bit, rewritten_field, miscalculated, before_pad };
+
+/// No link and no capture path does this to a packet.
+constexpr bool is_senders_mistake(IcrcCause cause) {
+    return cause == IcrcCause::miscalculated || cause == IcrcCause::before_pad;
+}
 
 /// How a home-made ICRC departs from the real one.
 struct IcrcMistakes {

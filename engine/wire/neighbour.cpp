@@ -136,6 +136,14 @@ std::optional<NeighbourMessage> read_neighbour_message(Bytes frame) {
     return std::nullopt;
 }
 
+std::optional<NeighbourMessage> read_neighbour_message(const Innermost& innermost) {
+    const Unwrapped& found = innermost.found;
+    if (innermost.kind.content == Content::arp) return read_arp(clip(found.bytes, innermost.rest_at));
+    const auto ethernet = found.ethernet_at ? View<Ethernet>::at(found.bytes, *found.ethernet_at) : std::nullopt;
+    if (!ethernet || !innermost.ip || innermost.ip->framing != Framing::roce_v2_ipv6) return std::nullopt;
+    return read_discovery(*ethernet, clip(found.bytes, innermost.ip->network_at));
+}
+
 ByteVector build_frame(const NeighbourMessage& message) {
     return message.target.is_ipv4() ? build_arp(message) : build_discovery(message);
 }

@@ -1,7 +1,7 @@
 // ARP and IPv6 neighbour discovery: how the two ends of a RoCEv2 link find each other's MAC address.
 #pragma once
 
-#include "engine/wire/address.hpp"
+#include "engine/wire/unwrap.hpp"
 
 namespace rdmascope {
 
@@ -17,6 +17,9 @@ struct NeighbourMessage {
 
 /// Nothing for any other Ethernet frame. A request leaves `target_mac` zero.
 std::optional<NeighbourMessage> read_neighbour_message(Bytes frame);
+
+/// The same under any tags and tunnels.
+std::optional<NeighbourMessage> read_neighbour_message(const Innermost& innermost);
 
 /// ARP for IPv4 addresses, else a solicitation or advertisement.
 ByteVector build_frame(const NeighbourMessage& message);

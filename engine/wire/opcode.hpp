@@ -11,6 +11,12 @@ namespace rdmascope {
 /// In the order of the opcode's top three bits.
 enum class Service : std::uint8_t { rc, uc, rd, ud, cnp, xrc, vendor };
 
+/// XRC has one more fatal NAK, for a request that names a wrong SRQ.
+constexpr Answer answer_of(Syndrome syndrome, Service service) {
+    const bool is_wrong_srq = service == Service::xrc && without_reserved_bit(syndrome) == Syndrome::invalid_rd_request;
+    return is_wrong_srq ? Answer::fatal_nak : answer_of(syndrome);
+}
+
 enum class Operation : std::uint8_t {
     unknown,
     send,

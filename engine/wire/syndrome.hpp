@@ -24,7 +24,7 @@ constexpr Syndrome without_reserved_bit(Syndrome syndrome) {
     return Syndrome{static_cast<std::uint8_t>(raw(syndrome) & 0x7F)};
 }
 
-/// What a syndrome means on RC and XRC.
+/// What a syndrome means on RC.
 constexpr Answer answer_of(Syndrome syndrome) {
     syndrome = without_reserved_bit(syndrome);
     if (raw(syndrome) < 0x20) return Answer::ack;

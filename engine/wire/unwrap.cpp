@@ -50,7 +50,8 @@ public:
     // These are for after peel().
     Innermost innermost() const {
         const std::size_t size = std::max(ip_end_, at_) - at_;
-        return {kind_, found_, clip(found_.bytes, at_, size), size, is_rdma_ && !found_.ports_swapped, is_mirrored_};
+        return {kind_, found_, clip(found_.bytes, at_, size), size, is_rdma_ && !found_.ports_swapped, is_mirrored_,
+                ip_,   at_};
     }
 
     std::optional<LinkControl> link_control(EtherType type) const {
@@ -135,6 +136,7 @@ private:
             if (ip_end_ > at_) found_.bytes = clip(found_.bytes, 0, ip_end_);
             found_.ethernet_at.reset();
             found_.priority.reset();
+            ip_.reset();
             const bool is_mirror = wrapper->role == Wrapper::Role::mirror;
             const std::uint32_t outer_id = is_mirror ? 0 : found_.segment.tunnel_id;
             found_.segment = {.tunnel_id = wrapper->tunnel_id != 0 ? wrapper->tunnel_id : outer_id};
@@ -167,6 +169,7 @@ private:
         }
         if (!ip) return false;
         ip_end_ = ip->end;
+        ip_ = Layout{ip->framing, ip->at, at_};
         return ip->protocol == IpProtocol::udp ? enter_udp(*ip) : enter_wrapper(read_ip_wrapper(ip->protocol, rest()));
     }
 
@@ -227,6 +230,7 @@ private:
     Unwrapped& found_;
     std::size_t at_;
     std::size_t ip_end_ = 0;  ///< of the innermost IP packet so far
+    std::optional<Layout> ip_;
     EtherType type_{};
     FrameKind kind_{Content::cut_in_headers};
     bool is_mirrored_ = false;
@@ -252,6 +256,15 @@ Innermost find_innermost(LinkType link, Bytes frame, std::size_t start) {
     Peeler peeler{frame, start, found};
     peeler.peel(link);
     return peeler.innermost();
+}
+
+std::pair<Gid, Gid> ip_addresses_in(Bytes frame, const Layout& ip) {
+    if (ip.framing == Framing::roce_v2_ipv4) {
+        const auto header = View<Ipv4>::at(frame, ip.network_at).value();
+        return {Gid::from(header[Ipv4::source]), Gid::from(header[Ipv4::destination])};
+    }
+    const auto header = View<Ipv6>::at(frame, ip.network_at).value();
+    return {Gid::from(header[Ipv6::source]), Gid::from(header[Ipv6::destination])};
 }
 
 std::optional<LinkControl> unwrap_link_control(LinkType link, Bytes frame, EtherType type) {

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string_view>
 
+#include "engine/wire/address.hpp"
 #include "engine/wire/frame.hpp"
 #include "engine/wire/frame_kind.hpp"
 #include "engine/wire/network_headers.hpp"
@@ -65,9 +66,14 @@ struct Innermost {
     std::size_t rest_as_sent = 0;
     bool is_to_roce_port = false;
     bool is_mirrored = false;  ///< it came in a mirror's wrapper
+    std::optional<Layout> ip;  ///< where its innermost IP header lies, unless a tunnel holds no IP
+    std::size_t rest_at = 0;
 };
 
 Innermost find_innermost(LinkType link, Bytes frame, std::size_t start = 0);
+
+/// The source and destination in an IP header that unwrapping has passed.
+std::pair<Gid, Gid> ip_addresses_in(Bytes frame, const Layout& ip);
 
 /// A frame for the other end of the link, such as a pause or LLDP.
 struct LinkControl {

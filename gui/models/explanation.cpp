@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "engine/analysis/verdict/diagnosis.hpp"
+#include "engine/analysis/root_cause/connection_causes.hpp"
 #include "engine/base/number_format.hpp"
 
 namespace rdmascope::gui {

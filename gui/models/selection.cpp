@@ -1,6 +1,6 @@
 #include "gui/models/selection.hpp"
 
-#include "engine/analysis/verdict/diagnosis.hpp"
+#include "engine/analysis/root_cause/connection_causes.hpp"
 
 namespace rdmascope::gui {
 namespace {

@@ -132,8 +132,9 @@ def sends(tmp_path):
 
 
 def test_a_file_that_shrinks_under_check_is_named(sends, tmp_path):
-    # Each P_Key of 0 is a finding to print.
-    write_pcap(sends, [(when, resealed(frame[:44] + bytes(2) + frame[46:])) for when, frame in read_pcap(sends)])
+    # Each SEND First that follows another is a finding to print.
+    write_pcap(sends, [(when, resealed(frame[:42] + bytes(1) + frame[43:]) if frame[42] == 4 else frame)
+                       for when, frame in read_pcap(sends)])
     with start(['check', sends, '--all'], tmp_path, stdout=subprocess.PIPE) as process:
         process.stdout.read(1)  # it waits until the rest is read
         os.truncate(sends, 0)

@@ -30,7 +30,8 @@ def test_every_id_has_a_title_and_whole_sentences():
     entries = explained()
     assert len({(entry['kind'], entry['id']) for entry in entries}) == len(entries)
     assert {entry['kind'] for entry in entries} == {
-        'rule', 'severity', 'verdict', 'cause', 'icrc', 'recovery', 'remark', 'skipped', 'change', 'replay', 'probe'}
+        'rule', 'severity', 'verdict', 'root-cause', 'certainty', 'cause', 'icrc', 'recovery', 'remark', 'skipped',
+        'change', 'replay', 'probe'}
     for entry in entries:
         assert re.fullmatch(r'[a-z0-9-]+', entry['id'])
         assert re.fullmatch(r'[^{}]+', entry['title']), entry

@@ -1,7 +1,7 @@
 // The decoder, the analyser, and all that the front ends make of their results.
 
 #include "engine/analysis/catalogue.hpp"
-#include "engine/analysis/verdict/diagnosis.hpp"
+#include "engine/analysis/root_cause/connection_causes.hpp"
 #include "engine/analysis/verdict/groups.hpp"
 #include "engine/index/timeline/ladder.hpp"
 #include "engine/index/timeline/recorder.hpp"

@@ -41,6 +41,13 @@ bool is_over(const CmProgress& progress, Time now) {
     return progress.closed != 0 || (has_concluded && now - progress.last >= beyond_timeout);
 }
 
+/// The sender's address and its peer's, in the form that the connection's packets have.
+template <typename Path>
+std::array<Address, 2> addresses_in(View<Path> path, const Packet& like) {
+    if (like.source.lid()) return {Address{path[Path::local_lid]}, Address{path[Path::remote_lid]}};
+    return {Address{Gid::from(path[Path::local_gid])}, Address{Gid::from(path[Path::remote_gid])}};
+}
+
 /// Whether a message that matches no attempt shows enough to stand for one.
 bool can_begin_attempt(const CmMessage& message) {
     return is_request(message.kind) || is_from_passive_side(message) || message.kind == CmKind::rej;
@@ -61,6 +68,7 @@ Owner CmTracker::follow(const Observed& on, const CmMessage& message, std::vecto
     CmProgress& progress = attempt.progress();
     if (progress.packets++ == 0) progress.first = {on.frame, on.time};
     progress.last = std::max(progress.last, on.time);
+    if (!progress.established) progress.routes.at(sender.index) = FrameRoute::of(on);
     link(sender, on, message.kind);
 
     Sent& last = attempt.last.at(sender.index);
@@ -75,7 +83,7 @@ Owner CmTracker::follow(const Observed& on, const CmMessage& message, std::vecto
         last = {.first = {on.frame, on.time}, .kind = message.kind, .tid = message.tid};
     }
     last.latest = {on.frame, on.time};
-    last.damaged = has_wrong_checksum(out);
+    last.is_faulty = awaits_receiver(out);
     ++last.sends;
     if (message.kind == CmKind::dreq) attempt.disconnects.at(sender.index) = last;
     return {.connection = attempt.connection->id, .is_initiator = sender.index == 0};
@@ -152,15 +160,18 @@ void CmTracker::link(const End& sender, const Observed& on, CmKind kind) {
     theirs.was_answered = true;
     sink_.answered(theirs.latest.frame, on.frame);
     sink_.completed({theirs.first.frame, theirs.latest.frame, on.frame});
-    if (theirs.damaged) findings_.settle(theirs.latest.frame, Reaction::response);
+    if (theirs.is_faulty) findings_.settle(theirs.latest.frame, Reaction::response);
 }
 
 void CmTracker::count_repeat(const End& sender, const Observed& on, std::vector<Finding>& out) {
     const Attempt& attempt = *sender.attempt;
     const Sent& last = attempt.last.at(sender.index);
     sink_.retransmitted(on.frame, last.latest.frame);
-    if (last.damaged) findings_.settle(last.latest.frame, Reaction::retransmission);
+    if (last.is_faulty) findings_.settle(last.latest.frame, Reaction::retransmission);
     if (last.kind != CmKind::rep && last.kind != CmKind::lap && !is_request(last.kind)) return;
+
+    if (last.kind == CmKind::req && attempt.progress().accepted != 0)
+        attempt.progress().is_request_repeated_after_reply = true;
 
     // A LAP holds nothing up. In set-up both ends may be waiting at once, and that time is lost only once.
     if (RetransmitCost& resends = attempt.progress().resends; last.kind != CmKind::lap) {
@@ -201,6 +212,13 @@ void CmTracker::apply(const End& sender, const Observed& on, const CmMessage& me
             }
             break;
         case CmKind::rej: reject(sender, on, message, out); break;
+        case CmKind::lap:
+            if (const auto lap = message.as<CmLap>()) {
+                attempt.alternate_path = addresses_in(*lap, on.packet);
+                if (sender.index != 0) std::ranges::reverse(*attempt.alternate_path);
+                announce_alternate_path(attempt);
+            }
+            break;
         case CmKind::apr:
             if (const auto status = message.get(CmApr::status); status.value_or(0) != 0)
                 out.push_back(
@@ -208,7 +226,11 @@ void CmTracker::apply(const End& sender, const Observed& on, const CmMessage& me
             break;
         case CmKind::drep: attempt.sent_drep.at(sender.index) = true; [[fallthrough]];
         case CmKind::dreq:
-            if (progress.closed == 0) progress.closed = on.frame;
+            if (progress.closed == 0) {
+                progress.closed = on.frame;
+                progress.closer =
+                    static_cast<std::uint8_t>(message.kind == CmKind::dreq ? sender.index : 1 - sender.index);
+            }
             flows_.close(connection, on.time);
             break;
         default: break;
@@ -220,7 +242,6 @@ void CmTracker::request(const End& sender, const Observed& on, const CmMessage& 
     if (std::exchange(attempt.has_request, true)) return;
     CmProgress& progress = attempt.progress();
     progress.service = service_asked_in(message);
-    progress.is_self_addressed = is_self_addressed(on.packet);
 
     Terms& terms = attempt.terms = {.requester_qp = message.get(CmReq::qpn),
                                     .requester_psn = message.get(CmReq::starting_psn),
@@ -232,7 +253,12 @@ void CmTracker::request(const End& sender, const Observed& on, const CmMessage& 
     if (const auto req = message.as<CmReq>()) {
         terms.ack_timeout = path_of(*req, CmReq::primary_path)[CmPath::ack_timeout];
         progress.foreign_gid = rules::find_foreign_gid(on.packet, *req);
+        if (has_alternate_path(*req))
+            attempt.alternate_path = addresses_in(path_of(*req, CmReq::alternate_path), on.packet);
     }
+    // The passive side of XRC sends no requests, so Linux leaves the counts for it zero (cm_format_req).
+    const bool is_xrc = attempt.connection->service == Service::xrc;
+    if (is_xrc && terms.retry_count == 0) terms.retry_count.reset();
     if (!terms.requester_qp) return;
     const Flow* earlier =
         table_.find({on.packet.destination, on.packet.source, *terms.requester_qp}, on.packet.segment);
@@ -241,7 +267,8 @@ void CmTracker::request(const End& sender, const Observed& on, const CmMessage& 
              {.frame = on.frame,
               .first_psn = terms.requester_psn,
               .responder_resources = message.get(CmReq::responder_resources),
-              .rnr_retry_count = message.get(CmReq::rnr_retry_count)});
+              .rnr_retry_count = is_xrc ? std::nullopt : message.get(CmReq::rnr_retry_count),
+              .is_ack_timeout_binding = true});
 }
 
 void CmTracker::accept(const End& sender, const Observed& on, const CmMessage& message, std::vector<Finding>& out) {
@@ -255,6 +282,7 @@ void CmTracker::accept(const End& sender, const Observed& on, const CmMessage& m
               .opposite_first_psn = attempt.terms.requester_psn,
               .responder_resources = message.get(CmRep::responder_resources),
               .rnr_retry_count = message.get(CmRep::rnr_retry_count)});
+    announce_alternate_path(attempt);
 
     // Linux rounds the timeout down by 5%.
     const Duration wait = on.time - progress.first.time;
@@ -313,6 +341,14 @@ void CmTracker::announce(const End& sender, std::optional<Qpn> qpn, const Segmen
     }
 }
 
+void CmTracker::announce_alternate_path(const Attempt& attempt) {
+    for (std::size_t sender = 0; sender < 2 && attempt.alternate_path; ++sender) {
+        const Path& path = *attempt.alternate_path;
+        if (Flow* flow = attempt.connection->flows.at(sender))
+            table_.add_alternate_path({path.at(sender), path.at(1 - sender), flow->key.dest_qp}, *flow);
+    }
+}
+
 void CmTracker::finish() {
     for (const Attempt& attempt : attempts_) {
         judge_set_up(attempt);
@@ -330,7 +366,7 @@ void CmTracker::judge_set_up(const Attempt& attempt) {
     if (progress.established || progress.closed != 0 || progress.rejection != 0) return;
 
     const auto& [active, passive] = attempt.last;
-    if (progress.is_self_addressed && passive.sends == 0) {
+    if (const auto& route = progress.routes[0]; route && route->is_self_addressed() && passive.sends == 0) {
         Finding finding = make_finding(rules::self_addressed, progress.first, {});
         if (active.sends == 1) finding.severity = Severity::note;
         findings_.raise(finding, owner);
@@ -340,12 +376,13 @@ void CmTracker::judge_set_up(const Attempt& attempt) {
     progress.unanswered = waiting.first.frame;
     progress.unanswered_kind = waiting.kind;
     progress.sends = waiting.sends;
-    findings_.raise(make_finding(rules::request_unanswered, waiting.first,
-                                 {.seen = waiting.sends,
-                                  .subject = waiting.kind == CmKind::rep ? "REP" : "connection request",
-                                  .outcome = "When the CM retries are exhausted, an application that uses rdma_cm gets "
-                                             "RDMA_CM_EVENT_UNREACHABLE with the status -ETIMEDOUT."}),
-                    owner);
+    Finding finding = make_finding(rules::request_unanswered, waiting.first,
+                                   {.seen = waiting.sends,
+                                    .subject = waiting.kind == CmKind::rep ? "REP" : "connection request",
+                                    .outcome = "When the CM retries are exhausted, an application that uses rdma_cm "
+                                               "gets RDMA_CM_EVENT_UNREACHABLE with the status -ETIMEDOUT."});
+    finding.lasts = waiting.latest.time - waiting.first.time;
+    findings_.raise(finding, owner);
 }
 
 void CmTracker::judge_disconnect(const Attempt& attempt) {

@@ -26,7 +26,7 @@ private:
         TransactionId tid{};
         std::uint32_t sends = 0;
         bool was_answered = false;
-        bool damaged = false;
+        bool is_faulty = false;
     };
 
     /// What a REQ fixes for both sides.
@@ -41,11 +41,15 @@ private:
         std::optional<std::uint8_t> max_cm_retries;
     };
 
+    /// The addresses of the active side and of the passive side.
+    using Path = std::array<Address, 2>;
+
     struct Attempt {
         Connection* connection = nullptr;
         std::array<Sent, 2> last;
         std::array<Sent, 2> disconnects;
         Terms terms;
+        std::optional<Path> alternate_path;
         bool has_request = false;
         std::array<bool, 2> sent_drep{};
 
@@ -71,6 +75,7 @@ private:
     void accept(const End& sender, const Observed& on, const CmMessage& message, std::vector<Finding>& out);
     void reject(const End& sender, const Observed& on, const CmMessage& message, std::vector<Finding>& out);
     void announce(const End& sender, std::optional<Qpn> qpn, const Segment& segment, CmQpParams agreed);
+    void announce_alternate_path(const Attempt& attempt);
     void judge_set_up(const Attempt& attempt);
     void judge_disconnect(const Attempt& attempt);
 

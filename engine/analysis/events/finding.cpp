@@ -24,11 +24,15 @@ std::string describe_cause(const Finding& finding, Cause cause) {
     return describe_evidence(info(cause), std::to_string(psn), finding.hosts);
 }
 
+}  // namespace
+
 std::string outcome_of(const Finding& finding) {
     const bool was_accepted = finding.evidence == Evidence::accepted || finding.evidence == Evidence::others_accepted;
-    if (was_accepted && finding.icrc && finding.icrc->mistakes.headers_twice)
+    if (was_accepted && finding.icrc && is_senders_mistake(finding.icrc->cause))
         return "The receiver makes the same mistake, or does not check the ICRC. Another receiver would drop the "
                "packet.";
+    if (finding.rule->yields_to_ack && finding.severity == Severity::warning)
+        return "This receiver accepts such packets, but a stricter one would not.";
     switch (finding.evidence) {
         case Evidence::accepted:
             return "The receiver accepted the packet, so the packet was changed only on its way into the capture.";
@@ -50,8 +54,6 @@ std::string outcome_of(const Finding& finding) {
     if (finding.cause) return describe_cause(finding, *finding.cause);
     return std::string{finding.outcome.empty() ? finding.rule->consequence : finding.outcome};
 }
-
-}  // namespace
 
 Finding make_finding(const Rule& rule, const Moment& at, const FindingDetails& details) {
     return {.rule = &rule,

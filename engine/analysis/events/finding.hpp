@@ -14,7 +14,7 @@ namespace rdmascope {
 enum class Severity : std::uint8_t { note, warning, error };
 enum class ConnectionId : std::uint32_t {};
 
-/// What the rest of the capture shows about a finding. All but the last are about a packet with a wrong checksum.
+/// What the rest of the capture shows about a finding. All but the last are about a packet that a receiver should drop.
 enum class Evidence : std::uint8_t {
     none,
     accepted,         ///< the receiver answered it
@@ -50,9 +50,11 @@ struct Rule {
     std::string (*describe)(const Finding&);  ///< what was seen and what was expected
     Blame blame = Blame::packet;
     bool follows_evidence = false;       ///< a note if the capture path is to blame
+    bool yields_to_ack = false;          ///< a warning if the receiver accepts such packets
     bool has_cause = false;              ///< it waits for what later packets show about that
     bool compares_with_earlier = false;  ///< a note if those turn out to be of an earlier connection on the QPN
     bool once_per_capture = false;       ///< for each subject
+    bool once_per_flow = false;          ///< for each subject
     bool seen_is_a_code = false;         ///< findings with different codes are not repeats of each other
 };
 
@@ -65,6 +67,7 @@ struct Finding {
     Opcode opcode{};
     FrameNumber frame = 0;
     Time time{};
+    Duration lasts{};  ///< for a failure that goes on after that time
     std::optional<ConnectionId> connection;
     std::optional<QpHosts> hosts;  ///< for a NAK, and for what a Reporter concludes about its flow's requests
     std::optional<Psn> psn;
@@ -109,6 +112,15 @@ struct FindingDetails {
 inline bool has_wrong_checksum(std::span<const Finding> findings) {
     return std::ranges::any_of(findings, [](const Finding& it) { return it.rule->follows_evidence; });
 }
+
+/// Whether the severity of one of them depends on what the receiver does with the packet.
+inline bool awaits_receiver(std::span<const Finding> findings) {
+    return std::ranges::any_of(findings,
+                               [](const Finding& it) { return it.rule->follows_evidence || it.rule->yields_to_ack; });
+}
+
+/// What the receiver does or did about it.
+std::string outcome_of(const Finding& finding);
 
 /// What was seen, what was expected, and what the receiver does or did about it.
 std::string message_of(const Finding& finding);

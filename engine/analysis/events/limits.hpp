@@ -87,6 +87,14 @@ inline constexpr Limit unpaired_requests{
 inline constexpr Limit pairing_rivals{
     256, "QPs between two hosts that start at nearly the same PSN",
     "Unless CM or their UDP source ports pair them, findings that depend on the pairing are left out.", std::nullopt};
+inline constexpr Limit neighbours{64, "of the newest QPs between two hosts that a silent QP is compared with",
+                                  "An older QP that still works does not count as evidence that the path is up.",
+                                  std::nullopt};
+inline constexpr Limit other_hosts{65'536, "addresses, or pairs of them, in ARP, ICMP and other traffic",
+                                   "Further ones do not count as evidence for a root cause.", std::nullopt};
+inline constexpr Limit icmp_reports{16, "QPs and kinds of ICMP error between two hosts",
+                                    "Further QPs get their root cause from the errors about those, and no finding.",
+                                    std::nullopt};
 inline constexpr Limit reuse_window{8192, "packets without a response, when a QPN may have a new user",
                                     "Without CM, the packets count as those of the old connection.", std::nullopt};
 inline constexpr Limit probed_sends{16, "first SENDs of a QP in which a storage protocol is looked for",
@@ -130,6 +138,9 @@ inline constexpr std::array all{&connections,
                                 &lldp_ports,
                                 &unpaired_requests,
                                 &pairing_rivals,
+                                &neighbours,
+                                &other_hosts,
+                                &icmp_reports,
                                 &reuse_window,
                                 &probed_sends,
                                 &message_prefix,

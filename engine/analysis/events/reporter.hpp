@@ -7,7 +7,7 @@
 
 namespace rdmascope {
 
-/// What followed a packet that has a wrong checksum.
+/// What followed a packet that a receiver should drop.
 enum class Reaction : std::uint8_t {
     response,        ///< an ACK, a response, or any other NAK than a sequence error
     sequence_nak,    ///< for its PSN
@@ -31,7 +31,7 @@ public:
     /// Each is noted once for a flow.
     virtual void note(rules::Quirk quirk, const Moment& at) = 0;
 
-    /// For a packet that has a wrong checksum.
+    /// For a packet that a receiver should drop.
     virtual void settle(FrameNumber frame, Reaction reaction) = 0;
 
     /// The likeliest cause so far of the NAK or retransmission in `frame`.

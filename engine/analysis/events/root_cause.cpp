@@ -10,6 +10,11 @@ constexpr RootCauseKind root_causes::packet_loss{
         "losses. The entry says on which side of the capture point the packets were dropped. Each direction has its "
         "own entry."};
 
+constexpr RootCauseKind root_causes::connection_rejected{
+    .id = "connection-rejected",
+    .title = "The peer rejects the connection",
+    .explanation = "CM or the application rejects the connection. The entry gives the reason in the REJ or SIDR_REP."};
+
 std::span<const Term> all_certainties() {
     static constexpr auto certainties = std::to_array<Term>({
         {"proven", "A frame shows the root cause",

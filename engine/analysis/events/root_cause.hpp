@@ -43,6 +43,9 @@ struct RootCause {
 namespace root_causes {
 /// Losses that nothing else in the capture explains.
 extern const RootCauseKind packet_loss;
+
+/// A REJ whose reason nothing else explains.
+extern const RootCauseKind connection_rejected;
 }  // namespace root_causes
 
 std::span<const Term> all_certainties();

@@ -28,8 +28,11 @@ constexpr auto known = std::to_array<KnownBehaviour>({
      "The DREQ from the other side has already ended the connection."},
     {"RD opcodes carry a vendor header", "NVIDIA's DC transport",
      "Only the framing and the ICRC of these packets are checked."},
+    {"The requester retries more than 7 times, with a growing timeout", "NVIDIA's adaptive retransmission",
+     "Those adapters limit the total time of the retries and not their number, and then fail with retry exceeded "
+     "(status 12)."},
 });
-static_assert(known.size() == raw(Quirk::dc_transport) + 1);
+static_assert(known.size() == raw(Quirk::adaptive_retransmission) + 1);
 
 }  // namespace
 

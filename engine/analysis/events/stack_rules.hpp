@@ -14,6 +14,7 @@ enum class Quirk : std::uint8_t {
     mixed_roce_versions,
     crossed_disconnects,
     dc_transport,
+    adaptive_retransmission,
 };
 
 extern const Rule stack_behaviour;

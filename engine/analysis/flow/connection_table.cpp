@@ -38,6 +38,13 @@ Flow* ConnectionTable::find_tenant(Flow* first, const Segment& segment) {
     return admitting;
 }
 
+Flow* ConnectionTable::find_on_alternate_path(const FlowKey& key) const {
+    const auto found = alternate_paths_.find(as_tuple(key));
+    return found != alternate_paths_.end() && found->second->announced_in != 0 && !found->second->is_retired
+               ? found->second
+               : nullptr;
+}
+
 Flow& ConnectionTable::add_flow(const FlowKey& key, const Segment& segment, Service service) {
     Flow& flow = flows_.emplace_back();
     flow.id = static_cast<FlowId>(flow_count_++);

@@ -2,10 +2,12 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <memory_resource>
 
 #include "engine/analysis/events/options.hpp"
 #include "engine/analysis/flow/flow_index.hpp"
+#include "engine/analysis/flow/path_evidence.hpp"
 #include "engine/wire/cm.hpp"
 
 namespace rdmascope {
@@ -24,12 +26,16 @@ struct CmProgress {
     bool was_slow = false;    ///< to be accepted, for no reason that the capture holds
     FrameNumber delayed = 0;  ///< by an MRA
     FrameNumber closed = 0;
+    std::uint8_t closer = 0;  ///< which end
 
     /// A REQ, REP or SIDR_REQ that was sent again and again.
     FrameNumber unanswered = 0;
     CmKind unanswered_kind{};
     std::uint32_t sends = 0;
-    bool is_self_addressed = false;
+    bool is_request_repeated_after_reply = false;  ///< so the REP has not arrived
+
+    /// Of the latest message from each end, until the connection is established.
+    std::array<std::optional<FrameRoute>, 2> routes;
 
     FrameNumber rejection = 0;
     std::uint8_t rejecter = 0;  ///< which end
@@ -40,6 +46,18 @@ struct CmProgress {
     FrameNumber unanswered_disconnect = 0;
 };
 
+/// The first error in the packets of a connection.
+struct Violation {
+    Finding finding;
+    std::optional<Address> sender;
+    std::uint64_t count = 0;  ///< of the errors of its rule
+
+    /// A wrong checksum that a link may have caused.
+    bool is_damage() const {
+        return finding.rule->follows_evidence && !(finding.icrc && is_senders_mistake(finding.icrc->cause));
+    }
+};
+
 struct Connection {
     ConnectionId id{};
     Service service = Service::rc;
@@ -48,6 +66,8 @@ struct Connection {
     FrameNumber first_frame = 0;
     std::unique_ptr<CmProgress> cm;
     std::shared_ptr<const ProtocolSummary> protocol;  ///< on top of RDMA; set when the capture ends
+    std::unique_ptr<Violation> violation;
+    LazyBox<std::array<PathEvidence, 2>> paths;  ///< from each end
     std::optional<ConnectionId> continued_as;
     std::optional<double> sampled_share;  ///< if the capture holds only sFlow samples of it
 
@@ -78,6 +98,10 @@ public:
         return flow != nullptr && !flow->is_retired ? flow : nullptr;
     }
 
+    /// CM has named other addresses that the flow's packets may come with, after a path migration.
+    void add_alternate_path(const FlowKey& key, Flow& flow) { alternate_paths_[as_tuple(key)] = &flow; }
+    Flow* find_on_alternate_path(const FlowKey& key) const;
+
     /// It takes over the key from any earlier flow of its tenant.
     Flow& add_flow(const FlowKey& key, const Segment& segment, Service service);
 
@@ -105,6 +129,9 @@ public:
     const FlowIndex& index() const { return index_; }
 
 private:
+    using PathKey = std::tuple<Qpn, Address, Address>;
+
+    static PathKey as_tuple(const FlowKey& key) { return {key.dest_qp, key.source, key.destination}; }
     static Flow* find_tenant(Flow* first, const Segment& segment);
 
     const AnalysisOptions& options_;
@@ -113,6 +140,7 @@ private:
     std::pmr::deque<Flow> flows_{&memory_};
     std::pmr::deque<Connection> connections_{&memory_};
     FlowIndex index_;
+    std::map<PathKey, Flow*> alternate_paths_;
     Flow* latest_ = nullptr;  ///< that was searched for; the next packet is often of the same flow
 
     // These are asked for with every packet, and a deque has to compute its size.

@@ -17,19 +17,39 @@ bool is_typical_of_captures(const Finding& finding) {
 }  // namespace
 
 void FindingQueue::raise(Finding finding, const Owner& owner, std::function<bool()> is_paired_for_sure) {
-    if (is_spent(*finding.rule, finding.subject)) return;
-    if (finding.rule->once_per_capture) spent_.emplace_back(finding.rule, finding.subject);
+    const Rule& rule = *finding.rule;
+    if (is_spent(rule, finding.subject)) return;
+    if (rule.once_per_capture) spent_.emplace_back(&rule, finding.subject);
+    Held held{.flow = owner.flow,
+              .ends = ends_of(finding, owner),
+              .awaits_cause = rule.has_cause,
+              .is_paired_for_sure = std::move(is_paired_for_sure)};
+    const bool is_habit = rule.once_per_flow || (held.ends && tolerates(held.ends->receiver, rule));
+    if (is_habit && owner.flow && !habits_.emplace(*owner.flow, rule.id, finding.subject).second) return;
+
     finding.serial = serial_++;
     finding.connection = owner.flow ? table_[*owner.flow].connection : owner.connection;
-    const bool awaits_evidence = finding.rule->follows_evidence && !options_.exact_bytes;
-
-    Finding so_far = finding;
-    if (awaits_evidence) weigh(so_far);
-    sink_.suspected(so_far);
-    held_.emplace_hint(
-        held_.end(), finding.frame,
-        Held{finding, owner.flow, awaits_evidence, finding.rule->has_cause, std::move(is_paired_for_sure)});
+    held.finding = finding;
+    held.awaits_evidence = depends_on_receiver(rule) && !is_habit;
+    weigh(finding, held.ends);
+    sink_.suspected(finding);
+    held_.emplace_hint(held_.end(), finding.frame, std::move(held));
     if (finding.frame == last_accepted_) settle(finding.frame, Reaction::response);
+}
+
+bool FindingQueue::depends_on_receiver(const Rule& rule) const {
+    return rule.yields_to_ack || (rule.follows_evidence && !options_.exact_bytes);
+}
+
+std::optional<FindingQueue::Ends> FindingQueue::ends_of(const Finding& finding, const Owner& owner) const {
+    if (const auto& hosts = finding.hosts) {
+        return info(finding.opcode).is_response() ? Ends{hosts->responder, hosts->requester}
+                                                  : Ends{hosts->requester, hosts->responder};
+    }
+    if (owner.flow) return Ends{table_[*owner.flow].key.source, table_[*owner.flow].key.destination};
+    if (!owner.connection) return std::nullopt;
+    const auto& [initiator, other] = table_[*owner.connection].addresses;
+    return owner.is_initiator ? Ends{initiator, other} : Ends{other, initiator};
 }
 
 void FindingQueue::settle(FrameNumber frame, Reaction reaction) {
@@ -43,8 +63,10 @@ void FindingQueue::settle(FrameNumber frame, Reaction reaction) {
 
         held.finding.evidence = evidence;
         held.awaits_evidence = evidence == Evidence::carried_on;
-        if (evidence == Evidence::accepted && cause != IcrcCause::flipped_bit)
-            harmless_.emplace(held.finding.rule->id, cause);
+        if (evidence != Evidence::accepted || cause == IcrcCause::flipped_bit) continue;
+        harmless_.emplace(held.finding.rule->id, cause);
+        if (held.finding.rule->yields_to_ack && held.ends)
+            tolerated_.emplace(held.ends->receiver, held.finding.rule->id);
     }
 }
 
@@ -87,21 +109,45 @@ void FindingQueue::release_all() {
 void FindingQueue::release_oldest() {
     auto node = held_.extract(held_.begin());
     Held& held = node.mapped();
-    if (held.flow) held.finding.connection = table_.identify(table_[*held.flow]);
-    if (held.finding.rule->follows_evidence && !options_.exact_bytes) weigh(held.finding);
+    Finding& finding = held.finding;
+    if (held.flow) finding.connection = table_.identify(table_[*held.flow]);
+    weigh(finding, held.ends);
     if (held.is_paired_for_sure && !held.is_paired_for_sure()) {
-        held.finding.severity = Severity::note;
-        held.finding.evidence = Evidence::pairing_in_doubt;
+        finding.severity = Severity::note;
+        finding.evidence = Evidence::pairing_in_doubt;
     }
-    sink_.found(held.finding);
+    if (finding.severity == Severity::error && finding.rule->blame != Blame::nobody)
+        record({finding, held.ends ? std::optional{held.ends->sender} : std::nullopt});
+    sink_.found(finding);
 }
 
-void FindingQueue::weigh(Finding& finding) const {
-    if (finding.evidence != Evidence::accepted && harmless_.contains({finding.rule->id, cause_of(finding)})) {
-        finding.evidence = Evidence::others_accepted;
+void FindingQueue::weigh(Finding& finding, const std::optional<Ends>& ends) const {
+    const Rule& rule = *finding.rule;
+    if (!depends_on_receiver(rule)) return;
+    // A checksum may be wrong only in the capture. A header is as it was sent, and one receiver may mind what another
+    // lets pass.
+    const bool is_own_receiver_needed = rule.yields_to_ack && finding.evidence == Evidence::dropped;
+    const bool others_passed = is_own_receiver_needed ? ends && tolerates(ends->receiver, rule)
+                                                      : harmless_.contains({rule.id, cause_of(finding)});
+    if (finding.evidence != Evidence::accepted && others_passed) finding.evidence = Evidence::others_accepted;
+    if (finding.evidence == Evidence::dropped || is_senders_mistake(cause_of(finding))) return;
+    if (rule.yields_to_ack) {
+        if (finding.evidence != Evidence::none) finding.severity = Severity::warning;
+    } else if (finding.evidence != Evidence::none || is_typical_of_captures(finding)) {
+        finding.severity = Severity::note;
     }
-    if (finding.evidence == Evidence::dropped) return;
-    if (finding.evidence != Evidence::none || is_typical_of_captures(finding)) finding.severity = Severity::note;
+}
+
+void FindingQueue::record(const Violation& violation) {
+    const Finding& finding = violation.finding;
+    if (!finding.connection) {
+        ++stray_violations_.try_emplace(finding.rule->id, violation).first->second.count;
+        return;
+    }
+    std::unique_ptr<Violation>& kept = table_[*finding.connection].violation;
+    // Damage on the way is repaired by a retransmission, so a host's own mistake matters more.
+    if (!kept || (kept->is_damage() && !violation.is_damage())) kept = std::make_unique<Violation>(violation);
+    if (kept->finding.rule == finding.rule) ++kept->count;
 }
 
 }  // namespace rdmascope

@@ -27,7 +27,15 @@ public:
         return std::ranges::find(spent_, Topic{&rule, subject}) != spent_.end();
     }
 
-    /// Records the fate of a packet with a wrong checksum. Only what a new request shows can be overruled.
+    /// Whether this host has accepted a packet that breaks the rule.
+    bool tolerates(const Address& receiver, const Rule& rule) const {
+        return rule.yields_to_ack && tolerated_.contains({receiver, rule.id});
+    }
+
+    /// The first error of each rule in packets that belong to no connection.
+    const std::map<std::string_view, Violation>& stray_violations() const { return stray_violations_; }
+
+    /// Records the fate of a packet that a receiver should drop. Only what a new request shows can be overruled.
     void settle(FrameNumber frame, Reaction reaction);
 
     /// Records the cause of the NAK or resend in a frame.
@@ -41,9 +49,16 @@ public:
     void release_all();
 
 private:
+    /// Of the packet that a finding is about.
+    struct Ends {
+        Address sender;
+        Address receiver;
+    };
+
     struct Held {
         Finding finding;
         std::optional<FlowId> flow;
+        std::optional<Ends> ends;
         bool awaits_evidence = false;
         bool awaits_cause = false;
         std::function<bool()> is_paired_for_sure;
@@ -55,13 +70,20 @@ private:
     using Topic = std::pair<const Rule*, std::string_view>;
 
     void release_oldest();
-    void weigh(Finding& finding) const;
+    bool depends_on_receiver(const Rule& rule) const;
+    std::optional<Ends> ends_of(const Finding& finding, const Owner& owner) const;
+    void weigh(Finding& finding, const std::optional<Ends>& ends) const;
+    void record(const Violation& violation);
 
     const AnalysisOptions& options_;
     ConnectionTable& table_;
     Sink& sink_;
     std::multimap<FrameNumber, Held> held_;
     std::set<Damage> harmless_;
+    std::set<std::pair<Address, std::string_view>> tolerated_;
+    std::set<std::tuple<FlowId, std::string_view, std::string_view>>
+        habits_;  ///< rules and subjects, each reported once
+    std::map<std::string_view, Violation> stray_violations_;
     std::vector<Topic> spent_;
     std::uint64_t serial_ = 0;
     FrameNumber last_accepted_ = 0;  ///< an answer recorded early settles a frame before its findings are raised

@@ -3,6 +3,7 @@
 
 #include "engine/analysis/flow/payload_reader.hpp"
 #include "engine/analysis/flow/requester_tracker.hpp"
+#include "engine/analysis/flow/retry_history.hpp"
 #include "engine/analysis/flow/tenant.hpp"
 #include "engine/analysis/flow/traffic.hpp"
 #include "engine/analysis/message/message_rules.hpp"
@@ -34,18 +35,28 @@ struct QpnReuseCheckpoint {
     Traffic traffic_since;
 };
 
-/// A request that was sent once or twice, and whose response is long overdue when the capture ends.
+/// A request that has not completed when the capture ends, although it is not simply unanswered after many retries.
 struct Overdue {
     enum class Kind : std::uint8_t {
-        given_up,     ///< its retries are used up
-        peer_silent,  ///< several are overdue, and nothing shows that the requester has their responses
-        unexplained,  ///< the capture may well have missed the response
+        answered_in_vain,  ///< its retries are used up although each got a response
+        no_progress,       ///< it gets NAK after NAK
+        given_up,          ///< its few retries are used up
+        peer_silent,       ///< several are overdue, and nothing shows that the requester has their responses
+        unexplained,       ///< the capture may well have missed the response
     };
 
     Kind kind = Kind::unexplained;
     FailedRequest failed;
     Duration wait{};
     std::uint64_t requests = 0;  ///< that ask for a response and have none
+};
+
+/// What the PSNs of a UD sender show.
+struct DatagramFaults {
+    std::uint64_t missing = 0;
+    std::uint64_t repeats = 0;
+    FrameNumber first_gap = 0;
+    FrameNumber first_repeat = 0;
 };
 
 struct Flow {
@@ -63,6 +74,7 @@ struct Flow {
     FrameNumber peer_pkey_frame = 0;
     std::optional<PKey> peer_pkey;
     std::uint16_t noted_quirks = 0;
+    std::uint16_t snap_length_needed = 0;  ///< if the capture has cut a header that the verdict depends on
     Service service = Service::rc;
     bool is_retired = false;  ///< later packets with its key start a new flow
     bool opened_with_response = false;
@@ -76,6 +88,8 @@ struct Flow {
     std::vector<Response> unmatched;                 ///< responses, until the peer is known
     std::unique_ptr<QpnReuseCheckpoint> checkpoint;  ///< until a response settles it
     std::unique_ptr<Overdue> overdue;
+    LazyBox<RetryHistory> retry_history;
+    LazyBox<DatagramFaults> datagrams;
     RequesterTracker requester;
 
     const Scoreboard& board() const { return requester.board(); }

@@ -28,10 +28,13 @@ constexpr Rule rules::pkey_mismatch{
         "0x8001 matches 0x0001, but 0x0001 does not match 0x0001. The connection's partition is taken from its CM REQ, "
         "or else from its first response.",
     .consequence = dropped_silently,
-    .describe = [](const Finding& f) {
-        return fill(
-            "The P_Key is {seen:#06x}, which does not match the connection's {expected:#06x} (frame {related}).", f);
-    }};
+    .describe =
+        [](const Finding& f) {
+            return fill(
+                "The P_Key is {seen:#06x}, which does not match the connection's {expected:#06x} (frame {related}).",
+                f);
+        },
+    .yields_to_ack = true};
 
 constexpr Rule rules::service_mismatch{
     .id = "service-mismatch",

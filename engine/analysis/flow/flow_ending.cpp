@@ -14,15 +14,36 @@ constexpr Rule rules::request_unanswered{
     .explanation =
         "A request or a CM REQ was sent three times or more, or its retries are exhausted, and the capture ends with "
         "no response and no progress. Either the request does not arrive, or the receiver drops it silently, or the "
-        "responses do not pass the capture point. If a response is long overdue but no retry follows, the finding is a "
-        "note. It is a warning if several responses are overdue and the QP's timeout is not known.",
+        "responses do not pass the capture point. The same error stands where every retry gets a response that does "
+        "not reach the requester. If a response is long overdue but no retry follows, the finding is a note. It is a "
+        "warning if several responses are overdue and the QP's timeout is not known.",
     .consequence =
         "When the retries are exhausted, a request fails with retry exceeded (status 12), and a CM connection attempt "
         "fails with a timeout.",
     .describe =
         [](const Finding& f) {
-            return fmt::format("This {} was sent {}; expected a response.", f.subject,
-                               times(static_cast<std::uint64_t>(f.seen.value_or(0))));
+            return fmt::format("This {} was sent {}; expected a response{}.", f.subject,
+                               times(static_cast<std::uint64_t>(f.seen.value_or(0))),
+                               f.related != 0 ? fill(" like the one in frame {related} to reach {requester}", f) : "");
+        },
+    .blame = Blame::nobody};
+
+constexpr Rule rules::no_progress{
+    .id = "no-progress",
+    .severity = Severity::error,
+    .title = "NAKs and retries never end in progress",
+    .explanation =
+        "The responder asks for the same PSN again and again, and the connection has not moved on when the capture "
+        "ends. This is reported after 7 retries for sequence NAKs. For RNR NAKs it takes 8 in a row, and more than "
+        "twice as many as the connection has ever recovered from. It is also reported if the requester has stopped "
+        "retrying.",
+    .consequence =
+        "The request fails with retry exceeded (status 12) or RNR retry exceeded (status 13). With unlimited retries, "
+        "the application waits without a completion.",
+    .describe =
+        [](const Finding& f) {
+            return fmt::format("{} sent this request {}, and {} still answers with {}.", requester_name(f.hosts),
+                               times(static_cast<std::uint64_t>(f.seen.value())), responder_name(f.hosts), f.subject);
         },
     .blame = Blame::nobody};
 
@@ -49,6 +70,8 @@ constexpr int timer_tolerance = 4;
 constexpr Duration min_overdue = std::chrono::seconds{1};
 constexpr int overdue_factor = 16;
 
+constexpr Duration longest_round_trip = std::chrono::milliseconds{125};
+
 /// The capture may miss an answer or two. A requester that sends more packets than any window holds gets its answers.
 constexpr std::uint64_t many_overdue = 3;
 constexpr std::size_t widest_window = 1024;
@@ -58,27 +81,40 @@ bool has_gaps(const Flow& flow) {
     return flow.board().psns().psns_seen() < flow.board().psns().psns_sent();
 }
 
-std::optional<Overdue> find_overdue(const Flow& flow, const CaptureEnd& end) {
-    const InFlight& in_flight = flow.board().in_flight();
-    const RetryCounter& retries = flow.recovery().retries();
-    const Request* oldest = nullptr;
-    std::uint64_t waiting = 0;
-    in_flight.for_each([&](const Request& it) {
-        if (!it.asks_for_response() || it.was_acknowledged || flow.board().is_acknowledged(it.psn)) return;
+/// How long after a request its response or its retry is overdue.
+Duration patience_of(const Flow& flow, Duration waited_so_far) {
+    const CmQpParams& agreed = flow.board().agreed();
+    const std::uint8_t timeout = agreed.ack_timeout.value_or(0);
+    const Duration by_cm = timeout != 0 ? timeout_of(timeout) * timer_tolerance + tap_jitter : Duration{};
+    if (timeout != 0 && agreed.is_ack_timeout_binding) return by_cm;
+    const Duration longest_wait = std::max(flow.requester.messages().latency().max(), waited_so_far);
+    return std::max({by_cm, min_overdue, timeout != 0 ? Duration{} : multiplied(longest_wait, overdue_factor)});
+}
+
+/// The oldest request that awaits a response. A READ awaits one until its last.
+const Request* oldest_waiting(const Flow& flow, std::uint64_t& waiting) {
+    const Scoreboard& board = flow.board();
+    const RdAtomic* read = board.rd_atomics().find(board.acknowledged_end(), flow.responder_mtu());
+    const Request* oldest =
+        read != nullptr && !read->is_complete && read->first_response != 0 ? &read->request : nullptr;
+    waiting = oldest != nullptr ? 1 : 0;
+    board.in_flight().for_each([&](const Request& it) {
+        if (!it.asks_for_response() || it.was_acknowledged || board.is_acknowledged(it.psn)) return;
         ++waiting;
         if (oldest == nullptr || it.psn < oldest->psn) oldest = &it;
     });
-    if (oldest == nullptr || flow.peer == nullptr || retries.due.frame != 0 ||
-        flow.responses->naks.fatal + flow.peer->responses->naks.fatal > 0)
-        return std::nullopt;
+    return oldest;
+}
+
+std::optional<Overdue> find_overdue(const Flow& flow, const CaptureEnd& end) {
+    const RetryCounter& retries = flow.recovery().retries();
+    std::uint64_t waiting = 0;
+    const Request* oldest = oldest_waiting(flow, waiting);
+    if (oldest == nullptr || retries.due.frame != 0) return std::nullopt;
 
     const CmQpParams& agreed = flow.board().agreed();
     const std::uint8_t timeout = agreed.ack_timeout.value_or(0);
-    const Duration longest_wait =
-        std::max(flow.requester.messages().latency().max(), oldest->time - oldest->first_sent.time);
-    const Time deadline =
-        oldest->time + (timeout != 0 ? timeout_of(timeout) * timer_tolerance + tap_jitter
-                                     : std::max(min_overdue, multiplied(longest_wait, overdue_factor)));
+    const Time deadline = oldest->time + patience_of(flow, oldest->time - oldest->first_sent.time);
     const Time until = std::min(end.time, flow.closed);
     if (until < deadline) return std::nullopt;
 
@@ -88,7 +124,7 @@ std::optional<Overdue> find_overdue(const Flow& flow, const CaptureEnd& end) {
     overdue.failed.sends = 1 + retries.in_silence;
     const bool may_lack_answers =
         has_gaps(flow) || has_gaps(*flow.peer) || end.drops.within(oldest->time, deadline) > Duration{};
-    if (may_lack_answers || in_flight.size() > widest_window) return overdue;
+    if (may_lack_answers || flow.board().in_flight().size() > widest_window) return overdue;
     const bool was_last_try =
         timeout != 0 ? retries.in_silence >= agreed.retry_count.value_or(max_retry_count) : retries.in_silence > 0;
     if (was_last_try && flow.traffic.last < deadline) {
@@ -100,38 +136,95 @@ std::optional<Overdue> find_overdue(const Flow& flow, const CaptureEnd& end) {
     return overdue;
 }
 
-Finding finding_for(const Overdue& overdue) {
-    constexpr auto outcomes = std::to_array<std::pair<Severity, std::string_view>>({
-        {Severity::error,
-         "Unless the capture missed the response, the requester has given up with retry exceeded (status 12)."},
-        {Severity::warning,
-         "Later requests get no response either. Either the responder has stopped, or the capture no longer holds its "
-         "packets."},
-        {Severity::note,
-         "The response is long overdue, but no retry follows, so the capture probably missed the response."},
-    });
-    Finding finding = make_finding(rules::request_unanswered, overdue.failed.request,
-                                   {.seen = overdue.failed.sends, .subject = "request"});
-    std::tie(finding.severity, finding.outcome) = outcomes.at(raw(overdue.kind));
+/// The requester has used all its retries, although the response to each has passed the capture point. Fewer are enough
+/// if they outlast any round trip, and no earlier request has needed such retries.
+std::optional<Overdue> find_answered_in_vain(const Flow& flow) {
+    const std::uint32_t retries = flow.recovery().retries().answered;
+    auto failed = retries >= unanswered_sends ? flow.requester.latest_retried() : std::nullopt;
+    if (!failed) return std::nullopt;
+    const RetransmitCosts costs = flow.recovery().costs();
+    const RetransmitCost* alike = costs.find(Cause::response_lost_after_tap);
+    const bool is_unusual = (alike == nullptr || alike->count <= retries) &&
+                            flow.traffic.last - flow.retry_history->first_retry.time >= longest_round_trip;
+    if (!is_unusual && retries < flow.board().agreed().retry_count.value_or(max_retry_count)) return std::nullopt;
+    failed->sends = retries + 1;
+    failed->request.frame = flow.retry_history->first_retry.frame;
+    failed->request.time = flow.retry_history->first_retry.time;
+    return Overdue{Overdue::Kind::answered_in_vain, *failed};
+}
+
+/// NAK follows NAK for one PSN, for longer than a recovery takes, or until the requester gives up.
+std::optional<Overdue> find_lack_of_progress(const Flow& flow, const CaptureEnd& end) {
+    const RetryCounter& retries = flow.recovery().retries();
+    const Naks& naks = flow.peer->responses->naks;
+    const Request* request = flow.board().in_flight().first_from(flow.board().acknowledged_end());
+    if (!flow.recovery().has_unrepaired_loss() || flow.recovery().latest_nak() == 0 || request == nullptr)
+        return std::nullopt;
+
+    const bool is_rnr = naks.not_ready_at == flow.board().psns().on_the_wire(flow.board().acknowledged_end());
+    const std::uint32_t rounds = is_rnr ? naks.not_ready_in_a_row : retries.counted + 1;
+    const Duration asked_wait = is_rnr ? rnr_wait(naks.not_ready_syndrome) * timer_tolerance : Duration{};
+    const Duration silence = end.time - std::max(flow.traffic.last, flow.board().latest_response().time);
+    const bool has_stopped = (is_rnr || rounds >= unanswered_sends) && !has_gaps(*flow.peer) &&
+                             (flow.closed <= end.time || silence >= patience_of(flow, {}) + asked_wait);
+    const bool is_endless = rounds > max_retry_count && (!is_rnr || rounds > 2 * naks.max_earlier_in_a_row);
+    if (!has_stopped && !is_endless) return std::nullopt;
+    Overdue overdue{Overdue::Kind::no_progress, flow.requester.describe_failure(*request, flow.responder_mtu())};
+    overdue.failed.sends = rounds;
+    return overdue;
+}
+
+Finding finding_for(const Overdue& overdue, const Flow& flow) {
+    const FailedRequest& failed = overdue.failed;
+    Finding finding =
+        make_finding(rules::request_unanswered, failed.request, {.seen = failed.sends, .subject = "request"});
+    switch (overdue.kind) {
+        case Overdue::Kind::answered_in_vain: finding.related = flow.board().latest_response().frame; break;
+        case Overdue::Kind::no_progress:
+            finding.rule = &rules::no_progress;
+            finding.subject = flow.recovery().retries().is_after_rnr_nak() ? "an RNR NAK" : "a sequence NAK";
+            break;
+        case Overdue::Kind::given_up:
+            finding.outcome =
+                "Unless the capture missed the response, the requester has given up with retry exceeded (status 12).";
+            break;
+        case Overdue::Kind::peer_silent:
+            finding.severity = Severity::warning;
+            finding.outcome =
+                "Later requests get no response either. Either the responder has stopped, or the capture no longer "
+                "holds its packets.";
+            break;
+        case Overdue::Kind::unexplained:
+            finding.severity = Severity::note;
+            finding.outcome =
+                "The response is long overdue, but no retry follows, so the capture probably missed the response.";
+            break;
+    }
     return finding;
 }
 
-void judge_last_request(Flow& flow, Reporter& report, const CaptureEnd& end) {
+std::optional<Finding> judge_last_request(Flow& flow, const CaptureEnd& end) {
     if (const auto ending = flow.requester.unanswered()) {
         const bool may_have_succeeded = flow.peer == nullptr && ending->sends <= max_retry_count;
-        report.raise(make_finding(
+        return make_finding(
             rules::request_unanswered, ending->request,
             {.seen = ending->sends,
              .subject = "request",
              .outcome = may_have_succeeded
                             ? "The capture holds no packet from the responder, so the last retry may have succeeded."
-                            : ""}));
-    } else if (flow.requester.has_run_out_of_retries()) {
-        report.raise(flow.recovery().retries().exhaustion(flow.board().agreed()));
-    } else if (const auto overdue = find_overdue(flow, end)) {
-        flow.overdue = std::make_unique<Overdue>(*overdue);
-        report.raise(finding_for(*overdue));
+                            : ""});
     }
+    if (flow.requester.has_run_out_of_retries()) return flow.recovery().retries().exhaustion(flow.board().agreed());
+    if (flow.peer == nullptr || flow.board().is_latest_response_cut() ||
+        flow.responses->naks.fatal + flow.peer->responses->naks.fatal > 0)
+        return std::nullopt;
+
+    std::optional<Overdue> overdue = find_answered_in_vain(flow);
+    if (!overdue) overdue = find_lack_of_progress(flow, end);
+    if (!overdue) overdue = find_overdue(flow, end);
+    if (!overdue) return std::nullopt;
+    flow.overdue = std::make_unique<Overdue>(*overdue);
+    return finding_for(*overdue, flow);
 }
 
 }  // namespace
@@ -162,9 +255,12 @@ void tie_cnps(ConnectionTable& table, Sink& sink) {
 
 void judge_ending(Flow& flow, FlowReporter& report, const CaptureEnd& end) {
     flow.requester.finish(report.context(), end.has_copies);
-    judge_last_request(flow, report, end);
+    if (auto finding = judge_last_request(flow, end)) {
+        finding->lasts = std::max(flow.traffic.last - finding->time, Duration{});
+        report.raise(*finding);
+    }
     const Retransmissions& retransmissions = flow.recovery().retransmissions();
-    if (flow.traffic.is_self_addressed && flow.peer == nullptr && !flow.opened_with_response) {
+    if (flow.traffic.first_route().is_self_addressed() && flow.peer == nullptr && !flow.opened_with_response) {
         Finding finding = make_finding(rules::self_addressed, flow.traffic.first, {});
         if (retransmissions.count() == 0) finding.severity = Severity::note;
         report.raise(finding);

@@ -7,6 +7,7 @@ namespace rdmascope {
 
 namespace rules {
 extern const Rule request_unanswered;
+extern const Rule no_progress;
 extern const Rule self_addressed;
 }  // namespace rules
 

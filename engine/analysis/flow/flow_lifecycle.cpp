@@ -32,6 +32,15 @@ Flow* FlowTracker::find_across_router(const FlowKey& key, const Observed& on) {
     return nullptr;
 }
 
+Flow* FlowTracker::find_after_migration(const FlowKey& key, const Observed& on) {
+    Flow* flow = table_.find_on_alternate_path(key);
+    if (flow != nullptr && flow->retry_history->migrated == 0) {
+        flow->retry_history.edit().migrated = on.frame;
+        flow->requester.on_migration();
+    }
+    return flow;
+}
+
 /// Returns the flow that the response belongs to.
 Flow& FlowTracker::settle_reuse(Flow& responder, const Response& response) {
     Flow& requester = *responder.peer;
@@ -180,6 +189,7 @@ void FlowTracker::finish(const CaptureEnd& end) {
         FlowReporter report{flow, outlets_};
         judge_ending(flow, report, end);
     }
+    datagram_senders_.finish(outlets_.findings);
     if (has_cnps) tie_cnps(table_, outlets_.sink);
 }
 

@@ -9,9 +9,11 @@
 namespace rdmascope {
 namespace {
 
-bool is_malformed(std::span<const Finding> findings) {
-    return std::ranges::any_of(
-        findings, [](const Finding& it) { return it.severity == Severity::error && !it.rule->follows_evidence; });
+/// A fault that the receiver is known to let pass explains no loss.
+bool is_malformed(std::span<const Finding> findings, const Address& receiver, const FindingQueue& queue) {
+    return std::ranges::any_of(findings, [&](const Finding& it) {
+        return it.severity == Severity::error && !it.rule->follows_evidence && !queue.tolerates(receiver, *it.rule);
+    });
 }
 
 }  // namespace
@@ -30,6 +32,7 @@ FlowId FlowTracker::follow(const Observed& on, MirrorDoubt doubt, std::vector<Fi
         ++flow.traffic.messages;
         flow.traffic.bytes += packet.payload_length();
         table_.identify(flow);
+        if (packet.opcode.service == Service::ud && !packet.is_mad()) datagram_senders_.follow(flow, on);
         outlets_.sink.posted(message_starting_with(on, flow.id));
         return flow.id;
     }
@@ -70,6 +73,7 @@ Flow& FlowTracker::flow_for(const Observed& on, std::vector<Finding>& out) {
     const FlowKey key = FlowKey::of(packet);
     Flow* flow = table_.find(key, packet.segment);
     if (flow == nullptr) flow = find_across_router(key, on);
+    if (flow == nullptr) flow = find_after_migration(key, on);
     if (flow != nullptr) flow->tenant.add(packet.segment);
     if (flow != nullptr && flow->service == packet.opcode.service) {
         if (starts_new_connection(*flow, on)) return replace(*flow);
@@ -92,7 +96,7 @@ void FlowTracker::follow_request(Flow& flow, const Observed& on, MirrorDoubt dou
     Request request = Request::of(on);
     request.doubt = doubt;
     request.is_damaged = has_wrong_checksum(out);
-    request.is_malformed = is_malformed(out);
+    request.is_malformed = is_malformed(out, flow.key.destination, outlets_.findings);
     if (flow.checkpoint) flow.checkpoint->since.push_back(request);
 
     const Arrival placed = feed(flow, request);
@@ -100,7 +104,9 @@ void FlowTracker::follow_request(Flow& flow, const Observed& on, MirrorDoubt dou
         outlets_.sink.posted(message_starting_with(on, flow.id));
     if (flow.watch > (on.packet.opcode.operation == Operation::send ? PayloadWatch::nothing : PayloadWatch::sends))
         reader_.on_request(flow, on, request.psn, placed);
-    if (!request.is_retransmission || flow.peer == nullptr) return;
+    if (!request.is_retransmission) return;
+    if (flow.recovery().latest_retry() == on.frame) retry_watcher_.on_retry(flow, on);
+    if (flow.peer == nullptr) return;
     flow.peer->responses.edit().next_read_psn.reset();
     if (const Recovery& recovery = flow.recovery(); recovery.latest_retry() == on.frame)
         settle_responses(flow.peer, flow.board().psns().on_the_wire(recovery.retries().psn));
@@ -154,7 +160,7 @@ void FlowTracker::follow_response(Flow& flow, const Observed& on, MirrorDoubt do
     if (!packet.headers_fit()) return;
     Response response = Response::of(on);
     response.doubt = doubt;
-    if (has_wrong_checksum(out)) {
+    if (awaits_receiver(out)) {
         std::vector<Response>& damaged = flow.responses.edit().damaged;
         if (damaged.size() == limits::damaged_responses.max) damaged.erase(damaged.begin());
         damaged.push_back(response);
@@ -169,6 +175,7 @@ void FlowTracker::follow_response(Flow& flow, const Observed& on, MirrorDoubt do
     if (flow.peer == nullptr) return;
 
     if (flow.watch == PayloadWatch::everything) reader_.on_response(flow, on, response);
+    if (flow.peer->recovery().retries().answered > 0) flow.retry_history.edit().route = FrameRoute::of(on);
     deliver(*flow.peer, response);
     if (!flow.peer->peer_pkey && is_valid(packet.pkey)) {
         flow.peer->peer_pkey = packet.pkey;
@@ -180,7 +187,7 @@ void FlowTracker::report_nak(Flow& responder, Response nak) {
     const Flow* requester = responder.peer;
     if (requester != nullptr) nak.psn = requester->board().psns().unwrap(nak.wire_psn);
     const Request* request = requester != nullptr ? requester->board().in_flight().find(nak.psn) : nullptr;
-    auto finding = responder.responses.edit().naks.add(nak, request != nullptr ? request->frame : 0);
+    auto finding = responder.responses.edit().naks.add(nak, request);
     if (!finding) return;
     if (finding->cause && requester != nullptr)
         finding->cause = requester->recovery().cause_for(nak, requester->board());
@@ -190,7 +197,8 @@ void FlowTracker::report_nak(Flow& responder, Response nak) {
 
 void FlowTracker::deliver(Flow& requester, const Response& response) {
     if (response.answer() != Answer::reserved)
-        requester.payload_sizes.acknowledged(response.is_nak() ? response.wire_psn - 1 : response.wire_psn);
+        requester.payload_sizes.acknowledged(response.is_nak() || response.is_cut ? response.wire_psn - 1
+                                                                                  : response.wire_psn);
     FlowReporter report{requester, outlets_};
     in_flight_ -= requester.board().in_flight().size();
     requester.requester.on_response(response, report.context());

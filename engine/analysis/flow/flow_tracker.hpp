@@ -1,18 +1,21 @@
 // Sorts data packets into flows, pairs the flows, and feeds each one's requester tracker.
 #pragma once
 
+#include "engine/analysis/flow/datagram_senders.hpp"
 #include "engine/analysis/flow/flow_ending.hpp"
+#include "engine/analysis/flow/retry_watcher.hpp"
 
 namespace rdmascope {
 
 class FlowTracker {
 public:
-    FlowTracker(const AnalysisLimits& limits, ConnectionTable& table, FindingQueue& findings, PayloadReader& reader,
-                Sink& sink)
+    FlowTracker(const AnalysisLimits& limits, ConnectionTable& table, const OtherFrames& others, FindingQueue& findings,
+                PayloadReader& reader, Sink& sink)
         : limits_{limits},
           table_{table},
           reader_{reader},
           pairing_{table},
+          retry_watcher_{table, others},
           outlets_{findings, sink, pairing_, stalls_} {}
 
     /// `out` holds the findings of the packet layer, and gets more.
@@ -36,6 +39,7 @@ private:
     Flow& follow_cnp(const Observed& on);
     Flow& flow_for(const Observed& on, std::vector<Finding>& out);
     Flow* find_across_router(const FlowKey& key, const Observed& on);
+    Flow* find_after_migration(const FlowKey& key, const Observed& on);
     Flow& settle_reuse(Flow& responder, const Response& response);
     Flow& replace(Flow& flow);
     void retire_peer(const Flow& ended);
@@ -56,6 +60,8 @@ private:
     ConnectionTable& table_;
     PayloadReader& reader_;
     QpPairing pairing_;
+    RetryWatcher retry_watcher_;
+    DatagramSenders datagram_senders_;
     std::vector<Stall> stalls_;
     FlowReporter::Outlets outlets_;
     std::size_t in_flight_ = 0;  ///< the requests of all flows

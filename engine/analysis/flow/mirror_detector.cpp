@@ -21,8 +21,11 @@ constexpr Duration short_cm_timeout = 1s;
 /// A gap is far below a timeout if that is this many times as long.
 constexpr int timeout_factor = 4;
 
+/// A capture on a bridge, a VLAN, a bond and its member holds a frame and three copies.
+constexpr std::uint8_t max_mirror_copies = 3;
+
 /// So many of the latest flows are searched for others from one host.
-constexpr int neighbours = 16;
+constexpr int latest_flows = 16;
 
 std::optional<CmMessage> cm_message_in(const Packet& packet) {
     return packet.is_mad() ? CmMessage::in(packet.payload()) : std::nullopt;
@@ -81,10 +84,19 @@ bool is_acknowledged(const Packet& packet, const Flow& requester) {
 
 /// Adapters with adaptive retransmission retry well ahead of the agreed timeout, but only what is not acknowledged.
 bool is_too_soon_for_timer(const Packet& packet, Duration lag, const Flow& requester, bool has_seen_copies) {
-    const std::uint8_t timeout = requester.board().agreed().ack_timeout.value_or(0);
+    const CmQpParams& agreed = requester.board().agreed();
+    const std::uint8_t timeout = agreed.is_ack_timeout_binding || has_seen_copies ? agreed.ack_timeout.value_or(0) : 0;
     if (timeout == 0 || lag * timeout_factor > timeout_of(timeout)) return false;
     return has_seen_copies || (requester.recovery().latest_nak_or_retry() == 0 &&
                                (lag < shortest_usual_timeout || is_acknowledged(packet, requester)));
+}
+
+/// An ACK timeout may be shorter than a mirror's delay. It shows in CM, or in more copies than any mirror makes.
+bool is_fast_retry(const Packet& packet, const RecentFrames::Entry& original, Duration lag, const Flow& requester) {
+    if (is_acknowledged(packet, requester) || lag < timeout_of(1)) return false;
+    const std::uint8_t timeout = requester.board().agreed().ack_timeout.value_or(0);
+    return original.copies >= max_mirror_copies ||
+           (timeout != 0 && lag >= timeout_of(timeout) - timeout_of(timeout) / 8);
 }
 
 /// Two tenants may send the very same bytes. One packet changes its segment only at a router.
@@ -125,11 +137,13 @@ MirrorDetector::Judgement MirrorDetector::judge(const Observed& on) {
     }
     if (odds < Odds::copy) {
         const FrameNumber same_as = odds == Odds::in_doubt ? original->frame : 0;
-        recent_.add(on, hop_limit_of(packet));
+        recent_.add(on, hop_limit_of(packet),
+                    original != nullptr && original->copies == max_mirror_copies ? max_mirror_copies : 0);
         follow_cm(packet);
         return {same_as, false, original == nullptr && has_seen_copies_ && may_copy_forgotten_frame(on)};
     }
     original->was_copied = true;
+    if (original->hop_limit == hop_limit_of(packet) && original->copies < max_mirror_copies) ++original->copies;
     original->copys_hop_limit = hop_limit_of(packet);
     if (odds == Odds::certain_copy) {
         has_seen_copies_ = true;
@@ -179,6 +193,8 @@ MirrorDetector::Odds MirrorDetector::weigh(const Observed& on, const Entry& orig
     const Odds by_ip_id = weigh_ip_ids(on, original, flow->traffic.ip_ids);
     if (!packet.opcode.is_reliable() || requester == nullptr) return is_prompt ? Odds::certain_copy : by_ip_id;
 
+    if (requester == flow && by_ip_id == Odds::sent_again && is_fast_retry(packet, original, lag, *flow))
+        return Odds::sent_again;
     const Sign sign = requester == flow ? sign_for_request(on, original.frame, *requester, is_prompt)
                                         : sign_for_response(packet, original.frame, *requester);
     if (by_ip_id == Odds::certain_copy || (is_prompt && sign == Sign::none)) return Odds::certain_copy;
@@ -213,9 +229,9 @@ MirrorDetector::Odds MirrorDetector::weigh_ip_ids(const Observed& on, const Entr
         return it.key.source == packet.source && it.traffic.ip_ids.latest() != identification &&
                it.traffic.ip_ids.latest() != 0;
     };
-    const bool is_likely =
-        has_seen_copies_ || lag_behind(original, on) < shortest_usual_timeout ||
-        std::ranges::any_of(table_.flows() | std::views::reverse | std::views::take(neighbours), is_numbered_otherwise);
+    const bool is_likely = has_seen_copies_ || lag_behind(original, on) < shortest_usual_timeout ||
+                           std::ranges::any_of(table_.flows() | std::views::reverse | std::views::take(latest_flows),
+                                               is_numbered_otherwise);
     return is_likely && !original.was_copied ? Odds::copy : Odds::in_doubt;
 }
 

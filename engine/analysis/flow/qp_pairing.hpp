@@ -38,7 +38,7 @@ public:
     Flow& take_longest_waiting(const Flow& responder);
 
 private:
-    /// Route, then a PSN or port, then age.
+    /// FrameRoute, then a PSN or port, then age.
     using Entry = std::tuple<std::uint64_t, std::uint32_t, FlowId>;
     using Index = std::set<Entry>;
 

@@ -42,7 +42,7 @@ bool starts_new_connection(const Flow& flow, const Observed& on) {
     const RelativePsn psn = psns.unwrap(packet.psn);
     const bool has_other_port =
         packet.is_roce_v2() && !flow.source_port_changed && flow.traffic.source_port != packet.source_port;
-    return psns.is_far_off(psn) || has_died_before(flow, on) ||
+    return (psns.is_far_off(psn) && !wraps_early(psns, packet.psn)) || has_died_before(flow, on) ||
            (has_other_port && flow.board().is_all_acknowledged() && psn == psns.first());
 }
 

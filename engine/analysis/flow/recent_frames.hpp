@@ -18,6 +18,7 @@ public:
         std::uint32_t older = 0;  ///< the number of the next entry in its chain
         std::uint8_t hop_limit = 0;
         std::uint8_t copys_hop_limit = 0;  ///< of its latest copy, if it was copied
+        std::uint8_t copies = 0;           ///< with its own hop limit, its own original's included
         bool was_copied = false;
     };
 
@@ -36,13 +37,14 @@ public:
         return nullptr;
     }
 
-    void add(const Observed& on, std::uint8_t hop_limit) {
+    void add(const Observed& on, std::uint8_t hop_limit, std::uint8_t copies = 0) {
         Entry& entry = is_full() ? ring_[added_ % capacity] : ring_.emplace_back();
         entry.frame = on.frame;
         entry.time = on.time;
         entry.fingerprint = on.packet.fingerprint;
         entry.segment = on.packet.segment;
         entry.hop_limit = hop_limit;
+        entry.copies = copies;
         entry.was_copied = false;
         ++added_;
     }

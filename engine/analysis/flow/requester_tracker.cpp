@@ -8,6 +8,9 @@ void RequesterTracker::announce(const CmQpParams& agreed) {
 }
 
 Arrival RequesterTracker::on_request(Request& request, const FlowContext& flow) {
+    if (request.wire_psn != board_.psns().on_the_wire(board_.psns().end())) {
+        if (auto jump = PsnJump::at(request, board_)) failures_.edit().jump = jump;
+    }
     const Placement placement = board_.place(request, flow.mtu, flow.report);
     if (!info(request.opcode).is_reliable()) return placement.arrival;
 
@@ -55,6 +58,9 @@ void RequesterTracker::check_start_of_retries(const Request& request) {
 }
 
 void RequesterTracker::on_response(Response response, const FlowContext& flow) {
+    if (Failures* failures = failures_.if_edited(); failures != nullptr && failures->jump) {
+        if (const auto finding = failures->jump->on_response(response)) flow.report.raise(*finding);
+    }
     if (board_.place(response, flow.mtu, flow.report)) {
         if (response.answer() != Answer::reserved) take(response, flow);
         return;
@@ -93,10 +99,17 @@ void RequesterTracker::finish(const FlowContext& flow, bool has_copies) {
 
 FailedRequest RequesterTracker::describe_failure(const Request& request, std::optional<PathMtu> mtu) const {
     const RdAtomic* rd_atomic = board_.rd_atomics().find(request.psn, mtu);
+    const auto is_earlier_and_as_large = [&](const RdAtomic& it) {
+        return it.request.psn < request.psn &&
+               it.request.length >= std::min(request.length, bytes_in(mtu.value_or(PathMtu::mtu4096)));
+    };
     return {.request = request,
             .depth = rd_atomic != nullptr ? rd_atomic->depth : std::uint16_t{0},
             .follows_others = request.psn != board_.psns().first(),
-            .key_worked = messages_.working_keys().has_worked(request.key),
+            .follows_read_as_large = std::ranges::any_of(board_.rd_atomics().kept(), is_earlier_and_as_large),
+            .was_asked_for = recovery_->latest_nak() > request.first_sent.frame &&
+                             !recovery_->retries().is_due_to_rnr && board_.acknowledged_end() == request.psn,
+            .key_rights = messages_.working_keys().rights_of(request.key),
             .largest_acknowledged = messages_.largest_acknowledged()};
 }
 

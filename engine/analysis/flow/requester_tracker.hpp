@@ -1,6 +1,7 @@
 // Passes the requests of one flow, and the responses of its peer, through the scoreboard, recovery and message layers.
 #pragma once
 
+#include "engine/analysis/flow/psn_jump.hpp"
 #include "engine/analysis/message/message_tracker.hpp"
 #include "engine/analysis/recovery/recovery.hpp"
 
@@ -13,9 +14,11 @@ inline constexpr std::uint32_t unanswered_sends = 3;
 struct FailedRequest {
     Request request;
     std::uint32_t sends = 0;
-    std::uint16_t depth = 0;         ///< for a READ or atomic: how many were in flight, itself included
-    bool follows_others = false;     ///< the capture holds earlier PSNs
-    std::optional<bool> key_worked;  ///< nothing if there were too many keys to remember
+    std::uint16_t depth = 0;              ///< for a READ or atomic: how many were in flight, itself included
+    bool follows_others = false;          ///< the capture holds earlier PSNs
+    bool follows_read_as_large = false;   ///< whose responses had packets of the same size
+    bool was_asked_for = false;           ///< a sequence NAK named it, so a later packet has arrived without it
+    std::optional<KeyRights> key_rights;  ///< nothing if there were too many keys to remember
     std::optional<std::uint32_t> largest_acknowledged;  ///< payload; nothing if no request was acknowledged
 };
 
@@ -36,10 +39,12 @@ public:
     const LazyBox<Recovery>& lazy_recovery() const { return recovery_; }
     const MessageTracker& messages() const { return messages_; }
 
+    void on_migration() { recovery_.edit().on_migration(); }
     void allow_for_unseen_retry(Time time) { recovery_.edit().allow_for_unseen_retry(time); }
     void note_doubtful_copy(FrameNumber frame) { recovery_.edit().note_doubtful_copy(frame); }
 
     std::optional<FailedRequest> unanswered() const;
+    std::optional<FailedRequest> latest_retried() const { return failures_->retried; }
     std::optional<FailedRequest> refused() const { return failures_->refused; }
     FailedRequest describe_failure(const Request& request, std::optional<PathMtu> mtu) const;
 
@@ -56,6 +61,7 @@ private:
         std::optional<FailedRequest> retried;  ///< the first PSN of the latest retries in silence
         std::optional<FailedRequest> refused;
         std::optional<Finding> wrong_first_psn;  ///< unless the agreed PSN is acknowledged after all
+        std::optional<PsnJump> jump;
     };
 
     void on_earlier_request(Request& request, Placement placement, const FlowContext& flow);

@@ -29,12 +29,10 @@ void Traffic::add(const Observed& on) {
         framing = packet.framing;
         hop_limit = hop_limit_of(packet);
         priority = packet.priority;
-        is_self_addressed = rdmascope::is_self_addressed(packet);
-        if (packet.ethernet_at) {
-            const Envelope envelope = packet.envelope();
-            source_mac = envelope.source_mac;
-            destination_mac = envelope.destination_mac;
-        }
+        const FrameRoute route = FrameRoute::of(on);
+        source_mac = route.source_mac;
+        destination_mac = route.destination_mac;
+        vlan = route.vlan;
         if (!packet.is_infiniband()) dscp = dscp_of(packet.traffic_class);
         if (packet.is_roce_v2()) source_port = packet.source_port;
     }
@@ -68,13 +66,6 @@ void Traffic::note_congestion(Time time) {
     CongestionSigns& signs = congestion.edit();
     signs.latest_slowdown = time;
     if (!signs.pace_before) signs.pace_before = pace;
-}
-
-bool is_self_addressed(const Packet& packet) {
-    const Envelope envelope = packet.envelope();
-    // A loopback interface has zeros for both.
-    return envelope.source_mac == envelope.destination_mac && envelope.source_mac != Mac{} &&
-           packet.source != packet.destination;
 }
 
 }  // namespace rdmascope

@@ -1,8 +1,8 @@
 // What is counted of the packets that one end sends.
 #pragma once
 
-#include "engine/analysis/events/finding.hpp"
 #include "engine/analysis/flow/congestion_signs.hpp"
+#include "engine/analysis/packet/frame_route.hpp"
 #include "engine/base/lazy_box.hpp"
 
 namespace rdmascope {
@@ -47,12 +47,12 @@ struct Traffic {
     // These are of the first packet.
     std::optional<Mac> source_mac;
     std::optional<Mac> destination_mac;
+    std::uint16_t vlan = 0;
     std::optional<std::uint16_t> source_port;
     std::optional<std::uint8_t> dscp;
     std::optional<std::uint8_t> priority;
     Framing framing{};
     std::uint8_t hop_limit = 0;
-    bool is_self_addressed = false;
 
     std::uint32_t largest_payload = 0;
     bool has_full_packet = false;  ///< a First or Middle, which fills the path MTU
@@ -68,6 +68,8 @@ struct Traffic {
 
     LazyBox<CongestionSigns> congestion;
 
+    FrameRoute first_route() const { return {first, source_mac, destination_mac, vlan, hop_limit, framing}; }
+
     void add(const Observed& on);
     void add_mark(const Observed& on);
     void add_cnps(const Occurrences& more);
@@ -75,8 +77,5 @@ struct Traffic {
     /// A packet of this traffic was marked, or its sender got a CNP.
     void note_congestion(Time time);
 };
-
-/// Whether a frame between two hosts goes to the MAC that it comes from.
-bool is_self_addressed(const Packet& packet);
 
 }  // namespace rdmascope

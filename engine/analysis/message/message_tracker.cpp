@@ -78,11 +78,11 @@ void MessageTracker::on_acknowledged(const Request& request, const Response& res
     const OpcodeInfo& opcode = info(request.opcode);
     largest_acknowledged_ =
         std::max(largest_acknowledged_.value_or(0), request.is_read() ? response.length : request.length);
-    if (request.has_key() && (request.length > 0 || opcode.is_atomic())) working_keys_.add(request.key);
+    if (request.has_key() && (request.length > 0 || opcode.is_atomic())) working_keys_.add(request.key, opcode);
 
     const bool is_its_own_ack = response.psn == request.psn && !response.has_data();
     const bool is_timed = is_its_own_ack || (request.ack_request && drawn - request.time < max_coalescing);
-    if (opcode.ends_message() && !request.is_rd_atomic() && !request.was_acknowledged && is_timed)
+    if (opcode.ends_message() && !request.is_rd_atomic() && !request.was_acknowledged && is_timed && !response.is_cut)
         on_completed(request, response, report);
 }
 

@@ -1,6 +1,7 @@
 #include "engine/analysis/packet/envelope_rules.hpp"
 
 #include "engine/analysis/events/wording.hpp"
+#include "engine/wire/cm.hpp"
 
 namespace rdmascope::rules {
 
@@ -12,8 +13,9 @@ constexpr Rule icrc_mismatch{
         "The invariant CRC (ICRC) covers a packet from its network header to its last pad byte. Fields that a switch "
         "may change count as all ones. Where possible, the finding names the cause: one flipped bit, a rewritten UDP "
         "source port or IP identification, or a mistake in the sender's calculation. An ICRC is shown as its four "
-        "bytes in wire order. The finding is only a note if the receiver accepted the packet, because then only the "
-        "captured copy is damaged. It is also a note if a field was rewritten and nothing shows a drop.",
+        "bytes in wire order. A mistake in the calculation is always an error. Otherwise the finding is only a note if "
+        "the receiver accepted the packet, because then only the captured copy is damaged. It is also a note if a "
+        "field was rewritten and nothing shows a drop.",
     .consequence = dropped_silently,
     .describe =
         [](const Finding& f) {
@@ -54,9 +56,8 @@ constexpr Rule length_mismatch{
         "valid ICRC that shows that the packet ends at another place. A frame that is only shorter than its headers "
         "say was truncated by the capture: see frame-cut.",
     .consequence = dropped_silently,
-    .describe = [](const Finding& f) {
-        return fill("The {subject} says {seen} bytes; the packet has {expected}.", f);
-    }};
+    .describe = [](const Finding& f) { return fill("The {subject} says {seen} bytes; the packet has {expected}.", f); },
+    .yields_to_ack = true};
 
 constexpr Rule ip_version{
     .id = "ip-version",
@@ -65,9 +66,8 @@ constexpr Rule ip_version{
     .explanation =
         "The IP version must match the Ethertype: 4 for 0x0800, and 6 for 0x86dd. A GRH always has version 6.",
     .consequence = dropped_silently,
-    .describe = [](const Finding& f) {
-        return fill("The network header has version {seen}; expected {expected}.", f);
-    }};
+    .describe = [](const Finding& f) { return fill("The network header has version {seen}; expected {expected}.", f); },
+    .yields_to_ack = true};
 
 constexpr Rule ip_options{.id = "ip-options",
                           .severity = Severity::error,
@@ -76,9 +76,12 @@ constexpr Rule ip_options{.id = "ip-options",
                               "RoCEv2 allows neither IPv4 options nor IPv6 extension headers: the IPv4 header length "
                               "must be 5 words, and UDP must follow the IPv6 header directly.",
                           .consequence = dropped_silently,
-                          .describe = [](const Finding& f) {
-                              return fill("The IP headers are {seen} bytes long; RoCEv2 needs exactly {expected}.", f);
-                          }};
+                          .describe =
+                              [](const Finding& f) {
+                                  return fill("The IP headers are {seen} bytes long; RoCEv2 needs exactly {expected}.",
+                                              f);
+                              },
+                          .yields_to_ack = true};
 
 constexpr Rule ip_fragment{
     .id = "ip-fragment",
@@ -89,7 +92,8 @@ constexpr Rule ip_fragment{
         "Fragments mean that the path MTU of the QP is too large for a link on the path. Only the first fragment of a "
         "packet can be recognised as RoCE.",
     .consequence = "A conforming receiver drops the packet silently.",
-    .describe = [](const Finding& f) { return fill("The {subject} flag is {seen}; expected {expected}.", f); }};
+    .describe = [](const Finding& f) { return fill("The {subject} flag is {seen}; expected {expected}.", f); },
+    .yields_to_ack = true};
 
 constexpr Rule udp_destination_port{
     .id = "udp-destination-port",
@@ -99,7 +103,8 @@ constexpr Rule udp_destination_port{
         "RoCEv2 uses UDP destination port 4791 in both directions: a response does not swap the ports. This rule "
         "reports a packet with a valid ICRC that has source port 4791 and another destination port.",
     .consequence = "The receiver does not recognise the packet as RoCE.",
-    .describe = [](const Finding& f) { return fill("The UDP destination port is {seen}; expected {expected}.", f); }};
+    .describe = [](const Finding& f) { return fill("The UDP destination port is {seen}; expected {expected}.", f); },
+    .yields_to_ack = true};
 
 constexpr Rule udp_checksum{
     .id = "udp-checksum",
@@ -111,16 +116,17 @@ constexpr Rule udp_checksum{
     .describe = [](const Finding& f) { return fill("The UDP checksum is {seen:#06x}; expected 0.", f); },
     .once_per_capture = true};
 
-constexpr Rule grh_next_header{.id = "grh-next-header",
-                               .severity = Severity::error,
-                               .title = "Wrong next header in the GRH",
-                               .explanation =
-                                   "In RoCEv1 and InfiniBand transport packets, the GRH's next header must be 0x1b, "
-                                   "which means that a BTH follows.",
-                               .consequence = dropped_silently,
-                               .describe = [](const Finding& f) {
-                                   return fill("The GRH's next header is {seen:#04x}; expected {expected:#04x}.", f);
-                               }};
+constexpr Rule grh_next_header{
+    .id = "grh-next-header",
+    .severity = Severity::error,
+    .title = "Wrong next header in the GRH",
+    .explanation =
+        "In RoCEv1 and InfiniBand transport packets, the GRH's next header must be 0x1b, which means that a BTH "
+        "follows.",
+    .consequence = dropped_silently,
+    .describe =
+        [](const Finding& f) { return fill("The GRH's next header is {seen:#04x}; expected {expected:#04x}.", f); },
+    .yields_to_ack = true};
 
 constexpr Rule link_version{
     .id = "link-version",
@@ -128,7 +134,8 @@ constexpr Rule link_version{
     .title = "Unknown link version",
     .explanation = "The link version in InfiniBand's local route header (LRH) must be 0.",
     .consequence = dropped_silently,
-    .describe = [](const Finding& f) { return fill("The LRH has link version {seen}; expected 0.", f); }};
+    .describe = [](const Finding& f) { return fill("The LRH has link version {seen}; expected 0.", f); },
+    .yields_to_ack = true};
 
 constexpr Rule frame_cut{
     .id = "frame-cut",
@@ -244,8 +251,11 @@ std::span<const Term> all_icrc_causes() {
         {"miscalculated", "The sender calculates the ICRC wrongly",
          "A known mistake gives this ICRC, such as a field that is not masked or bytes in the wrong order. The finding "
          "names the mistake."},
+        {"before-pad", "The ICRC stands before the pad bytes",
+         "The sender puts the ICRC directly after the payload, and the pad bytes last. So only payloads whose length "
+         "is a multiple of 4 get through."},
     });
-    static_assert(causes.size() == raw(IcrcCause::miscalculated) + 1);
+    static_assert(causes.size() == raw(IcrcCause::before_pad) + 1);
     return causes;
 }
 
@@ -253,6 +263,15 @@ void note_cut(const Observed& on, std::vector<Finding>& out) {
     const Packet& packet = on.packet;
     if (packet.is_cut() && !packet.faults.more_fragments)
         out.push_back(make_finding(frame_cut, on, {.seen = packet.frame.size(), .expected = packet.end}));
+}
+
+std::optional<std::size_t> snap_length_to_judge(const Packet& packet) {
+    if (packet.faults.more_fragments || packet.transport_length() < Bth::size) return std::nullopt;
+    const bool lacks_aeth = packet.opcode.operation == Operation::acknowledge && !packet.opcode.is_opaque() &&
+                            packet.headers_fit() && !packet.header<Aeth>();
+    if (!packet.has_bth || lacks_aeth) return packet.bth_at + Bth::size + Aeth::size;
+    if (packet.is_mad() && packet.payload().size() < MadHeader::size + CmIds::size) return packet.end;
+    return std::nullopt;
 }
 
 void note_udp_checksum(const Observed& on, std::vector<Finding>& out) {

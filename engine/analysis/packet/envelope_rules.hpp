@@ -24,6 +24,10 @@ extern const Rule frame_cut;
 void note_cut(const Observed& on, std::vector<Finding>& out);
 void note_udp_checksum(const Observed& on, std::vector<Finding>& out);
 
+/// For a cut packet. Nothing if the capture holds all that a verdict depends on: the BTH, the AETH of an ACK or
+/// NAK, and the kind and IDs of a CM message.
+std::optional<std::size_t> snap_length_to_judge(const Packet& packet);
+
 void check_envelope(const Observed& on, std::vector<Finding>& out);
 
 /// In the order of IcrcCause.

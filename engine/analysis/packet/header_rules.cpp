@@ -40,7 +40,8 @@ constexpr Rule transport_version{
     .title = "Unknown transport version",
     .explanation = "The low four bits of BTH byte 1 hold the transport version, which must be 0.",
     .consequence = dropped_silently,
-    .describe = [](const Finding& f) { return fill("The transport version is {seen}; expected 0.", f); }};
+    .describe = [](const Finding& f) { return fill("The transport version is {seen}; expected 0.", f); },
+    .yields_to_ack = true};
 
 constexpr Rule opcode_reserved{
     .id = "opcode-reserved",
@@ -72,19 +73,22 @@ constexpr Rule virtual_lane{
     .explanation =
         "On native InfiniBand, all traffic to QP 0 must use virtual lane 15, and no other traffic may use that lane.",
     .consequence = dropped_silently,
-    .describe = [](const Finding& f) { return fill("The packet is on VL {seen}; {subject}.", f); }};
+    .describe = [](const Finding& f) { return fill("The packet is on VL {seen}; {subject}.", f); },
+    .yields_to_ack = true};
 
-constexpr Rule pkey_invalid{.id = "pkey-invalid",
-                            .severity = Severity::error,
-                            .title = "Invalid P_Key",
-                            .explanation =
-                                "A P_Key whose low 15 bits are zero (0x0000 or 0x8000) matches no partition. Every QP "
-                                "except QP 0 checks the P_Key.",
-                            .consequence = dropped_silently,
-                            .describe = [](const Finding& f) {
-                                return fill(
-                                    "The P_Key is {seen:#06x}; expected a valid P_Key, such as the default 0xffff.", f);
-                            }};
+constexpr Rule pkey_invalid{
+    .id = "pkey-invalid",
+    .severity = Severity::error,
+    .title = "Invalid P_Key",
+    .explanation =
+        "A P_Key whose low 15 bits are zero (0x0000 or 0x8000) matches no partition. Every QP except QP 0 checks the "
+        "P_Key.",
+    .consequence = dropped_silently,
+    .describe =
+        [](const Finding& f) {
+            return fill("The P_Key is {seen:#06x}; expected a valid P_Key, such as the default 0xffff.", f);
+        },
+    .yields_to_ack = true};
 
 constexpr Rule resv6a_nonzero{
     .id = "resv6a-nonzero",
@@ -95,7 +99,8 @@ constexpr Rule resv6a_nonzero{
         "it does not show whether they changed in the network. A Huawei NIC is known to set 0x10 on requests, and "
         "Omni-Path sets 0x01 to offer feature negotiation.",
     .consequence = "A conforming receiver ignores these bits. A receiver that does not mask them reads a wrong QPN.",
-    .describe = [](const Finding& f) { return fill("resv6a is {seen:#04x}; expected 0.", f); }};
+    .describe = [](const Finding& f) { return fill("resv6a is {seen:#04x}; expected 0.", f); },
+    .once_per_flow = true};
 
 constexpr Rule resv7_nonzero{
     .id = "resv7-nonzero",
@@ -106,7 +111,8 @@ constexpr Rule resv7_nonzero{
         "uses them for a longer PSN. A sender that does not wrap its PSN at 24 bits also sets them: after 0xffffff it "
         "sends 0x1000000 instead of 0.",
     .consequence = "A conforming receiver ignores these bits. A receiver that does not mask them reads a wrong PSN.",
-    .describe = [](const Finding& f) { return fill("resv7 is {seen:#04x}; expected 0.", f); }};
+    .describe = [](const Finding& f) { return fill("resv7 is {seen:#04x}; expected 0.", f); },
+    .once_per_flow = true};
 
 constexpr Rule reserved_nonzero{
     .id = "reserved-nonzero",
@@ -116,7 +122,8 @@ constexpr Rule reserved_nonzero{
         "The reserved bits of the LRH, DETH, XRCETH, FETH and AETH, and the PSN of a RoCEv2 CNP, should be sent as "
         "zero. Vendors and later versions of the specification may use them.",
     .consequence = ignored,
-    .describe = [](const Finding& f) { return fill("The {subject} is {seen:#x}; expected 0.", f); }};
+    .describe = [](const Finding& f) { return fill("The {subject} is {seen:#x}; expected 0.", f); },
+    .once_per_flow = true};
 
 constexpr Rule ack_request_unreliable{
     .id = "ack-request-unreliable",
@@ -159,8 +166,8 @@ constexpr Rule syndrome_reserved{
     .severity = Severity::error,
     .title = "Reserved or misplaced AETH syndrome",
     .explanation =
-        "Syndromes 0x40 to 0x5f and 0x65 to 0x7f are reserved, and 0x64 is only for RD. A NAK must use the Acknowledge "
-        "opcode, even for a READ or an atomic.",
+        "Syndromes 0x40 to 0x5f and 0x65 to 0x7f are reserved, and 0x64 is only for RD and XRC. A NAK must use the "
+        "Acknowledge opcode, even for a READ or an atomic.",
     .consequence = "A conforming requester drops the packet. Linux Soft-RoCE may complete the request with an error.",
     .describe = [](const Finding& f) { return fill("{opcode} has syndrome {seen:#04x}; expected {subject}.", f); }};
 
@@ -195,7 +202,8 @@ constexpr Rule mad_size{
         "Every datagram to QP 0 or QP 1 is a management datagram (MAD) of exactly 256 bytes, even if its message is "
         "shorter.",
     .consequence = dropped_silently,
-    .describe = [](const Finding& f) { return fill("The MAD has {seen} bytes; expected {expected}.", f); }};
+    .describe = [](const Finding& f) { return fill("The MAD has {seen} bytes; expected {expected}.", f); },
+    .yields_to_ack = true};
 
 constexpr Rule ud_receive_overflow{
     .id = "ud-receive-overflow",
@@ -333,7 +341,7 @@ private:
         const ByteRange place = packet_.place_of(Aeth::syndrome);
         if (opcode_.operation != Operation::acknowledge && answer_of(syndrome) != Answer::ack) {
             add(syndrome_reserved, {.place = place, .seen = raw(syndrome), .subject = "an ACK"});
-        } else if (answer_of(syndrome) == Answer::reserved) {
+        } else if (answer_of(syndrome, opcode_.service) == Answer::reserved) {
             add(syndrome_reserved,
                 {.place = place, .seen = raw(syndrome), .subject = "an ACK, an RNR NAK, or a NAK from 0x60 to 0x63"});
         } else if (syndrome != without_reserved_bit(syndrome)) {

@@ -132,7 +132,8 @@ LossEvidence evidence_at_retry(const Retry& retry, const Scoreboard& board, std:
     if (!has_other_direction) {
         evidence.response = ResponseSeen::not_captured;
         // NOLINTNEXTLINE(*-branch-clone): other evidence leaves the same doubt below.
-    } else if (evidence.is_acknowledged && board.rd_atomics().lacks_response_before(psn, mtu)) {
+    } else if ((board.is_latest_response_cut() && heard_end >= psn) ||
+               (evidence.is_acknowledged && board.rd_atomics().lacks_response_before(psn, mtu))) {
         evidence.response = ResponseSeen::in_doubt;
     } else if (evidence.is_rd_atomic ? board.rd_atomics().has_response(psn) : heard_end > psn) {
         const bool is_overtaken = rd_atomic != nullptr && rd_atomic->is_response_overtaken;

@@ -1,5 +1,7 @@
 #include "engine/analysis/recovery/naks.hpp"
 
+#include <utility>
+
 #include "engine/analysis/events/wording.hpp"
 
 namespace rdmascope {
@@ -11,6 +13,10 @@ Syndrome syndrome_in(const Finding& finding) {
 
 std::string responder_of(const Finding& finding) {
     return responder_name(finding.hosts);
+}
+
+bool may_take_receive(const OpcodeInfo& opcode) {
+    return opcode.operation == Operation::send || opcode.has<Immdt>();
 }
 
 /// Such as "PSN 1000 (frame 7)".
@@ -29,7 +35,7 @@ constexpr Rule rules::fatal_nak{
         "Invalid request (syndrome 0x61) means a wrong opcode order, length or alignment, different path MTUs, or a "
         "SEND that is larger than the receive buffer. Remote access error (0x62) means a wrong R_Key, address range or "
         "access right. Remote operational error (0x63) is a fault at the responder. Linux Soft-RoCE also sends 0x63 "
-        "for a receive buffer that is too small.",
+        "for a receive buffer that is too small. On XRC, invalid RD request (0x64) means a wrong SRQ number.",
     .consequence = "The request completes with an error, and both QPs go to the error state.",
     .describe =
         [](const Finding& f) {
@@ -63,13 +69,19 @@ constexpr Rule rules::rnr_nak{
     .title = "RNR NAK: receiver not ready",
     .explanation =
         "The responder was not ready for a request. Usually a SEND, or a WRITE with immediate, found the receive queue "
-        "empty, because the application posts too few receives or posts them too late.",
+        "empty, because the application posts too few receives or posts them too late. A READ, an atomic or a plain "
+        "WRITE takes no receive. For those, the responder is waiting for a page of an on-demand paging (ODP) region, "
+        "or lacks another resource.",
     .consequence = "The requester waits, and then retransmits from that PSN.",
     .describe =
         [](const Finding& f) {
             const std::chrono::duration<double, std::milli> wait = rnr_wait(syndrome_in(f));
-            return fmt::format("{} was not ready for {}. The RNR NAK asks for a wait of {:g} ms.", responder_of(f),
-                               request_named(f), wait.count());
+            const std::string why =
+                f.subject.empty()
+                    ? ""
+                    : rules::fill(" This {subject} takes no receive, so the receive queue is not the cause.", f);
+            return fmt::format("{} was not ready for {}.{} The RNR NAK asks for a wait of {:g} ms.", responder_of(f),
+                               request_named(f), why, wait.count());
         },
     .blame = Blame::nobody};
 
@@ -85,18 +97,28 @@ constexpr Rule rules::nak_repeated{.id = "nak-repeated",
                                                           responder_of(f), request_named(f));
                                    }};
 
-std::optional<Finding> Naks::add(const Response& nak, FrameNumber request) {
-    const FindingDetails details{
-        .place = Aeth::syndrome.within(nak.bth_at + Bth::size), .seen = raw(nak.syndrome), .related = request};
+std::optional<Finding> Naks::add(const Response& nak, const Request* request) {
+    FindingDetails details{.place = Aeth::syndrome.within(nak.bth_at + Bth::size),
+                           .seen = raw(nak.syndrome),
+                           .related = request != nullptr ? request->frame : 0};
     switch (nak.answer()) {
         case Answer::rnr_nak:
             if (not_ready++ == 0) first_not_ready = nak.frame;
+            if (not_ready_at != nak.wire_psn) {
+                max_earlier_in_a_row = std::max(max_earlier_in_a_row, std::exchange(not_ready_in_a_row, 0));
+                ++shortages;
+            }
+            ++not_ready_in_a_row;
+            if (request != nullptr && !may_take_receive(info(request->opcode))) {
+                ++not_ready_without_receive;
+                details.subject = to_string(info(request->opcode).operation);
+            }
             not_ready_syndrome = nak.syndrome;
             not_ready_at = nak.wire_psn;
             return make_finding(rules::rnr_nak, nak, details);
         case Answer::sequence_nak: {
             if (nak.follows_rnr_nak) return std::nullopt;
-            ++sequence;
+            if (sequence++ == 0) std::tie(first_sequence, first_asked_for) = std::tuple{nak.frame, nak.wire_psn};
             Finding finding = make_finding(rules::sequence_nak, nak, details);
             finding.cause = Cause::unknown;
             return finding;

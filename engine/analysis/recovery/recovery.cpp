@@ -105,7 +105,7 @@ void Recovery::on_retry(const Request& request, Scoreboard& board, const FlowCon
     Reporter& report = flow.report;
     const Retry& retry = retransmissions_.latest_retry();
     const LossEvidence evidence = evidence_at_retry(retry, board, flow.mtu, flow.peer != nullptr, latest_retry_);
-    if (const Request* earlier = board.in_flight().find(retry.first_psn); earlier != nullptr && earlier->is_damaged)
+    if (const Request* earlier = board.in_flight().find(retry.first_psn); earlier != nullptr && earlier->is_faulty())
         report.settle(earlier->frame, Reaction::retransmission);
     for (const RelativePsn psn : retransmissions_.take_mistaken()) board.mark_retransmitted(psn, report);
 

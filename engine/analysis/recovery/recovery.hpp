@@ -42,6 +42,9 @@ public:
     /// For a response that the scoreboard holds back.
     void on_early_response() { retries_.in_silence = 0; }
 
+    /// The QP has moved to its alternate path, where it has all its retries again.
+    void on_migration() { retries_ = {retries_.psn}; }
+
     /// A packet that is taken for a mirror copy could also be a retransmission.
     void allow_for_unseen_retry(Time time);
 

@@ -48,6 +48,10 @@ void RetryCounter::add(const RecoveryEpisode& episode, RelativePsn from, const R
     due = {};
     ++in_silence;
     if (episode.cause == Cause::response_lost_after_tap) ++answered;
+    if (episode.trigger == Trigger::timer && episode.wait > Duration{}) {
+        latest_wait = episode.wait;
+        shortest_wait = std::min(shortest_wait, latest_wait);
+    }
     const auto raise = [&](std::string_view subject, std::uint32_t seen) {
         report.raise(make_finding(rules::retry_count, request,
                                   {.seen = seen, .expected = seen - 1, .subject = subject, .related = agreed.frame}));
@@ -66,7 +70,8 @@ void RetryCounter::add(const RecoveryEpisode& episode, RelativePsn from, const R
     const std::uint8_t limit = agreed.retry_count.value_or(max_retry_count);
     if (counted++ != limit) return;
     if (limit == max_retry_count) {
-        report.note(rules::Quirk::endless_retries, request);
+        report.note(has_growing_timer() ? rules::Quirk::adaptive_retransmission : rules::Quirk::endless_retries,
+                    request);
     } else {
         raise(retry_count_name, counted);
     }

@@ -19,6 +19,13 @@ struct RetryCounter {
     std::uint32_t not_ready = 0;   ///< after RNR NAKs
     Moment due;                    ///< the NAK that has asked for another retry, if one has
     bool is_due_to_rnr = false;
+    Duration shortest_wait = Duration::max();  ///< for the timer
+    Duration latest_wait{};
+
+    bool is_after_rnr_nak() const { return not_ready > 0 || is_due_to_rnr; }
+
+    /// NVIDIA's adaptive retransmission starts with a short timeout and doubles it. Other stacks keep theirs.
+    bool has_growing_timer() const { return latest_wait / 4 >= shortest_wait; }
 
     /// `request` is the packet that shows the episode's retry.
     void add(const RecoveryEpisode& episode, RelativePsn from, const Request& request, const CmQpParams& agreed,

@@ -6,13 +6,19 @@
 #include "engine/analysis/protocols/failure_text.hpp"
 
 namespace rdmascope {
+namespace {
+
+constexpr std::array explains_rejection{&root_causes::connection_rejected};
+
+}  // namespace
 
 constexpr RootCauseKind root_causes::nvme_connect_refused{
     .id = "nvme-connect-refused",
     .title = "The NVMe-oF target refuses the host",
     .explanation =
         "A Connect command or the authentication after it fails, or a REJ has an NVMe-oF status in its private data. "
-        "The entry gives the status and both NQNs. Usually the subsystem NQN is wrong, or the host is not allowed."};
+        "The entry gives the status and both NQNs. Usually the subsystem NQN is wrong, or the host is not allowed.",
+    .effects = explains_rejection};
 
 constexpr RootCauseKind root_causes::nvme_command_failed{
     .id = "nvme-command-failed",

@@ -48,8 +48,8 @@ void absorb_effects(std::vector<RootCause>& causes) {
 
 void Ranking::add(RootCause cause) {
     std::erase(cause.frames, 0);
-    const auto [at, is_new] = entries_.try_emplace({cause.kind->id, cause.culprit});
-    Entry& entry = at->second;
+    const auto [at, is_new] = index_.try_emplace({cause.kind->id, cause.culprit}, entries_.size());
+    Entry& entry = is_new ? entries_.emplace_back() : entries_[at->second];
     RootCause& kept = entry.cause;
     entry.total_time_lost += cause.time_lost;
     if (is_new) {
@@ -66,7 +66,7 @@ void Ranking::add(RootCause cause) {
 
 std::vector<RootCause> Ranking::most_damaging_first(const HostNames& names) && {
     std::vector<RootCause> causes;
-    for (auto& [key, entry] : entries_) {
+    for (Entry& entry : entries_) {
         RootCause& cause = causes.emplace_back(std::move(entry.cause));
         cause.time_lost = entry.total_time_lost;
         if (const auto* host = cause.culprit ? std::get_if<Address>(&*cause.culprit) : nullptr)

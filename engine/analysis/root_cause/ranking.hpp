@@ -25,7 +25,8 @@ private:
         Duration total_time_lost{};
     };
 
-    std::map<std::pair<std::string_view, std::optional<Culprit>>, Entry> entries_;
+    std::vector<Entry> entries_;  ///< among equals, the one that came first stays first
+    std::map<std::pair<std::string_view, std::optional<Culprit>>, std::size_t> index_;
 };
 
 }  // namespace rdmascope

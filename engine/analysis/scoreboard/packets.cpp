@@ -34,6 +34,7 @@ Response Response::of(const Observed& on) {
     response.bth_at = static_cast<std::uint16_t>(packet.bth_at);
     response.opcode = packet.opcode.code;
     response.syndrome = packet.syndrome();
+    response.is_cut = !response.has_data() && !response.msn;
     return response;
 }
 

@@ -79,16 +79,17 @@ struct Response : Moment {
     Syndrome syndrome{};
     MirrorDoubt doubt{};
     bool follows_rnr_nak = false;  ///< a sequence NAK for the PSN that an RNR NAK has just refused
+    bool is_cut = false;           ///< within its AETH, so it may be an ACK or any NAK
 
     static Response of(const Observed& on);
 
     Operation operation() const { return info(opcode).operation; }
     bool has_data() const { return operation() != Operation::acknowledge; }
-    Answer answer() const { return has_data() ? Answer::ack : answer_of(syndrome); }
+    Answer answer() const { return has_data() ? Answer::ack : answer_of(syndrome, info(opcode).service); }
     bool is_nak() const { return answer() != Answer::ack; }
 
     /// It acknowledges every PSN before this one. A NAK does not acknowledge its own.
-    RelativePsn acknowledged_end() const { return is_nak() ? psn : psn + 1; }
+    RelativePsn acknowledged_end() const { return is_nak() || is_cut ? psn : psn + 1; }
 
     ByteRange place_of_psn() const { return Bth::psn.within(bth_at); }
     ByteRange place_of_msn() const { return Aeth::msn.within(bth_at + Bth::size); }
@@ -103,6 +104,9 @@ struct CmQpParams {
     std::optional<std::uint8_t> retry_count;
     std::optional<std::uint8_t> rnr_retry_count;
     std::optional<std::uint8_t> ack_timeout;
+
+    /// The REQ states the ACK timeout of the passive side only. The active side chooses its own, often the same.
+    bool is_ack_timeout_binding = false;
 };
 
 /// For a request or a response.

@@ -43,6 +43,7 @@ public:
 
     /// The one whose responses take this PSN.
     const RdAtomic* find(RelativePsn psn, std::optional<PathMtu> mtu) const;
+    std::span<const RdAtomic> kept() const { return kept_; }
     const RdAtomic* oldest() const { return kept_.empty() ? nullptr : &kept_.front(); }
 
     /// The max number that were in flight at once.

@@ -176,6 +176,7 @@ const RdAtomic* Scoreboard::record(const Response& response, std::optional<PathM
 
     const FrameNumber overtaker = latest_response_end_ > response.psn ? latest_response_.frame : 0;
     latest_response_ = response.moment();
+    is_latest_response_cut_ = response.is_cut;
     latest_response_end_ = response.acknowledged_end();
     psns_.witness(latest_response_end_);
     if (latest_response_end_ > acknowledged_end_) {
@@ -191,7 +192,7 @@ const RdAtomic* Scoreboard::record(const Response& response, std::optional<PathM
 void Scoreboard::link(const Request& request, const Response& response, Reporter& report) {
     const bool is_own_response = response.psn == request.psn && response.operation() == request.completed_by();
     if (is_own_response || !request.is_rd_atomic()) report.sink().answered(request.frame, response.frame);
-    if (request.is_damaged) report.settle(request.frame, Reaction::response);
+    if (request.is_faulty()) report.settle(request.frame, Reaction::response);
 }
 
 /// Any NAK but a sequence error is a response to the packet that it names.
@@ -200,7 +201,7 @@ void Scoreboard::link_nak(const Response& nak, Reporter& report) const {
     if (request == nullptr || request->frame > nak.frame) return;
     const bool is_response = nak.answer() != Answer::sequence_nak;
     if (is_response) report.sink().answered(request->frame, nak.frame);
-    if (request->is_damaged) report.settle(request->frame, is_response ? Reaction::response : Reaction::sequence_nak);
+    if (request->is_faulty()) report.settle(request->frame, is_response ? Reaction::response : Reaction::sequence_nak);
 }
 
 void Scoreboard::mark_retransmitted(RelativePsn psn, Reporter& report) {

@@ -113,6 +113,9 @@ public:
     /// Whether a request in flight has AckReq set, or is a READ or atomic.
     bool awaits_response() const { return !in_flight_.empty() && highest_asking_ >= in_flight_.oldest()->psn; }
 
+    /// Whether the latest response may be an ACK or a NAK, because the capture has cut it.
+    bool is_latest_response_cut() const { return is_latest_response_cut_; }
+
     const Moment& latest_response() const { return latest_response_; }
     RelativePsn latest_response_end() const { return latest_response_end_; }
 
@@ -138,6 +141,7 @@ private:
     Moment latest_response_;
     Moment latest_progress_;
     std::optional<std::uint32_t> acknowledged_msn_;
+    bool is_latest_response_cut_ = false;
     RoundTrip round_trip_;
     LazyBox<CmQpParams> agreed_;
     LazyBox<RdAtomics> rd_atomics_;

@@ -6,6 +6,7 @@
 #include "engine/analysis/verdict/application.hpp"
 #include "engine/analysis/verdict/congestion.hpp"
 #include "engine/analysis/verdict/failures.hpp"
+#include "engine/analysis/verdict/inconclusive.hpp"
 #include "engine/base/number_format.hpp"
 
 namespace rdmascope {
@@ -13,10 +14,7 @@ namespace {
 
 constexpr std::size_t named_causes = 2;
 
-std::vector<Counter> counters_for(const RetransmitCost& cost, const ConnectionSummary& summary) {
-    const std::size_t sender = summary.ends.at(summary.requester).costs.find(cost.cause) != nullptr
-                                   ? summary.requester
-                                   : 1 - summary.requester;
+std::vector<Counter> counters_for(const RetransmitCost& cost, const ConnectionSummary& summary, std::size_t sender) {
     const Address& requester = summary.ends.at(sender).address;
     const ConnectionEnd& responder = summary.ends.at(1 - sender);
     const Counter timer{requester, "local_ack_timeout_err", "completer_retry_err"};
@@ -39,38 +37,30 @@ std::vector<Counter> counters_for(const RetransmitCost& cost, const ConnectionSu
     }
 }
 
-/// Nothing if the requests of both ends have this cause.
-std::optional<QpHosts> hosts_with(Cause cause, const ConnectionSummary& summary) {
-    const bool has_first = summary.ends[0].costs.find(cause) != nullptr;
-    const bool has_second = summary.ends[1].costs.find(cause) != nullptr;
-    return has_first != has_second ? std::optional{summary.hosts(has_first ? 0 : 1)} : std::nullopt;
-}
-
-/// Such as "2 losses, the first at frame 269: a request was dropped ...".
-std::string describe_cost(const RetransmitCost& cost, const ConnectionSummary& summary) {
-    const CauseInfo& cause = info(cost.cause);
-    const std::string phrase = name_hosts(cause.phrase, hosts_with(cost.cause, summary));
-    return cost.count > 1
-               ? fmt::format("{} {}, the first at frame {}: {}. ", cost.count, cause.events, cost.first_frame, phrase)
-               : fmt::format("1 {}, at frame {}: {}. ", cause.event, cost.first_frame, phrase);
-}
-
-/// The costliest causes, and for the first of them the counters and what to check.
+/// The costliest causes of each direction, and for the first of all the counters and what to check.
 Diagnosis name_causes(const ConnectionSummary& summary) {
     Diagnosis diagnosis;
-    std::size_t named = 0;
-    for (const RetransmitCost& cost : summary.figures.costs) {
-        if (cost.cause == Cause::pause) continue;
-        if (named++ == 0) {
+    std::size_t unnamed = 0;
+    const auto name = [&](const RetransmitCost& cost, std::size_t sender) {
+        if (diagnosis.what.empty()) {
             diagnosis.frame = cost.first_frame;
-            diagnosis.counters = counters_for(cost, summary);
-            diagnosis.check = name_hosts(info(cost.cause).check, hosts_with(cost.cause, summary));
+            diagnosis.counters = counters_for(cost, summary, sender);
+            diagnosis.check = name_hosts(info(cost.cause).check, summary.hosts(sender));
         }
-        if (named <= named_causes) diagnosis.what += describe_cost(cost, summary);
+        diagnosis.what += describe(cost, summary.hosts(sender)) + " ";
+    };
+    for (const std::size_t sender : {summary.requester, 1 - summary.requester}) {
+        for (std::size_t named = 0; const RetransmitCost& cost : summary.ends.at(sender).costs) {
+            if (named++ < named_causes) {
+                name(cost, sender);
+            } else {
+                ++unnamed;
+            }
+        }
     }
-    if (named > named_causes)
-        diagnosis.what += fmt::format("There {} {}. ", named == named_causes + 1 ? "was" : "were",
-                                      counted(named - named_causes, "other cause"));
+    if (const RetransmitCost* timeouts = summary.figures.costs.find(Cause::cm_timeout)) name(*timeouts, 0);
+    if (unnamed > 0)
+        diagnosis.what += fmt::format("There {} {}. ", unnamed == 1 ? "was" : "were", counted(unnamed, "other cause"));
     return diagnosis;
 }
 
@@ -80,14 +70,13 @@ Diagnosis diagnose_not_ready(const ConnectionSummary& summary) {
     const Naks& naks = responder.naks;
     const std::chrono::duration<double, std::milli> wait = rnr_wait(naks.not_ready_syndrome);
     Diagnosis diagnosis{
-        .what = fmt::format("{} was not ready {}, {}in frame {}. That usually means an empty receive queue. RNR timer "
-                            "code {} means a wait of {:g} ms.",
+        .what = fmt::format("{} was not ready {}, {}in frame {}. RNR timer code {} means a wait of {:g} ms.",
                             to_string(responder.address), times(naks.not_ready), naks.not_ready > 1 ? "first " : "",
                             naks.first_not_ready, raw(naks.not_ready_syndrome) & 0x1F, wait.count()),
         .frame = naks.first_not_ready,
-        .counters = {{responder.address, "out_of_buffer", "send_rnr_err"},
-                     {requester.address, "rnr_nak_retry_err", "rcvd_rnr_err"}},
-        .check = std::string{info(Cause::receiver_not_ready).check}};
+        .counters = {{requester.address, "rnr_nak_retry_err", "rcvd_rnr_err"}}};
+    if (naks.not_ready > naks.not_ready_without_receive)
+        diagnosis.counters.insert(diagnosis.counters.begin(), {responder.address, "out_of_buffer", "send_rnr_err"});
     const RetransmitCost* waits = requester.costs.find(Cause::receiver_not_ready);
     if (waits != nullptr && waits->time_lost > Duration{})
         diagnosis.what += fmt::format(" The waits took {}.", cost_of(waits->time_lost, summary));
@@ -104,6 +93,12 @@ Diagnosis diagnose_not_ready(const ConnectionSummary& summary) {
         diagnosis.what += fmt::format(" The RNR retry count is exhausted: CM agreed on a count of {}.", limit);
         diagnosis.status = CompletionStatus::rnr_retry_exceeded;
         diagnosis.application = fmt::format("The application on {{requester}} gets {}.", exceeded);
+    } else if (requester.is_overdue(Overdue::Kind::no_progress)) {
+        diagnosis.what += fmt::format(" The connection never recovers: its last request got {}.",
+                                      counted(naks.not_ready_in_a_row, "RNR NAK"));
+        diagnosis.application = fmt::format(
+            "The application on {{requester}} gets {}. With an RNR retry count of 7, it waits without a completion.",
+            exceeded);
     } else {
         diagnosis.what += " The capture ends before the connection recovers from the last RNR NAK.";
         diagnosis.application =
@@ -130,9 +125,13 @@ Diagnosis diagnose_one_sided(const ConnectionSummary& summary) {
     }
     // A sender that goes on and on is being answered.
     const bool may_be_stuck = sender.traffic.messages > 0 && (sender.traffic.messages == 1 || sender.loss_remains);
-    const std::string addressing = suspect_addressing(sender.address, sender.traffic.is_self_addressed);
-    if (may_be_stuck && !addressing.empty()) {
-        diagnosis.what += " " + addressing;
+    const FrameRoute route = sender.traffic.first_route();
+    const bool is_link_local = route.framing == Framing::roce_v2_ipv6 && sender.address.gid().value().is_link_local();
+    if (may_be_stuck && (route.is_self_addressed() || is_link_local)) {
+        diagnosis.what += route.is_self_addressed()
+                              ? " The destination MAC is the source MAC, so the frames are addressed to the sender: "
+                                "neighbour resolution is wrong."
+                              : " The source address is link-local, so the sender may use the wrong GID index.";
         diagnosis.application = fmt::format("If no response comes, the application on {} gets {}.",
                                             to_string(sender.address), describe(CompletionStatus::retry_exceeded));
     }
@@ -143,15 +142,13 @@ Diagnosis diagnose_incomplete(const ConnectionSummary& summary) {
     Diagnosis diagnosis = name_causes(summary);
     const ConnectionEnd& requester = summary.ends.at(summary.requester);
     const std::string exceeded = describe(CompletionStatus::retry_exceeded);
-    if (requester.is_answered_in_vain) {
+    if (requester.is_overdue(Overdue::Kind::no_progress)) {
         diagnosis.what +=
-            "{requester} keeps retransmitting, so the responses do not reach that host, or that host drops them.";
+            fmt::format("The connection never recovers: PSN {} was sent {}.",
+                        summary.failed.value().request.wire_psn.value(), times(summary.failed.value().sends));
         diagnosis.status = CompletionStatus::retry_exceeded;
         diagnosis.application =
             fmt::format("The application on {{requester}} gets {} when the retries are exhausted.", exceeded);
-        diagnosis.check =
-            "Check the route from {responder} back to {requester}, and the QPN, GID and P_Key that {responder} sends "
-            "to.";
     } else if (requester.has_run_out_of_retries) {
         diagnosis.what += fmt::format(
             "Retry count exhausted: the NAK in frame {} asks for another retry, and CM agreed on a retry count of {}.",
@@ -165,13 +162,19 @@ Diagnosis diagnose_incomplete(const ConnectionSummary& summary) {
             "timeout of {{requester}} is long or disabled, or the capture no longer holds the packets from "
             "{{responder}}.",
             counted(overdue->requests, "request"), show_time(overdue->wait), diagnosis.frame);
-        diagnosis.check = "Check the link, whether the process on {responder} still runs, and the mirror port.";
     } else if (requester.loss_remains) {
         diagnosis.what += "The capture ends before the connection recovers from the last loss.";
         diagnosis.application =
             fmt::format("If the connection does not recover, the application on {{requester}} gets {}.", exceeded);
     } else if (summary.protocol && summary.protocol->is_waiting()) {
         return diagnose_application(summary);
+    } else if (const auto& paths = *summary.paths; paths[0].is_blocked_by_icmp() || paths[1].is_blocked_by_icmp()) {
+        diagnosis.frame = (paths[0].is_blocked_by_icmp() ? paths[0] : paths[1]).icmp.value().first.frame;
+        diagnosis.what += "The connection makes no progress after ICMP errors about its packets.";
+    } else if (summary.violation) {
+        diagnosis.frame = summary.violation->finding.frame;
+        diagnosis.what += fmt::format(
+            "The packet in frame {} has a wrong checksum, and the capture holds no retransmission.", diagnosis.frame);
     } else {
         const FrameNumber delayed = summary.cm ? summary.cm->delayed : 0;
         diagnosis.what += "The capture ends before connection set-up has finished";
@@ -181,7 +184,6 @@ Diagnosis diagnose_incomplete(const ConnectionSummary& summary) {
                                              delayed)
                                        : ".";
     }
-    if (requester.loss_remains) suspect_mtu_before_tap(diagnosis, summary);
     return diagnosis;
 }
 
@@ -191,6 +193,8 @@ Diagnosis diagnose_recovered(const ConnectionSummary& summary) {
     const Duration lost = summary.figures.costs.time_lost() - (pause != nullptr ? pause->time_lost : Duration{});
     diagnosis.what += fmt::format("Recovered after {}{}.", counted(summary.figures.retransmissions, "retransmission"),
                                   lost > Duration{} ? ", at a cost of " + cost_of(lost, summary) : "");
+    if (const FrameNumber migrated = summary.ends.at(summary.requester).history.migrated; migrated != 0)
+        diagnosis.what += fmt::format(" In frame {}, the connection moved to its alternate path.", migrated);
     for (const ConnectionEnd& end : summary.ends) {
         if (end.recovery_style == RecoveryStyle::selective_repeat)
             diagnosis.what += fmt::format(" {} uses selective repeat: it retransmits only the missing packets.",
@@ -201,39 +205,16 @@ Diagnosis diagnose_recovered(const ConnectionSummary& summary) {
     return diagnosis;
 }
 
-std::string describe_set_up(const ConnectionSummary& summary, const CmProgress& cm) {
-    if (cm.closed != 0 || cm.established)
+std::string describe_health(const ConnectionSummary& summary) {
+    const auto& [one, other] = summary.ends;
+    if (summary.cm && one.traffic.packets + other.traffic.packets == 0) {
         return summary.service == Service::ud
                    ? "SIDR resolved the service. Its datagrams are listed as a separate connection."
                    : "The CM exchange completed, and the capture holds no data packets.";
-    if (cm.accepted != 0)
-        return fmt::format("The connection was accepted in frame {}. The capture holds no RTU and no data packets.",
-                           cm.accepted);
-    if (cm.delayed != 0)
-        return fmt::format(
-            "The MRA in frame {} says that the application has not yet accepted or rejected the connection.",
-            cm.delayed);
-    return "The capture ends before the connection request gets a reply.";
-}
-
-std::string describe_health(const ConnectionSummary& summary) {
-    const auto& [one, other] = summary.ends;
-    if (summary.cm && one.traffic.packets + other.traffic.packets == 0) return describe_set_up(summary, *summary.cm);
-    if (const std::uint64_t missing = one.missing + other.missing; missing > 0 && summary.service == Service::uc) {
-        return fmt::format(
-            "The capture lacks {}. Either the network lost these packets and the receiver dropped their messages, or "
-            "the capture missed them. UC has no ACKs that would show which.",
-            counted(missing, "PSN"));
     }
     std::string text =
         "No error is visible on the wire, but this transport service has no ACKs that would show a loss.";
-    if (const auto& overdue = one.overdue ? one.overdue : other.overdue) {
-        text = fmt::format(
-            "The connection has no NAK and no retransmission. The request in frame {} gets no response in the next {}, "
-            "and is not retransmitted. Either the capture missed the response, or the requester has stopped or has a "
-            "long timeout.",
-            overdue->failed.request.frame, show_time(overdue->wait));
-    } else if (const std::uint64_t waiting = one.awaiting_ack + other.awaiting_ack; waiting > 0) {
+    if (const std::uint64_t waiting = one.awaiting_ack + other.awaiting_ack; waiting > 0) {
         text =
             fmt::format("The connection has no NAK and no retransmission. The capture ends before the response to {}.",
                         counted(waiting, "packet"));
@@ -252,13 +233,6 @@ std::string describe_health(const ConnectionSummary& summary) {
     return text;
 }
 
-Diagnosis diagnose_sampled() {
-    return {.what =
-                "The capture holds only sFlow samples of this connection. Samples cannot show whether its packets were "
-                "lost, retransmitted or acknowledged.",
-            .check = "Capture all packets of the connection, on a host or at a switch's mirror port."};
-}
-
 Diagnosis diagnose_verdict(const ConnectionSummary& summary) {
     switch (summary.verdict) {
         case Verdict::rejected: return diagnose_rejected(summary);
@@ -266,12 +240,12 @@ Diagnosis diagnose_verdict(const ConnectionSummary& summary) {
         case Verdict::unanswered: return diagnose_unanswered(summary);
         case Verdict::receiver_not_ready: return diagnose_not_ready(summary);
         case Verdict::one_sided: return diagnose_one_sided(summary);
-        case Verdict::inconclusive: return diagnose_sampled();
+        case Verdict::inconclusive: return diagnose_inconclusive(summary);
         case Verdict::incomplete: return diagnose_incomplete(summary);
         case Verdict::recovered: return diagnose_recovered(summary);
         case Verdict::congested: return diagnose_congested(summary);
+        case Verdict::faulty: return diagnose_faulty(summary);
         case Verdict::application_error: return diagnose_application(summary);
-        case Verdict::faulty:
         case Verdict::healthy: break;
     }
     Diagnosis diagnosis{.what = describe_health(summary)};
@@ -297,7 +271,15 @@ void Diagnosis::name_hosts(const QpHosts& hosts) {
     for (std::string* text : {&what, &application, &check}) *text = rdmascope::name_hosts(*text, hosts);
 }
 
-Diagnosis diagnose(const ConnectionSummary& summary) {
+std::string describe(const RetransmitCost& cost, const QpHosts& hosts) {
+    const CauseInfo& cause = info(cost.cause);
+    const std::string phrase = name_hosts(cause.phrase, hosts);
+    return cost.count > 1
+               ? fmt::format("{} {}, the first at frame {}: {}.", cost.count, cause.events, cost.first_frame, phrase)
+               : fmt::format("1 {}, at frame {}: {}.", cause.event, cost.first_frame, phrase);
+}
+
+Diagnosis describe_verdict(const ConnectionSummary& summary) {
     Diagnosis diagnosis = diagnose_verdict(summary);
     add_protocol(diagnosis, summary);
     add_congestion(diagnosis, summary);

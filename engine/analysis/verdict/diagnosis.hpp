@@ -1,4 +1,4 @@
-// A verdict in the user's words.
+// A verdict in the user's words. root_cause/connection_causes.hpp adds why it came about.
 #pragma once
 
 #include "engine/analysis/verdict/summary.hpp"
@@ -25,7 +25,10 @@ struct Diagnosis {
     void name_hosts(const QpHosts& hosts);
 };
 
-Diagnosis diagnose(const ConnectionSummary& summary);
+Diagnosis describe_verdict(const ConnectionSummary& summary);
+
+/// Such as "2 losses, the first at frame 269: a request was dropped ...".
+std::string describe(const RetransmitCost& cost, const QpHosts& hosts);
 
 /// Such as "2 ms, or 5% of the connection's duration".
 std::string cost_of(Duration lost, const ConnectionSummary& summary);

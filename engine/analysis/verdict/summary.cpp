@@ -26,10 +26,24 @@ void read_flow(ConnectionEnd& end, const Flow& flow) {
     end.missing = board.psns().psns_sent() - board.psns().psns_seen();
     end.retries_lack_their_start = flow.requester.retries_lack_their_start();
     end.has_run_out_of_retries = flow.requester.has_run_out_of_retries();
-    end.is_answered_in_vain =
-        end.retries.answered >=
-        std::max<std::uint32_t>(end.agreed.retry_count.value_or(max_retry_count), unanswered_sends);
+    end.is_answered_in_vain = end.is_overdue(Overdue::Kind::answered_in_vain);
     end.loss_remains = recovery.has_unrepaired_loss() || end.is_answered_in_vain;
+    end.history = *flow.retry_history;
+    end.datagrams = *flow.datagrams;
+    end.path_mtu = flow.payload_sizes.mtu();
+    end.largest_acknowledged = flow.requester.messages().largest_acknowledged().value_or(0);
+    end.latest_progress = board.latest_progress().time;
+    end.has_certain_retry = recovery.is_certain();
+    end.has_responses = board.has_responses();
+    end.awaits_response = flow.service != Service::uc && board.awaits_response();
+    end.has_completed_work = flow.requester.messages().latency().count() > (end.retries.answered > 0 ? 1U : 0U);
+}
+
+/// Only the PSNs of a connection that has an error, or is stuck, are searched for a mistake.
+void look_for_psn_mistakes(ConnectionEnd& end, const Flow& flow, const Violation* violation) {
+    if (violation == nullptr && !end.loss_remains && !end.overdue) return;
+    end.misjudged_read = find_misjudged_read(flow, violation != nullptr ? &violation->finding : nullptr);
+    end.disputed_start = find_disputed_start(flow);
 }
 
 Figures figures_of(const ConnectionEnd& end, const Flow& flow) {
@@ -73,6 +87,21 @@ bool is_one_sided(const ConnectionSummary& summary) {
     return summary.is_reliable() && (summary.continued_as || summary.has_one_direction());
 }
 
+/// Whether the capture shows that the work was done, apart from what is still in flight when it ends.
+bool shows_completion(const ConnectionSummary& summary) {
+    const auto& [one, other] = summary.ends;
+    const std::optional<CmProgress>& cm = summary.cm;
+    if (one.traffic.packets + other.traffic.packets == 0) return !cm || cm->established || cm->closed != 0;
+    if (!summary.is_reliable()) {
+        const auto has_gaps = [&](const ConnectionEnd& end) {
+            return end.missing + end.datagrams.missing + end.datagrams.repeats > 0;
+        };
+        return !has_gaps(one) && !has_gaps(other);
+    }
+    if (one.overdue || other.overdue) return false;
+    return !summary.has_unfinished_work() || ((one.has_responses || other.has_responses) && (!cm || cm->closed == 0));
+}
+
 /// Also settles whose requests the verdict is about.
 Verdict judge(ConnectionSummary& summary, const Connection& connection) {
     const auto any_end = [&](auto applies) {
@@ -89,33 +118,45 @@ Verdict judge(ConnectionSummary& summary, const Connection& connection) {
         summary.failed = flow != nullptr ? (flow->requester.*kind)() : std::nullopt;
         return summary.failed.has_value();
     };
-    const CmProgress cm = summary.cm.value_or(CmProgress{});
+    const auto any_overdue = [&](Overdue::Kind kind) {
+        if (!any_end([&](const auto& requester, const auto&) { return requester.is_overdue(kind); })) return false;
+        summary.failed = summary.ends.at(summary.requester).overdue.value().failed;
+        return true;
+    };
+    const CmProgress* cm = connection.cm.get();
     const Figures& figures = summary.figures;
+    const auto& paths = *summary.paths;
 
-    if (connection.sampled_share) return Verdict::inconclusive;
-    if (cm.rejection != 0) return Verdict::rejected;
+    if (summary.is_sampled) return Verdict::inconclusive;
+    if (cm != nullptr && cm->rejection != 0) return Verdict::rejected;
     if (any_end([](const auto&, const auto& responder) { return responder.naks.fatal > 0; })) {
         take_ending(&RequesterTracker::refused);
         return Verdict::refused;
     }
-    if (any_end([&](const auto&, const auto&) { return take_ending(&RequesterTracker::unanswered); }))
+    if (any_end([&](const auto&, const auto&) { return take_ending(&RequesterTracker::unanswered); }) ||
+        any_overdue(Overdue::Kind::answered_in_vain) || any_overdue(Overdue::Kind::given_up) ||
+        (cm != nullptr && cm->unanswered != 0) || summary.unanswered_mad != 0)
         return Verdict::unanswered;
-    if (any_end([](const auto& requester, const auto&) { return requester.is_overdue(Overdue::Kind::given_up); })) {
-        summary.failed = summary.ends.at(summary.requester).overdue.value().failed;
-        return Verdict::unanswered;
-    }
-    if (cm.unanswered != 0 || summary.unanswered_mad != 0) return Verdict::unanswered;
+    if (summary.violation && !summary.violation->is_damage()) return Verdict::faulty;
+    if (any_overdue(Overdue::Kind::no_progress))
+        return summary.ends.at(summary.requester).retries.is_after_rnr_nak() ? Verdict::receiver_not_ready
+                                                                             : Verdict::incomplete;
+    if (paths[0].is_blocked_by_icmp() || paths[1].is_blocked_by_icmp()) return Verdict::incomplete;
     if (summary.protocol && summary.protocol->has_failed()) return Verdict::application_error;
+    if (summary.snap_length_needed != 0) return Verdict::inconclusive;
     if (any_end([](const auto&, const auto& responder) { return responder.naks.not_ready > 0; }))
         return Verdict::receiver_not_ready;
     if (is_one_sided(summary)) return Verdict::one_sided;
-    if (any_end([](const auto& requester, const auto&) {
-            return requester.loss_remains || requester.is_overdue(Overdue::Kind::peer_silent);
-        }))
+    if (any_overdue(Overdue::Kind::peer_silent) ||
+        any_end([](const auto& requester, const auto&) { return requester.loss_remains; }))
         return Verdict::incomplete;
-    if (cm.resends.count > 0 && !cm.established && cm.closed == 0) return Verdict::incomplete;
+    if (cm != nullptr && cm->resends.count > 0 && !cm->established && cm->closed == 0) return Verdict::incomplete;
     if (summary.protocol && summary.protocol->is_waiting()) return Verdict::incomplete;
-    if (figures.retransmissions + figures.sequence_naks > 0) return Verdict::recovered;
+    if (summary.violation && figures.retransmissions == 0) return Verdict::incomplete;
+    if (!shows_completion(summary)) return Verdict::inconclusive;
+    if (figures.retransmissions + figures.sequence_naks > 0 || paths[0].is_icmp_about_this_qp ||
+        paths[1].is_icmp_about_this_qp)
+        return Verdict::recovered;
     return is_congested(summary) ? Verdict::congested : Verdict::healthy;
 }
 
@@ -140,6 +181,16 @@ bool ConnectionSummary::has_one_direction() const {
     return (one.traffic.packets > 0) != (other.traffic.packets > 0) && !(one.qpn && other.qpn);
 }
 
+bool ConnectionSummary::has_unfinished_work() const {
+    return std::ranges::any_of(ends, [](const ConnectionEnd& it) { return it.awaits_response || it.loss_remains; });
+}
+
+bool ConnectionSummary::has_given_up() const {
+    return std::ranges::any_of(ends, [](const ConnectionEnd& it) {
+        return it.has_run_out_of_retries || it.is_overdue(Overdue::Kind::no_progress);
+    });
+}
+
 ConnectionSummary summarise(const Connection& connection, std::span<const Pauser> pausers) {
     const auto qpns = connection.qpns();
     const Connection::Life life = connection.life();
@@ -151,7 +202,10 @@ ConnectionSummary summarise(const Connection& connection, std::span<const Pauser
                               .last_time = life.last_time,
                               .cm = connection.cm ? std::optional{*connection.cm} : std::nullopt,
                               .protocol = connection.protocol,
-                              .continued_as = connection.continued_as};
+                              .continued_as = connection.continued_as,
+                              .violation = connection.violation ? std::optional{*connection.violation} : std::nullopt,
+                              .paths = connection.paths,
+                              .is_sampled = connection.sampled_share.has_value()};
     if (const auto& cm = connection.cm)
         summary.figures = {.packets = cm->packets, .retransmissions = cm->resends.count};
     std::uint64_t psns_seen = 0;
@@ -163,13 +217,16 @@ ConnectionSummary summarise(const Connection& connection, std::span<const Pauser
         summary.unanswered_mad = flow->unanswered_mad;
         psns_seen += flow->board().psns().psns_seen();
         psns_sent += flow->board().psns().psns_sent();
+        summary.snap_length_needed = std::max<std::size_t>(summary.snap_length_needed, flow->snap_length_needed);
         read_flow(summary.ends.at(sender), *flow);
+        look_for_psn_mistakes(summary.ends.at(sender), *flow, connection.violation.get());
         summary.figures.add(figures_of(summary.ends.at(sender), *flow));
     }
     if (psns_sent > 0) summary.coverage = static_cast<double>(psns_seen) / static_cast<double>(psns_sent);
-    summary.figures.costs.limit_to(summary.duration());
     add_pauses(summary, connection, pausers);
     add_cm_retransmissions(summary);
+    summary.figures.costs.limit_to(summary.duration());
+    for (ConnectionEnd& end : summary.ends) end.costs.limit_to(summary.duration());
     summary.verdict = judge(summary, connection);
     summary.coverage = connection.sampled_share.value_or(summary.coverage);
     if (!connection.sampled_share) summary.goodput = goodput_of(summary, connection);
@@ -194,7 +251,7 @@ std::span<const Term> all_verdicts() {
          "QPs go to the error state."},
         {"unanswered", "A request got no response",
          "A request, REQ or REP was sent three times or more without a response, or the retries of a request are "
-         "exhausted, or a MAD timed out."},
+         "exhausted, or its responses never reach the requester, or a MAD timed out."},
         {"faulty", "A host broke the protocol",
          "A host sent a packet that a conforming receiver drops or refuses, or it counts its PSNs wrongly. The "
          "connection did not do its work, or did it only because the peer does not check."},
@@ -207,21 +264,23 @@ std::span<const Term> all_verdicts() {
         {"one-sided", "The capture holds only one direction",
          "The capture holds the packets of only one end of a reliable connection, so it cannot show whether the "
          "connection works. Capture both directions."},
-        {"inconclusive", "The capture cannot show whether the connection works",
-         "The capture holds only sFlow samples of the connection. Samples do not show losses, retransmissions or ACKs "
-         "reliably. Capture all packets of the connection."},
+        {"inconclusive", "The capture cannot show how the connection fared",
+         "No failure is visible, but neither is the completion of the work. The capture holds only sFlow samples, or "
+         "has cut a header that the verdict needs, or lacks a response that is overdue, or ends before any response, "
+         "or lacks PSNs of UC or UD. The diagnosis says what is missing and how to capture it."},
         {"incomplete", "The connection had not recovered when the capture ended",
-         "A loss or a CM timeout is not repaired at the end of the capture, or the responses never reach the "
-         "requester, or the responder seems to have stopped."},
+         "A loss or a CM timeout is not repaired at the end of the capture, or NAKs and retries make no progress, or "
+         "the responder seems to have stopped."},
         {"recovered", "The connection recovered from all losses and timeouts",
          "The capture holds retransmissions or sequence NAKs, and the connection continued after each. The diagnosis "
          "gives the causes and the time lost."},
         {"congested", "Congestion control or pause frames slowed the connection",
          "No packet was retransmitted, but the capture holds congestion marks or CNPs for the connection, pause "
          "frames that its sender waited for, or a pause storm during which it sent nothing."},
-        {"healthy", "No other verdict applies",
-         "The captured packets show no NAK, retransmission, rejection, CNP or wait for a pause. Single packets may "
-         "still have findings, and a capture does not show errors inside the application."},
+        {"healthy", "The work was completed without trouble",
+         "Every request was acknowledged, apart from those in flight when the capture ends. The connection has no "
+         "error, NAK, retransmission, CNP or wait for a pause. UC and UD have no ACKs, so there it means that no PSN "
+         "is missing. A capture does not show errors inside the application."},
     });
     static_assert(verdicts.size() == verdict_count);
     return verdicts;

@@ -5,6 +5,7 @@
 
 #include "engine/analysis/congestion/pauser.hpp"
 #include "engine/analysis/flow/connection_table.hpp"
+#include "engine/analysis/flow/psn_mistakes.hpp"
 #include "engine/analysis/protocols/protocol_summary.hpp"
 
 namespace rdmascope {
@@ -69,7 +70,18 @@ struct ConnectionEnd {
     std::optional<RecoveryStyle> recovery_style;
     std::uint64_t missing = 0;       ///< PSNs
     std::uint64_t awaiting_ack = 0;  ///< packets
+    bool awaits_response = false;    ///< for which one of those has asked
     std::optional<Overdue> overdue;
+    RetryHistory history;
+    DatagramFaults datagrams;
+    std::optional<PathMtu> path_mtu;
+    std::optional<MisjudgedRead> misjudged_read;
+    std::optional<DisputedStart> disputed_start;
+    std::uint32_t largest_acknowledged = 0;  ///< payload
+    Time latest_progress{};
+    bool has_certain_retry = false;  ///< or a NAK; other retries may be mirror copies
+    bool has_responses = false;
+    bool has_completed_work = false;  ///< it went on to new requests after a response
     bool loss_remains = false;
     bool retries_lack_their_start = false;
     bool has_run_out_of_retries = false;  ///< at a NAK
@@ -99,6 +111,10 @@ struct ConnectionSummary {
     std::size_t requester = 0;                        ///< the end whose requests the verdict is about
     FrameNumber unanswered_mad = 0;
     std::optional<ConnectionId> continued_as;
+    std::optional<Violation> violation;
+    LazyBox<std::array<PathEvidence, 2>> paths;
+    std::size_t snap_length_needed = 0;  ///< if the capture has cut a header that the verdict depends on
+    bool is_sampled = false;
 
     QpHosts hosts(std::size_t requesting_end) const {
         return {ends.at(requesting_end).address, ends.at(1 - requesting_end).address};
@@ -109,6 +125,12 @@ struct ConnectionSummary {
     Duration duration() const { return last_time - first_time; }
     std::optional<Duration> set_up_time() const;
     bool has_one_direction() const;
+
+    /// Whether a request that asks for a response has none, or a loss is not repaired.
+    bool has_unfinished_work() const;
+
+    /// Whether NAKs and retries have ended in an error.
+    bool has_given_up() const;
     bool is_reliable() const { return service == Service::rc || service == Service::xrc; }
 };
 

@@ -6,6 +6,7 @@ CompletionStatus status_for(Syndrome fatal_nak) {
     switch (without_reserved_bit(fatal_nak)) {
         case Syndrome::invalid_request: return CompletionStatus::remote_invalid_request;
         case Syndrome::remote_access_error: return CompletionStatus::remote_access_error;
+        case Syndrome::invalid_rd_request: return CompletionStatus::remote_invalid_rd_request;
         default: return CompletionStatus::remote_operation_error;
     }
 }
@@ -24,6 +25,7 @@ std::string_view to_string(CompletionStatus status) {
         case CompletionStatus::remote_operation_error: return "remote operation error";
         case CompletionStatus::retry_exceeded: return "retry exceeded";
         case CompletionStatus::rnr_retry_exceeded: return "RNR retry exceeded";
+        case CompletionStatus::remote_invalid_rd_request: return "remote invalid RD request";
     }
     return "unknown status";
 }

@@ -18,6 +18,7 @@ enum class CompletionStatus : std::uint8_t {
     remote_operation_error = 11,
     retry_exceeded = 12,
     rnr_retry_exceeded = 13,
+    remote_invalid_rd_request = 15,
 };
 
 /// How a request completes that got this NAK.

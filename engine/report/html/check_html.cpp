@@ -6,8 +6,8 @@
 #include <map>
 #include <set>
 
+#include "engine/analysis/root_cause/connection_causes.hpp"
 #include "engine/analysis/verdict/census.hpp"
-#include "engine/analysis/verdict/diagnosis.hpp"
 #include "engine/base/number_format.hpp"
 #include "engine/report/html/chart.hpp"
 #include "engine/report/html/ladder_table.hpp"

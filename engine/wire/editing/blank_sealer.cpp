@@ -82,6 +82,7 @@ std::uint32_t BlankSealer::wrong_icrc(Bytes frame, const Packet& before, const I
         // These errors depend only on which bits of a packet changed, and not on what it held.
         case IcrcCause::flipped_bit:
         case IcrcCause::rewritten_field: return right ^ before.faults.icrc;
+        case IcrcCause::before_pad:
         case IcrcCause::unknown: break;
     }
     constexpr std::uint32_t scatter = 0x9E3779B9;

@@ -66,7 +66,7 @@ TEST(Ending, OneMissingAnswerThatDrawsNoRetryIsANote) {
         const Analysis analysis = after(10s, recording.exchange(2).from_client(send(2)));
         EXPECT_THAT(analysis.list(), ElementsAre(StartsWith("note request-unanswered")));
         EXPECT_THAT(analysis.told(),
-                    says("healthy: ", "no response in the next 10 s", "the capture missed the response"));
+                    says("inconclusive: ", "not complete in the next 10 s", "the capture missed the response"));
     }
 }
 

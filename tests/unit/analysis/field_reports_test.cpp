@@ -152,7 +152,7 @@ TEST(FieldReport, AReadHasAnotherDevicesKey) {
     };
     EXPECT_THAT(told(0xBAD),
                 says("refused: ", "READ in frame 3", "R_Key 0xbad", "never worked on this connection", "status 10"));
-    EXPECT_THAT(told(0x77), says("had worked before", "range or the access rights"));
+    EXPECT_THAT(told(0x77), says("had worked before", "lacks the right for a remote READ"));
 }
 
 TEST(FieldReport, PauseFramesStandBesideSlowTraffic) {

@@ -34,7 +34,9 @@ TEST(LateCopy, IsKnownByItsHopLimit) {
 }
 
 TEST(LateCopy, ComesFarTooSoonForTheAgreedTimeout) {
-    expect_only_copies(Recording{Framing::roce_v2_ipv6}.connect_with(14).exchange(4).mirror(3ms, 0, 4), 11);
+    Recording recording = Recording{Framing::roce_v2_ipv6}.connect_with(14);
+    for (std::uint32_t psn = 0; psn < 4; ++psn) recording.from_server(send(psn)).from_client(ack(psn, psn + 1));
+    expect_only_copies(recording.mirror(3ms, 0, 4), 11);
 }
 
 TEST(LateCopy, OfACmMessageIsNoTimeoutAndShowsHowLateTheOthersCome) {

@@ -51,7 +51,7 @@ TEST(QpnReuse, IsNotMistakenForADeadWayBack) {
     }
     const Analysis analysis = recording.analyse();
     ASSERT_EQ(analysis.connections.size(), 1);
-    EXPECT_THAT(analysis.told(), says("incomplete: ", "the responses do not reach that host", "status 12"));
+    EXPECT_THAT(analysis.told(), says("unanswered: ", "the responses do not reach 192.0.2.2", "status 12"));
 }
 
 TEST(QpnReuse, IsSeenAtNearbyPsns) {

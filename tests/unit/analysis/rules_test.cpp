@@ -5,6 +5,7 @@
 
 #include "engine/analysis/catalogue.hpp"
 #include "tests/unit/support/mads.hpp"
+#include "tests/unit/support/other_frames.hpp"
 #include "tests/unit/support/recording.hpp"
 #include "tests/unit/support/storage.hpp"
 
@@ -397,10 +398,41 @@ std::vector<Case> storage_cases() {
     };
 }
 
+std::vector<Case> progress_cases() {
+    const auto not_ready = [](int naks) {
+        Recording recording;
+        for (int nak = 0; nak < naks; ++nak) recording.from_client(send(0)).from_server(ack(0, rnr_nak(1))).wait(1ms);
+        return recording;
+    };
+    const auto datagrams = [](std::vector<int> psns, std::size_t repeats = 0) {
+        psns.resize(psns.size() + repeats, psns.back());
+        Recording recording;
+        Draft draft = datagram(64);
+        for (const int psn : psns) recording.from_client((draft.psn = psn, draft));
+        return recording;
+    };
+    const Pair near_16_bits{.client_psn = Psn{0xFFFE}};
+    const auto after_0xffff = [&](int psn, int acknowledged) {
+        return Recording{}
+            .exchange(2, near_16_bits)
+            .from_client(send(psn), near_16_bits)
+            .from_server(ack(acknowledged, acknowledged == 1 ? 2U : 3U), near_16_bits);
+    };
+    Recording expired = Recording{}.from_client(send(0));
+    expired.frame(icmp_about(expired.last_frame(), {11, 0}));
+    return {
+        {"error no-progress@15", not_ready(8), not_ready(8).from_client(send(0)).from_server(ack(0, 1U))},
+        {"error psn-jump@5", after_0xffff(-0xFFFE, 1), after_0xffff(2, 2)},
+        {"note ud-gap@4", datagrams({0, 1, 2, 4}), datagrams({0, 1, 2, 3})},
+        {"warning ud-repeat@4", datagrams({0, 1, 2}, 16), datagrams({0}, 16)},
+        {"warning icmp-error@2", expired, Recording{}.exchange(1)},
+    };
+}
+
 std::vector<Case> all_cases() {
     std::vector<Case> cases;
     for (const auto& group : {envelope_cases(), header_cases(), connection_cases(), recovery_cases(), response_cases(),
-                              cm_cases(), management_cases(), storage_cases()})
+                              cm_cases(), management_cases(), storage_cases(), progress_cases()})
         cases.insert(cases.end(), group.begin(), group.end());
     return cases;
 }

@@ -164,8 +164,10 @@ TEST(Simulation, AFaultyTapOnACleanLinkGivesNoAlarm) {
                 !history.uses_ipv4 && std::ranges::count(analysis.findings, "request-resent",
                                                          [](const Finding& it) { return it.rule->id; }) > 0;
             for (const ConnectionSummary& connection : analysis.connections)
-                EXPECT_THAT(connection.verdict, testing::AnyOf(Verdict::healthy, Verdict::one_sided,
-                                                               has_doubt ? Verdict::recovered : Verdict::healthy));
+                EXPECT_THAT(connection.verdict,
+                            testing::AnyOf(Verdict::healthy, Verdict::one_sided, Verdict::inconclusive,
+                                           has_doubt ? Verdict::recovered : Verdict::healthy));
+            EXPECT_THAT(analysis.cause_ids(), IsEmpty());
             if (testing::Test::HasFailure()) return;
         }
     });

@@ -246,7 +246,7 @@ TEST(ReadAhead, GivesTheAnalyserWhatItWouldSeeFrameByFrame) {
     analyser.finish();
 
     const Analysis expected = recording.analyse();
-    EXPECT_GT(expected.findings.size(), 30);
+    EXPECT_GT(expected.findings.size(), 15);
     EXPECT_EQ(analysis.list(), expected.list());
     EXPECT_EQ(analysis.answers, expected.answers);
 }

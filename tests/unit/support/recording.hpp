@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "engine/analysis/analyser.hpp"
-#include "engine/analysis/verdict/diagnosis.hpp"
+#include "engine/analysis/root_cause/connection_causes.hpp"
 #include "tests/unit/support/packets.hpp"
 
 namespace rdmascope {
@@ -35,6 +35,7 @@ struct Analysis : Sink {
     std::vector<std::pair<FrameNumber, FrameNumber>> answers;
     std::vector<ConnectionSummary> connections;
     std::vector<Remark> remarks;
+    std::vector<RootCause> causes;
 
     void found(const Finding& finding) override { findings.push_back(finding); }
     void answered(FrameNumber request, FrameNumber answer) override { answers.emplace_back(request, answer); }
@@ -43,6 +44,15 @@ struct Analysis : Sink {
     std::string told(std::size_t connection = 0) const {
         const ConnectionSummary& summary = connections.at(connection);
         return std::string{to_string(summary.verdict)} + ": " + to_string(diagnose(summary));
+    }
+
+    /// Such as "firewall proven".
+    std::vector<std::string> cause_ids() const {
+        std::vector<std::string> ids;
+        ids.reserve(causes.size());
+        for (const RootCause& cause : causes)
+            ids.push_back(std::string{cause.kind->id} + " " + std::string{to_string(cause.certainty)});
+        return ids;
     }
 
     /// Such as "error icrc-mismatch@3".
@@ -143,6 +153,7 @@ public:
         feed(analyser);
         analysis.connections = analyser.connections();
         analysis.remarks = analyser.remarks();
+        analysis.causes = analyser.root_causes();
         return analysis;
     }
 

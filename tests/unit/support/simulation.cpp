@@ -293,6 +293,7 @@ Analysis analyse(std::span<const Tapped> frames) {
     Analyser analyser{{}, analysis};
     feed(frames, analyser);
     analysis.connections = analyser.connections();
+    analysis.causes = analyser.root_causes();
     return analysis;
 }
 

@@ -1,0 +1,181 @@
+#include "engine/analysis/flow/path_survey.hpp"
+
+#include "engine/analysis/events/wording.hpp"
+#include "engine/base/number_format.hpp"
+
+namespace rdmascope {
+
+constexpr Rule rules::icmp_error{
+    .id = "icmp-error",
+    .severity = Severity::error,
+    .title = "An ICMP error quotes an RDMA packet",
+    .explanation =
+        "A router or host has dropped a RoCEv2 packet, and says why with an ICMP or ICMPv6 error. The errors of one "
+        "kind about one QP are reported once. The finding is an error if there are three or more or the packet is too "
+        "big, and the connection makes no progress after them. Otherwise it is a warning.",
+    .consequence =
+        "RDMA devices ignore ICMP, so the sender retransmits the same packet until its retries are exhausted.",
+    .describe =
+        [](const Finding& f) {
+            return fmt::format("{} from {} to {} got the ICMP error '{}'.",
+                               counted(static_cast<std::uint64_t>(f.seen.value()), "packet"), requester_name(f.hosts),
+                               responder_name(f.hosts), f.subject);
+        },
+    .blame = Blame::nobody};
+
+namespace {
+
+/// A router reports a drop within this time.
+constexpr Duration max_icmp_delay = std::chrono::seconds{5};
+
+bool is_troubled(const Connection& connection) {
+    const auto has_trouble = [](const Flow* flow) {
+        return flow != nullptr && (flow->retry_history->route || flow->overdue);
+    };
+    return std::ranges::any_of(connection.flows, has_trouble) || (connection.cm && connection.cm->resends.count > 0);
+}
+
+std::optional<FrameRoute> first_route_of(const Connection& connection, std::size_t sender) {
+    if (connection.cm && connection.cm->routes.at(sender)) return connection.cm->routes.at(sender);
+    const Traffic& traffic = connection.traffic_from(sender);
+    return traffic.packets > 0 ? std::optional{traffic.first_route()} : std::nullopt;
+}
+
+std::optional<FrameRoute> latest_route_of(const Connection& connection, std::size_t sender) {
+    const Flow* flow = connection.flows.at(sender);
+    if (flow == nullptr || flow->traffic.packets == 0) return first_route_of(connection, sender);
+    return flow->retry_history->route.value_or(flow->traffic.first_route());
+}
+
+/// When a packet from this end was last seen to arrive.
+Time latest_arrival(const Connection& connection, std::size_t sender) {
+    Time latest = connection.cm ? connection.cm->established.value_or(Time::min()) : Time::min();
+    const Flow* flow = connection.flows.at(sender);
+    if (flow == nullptr) return latest;
+    if (flow->board().has_responses()) latest = std::max(latest, flow->board().latest_progress().time);
+    if (flow->peer != nullptr && flow->peer->board().has_responses() && flow->peer->recovery().retries().answered == 0)
+        latest = std::max(latest, flow->peer->board().latest_progress().time);
+    return latest;
+}
+
+bool quotes(const IcmpError& error, const Connection& connection, std::size_t sender) {
+    const Flow* flow = connection.flows.at(sender);
+    const bool is_setting_up = connection.cm && (connection.cm->resends.count > 0 || !connection.cm->established);
+    if (!error.dest_qp) return is_setting_up || (flow != nullptr && flow->traffic.source_port == error.source_port);
+    return (flow != nullptr && flow->key.dest_qp == error.dest_qp) || (is_management(*error.dest_qp) && is_setting_up);
+}
+
+class Survey {
+public:
+    Survey(const OtherFrames& others, FindingQueue& findings) : others_{others}, findings_{findings} {}
+
+    /// Hosts whose RoCE versions differ have no common connection, and may not even use the same addresses.
+    void remember_routes(const Connection& connection) {
+        for (std::size_t sender = 0; sender < 2; ++sender) {
+            const auto route = latest_route_of(connection, sender);
+            if (!route) continue;
+            by_addresses_.insert_or_assign({connection.addresses.at(sender), connection.addresses.at(1 - sender)},
+                                           *route);
+            if (route->has_macs() && route->framing == Framing::roce_v1)
+                roce_v1_by_macs_.insert_or_assign({route->source_mac, route->destination_mac}, *route);
+        }
+    }
+
+    PathEvidence evidence_for(const Connection& connection, std::size_t sender) {
+        const Address& from = connection.addresses.at(sender);
+        const Address& to = connection.addresses.at(1 - sender);
+        const auto claims = others_.claims_for(to);
+        PathEvidence evidence{.first_route = first_route_of(connection, sender),
+                              .route = latest_route_of(connection, sender),
+                              .opposite_route = latest_route_of(connection, 1 - sender),
+                              .claims = {claims.begin(), claims.end()},
+                              .other_traffic = others_.traffic(from, to),
+                              .receivers_traffic = others_.traffic(to, from)};
+        if (!evidence.opposite_route && evidence.route) evidence.opposite_route = find_route(to, from, *evidence.route);
+        add_icmp(evidence, connection, sender);
+        return evidence;
+    }
+
+    std::span<const IcmpReport> reports_about(const Connection& connection, std::size_t sender) const {
+        const auto& all = others_.icmp_reports();
+        const auto [from, to] =
+            std::pair{connection.addresses.at(sender).gid(), connection.addresses.at(1 - sender).gid()};
+        const auto found = from && to ? all.find({*from, *to}) : all.end();
+        return found != all.end() ? found->second : std::span<const IcmpReport>{};
+    }
+
+    /// Without a connection or a BTH, the quoted packet may be anybody's.
+    std::vector<IcmpReport> report_the_rest() {
+        std::vector<IcmpReport> rest;
+        for (const auto& [hosts, reports] : others_.icmp_reports()) {
+            for (const IcmpReport& it : reports) {
+                if (!it.error.dest_qp || reported_.contains(&it)) continue;
+                report(it, {.icmp = it, .is_icmp_about_this_qp = true}, {});
+                rest.push_back(it);
+            }
+        }
+        return rest;
+    }
+
+private:
+    std::optional<FrameRoute> find_route(const Address& from, const Address& to, const FrameRoute& opposite) const {
+        if (const auto found = by_addresses_.find({from, to}); found != by_addresses_.end()) return found->second;
+        const auto found = roce_v1_by_macs_.find({opposite.destination_mac, opposite.source_mac});
+        return found != roce_v1_by_macs_.end() ? std::optional{found->second} : std::nullopt;
+    }
+
+    /// Routers limit the rate of their errors, so one about another QP between these hosts counts too.
+    void add_icmp(PathEvidence& evidence, const Connection& connection, std::size_t sender) {
+        const Connection::Life life = connection.life();
+        const IcmpReport* best = nullptr;
+        for (const IcmpReport& it : reports_about(connection, sender)) {
+            const bool is_own = quotes(it.error, connection, sender);
+            const bool is_meanwhile = it.last >= life.first_time && it.first.time - life.last_time <= max_icmp_delay;
+            if (!is_meanwhile || (!is_own && (evidence.is_icmp_about_this_qp || !it.error.dest_qp))) continue;
+            best = &it;
+            evidence.is_icmp_about_this_qp = is_own;
+        }
+        if (best == nullptr) return;
+        evidence.icmp = *best;
+        evidence.has_worked_since_icmp = latest_arrival(connection, sender) > best->last;
+        if (evidence.is_icmp_about_this_qp) report(*best, evidence, {.connection = connection.id});
+    }
+
+    void report(const IcmpReport& icmp, const PathEvidence& evidence, const Owner& owner) {
+        if (!reported_.insert(&icmp).second) return;
+        Finding finding =
+            make_finding(rules::icmp_error, icmp.first, {.seen = icmp.count, .subject = to_string(icmp.error.kind)});
+        finding.hosts = {.requester = Address{icmp.error.source}, .responder = Address{icmp.error.destination}};
+        finding.lasts = icmp.last - icmp.first.time;
+        if (!evidence.is_blocked_by_icmp()) finding.severity = Severity::warning;
+        findings_.raise(finding, owner);
+    }
+
+    const OtherFrames& others_;
+    FindingQueue& findings_;
+    std::map<std::pair<Address, Address>, FrameRoute> by_addresses_;
+    std::map<std::pair<std::optional<Mac>, std::optional<Mac>>, FrameRoute> roce_v1_by_macs_;
+    std::set<const IcmpReport*> reported_;
+};
+
+}  // namespace
+
+std::vector<IcmpReport> survey_paths(ConnectionTable& table, const OtherFrames& others, FindingQueue& findings) {
+    Survey survey{others, findings};
+    std::vector<ConnectionId> wanted;
+    for (const Connection& connection : table.connections()) {
+        const bool has_icmp =
+            !others.icmp_reports().empty() &&
+            survey.reports_about(connection, 0).size() + survey.reports_about(connection, 1).size() > 0;
+        if (!has_icmp && !is_troubled(connection)) continue;
+        wanted.push_back(connection.id);
+        survey.remember_routes(connection);
+    }
+    for (const ConnectionId id : wanted) {
+        Connection& connection = table[id];
+        connection.paths.edit() = {survey.evidence_for(connection, 0), survey.evidence_for(connection, 1)};
+    }
+    return survey.report_the_rest();
+}
+
+}  // namespace rdmascope

@@ -1,0 +1,60 @@
+#include "engine/analysis/root_cause/reconnect_loop.hpp"
+
+#include <fmt/format.h>
+
+#include "engine/base/number_format.hpp"
+
+namespace rdmascope {
+namespace {
+
+constexpr std::size_t min_rounds = 3;
+constexpr std::size_t listed_rounds = 4;
+
+}  // namespace
+
+constexpr RootCauseKind root_causes::reconnect_loop{
+    .id = "reconnect-loop",
+    .title = "A service is connected and torn down again and again",
+    .explanation =
+        "A client connects to the same service three times or more, one time after the other, and each connection is "
+        "closed after a failure or with work unfinished. Short connections that finish their work do not count."};
+
+void ReconnectLoops::add(const ConnectionSummary& summary) {
+    if (!summary.cm || !summary.cm->service || !summary.cm->established || summary.cm->closed == 0) return;
+    if (!is_failure(summary.verdict) && !summary.has_unfinished_work()) return;
+    const CmProgress& cm = *summary.cm;
+    const CmService& service = cm.service.value();
+    Rounds& rounds = rounds_[{summary.ends[0].address, summary.ends[1].address, service.id}];
+    if (rounds.connections.empty()) rounds = {.service = service, .first = summary.first_time};
+    if (cm.first.frame > rounds.latest_close) rounds.starts.push_back(cm.first.frame);
+    rounds.connections.push_back(summary.id);
+    rounds.latest_close = std::max(rounds.latest_close, cm.closed);
+    rounds.last = std::max(rounds.last, summary.last_time);
+}
+
+std::vector<RootCause> ReconnectLoops::root_causes() const {
+    std::vector<RootCause> causes;
+    for (const auto& [key, rounds] : rounds_) {
+        if (rounds.starts.size() < min_rounds) continue;
+        const auto& [client, server, id] = key;
+        const auto listed = std::span{rounds.starts}.first(std::min(rounds.starts.size(), listed_rounds));
+        causes.push_back(
+            {.kind = &root_causes::reconnect_loop,
+             .certainty = Certainty::proven,
+             .harm = Harm::reconnects,
+             .culprit = server,
+             .connections = rounds.connections,
+             .frames = {listed.begin(), listed.end()},
+             .time_lost = rounds.last - rounds.first,
+             .message = fmt::format("{} connects to {} {} in {}. Each time, the connection is closed after a failure "
+                                    "or with work unfinished.",
+                                    to_string(client), describe(rounds.service), times(rounds.starts.size()),
+                                    show_time(rounds.last - rounds.first)),
+             .check = fmt::format("Find out what the last request before each disconnect was waiting for. The logs of "
+                                  "{} and {} name the timeout or error that ends each connection.",
+                                  to_string(client), to_string(server))});
+    }
+    return causes;
+}
+
+}  // namespace rdmascope

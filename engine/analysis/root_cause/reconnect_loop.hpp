@@ -1,0 +1,36 @@
+// Finds a service that is connected and torn down again and again, with work unfinished.
+#pragma once
+
+#include <map>
+
+#include "engine/analysis/events/root_cause.hpp"
+#include "engine/analysis/verdict/summary.hpp"
+
+namespace rdmascope {
+
+namespace root_causes {
+extern const RootCauseKind reconnect_loop;
+}
+
+class ReconnectLoops {
+public:
+    /// Connections come in the order in which CM began them.
+    void add(const ConnectionSummary& summary);
+
+    std::vector<RootCause> root_causes() const;
+
+private:
+    /// One client's connections to one service that ended badly. Several may make up a round.
+    struct Rounds {
+        CmService service;
+        std::vector<ConnectionId> connections;
+        std::vector<FrameNumber> starts;  ///< of each round
+        FrameNumber latest_close = 0;
+        Time first{};
+        Time last{};
+    };
+
+    std::map<std::tuple<Address, Address, ServiceId>, Rounds> rounds_;
+};
+
+}  // namespace rdmascope
