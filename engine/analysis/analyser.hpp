@@ -113,7 +113,7 @@ private:
     ByteVector repaired_;
     std::optional<Packet> as_sent_;  ///< in those bytes
     std::optional<Finding> overflow_;
-    TimeIntervals drops_{4096};
+    AccruedTime drops_{4096};
     bool has_noted_dc_ = false;
 };
 

@@ -3,7 +3,7 @@
 
 #include "engine/analysis/congestion/link_speed.hpp"
 #include "engine/analysis/congestion/port_map.hpp"
-#include "engine/base/time_intervals.hpp"
+#include "engine/base/accrued_time.hpp"
 
 namespace rdmascope {
 
@@ -41,7 +41,7 @@ public:
     /// How long the priority was stopped between two times.
     Duration paused(Time from, Time until) const { return intervals_.within(from, until); }
     bool has_paused_since(Time time) const { return latest_.until > time; }
-    const TimeIntervals& intervals() const { return intervals_; }
+    const AccruedTime& intervals() const { return intervals_; }
     const LinkSpeed& speed() const { return speed_; }
 
     /// The longest stretch within the capture, if it is long enough.
@@ -66,7 +66,7 @@ private:
     bool is_upstream_of_capture(const Flow& flow) const;
 
     LinkSpeed speed_;
-    TimeIntervals intervals_{limits::pause_intervals.max};
+    AccruedTime intervals_{limits::pause_intervals.max};
     Stretch latest_;
     Stretch longest_;
     Time previous_until_{};

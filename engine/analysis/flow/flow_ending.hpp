@@ -14,7 +14,7 @@ extern const Rule self_addressed;
 struct CaptureEnd {
     Time time{};
     bool has_copies = false;
-    const TimeIntervals& drops;  ///< during which the capture is known to have dropped frames
+    const AccruedTime& drops;  ///< during which the capture is known to have dropped frames
 };
 
 /// Gives the CNPs for QPs without a flow to the connections that they slow, where only one can be meant.

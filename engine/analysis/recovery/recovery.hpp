@@ -6,7 +6,7 @@
 #include "engine/analysis/recovery/retransmissions.hpp"
 #include "engine/analysis/recovery/retry_counter.hpp"
 #include "engine/analysis/recovery/style.hpp"
-#include "engine/base/time_intervals.hpp"
+#include "engine/base/accrued_time.hpp"
 
 namespace rdmascope {
 
@@ -82,7 +82,7 @@ public:
     std::optional<RecoveryStyle> style(bool may_lack_packets) const;
 
     /// The times that led up to its retries.
-    const TimeIntervals& waits() const { return waits_; }
+    const AccruedTime& waits() const { return waits_; }
 
 private:
     using Episodes = std::vector<RecoveryEpisode>;
@@ -106,7 +106,7 @@ private:
     std::optional<RecoveryEpisode> latest_closed_;
     RetransmitCosts closed_;
     RetryCounter retries_;
-    TimeIntervals waits_{limits::retry_waits.max};
+    AccruedTime waits_{limits::retry_waits.max};
     std::array<std::uint64_t, 2> styles_{};  ///< how many episodes have shown each
     std::optional<RelativePsn> unrepaired_;
     FrameNumber latest_nak_ = 0;
