@@ -310,7 +310,7 @@ std::uint32_t miscalculated_icrc(const Packet& packet, const IcrcMistakes& mista
     });
     const Bytes covered =
         packet.transport().first(packet.transport_length() - (mistakes.pad_left_out ? packet.pad_count : 0U));
-    std::uint32_t crc = crc32_of(bytes_of(mistakes.prefix, packet, headers).value_or(Bytes{}));
+    std::uint32_t crc = crc32_of(bytes_of(mistakes.prefix, packet, headers).value());
     crc = crc32_of(covered.subspan(Bth::size), crc32_of(clip(headers, prefix_size), crc));
     if (mistakes.headers_twice) crc = crc32_of(packet.transport(), crc);
     if (mistakes.not_inverted) crc = ~crc;

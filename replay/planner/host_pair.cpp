@@ -36,11 +36,12 @@ HostPair::Sender HostPair::sender_of(const Packet& packet) {
 
 std::pair<Address, Address> HostPair::addresses() const {
     if (has_packets_) return {ours_.value(), peer_.value()};
+    if (other_pairs_.empty()) throw InputError{"the capture has no RDMA packets"};
     std::vector<std::string> pairs;
     pairs.reserve(other_pairs_.size());
     for (const auto& [one, other] : other_pairs_) pairs.push_back(to_string(one) + " and " + to_string(other));
     const std::string asked = ours_ && peer_ ? fmt::format("between {} and {}", to_string(*ours_), to_string(*peer_))
-                                             : "from or to " + to_string(ours_.value_or(peer_.value_or(Address{})));
+                                             : "from or to " + to_string((ours_ ? ours_ : peer_).value());
     throw InputError{
         fmt::format("the capture has no RDMA packets {}. It has some between {}", asked, fmt::join(pairs, "; "))};
 }

@@ -77,8 +77,8 @@ private:
         return plan_.channels.size() > 1 && !channel().transaction ? fmt::format(" qp=qp{}", raw(channel_)) : "";
     }
     std::string tid_words() const {
-        return channel().transaction.value_or(MadTransaction{}).is_ours ? fmt::format(" tid=tid+{}", raw(channel_))
-                                                                        : fmt::format(" tid=asked{}", raw(channel_));
+        return channel().transaction.value().is_ours ? fmt::format(" tid=tid+{}", raw(channel_))
+                                                     : fmt::format(" tid=asked{}", raw(channel_));
     }
 
     void settle() {
@@ -240,8 +240,7 @@ private:
         if (const auto status = message ? message->get(CmSidrRep::status) : std::nullopt)
             words += fmt::format(" status={}", *status);
         if (const auto mad = body.mad()) {
-            const bool tells_tid =
-                !channel().transaction.value_or(MadTransaction{}).is_ours && told_tids_.insert(channel_).second;
+            const bool tells_tid = !channel().transaction.value().is_ours && told_tids_.insert(channel_).second;
             words += fmt::format(" method={:#04x}{}", raw((*mad)[MadHeader::method]),
                                  tells_tid ? fmt::format(" tid=?asked{}", raw(channel_)) : tid_words());
             if (const auto rmpp = active_rmpp_in(body.payload()))

@@ -24,7 +24,7 @@ std::string what_the_qp_takes(const Packet& packet, Disposition why, const Queue
         case Disposition::wrong_peer: return fmt::format("Its peer is {}.", to_string(qp.path().route.destination));
         case Disposition::wrong_service: return fmt::format("The QP is {}.", to_string(qp.config().service));
         case Disposition::wrong_qkey:
-            return fmt::format("It is {:#x}, and the QP's is {:#x}.", raw(packet.get(Deth::qkey).value_or(QKey{})),
+            return fmt::format("It is {:#x}, and the QP's is {:#x}.", raw(packet.get(Deth::qkey).value()),
                                raw(qp.config().qkey));
         default: return "";
     }

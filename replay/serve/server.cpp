@@ -71,7 +71,7 @@ void Server::on_frame(Time now, Bytes frame) {
     }
     ++totals_.received;
     const Envelope envelope = packet->envelope();
-    latest_sender_ = {device_.port().gids.find(options_.host.address, GidType::roce_v2).value_or(0), envelope.source,
+    latest_sender_ = {device_.port().gids.find(options_.host.address, GidType::roce_v2).value(), envelope.source,
                       envelope.source_mac};
     connect_fixed(*packet);
 

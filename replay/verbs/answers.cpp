@@ -4,8 +4,7 @@ namespace rdmascope::replay {
 namespace {
 
 std::pair<MadClass, TransactionId> key_of(Bytes mad) {
-    return {peek(mad, MadHeader::management_class).value_or(MadClass{}),
-            peek(mad, MadHeader::tid).value_or(TransactionId{})};
+    return {peek(mad, MadHeader::management_class).value(), peek(mad, MadHeader::tid).value()};
 }
 
 }  // namespace

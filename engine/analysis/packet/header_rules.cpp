@@ -352,7 +352,7 @@ private:
 
     bool has_multicast_address() const {
         if (const auto lid = packet_.destination.lid()) return is_multicast(*lid);
-        return packet_.destination.gid().value_or(Gid{}).is_multicast();
+        return packet_.destination.gid().value().is_multicast();
     }
 
     /// Empty if the destination QP is possible.

@@ -4,7 +4,7 @@ namespace rdmascope {
 namespace {
 
 std::size_t data_offset_of(Bytes mad) {
-    return Rmpp::size + rmpp_class_header_size(peek(mad, MadHeader::management_class).value_or(MadClass{}));
+    return Rmpp::size + rmpp_class_header_size(header_of(mad)[MadHeader::management_class]);
 }
 
 Mad with_headers_of(Bytes mad) {

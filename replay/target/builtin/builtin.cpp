@@ -19,7 +19,7 @@ Port port_for(const Host& host, std::vector<PKey> pkeys) {
 
 BuiltinTarget::BuiltinTarget(const Hosts& hosts, Port port, std::uint32_t seed)
     : device_{std::move(port), seed},
-      route_{device_.port().gids.find(hosts.peer.address, GidType::roce_v2).value_or(0), hosts.ours.address,
+      route_{device_.port().gids.find(hosts.peer.address, GidType::roce_v2).value(), hosts.ours.address,
              hosts.ours.mac},
       completions_{device_.create_completion_queue(completion_entries)} {}
 
