@@ -18,6 +18,8 @@ int main(int argc, char** argv) try {
     app.add_option("--snap-length", traffic.snap_length, "Cut each frame to this many bytes");
     app.add_option("--lose-every", traffic.lose_every, "Lose a packet of every Nth message, and recover");
     app.add_flag("--unanswered", traffic.is_unanswered, "Leave out every acknowledgement");
+    app.add_flag("--long-link", traffic.is_long_link,
+                 "Send half of the packets on one QP, lose the first, and go back");
     app.add_flag("--wrong-icrcs", traffic.has_wrong_icrcs, "Make every packet a finding");
     app.add_flag("--shared-psns", traffic.shares_psns, "Give all QPs the same PSNs and UDP source port");
     CLI11_PARSE(app, argc, argv);

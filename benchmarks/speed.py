@@ -139,6 +139,7 @@ def measure_linearity(bench: Bench) -> None:
     options_by_work: dict[str, Callable[[int], list[Word]]] = {
         'every ICRC wrong': lambda scale: ['--wrong-icrcs'],
         'nothing acknowledged': lambda scale: ['--unanswered', '--connections', 10],
+        'all in flight, one lost': lambda scale: ['--long-link'],
         'all QPs share PSNs': lambda scale: ['--shared-psns', '--host-pairs', 1, '--connections', 2500 * scale]}
     for work, options in options_by_work.items():
         captures = [bench.capture('--packets', scale * MILLION // 4, *options(scale)) for scale in (1, 4)]

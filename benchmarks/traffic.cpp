@@ -24,6 +24,38 @@ public:
     }
 
     void write() {
+        if (traffic_.is_long_link) {
+            go_back_on_long_link();
+        } else {
+            take_turns();
+        }
+        writer_.finish();
+    }
+
+private:
+    struct Pair {
+        std::uint32_t number = 0;
+        Psn next;
+        std::uint32_t msn = 0;
+    };
+
+    void go_back_on_long_link() {
+        packet_time_ = 80ns;  // as for 4 KiB at 400 Gb/s
+        const auto in_flight = static_cast<std::uint32_t>(traffic_.packets / 2);
+        Pair& pair = pairs_.front();
+        const Psn first = pair.next;
+        const auto send_all = [&] {
+            for (pair.next = first; pair.next != first + in_flight; pair.next = pair.next + 1)
+                request(pair, Operation::send, 0, 0);
+        };
+        send_all();
+        answer(pair, first, Syndrome::sequence_error);
+        send_all();
+        pair.msn = in_flight;
+        answer(pair, pair.next - 1, Syndrome::ack_without_credits);
+    }
+
+    void take_turns() {
         for (std::uint64_t message = 1; written_ < traffic_.packets; ++message) {
             Pair& pair = pairs_[message % pairs_.size()];
             const bool is_write = pair.msn % 2 == 0;
@@ -45,15 +77,7 @@ public:
             pair.next = pair.next + count;
             answer(pair, pair.next - 1, Syndrome::ack_without_credits);
         }
-        writer_.finish();
     }
-
-private:
-    struct Pair {
-        std::uint32_t number = 0;
-        Psn next;
-        std::uint32_t msn = 0;
-    };
 
     void request(const Pair& pair, Operation operation, std::uint32_t size, std::uint32_t index) {
         const std::uint32_t count = packets_in(size, mtu);
@@ -93,7 +117,7 @@ private:
         const EnvelopeFaults faults{.icrc = traffic_.has_wrong_icrcs ? static_cast<std::uint32_t>(random_() | 1) : 0};
         const ByteVector frame = build_frame(envelope, build_transport(headers, ByteVector(size, 0x5A)), faults);
         const Bytes kept = clip(frame, 0, traffic_.snap_length);
-        writer_.add({.time = now_ += 1us, .bytes = kept, .cut_off = frame.size() - kept.size()});
+        writer_.add({.time = now_ += packet_time_, .bytes = kept, .cut_off = frame.size() - kept.size()});
     }
 
     CaptureWriter writer_;
@@ -101,6 +125,7 @@ private:
     std::mt19937 random_{4791};
     std::vector<Pair> pairs_;
     Time now_ = 1'700'000'000s;
+    Duration packet_time_ = 1us;
     std::uint64_t written_ = 0;
     bool loss_is_due_ = false;
 };

@@ -15,6 +15,7 @@ struct Traffic {
     std::uint32_t host_pairs = 16;
     std::size_t snap_length = SIZE_MAX;
     bool is_unanswered = false;
+    bool is_long_link = false;  ///< one QP has half of the packets in flight, loses the first, and retransmits all
     bool has_wrong_icrcs = false;
     bool shares_psns = false;  ///< and one UDP source port, so that little tells the QPs apart
 };

@@ -3,7 +3,7 @@ import resource
 
 import pytest
 
-from support import ROOT, RPING, rdmascope, read_pcap, refusal, report, roce, run, write_pcap
+from support import ROOT, RPING, rdmascope, read_pcap, refusal, report, roce, run, tool, write_pcap
 
 MIB = 1 << 20
 SEND_ONLY = 4
@@ -53,6 +53,19 @@ def test_a_gap_before_a_request_that_is_sent_very_often_is_refused_under_a_memor
 def test_psns_that_jump_by_millions_are_refused_under_a_memory_cap(side):
     capture = ROOT / 'tests/fuzz/found/replay/psns-that-jump-by-millions.pcap'
     assert 'missed too many packets' in refusal('replay', capture, '--as', side, preexec_fn=memory_cap(128 * MIB))
+
+
+@pytest.mark.parametrize('in_flight', [250_000, 1_000_000])
+def test_the_first_of_a_million_packets_in_flight_is_lost_after_the_tap_in_linear_memory(tmp_path, in_flight):
+    capture = tmp_path / 'long-link.pcap'
+    tool(ROOT / 'build/bin/generate_traffic', capture, '--long-link', '--packets', 2 * in_flight)
+    result = report('check', capture, preexec_fn=memory_cap(64 * MIB + 256 * in_flight))
+    capture.unlink()
+    assert [(it['rule'], it['frame'], it['cause']) for it in result['findings']] == [
+        ('sequence-nak', in_flight + 1, 'lost-after-tap')]
+    [connection] = result['connections']
+    assert connection['verdict'] == 'recovered'
+    assert (connection['messages'], connection['retransmissions']) == (in_flight, in_flight)
 
 
 def test_running_out_of_memory_is_said(many_qps):

@@ -89,6 +89,28 @@ TEST(Ordering, ALossAmongManyPacketsInFlightIsOnItsSideOfTheTap) {
                 ElementsAre(Cause::lost_after_tap));
 }
 
+// The time of the retry before the first is Time::min(). UBSan stops this test if anything subtracts that.
+TEST(Ordering, TheFirstRetryIsNotMeasuredFromAnEarlierOne) {
+    Recording recording;
+    recording.wait(std::chrono::years{55}).exchange(1).from_client(send(1)).from_client(send(2));
+    recording.from_server(ack(1, Syndrome::sequence_error)).from_client(send(1)).from_client(send(2));
+    const Analysis analysis = recording.from_server(ack(2, 3U)).analyse();
+    EXPECT_THAT(causes_in(analysis), ElementsAre(Cause::lost_after_tap));
+    EXPECT_EQ(analysis.connections.at(0).figures.costs.time_lost(), 30us);
+}
+
+// If each of these retries walked over the requests between its two packets, that would be 50 million steps.
+TEST(Ordering, ARetryThatBeginsInAGapMarksOnlyItsOwnPackets) {
+    constexpr std::uint32_t gaps = 10'000;
+    Recording recording;
+    for (std::uint32_t gap = 0; gap <= gaps; ++gap) recording.from_client(send(2L * gap, 0));
+    for (std::uint32_t gap = 0; gap < gaps; ++gap)
+        recording.from_client(send(2L * gap + 1, 0)).from_client(send(2L * gaps, 0));
+    const ConnectionSummary connection = recording.analyse().connections.at(0);
+    EXPECT_EQ(connection.figures.retransmissions, 2 * gaps);
+    EXPECT_EQ(connection.ends[0].reordering.packets, 0);
+}
+
 TEST(Ordering, ANakAfterTheTimersRetransmissionIsAboutTheFirstTransmission) {
     Recording recording;
     recording.exchange(2).from_client(send(3)).from_client(send(4)).wait(20ms);

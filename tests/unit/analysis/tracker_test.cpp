@@ -30,6 +30,33 @@ TEST(Tracker, PairsQpsByPsnWithoutCm) {
     EXPECT_THAT(analysis.list(), IsEmpty());
 }
 
+// On one host both directions wait in the same queue for a peer, so the QP that has waited longest may choose the very
+// QP whose response is being followed.
+TEST(Tracker, AResponseThatEndsTheWaitForAPeerIsDeliveredOnce) {
+    struct Placements : Sink {
+        std::vector<FrameNumber> frames;
+        void placed(const PsnEvent& event) override { frames.push_back(event.frame); }
+    } placements;
+    Recording recording;
+    recording.with(
+        [](Envelope& envelope, bool) { envelope.destination = envelope.source = Gid::from(ByteVector(4, 10)); });
+    const std::array pairs{nccl_pair(0, 0xD000), nccl_pair(1, 0xD000)};
+    constexpr std::uint32_t count = limits::unpaired_responses.max;
+    for (std::uint32_t psn = 0; psn < count; ++psn) {
+        for (Pair pair : pairs) {
+            pair.server_psn = Psn{0x2000};
+            recording.from_server(send(psn), pair);
+        }
+    }
+    for (const Pair& pair : pairs) recording.from_client(send(0), pair);
+    recording.from_server(ack(0), pairs[0]);
+    for (std::uint32_t psn = 0; psn < count; ++psn) recording.from_client(ack(0x2000 + psn), pairs[0]);
+
+    Analyser analyser{{}, placements};
+    recording.feed(analyser);
+    EXPECT_EQ(std::ranges::count(placements.frames, recording.frames().size()), 1);
+}
+
 TEST(Tracker, PairsQpsThatShareTheirPsnsBySourcePort) {
     Recording recording;
     for (const std::uint16_t i : std::array<std::uint16_t, 3>{0, 1, 2})
