@@ -22,17 +22,16 @@ void Analyser::add(std::span<const Frame> batch) {
 }
 
 void Analyser::add(const Frame& frame, const std::optional<Packet>& packet) {
-    if (packet) Prefetcher{table_.index()}.for_packet(*packet);
+    if (packet) Prefetcher{table_}.for_packet(*packet);
     faults_.clear();
     if (packet) find_faults({*packet, frame.number, frame.time}, options_, faults_);
     add(frame, packet, faults_);
-    if (packet) Prefetcher{table_.index()}.for_response_to(*packet);
 }
 
 void Analyser::add(const InspectedFrames& inspected) {
     std::span<const Finding> faults = inspected.faults();
     for (std::size_t at = 0; const InspectedFrames::Entry& entry : inspected.entries()) {
-        Prefetcher{table_.index()}.ahead_of(at, inspected);
+        Prefetcher{table_}.ahead_of(at, inspected);
         add(inspected.frames()[at++], entry.packet, faults.first(entry.fault_count));
         faults = faults.subspan(entry.fault_count);
     }
@@ -59,7 +58,7 @@ void Analyser::add(const InspectedFrames& inspected) {
     findings_.release_due(frame.number, frame.time);
 }
 
-void Analyser::add_other(const Frame& frame) {
+[[gnu::noinline]] void Analyser::add_other(const Frame& frame) {
     const Innermost innermost = find_innermost(frame.link, frame.bytes);
     if (const auto datagram = read_sflow(frame, innermost)) {
         for (const SflowSample& sample : datagram->samples) add_sample(sample);
@@ -104,7 +103,7 @@ void Analyser::add_sample(const SflowSample& sample) {
     sink_.sampled(on);
 }
 
-void Analyser::add_copy(const Observed& on, FrameNumber original) {
+[[gnu::noinline]] void Analyser::add_copy(const Observed& on, FrameNumber original) {
     ++totals_.mirror_copies;
     findings_.raise(make_finding(rules::mirror_copy, on, {.related = original}), {});
     sink_.packet({.observed = on, .copy_of = original});
@@ -142,7 +141,7 @@ void Analyser::count_cut(const Packet& packet, const Owner& owner) {
 
 /// A flipped QPN, PSN or opcode would invent a connection or a fault, so where the ICRC points at one
 /// bit, the packet is judged and followed as it was sent.
-const Packet& Analyser::undo_flipped_bit(const Observed& on, LinkType link) {
+[[gnu::noinline]] const Packet& Analyser::undo_flipped_bit(const Observed& on, LinkType link) {
     const Finding icrc = *std::ranges::find(raised_, &rules::icrc_mismatch, &Finding::rule);
     if (!icrc.icrc || icrc.icrc->cause != IcrcCause::flipped_bit) return on.packet;
 

@@ -9,14 +9,15 @@ namespace rdmascope {
 
 class Prefetcher {
 public:
-    explicit Prefetcher(const FlowIndex& flows) : flows_{flows} {}
+    explicit Prefetcher(const ConnectionTable& table) : table_{table} {}
 
-    /// For a packet that comes alone.
-    void for_packet(const Packet& packet) const { fetch_flow(FlowKey::of(packet).hash()); }
-
-    /// After a packet that came alone, for the ACK that will measure its latency.
-    void for_response_to(const Packet& packet) const {
-        if (!packet.opcode.is_response()) fetch_latencies(FlowKey::of(packet).hash());
+    /// For a packet that comes alone. The first packet after those of another connection fetches both directions.
+    void for_packet(const Packet& packet) const {
+        const FlowKey key = FlowKey::of(packet);
+        const Flow* flow = table_.recent(key) == nullptr ? table_.index().guess(key.hash()) : nullptr;
+        if (flow == nullptr) return;
+        fetch(flow, sizeof(Flow));
+        if (flow->peer != nullptr) fetch(flow->peer, sizeof(Flow));
     }
 
     /// For the packets after `now`. Each step finds its addresses in what the step before has fetched.
@@ -29,12 +30,10 @@ public:
         if (const auto& soon = entries[now + 2 * step]; soon.packet) {
             fetch(clip(soon.packet->frame, soon.packet->network_at).data(), 1);
             fetch(clip(soon.packet->frame, soon.packet->payload_at() - 1).data(), 1);
-            fetch(flows_.slot_of(soon.flow_hash), 1);
+            fetch(table_.index().slot_of(soon.flow_hash), 1);
         }
         if (const auto& next = entries[now + step]; next.packet && next.flow_hash != entries[now + step - 1].flow_hash)
             fetch_flow(next.flow_hash);
-        if (const auto& next = entries[now + 1]; next.packet && next.flow_hash != entries[now].flow_hash)
-            fetch_latencies(next.flow_hash);
     }
 
 private:
@@ -47,17 +46,10 @@ private:
     }
 
     void fetch_flow(std::uint32_t hash) const {
-        if (const Flow* flow = flows_.guess(hash)) fetch(flow, sizeof(Flow));
+        if (const Flow* flow = table_.index().guess(hash)) fetch(flow, sizeof(Flow));
     }
 
-    void fetch_latencies(std::uint32_t hash) const {
-        if (const Flow* flow = flows_.guess(hash)) {
-            const auto latencies = flow->requester.messages().latency().memory();
-            fetch(latencies.data(), std::min<std::size_t>(latencies.size(), 512));
-        }
-    }
-
-    const FlowIndex& flows_;
+    const ConnectionTable& table_;
 };
 
 }  // namespace rdmascope

@@ -1,7 +1,7 @@
 // Percentiles of durations, in memory that does not grow with their number.
 #pragma once
 
-#include <span>
+#include <array>
 #include <vector>
 
 #include "engine/base/time.hpp"
@@ -23,22 +23,24 @@ public:
     /// The least duration that this share of all does not exceed, to within 2%.
     Duration percentile(double share) const;
 
-    /// The memory that add() searches.
-    std::span<const std::byte> memory() const { return std::as_bytes(std::span{buckets_}); }
-
 private:
     struct Bucket {
         std::uint64_t index : 12;
         std::uint64_t count : 52;
     };
 
-    std::size_t position_of(std::uint64_t index) const;
-    void add(std::uint64_t index, std::uint64_t count, Duration least, Duration most);
+    void add_to_bucket(std::uint64_t index, std::uint64_t count);
+    void add_pending_of(const Histogram& other);
 
     std::vector<Bucket> buckets_;  ///< those that are not empty, in order
     std::uint64_t count_ = 0;
     Duration min_{};
     Duration max_{};
+
+    // The buckets of the latest durations, which are not counted there yet. With many connections, each visit to
+    // `buckets_` is a cache miss, and a short connection never has to allocate them.
+    std::array<std::uint16_t, 7> pending_{};
+    std::uint16_t pending_count_ = 0;
 };
 
 }  // namespace rdmascope

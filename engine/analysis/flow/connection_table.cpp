@@ -51,6 +51,7 @@ Flow& ConnectionTable::add_flow(const FlowKey& key, const Segment& segment, Serv
     flow.key = key;
     flow.tenant = Tenant{segment};
     flow.other_tenant = index_.find(key);
+    if (flow.other_tenant != nullptr) flow.other_tenant->is_first_tenant = false;
     const Flow* replaced = find_tenant(flow.other_tenant, segment);
     std::size_t tenants = 1;
     for (Flow* at = &flow; at != nullptr; at = at->other_tenant, ++tenants) {

@@ -107,8 +107,15 @@ public:
 
     /// The flows with this key, of all tenants, as a chain through `other_tenant`.
     Flow* first_tenant(const FlowKey& key) {
-        if (latest_ == nullptr || !(latest_->key == key)) latest_ = index_.find(key);
-        return latest_;
+        Flow* flow = recent(key);
+        return latest_ = flow != nullptr ? flow : index_.find(key);
+    }
+
+    /// The same without a search, if it is the flow of the latest packet or its peer. Otherwise null.
+    Flow* recent(const FlowKey& key) const {
+        if (latest_ == nullptr || latest_->key == key) return latest_;
+        Flow* peer = latest_->peer;
+        return peer != nullptr && peer->key == key && peer->is_first_tenant ? peer : nullptr;
     }
 
     Connection& add_connection(Service service, const Address& initiator, const Address& other, FrameNumber frame);

@@ -111,8 +111,8 @@ void forget_gaps_between_reads(PsnSequence& reads, const Flow* requester) {
 
 }  // namespace
 
-void check_read_response(Flow& flow, const Observed& on, Response& response, Reporter& report,
-                         std::vector<Finding>& out) {
+[[gnu::noinline]] void check_read_response(Flow& flow, const Observed& on, Response& response, Reporter& report,
+                                           std::vector<Finding>& out) {
     const Packet& packet = on.packet;
     ResponseSide& side = flow.responses.edit();
     const RelativePsn psn = side.reads.number(packet.psn);

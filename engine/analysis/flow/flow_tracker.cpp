@@ -54,7 +54,7 @@ FlowId FlowTracker::follow(const Observed& on, MirrorDoubt doubt, std::vector<Fi
 }
 
 /// A CNP goes the way of the responses, to the QP that must slow down.
-Flow& FlowTracker::follow_cnp(const Observed& on) {
+[[gnu::noinline]] Flow& FlowTracker::follow_cnp(const Observed& on) {
     FlowKey key = FlowKey::of(on.packet);
     Flow* flow = table_.find(key, on.packet.segment);
     key.is_cnps = true;
@@ -183,7 +183,7 @@ void FlowTracker::follow_response(Flow& flow, const Observed& on, MirrorDoubt do
     }
 }
 
-void FlowTracker::report_nak(Flow& responder, Response nak) {
+[[gnu::noinline]] void FlowTracker::report_nak(Flow& responder, Response nak) {
     const Flow* requester = responder.peer;
     if (requester != nullptr) nak.psn = requester->board().psns().unwrap(nak.wire_psn);
     const Request* request = requester != nullptr ? requester->board().in_flight().find(nak.psn) : nullptr;
@@ -206,7 +206,7 @@ void FlowTracker::deliver(Flow& requester, const Response& response) {
 }
 
 /// The requester has gone back to a PSN or, without one, has carried on.
-void FlowTracker::settle_responses(Flow* responder, std::optional<Psn> retry_from) {
+[[gnu::noinline]] void FlowTracker::settle_responses(Flow* responder, std::optional<Psn> retry_from) {
     ResponseSide* side = responder != nullptr ? responder->responses.if_edited() : nullptr;
     if (side == nullptr) return;
     for (const Response& response : side->damaged) {

@@ -125,10 +125,13 @@ constexpr Rule rules::mirror_copy{
 MirrorDetector::Judgement MirrorDetector::judge(const Observed& on) {
     const Packet& packet = on.packet;
     if (!packet.has_bth) return {};
-    if (is_new_for_sure(packet)) {
-        recent_.add(on, hop_limit_of(packet));
-        return {};
-    }
+    if (!is_new_for_sure(packet)) return compare_with_recent(on);
+    recent_.add(on, hop_limit_of(packet));
+    return {};
+}
+
+[[gnu::noinline]] MirrorDetector::Judgement MirrorDetector::compare_with_recent(const Observed& on) {
+    const Packet& packet = on.packet;
     Entry* original = recent_.find(packet, [&](const Entry& it) { return may_be_original(it, on); });
     Odds odds = original != nullptr ? weigh(on, *original) : Odds::sent_again;
     if (Entry* earlier = original != nullptr && odds < Odds::copy ? find_at_usual_lag(on) : nullptr) {

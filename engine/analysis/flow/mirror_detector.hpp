@@ -40,6 +40,7 @@ private:
     };
 
     bool is_new_for_sure(const Packet& packet);
+    Judgement compare_with_recent(const Observed& on);
     bool may_copy_forgotten_frame(const Observed& on);
     Odds weigh(const Observed& on, const Entry& original);
     Odds weigh_cm(const Observed& on, const Entry& original);

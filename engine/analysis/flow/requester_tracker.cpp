@@ -24,11 +24,16 @@ Arrival RequesterTracker::on_request(Request& request, const FlowContext& flow) 
         messages_.on_new_request(request, placement.arrival, board_, flow.report);
     }
     board_.keep(request, placement, flow.mtu, flow.report);
-    while (const auto response = board_.take_early_response()) take(*response, flow);
+    if (board_.holds_early_responses()) take_early_responses(flow);
     return placement.arrival;
 }
 
-void RequesterTracker::on_earlier_request(Request& request, Placement placement, const FlowContext& flow) {
+[[gnu::noinline]] void RequesterTracker::take_early_responses(const FlowContext& flow) {
+    while (const auto response = board_.take_early_response()) take(*response, flow);
+}
+
+[[gnu::noinline]] void RequesterTracker::on_earlier_request(Request& request, Placement placement,
+                                                            const FlowContext& flow) {
     Recovery& recovery = recovery_.edit();
     if (recovery.on_earlier_request(request, placement, board_, flow) != Retransmissions::Kind::starts_retry) return;
     check_start_of_retries(request);
@@ -66,7 +71,7 @@ void RequesterTracker::on_response(Response response, const FlowContext& flow) {
         return;
     }
     if (Recovery* recovery = recovery_.if_edited()) recovery->on_early_response();
-    if (const auto surplus = board_.take_early_response()) take(*surplus, flow);
+    take_early_responses(flow);
 }
 
 void RequesterTracker::take(const Response& response, const FlowContext& flow) {

@@ -66,6 +66,7 @@ private:
 
     void on_earlier_request(Request& request, Placement placement, const FlowContext& flow);
     void check_start_of_retries(const Request& request);
+    void take_early_responses(const FlowContext& flow);
     void take(const Response& response, const FlowContext& flow);
 
     LazyBox<Recovery> recovery_;

@@ -36,7 +36,7 @@ const Request* InFlight::newest() const {
     return last == nullptr || last_late.psn > last->psn ? &last_late : last;
 }
 
-const Request* InFlight::first_from(RelativePsn psn) const {
+[[gnu::noinline]] const Request* InFlight::first_from(RelativePsn psn) const {
     const std::size_t at = position_of(psn);
     const auto late = late_->lower_bound(psn);
     return lower_of(at < in_order_.size() ? &in_order_[at] : nullptr, late != late_->end() ? &late->second : nullptr);

@@ -27,6 +27,8 @@ public:
     const Request* newest() const;
     const Request* first_from(RelativePsn psn) const;
     const Request* find(RelativePsn psn) const {
+        // On a short link, most ACKs are for the newest request.
+        if (!in_order_.empty() && in_order_.back().psn == psn) return &in_order_.back();
         const Request* found = first_from(psn);
         return found != nullptr && found->psn == psn ? found : nullptr;
     }

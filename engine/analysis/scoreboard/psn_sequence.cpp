@@ -69,7 +69,7 @@ bool PsnSequence::restarts_at(RelativePsn psn) const {
     return is_far_off(psn) && !may_be_overtaken;
 }
 
-void PsnSequence::restart(RelativePsn psn) {
+[[gnu::noinline]] void PsnSequence::restart(RelativePsn psn) {
     sent_earlier_ += static_cast<std::uint64_t>(end_ - first_);
     is_started_ = true;
     first_ = end_ = psn;
@@ -90,7 +90,7 @@ RelativePsn PsnSequence::unsettled_psns(PathMtu mtu) const {
 }
 
 /// Fixes the PSNs of the last READ from the MTU or, without one, from where `psn` lies. Says whether that is certain.
-bool PsnSequence::settle_read(RelativePsn psn, std::optional<PathMtu> mtu) {
+[[gnu::noinline]] bool PsnSequence::settle_read(RelativePsn psn, std::optional<PathMtu> mtu) {
     const bool is_certain = mtu.has_value();
     for (auto code = raw(PathMtu::mtu256); !mtu && code <= raw(PathMtu::mtu4096); ++code) {
         if (end_ + unsettled_psns(PathMtu{code}) == psn) mtu = PathMtu{code};
@@ -106,7 +106,7 @@ bool PsnSequence::settle_read(RelativePsn psn, std::optional<PathMtu> mtu) {
     return is_certain;
 }
 
-Arrival PsnSequence::add_earlier(RelativePsn psn, RelativePsn width) {
+[[gnu::noinline]] Arrival PsnSequence::add_earlier(RelativePsn psn, RelativePsn width) {
     if (!lacks(psn) && !gaps_->guessed.contains(psn)) return Arrival::repeat;
     Gaps& gaps = gaps_.edit();
     gaps.missing.add(psn, first_);
@@ -116,7 +116,7 @@ Arrival PsnSequence::add_earlier(RelativePsn psn, RelativePsn width) {
     return Arrival::late;
 }
 
-void PsnSequence::drop_old_gaps(RelativePsn before) {
+[[gnu::noinline]] void PsnSequence::drop_old_gaps(RelativePsn before) {
     Gaps& gaps = gaps_.edit();
     while (gaps.missing.intervals() > limits::old_gaps.max && gaps.missing.begin()->second <= before) {
         gaps.forgotten_end = gaps.missing.begin()->second;

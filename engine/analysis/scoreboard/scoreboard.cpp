@@ -101,8 +101,8 @@ Placement Scoreboard::place(Request& request, std::optional<PathMtu> mtu, Report
     return placement;
 }
 
-Placement Scoreboard::place_earlier(Request& request, Arrival arrival, std::optional<PathMtu> mtu,
-                                    Reporter& report) const {
+[[gnu::noinline]] Placement Scoreboard::place_earlier(Request& request, Arrival arrival, std::optional<PathMtu> mtu,
+                                                      Reporter& report) const {
     // A READ that is resumed partway repeats PSNs that only its responses have shown.
     const RdAtomic* rd_atomic = rd_atomics_->find(request.psn, mtu);
     if (arrival == Arrival::late && rd_atomic == nullptr) return {Arrival::late};

@@ -57,6 +57,8 @@ public:
     /// Gives the response its relative PSN. Returns false if it is held until the capture shows its request.
     bool place(Response& response, std::optional<PathMtu> mtu, Reporter& report);
 
+    bool holds_early_responses() const { return !early_->empty(); }
+
     /// A held response whose turn has come.
     std::optional<Response> take_early_response() {
         return early_->empty() ? std::nullopt : early_.edit().take(psns_.is_started() ? psns_.end() : INT64_MIN);
