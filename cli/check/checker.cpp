@@ -12,7 +12,7 @@ namespace {
 
 AnalysisOptions analysis_for(const CheckArguments& arguments) {
     AnalysisOptions options = arguments.analysis;
-    options.exact_bytes = arguments.hex;
+    if (arguments.hex) options.fidelity = std::max(options.fidelity, Fidelity::exact_bytes);
     return options;
 }
 

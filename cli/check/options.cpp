@@ -112,6 +112,9 @@ Command add_check(CLI::App& app) {
     command.add_flag("--show-icrc", arguments.show_icrc, "With --hex, show the masked bytes that the ICRC covers")
         ->needs(hex);
     add_live_options(command, arguments)->excludes(files, hex);
+    command.add_flag_callback(
+        "--exact", [&arguments] { arguments.analysis.fidelity = Fidelity::exact; },
+        "The capture loses and damages nothing, as in a simulator, so every gap and wrong ICRC is the sender's error");
     return {&command, [kept] { return check(*kept); }};
 }
 

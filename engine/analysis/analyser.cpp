@@ -45,7 +45,7 @@ void Analyser::add(const InspectedFrames& inspected) {
     if (packet) {
         const Observed on{*packet, frame.number, frame.time};
         const auto [same_as, is_copy, is_beyond_limit] =
-            options_.exact_bytes || overflow_ ? MirrorDetector::Judgement{} : mirrors_.judge(on);
+            options_.fidelity != Fidelity::unknown || overflow_ ? MirrorDetector::Judgement{} : mirrors_.judge(on);
         if (is_beyond_limit) findings_.raise(make_finding(limits::recent_frames, {frame.number, frame.time}), {});
         if (is_copy) {
             add_copy(on, same_as);
@@ -164,6 +164,8 @@ Owner Analyser::follow(const Observed& on, MirrorDoubt doubt) {
     } else if (packet.has_bth && !packet.opcode.is_opaque()) {
         owner.flow = flows_.follow(on, doubt, raised_);
         follow_fabric(table_[*owner.flow], on);
+        if (options_.fidelity == Fidelity::exact && packet.opcode.is_connected() && !packet.opcode.is_response())
+            exact_.check(table_[*owner.flow], on, raised_);
         if (packet.is_mad()) mads_.follow(on, owner, raised_);
     } else if (packet.opcode.service == Service::rd && !std::exchange(has_noted_dc_, true)) {
         raised_.push_back(rules::make_note(rules::Quirk::dc_transport, {on.frame, on.time}));

@@ -6,6 +6,7 @@
 #include "engine/analysis/congestion/remarks.hpp"
 #include "engine/analysis/events/root_cause.hpp"
 #include "engine/analysis/fabric/host_tracker.hpp"
+#include "engine/analysis/flow/exact_check.hpp"
 #include "engine/analysis/flow/mirror_detector.hpp"
 #include "engine/analysis/mad/mad_tracker.hpp"
 #include "engine/analysis/packet/inspection.hpp"
@@ -106,6 +107,7 @@ private:
     PauseTracker pauses_{options_, table_};
     HostTracker hosts_;
     MirrorDetector mirrors_{table_};
+    ExactCheck exact_;
     SampleTracker samples_;
     std::vector<IcmpReport> stray_icmp_;  ///< about packets of no connection
     std::vector<Finding> faults_;

@@ -3,6 +3,7 @@
 #include "engine/analysis/cm/cm_rules.hpp"
 #include "engine/analysis/fabric/fabric_causes.hpp"
 #include "engine/analysis/flow/datagram_senders.hpp"
+#include "engine/analysis/flow/exact_check.hpp"
 #include "engine/analysis/flow/flow_checks.hpp"
 #include "engine/analysis/flow/flow_ending.hpp"
 #include "engine/analysis/flow/mirror_detector.hpp"
@@ -81,6 +82,8 @@ std::span<const Rule* const> all_rules() {
         &rules::retry_count,
         &rules::first_psn,
         &rules::psn_jump,
+        &rules::psn_skipped,
+        &rules::retransmission_differs,
         &rules::ghost_ack,
         &rules::msn_sequence,
         &rules::response_opcode,

@@ -25,7 +25,7 @@ def retries(client, server):
 
 
 @needs_shared
-@pytest.mark.parametrize('group', ['inputs', 'ordering'])
+@pytest.mark.parametrize('group', ['inputs', 'ordering', 'verdicts', 'causes', 'exact'])
 def test_the_shared_cases_get_their_results(group):
     done = run(SHARED / 'tools/grade', group, cwd=ROOT, env={**os.environ, 'RDMASCOPE': str(PROGRAM)})
     assert done.returncode == 0, done.stdout + done.stderr

@@ -68,7 +68,7 @@ void run_analyser(Bytes input) {
     Sample sample = Sample::from(input);
     const std::vector<Frame> frames = sample.numbered_frames();
     AnalysisOptions options = sample.choose_analysis();
-    options.exact_bytes = sample.choose(1) != 0;
+    options.fidelity = sample.choose(1) != 0 ? Fidelity::exact : Fidelity::unknown;
 
     if (sample.choose(1) != 0) {
         Promises promises;

@@ -95,6 +95,8 @@ inline constexpr Limit other_hosts{65'536, "addresses, or pairs of them, in ARP,
 inline constexpr Limit icmp_reports{16, "QPs and kinds of ICMP error between two hosts",
                                     "Further QPs get their root cause from the errors about those, and no finding.",
                                     std::nullopt};
+inline constexpr Limit exact_requests{4096, "of a QP's latest requests that --exact compares a retransmission with",
+                                      "A retransmission of an older one is not compared.", std::nullopt};
 inline constexpr Limit reuse_window{8192, "packets without a response, when a QPN may have a new user",
                                     "Without CM, the packets count as those of the old connection.", std::nullopt};
 inline constexpr Limit probed_sends{16, "first SENDs of a QP in which a storage protocol is looked for",
@@ -141,6 +143,7 @@ inline constexpr std::array all{&connections,
                                 &neighbours,
                                 &other_hosts,
                                 &icmp_reports,
+                                &exact_requests,
                                 &reuse_window,
                                 &probed_sends,
                                 &message_prefix,

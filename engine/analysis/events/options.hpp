@@ -23,12 +23,19 @@ struct PortLabel {
 
 using Topology = std::map<Mac, PortLabel>;
 
+/// How far the capture is known to show what was sent.
+enum class Fidelity : std::uint8_t {
+    unknown,
+    exact_bytes,  ///< no frame is changed or doubled, but some may be missing
+    exact,
+};
+
 /// What the user knows and a capture does not show.
 struct AnalysisOptions {
     std::optional<PathMtu> path_mtu;               ///< outranks what CM agreed and what the packets suggest
     std::optional<std::uint32_t> ud_receive_size;  ///< of each posted buffer, the 40-byte slot included
     std::optional<double> link_speed;              ///< in bits a second; pause frames count in bit times
-    bool exact_bytes = false;                      ///< the frames are as sent, so no capture path can be to blame
+    Fidelity fidelity = Fidelity::unknown;
     AnalysisLimits limits;
     HostNames host_names;
     Topology topology;

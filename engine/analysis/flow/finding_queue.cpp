@@ -38,7 +38,7 @@ void FindingQueue::raise(Finding finding, const Owner& owner, std::function<bool
 }
 
 bool FindingQueue::depends_on_receiver(const Rule& rule) const {
-    return rule.yields_to_ack || (rule.follows_evidence && !options_.exact_bytes);
+    return rule.yields_to_ack || (rule.follows_evidence && options_.fidelity == Fidelity::unknown);
 }
 
 std::optional<FindingQueue::Ends> FindingQueue::ends_of(const Finding& finding, const Owner& owner) const {

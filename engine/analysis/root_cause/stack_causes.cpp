@@ -1,5 +1,6 @@
 #include "engine/analysis/root_cause/stack_causes.hpp"
 
+#include "engine/analysis/flow/exact_check.hpp"
 #include "engine/analysis/packet/envelope_rules.hpp"
 #include "engine/analysis/packet/header_rules.hpp"
 #include "engine/base/number_format.hpp"
@@ -70,6 +71,14 @@ std::optional<std::uint32_t> reversed_length(const Finding& finding) {
     return fits ? std::optional{reversed} : std::nullopt;
 }
 
+std::uint32_t reversed_psn(std::int64_t psn) {
+    return __builtin_bswap32(static_cast<std::uint32_t>(psn)) >> 8;
+}
+
+bool counts_in_reversed_bytes(const Finding& skip) {
+    return reversed_psn(skip.seen.value()) == reversed_psn(skip.expected.value() - 1) + 1;
+}
+
 RootCause differing_mtus(const ConnectionSummary& summary, Certainty certainty, std::vector<FrameNumber> frames,
                          std::string message) {
     return {
@@ -121,7 +130,7 @@ std::optional<RootCause> explain_starting_psn(const OneWay& it) {
     if (!start) return std::nullopt;
     const std::string lead = fmt::format("{} starts at PSN {:#x}, but {} expects {:#x}.", it.from, start->sent.value(),
                                          it.to, start->expected.value());
-    if (__builtin_bswap32(start->sent.value()) >> 8 == start->expected.value())
+    if (reversed_psn(start->sent.value()) == start->expected.value())
         return RootCause{.kind = &root_causes::byte_order,
                          .certainty = Certainty::proven,
                          .culprit = it.sender.address,
@@ -159,9 +168,15 @@ RootCause root_cause_in(const Violation& violation) {
             "Correct the ICRC in the stack on {}. For one packet, 'rdmascope check --hex' shows the right value and "
             "the bytes that it covers.",
             sender);
-    } else if (finding.rule == &rules::psn_jump) {
+    } else if (finding.rule == &rules::psn_skipped && counts_in_reversed_bytes(finding)) {
+        cause.kind = &root_causes::byte_order;
+        cause.message = fmt::format("{} raises the first byte of its PSN from one packet to the next. Frame {}: {}",
+                                    sender, finding.frame, seen);
+        cause.check = fmt::format("The stack on {} must write the PSN as a big-endian number.", sender);
+    } else if (finding.rule == &rules::psn_jump || finding.rule == &rules::psn_skipped) {
         cause.kind = &root_causes::psn_error;
-        cause.message = seen;
+        cause.message =
+            finding.hosts ? seen : fmt::format("{} skips a PSN in frame {}. {}", sender, finding.frame, seen);
         cause.check = fmt::format("The stack on {} must count its PSN up by one, and wrap it after 24 bits.", sender);
     } else if (const auto length = reversed_length(finding)) {
         cause.kind = &root_causes::byte_order;

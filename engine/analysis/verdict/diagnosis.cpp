@@ -25,7 +25,8 @@ std::vector<Counter> counters_for(const RetransmitCost& cost, const ConnectionSu
         case Cause::damaged:
         case Cause::reordered:
             if (responder.naks.sequence == 0) return {timer};
-            return {{requester, "packet_seq_err", "rcvd_seq_err"},
+            // rxe's rcvd_seq_err does not move if the NAK names the oldest unacknowledged PSN.
+            return {{requester, "packet_seq_err", "completer_retry_err"},
                     {responder.address, "out_of_sequence", "out_of_seq_request"}};
         case Cause::response_lost_before_tap:
         case Cause::response_lost_after_tap:
