@@ -7,14 +7,26 @@ add_folder(replay/target/lab USES replay/target/link engine/wire/editing PRIVATE
 add_folder(replay/target USES replay/target/agent replay/target/builtin replay/target/lab)
 
 add_folder(replay/plan USES replay/verbs replay/os)
-add_folder(replay/planner USES replay/plan engine/index)
+
+compile_together(replay/planner)
+add_folder(replay/planner/trace USES replay/plan engine/index)
+add_folder(replay/planner/qp USES replay/planner/trace)
+add_folder(replay/planner/peer USES replay/planner/qp)
+add_folder(replay/planner USES replay/planner/peer)
+
+compile_together(replay/probe)
+add_folder(replay/probe/script USES replay/plan)
+add_folder(replay/probe/dut USES replay/probe/script replay/target/builtin)
+add_folder(replay/probe/packets USES replay/probe/dut engine/wire/editing)
+add_folder(replay/probe USES replay/probe/packets replay/target)
+
 add_folder(replay/player USES replay/plan replay/target)
-add_folder(replay/probe USES replay/plan replay/target)
 add_folder(replay/serve USES replay/plan replay/target engine/analysis)
 add_folder(replay/shrink USES replay/planner replay/target)
 
 # g++ 12 takes an empty optional in peer_work.cpp for uninitialised.
-target_compile_options(replay_planner PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+get_target_property(peer_library replay_planner_peer COMPILED_IN)
+target_compile_options(${peer_library} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 
 add_subdirectory(target/lab/workload)
 

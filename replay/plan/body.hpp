@@ -20,6 +20,11 @@ public:
     bool has_bth() const { return bytes().size() >= Bth::size; }
     Bytes payload() const;
 
+    /// For a request: how many PSNs it takes. A READ takes one for each packet of its response.
+    std::uint32_t psns(PathMtu mtu) const {
+        return opcode().operation == Operation::read ? packets_in(headers().length, mtu) : 1;
+    }
+
     /// For a response: whether it is an ACK, or which kind of NAK.
     Answer answer() const { return answer_of(headers().syndrome); }
 

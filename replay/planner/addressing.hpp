@@ -2,7 +2,7 @@
 #pragma once
 
 #include "replay/plan/plan.hpp"
-#include "replay/planner/trace.hpp"
+#include "replay/planner/trace/trace.hpp"
 
 namespace rdmascope::replay {
 

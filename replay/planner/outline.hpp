@@ -4,7 +4,7 @@
 
 #include "replay/plan/plan.hpp"
 #include "replay/plan/remarks.hpp"
-#include "replay/planner/trace.hpp"
+#include "replay/planner/trace/trace.hpp"
 
 namespace rdmascope::replay {
 

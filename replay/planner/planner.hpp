@@ -2,8 +2,8 @@
 
 #include "replay/plan/plan.hpp"
 #include "replay/plan/remarks.hpp"
-#include "replay/planner/memory_budget.hpp"
-#include "replay/planner/trace.hpp"
+#include "replay/planner/peer/memory_budget.hpp"
+#include "replay/planner/trace/trace.hpp"
 
 namespace rdmascope::replay {
 

@@ -5,10 +5,10 @@
 
 #include "engine/wire/checksums.hpp"
 #include "replay/planner/addressing.hpp"
-#include "replay/planner/peer_keys.hpp"
-#include "replay/planner/peer_mads.hpp"
-#include "replay/planner/peer_setup.hpp"
-#include "replay/planner/peer_work.hpp"
+#include "replay/planner/peer/peer_keys.hpp"
+#include "replay/planner/peer/peer_mads.hpp"
+#include "replay/planner/peer/peer_setup.hpp"
+#include "replay/planner/peer/peer_work.hpp"
 
 namespace rdmascope::replay {
 namespace {

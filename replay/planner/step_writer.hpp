@@ -2,7 +2,7 @@
 #pragma once
 
 #include "replay/planner/planner.hpp"
-#include "replay/planner/qp_trace.hpp"
+#include "replay/planner/qp/qp_trace.hpp"
 
 namespace rdmascope::replay {
 

@@ -57,9 +57,7 @@ void Expectations::on_sent(FrameNumber frame, const Transmit& transmit) {
         ++responses_sent_;
     } else {
         request_frames_[*transmit.psn] = frame;
-        const bool is_read = transmit.body.opcode().operation == Operation::read;
-        sent_end_ = std::max(sent_end_,
-                             *transmit.psn + (is_read ? packets_in(transmit.body.headers().length, channel_.mtu) : 1));
+        sent_end_ = std::max(sent_end_, *transmit.psn + transmit.body.psns(channel_.mtu));
     }
 }
 

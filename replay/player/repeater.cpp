@@ -39,8 +39,7 @@ void Repeater::on_duplicate(const Arrival& arrival, PathMtu mtu) {
         if (body.headers().ack_request && response != sent.responses.end()) due_.push_back(response->second);
         return;
     }
-    const RelativePsn end =
-        arrival.psn + (opcode.operation == Operation::read ? packets_in(body.headers().length, mtu) : 1);
+    const RelativePsn end = arrival.psn + body.psns(mtu);
     for (; response != sent.responses.end() && response->first < end; ++response) due_.push_back(response->second);
 }
 

@@ -5,8 +5,8 @@
 
 #include <set>
 
-#include "replay/probe/keywords.hpp"
-#include "replay/probe/packet_words.hpp"
+#include "replay/probe/packets/packet_words.hpp"
+#include "replay/probe/script/keywords.hpp"
 
 namespace rdmascope::probes {
 namespace {

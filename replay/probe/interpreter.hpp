@@ -2,7 +2,7 @@
 // verbs_statements.cpp and management_statements.cpp what the target's application does.
 #pragma once
 
-#include "replay/probe/packets.hpp"
+#include "replay/probe/packets/packets.hpp"
 #include "replay/probe/runner.hpp"
 
 namespace rdmascope::probes {

@@ -2,7 +2,7 @@
 
 #include "engine/base/errors.hpp"
 #include "engine/wire/network_headers.hpp"
-#include "replay/probe/builtin_dut.hpp"
+#include "replay/probe/dut/builtin_dut.hpp"
 
 namespace rdmascope::probes {
 namespace {

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include "engine/base/number_format.hpp"
-#include "replay/probe/got.hpp"
 #include "replay/probe/interpreter.hpp"
+#include "replay/probe/script/got.hpp"
 
 namespace rdmascope::probes {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/base/term.hpp"
-#include "replay/probe/dut.hpp"
+#include "replay/probe/dut/dut.hpp"
 
 namespace rdmascope::probes {
 

@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include "engine/wire/conformance.hpp"
-#include "replay/probe/got.hpp"
 #include "replay/probe/interpreter.hpp"
-#include "replay/probe/keywords.hpp"
+#include "replay/probe/script/got.hpp"
+#include "replay/probe/script/keywords.hpp"
 
 namespace rdmascope::probes {
 namespace {

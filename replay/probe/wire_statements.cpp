@@ -1,7 +1,7 @@
 // inject, expect, allow and quiet.
 
-#include "replay/probe/got.hpp"
 #include "replay/probe/interpreter.hpp"
+#include "replay/probe/script/got.hpp"
 
 namespace rdmascope::probes {
 

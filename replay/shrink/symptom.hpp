@@ -1,7 +1,7 @@
 // What a target did wrong, in words that stay the same as the trace around it shrinks.
 #pragma once
 
-#include "replay/planner/trace.hpp"
+#include "replay/planner/trace/trace.hpp"
 #include "replay/verbs/result.hpp"
 
 namespace rdmascope::replay {

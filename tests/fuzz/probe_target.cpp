@@ -1,7 +1,7 @@
 // Probe scripts, as far as a run against the built-in endpoint, and lists of known deviations.
 
-#include "replay/probe/builtin_dut.hpp"
 #include "replay/probe/deviations.hpp"
+#include "replay/probe/dut/builtin_dut.hpp"
 #include "tests/fuzz/targets.hpp"
 
 namespace rdmascope::fuzz {

@@ -1,6 +1,7 @@
 #include "engine/index/timeline/series.hpp"
 
 #include <numeric>
+#include <ranges>
 #include <utility>
 
 #include "engine/base/interval_set.hpp"
@@ -97,15 +98,9 @@ Slice Series::slice_at(std::size_t rank) const {
 }
 
 std::size_t Series::first_rank_from(Time time, std::size_t lowest) const {
-    for (std::size_t end = packets_.size(); lowest < end;) {
-        const std::size_t middle = std::midpoint(lowest, end);
-        if (time_at(middle) < time) {
-            lowest = middle + 1;
-        } else {
-            end = middle;
-        }
-    }
-    return lowest;
+    const auto ranks = std::views::iota(lowest, packets_.size());
+    const auto first = std::ranges::partition_point(ranks, [&](std::size_t rank) { return time_at(rank) < time; });
+    return lowest + static_cast<std::size_t>(first - ranks.begin());
 }
 
 std::vector<Slice> Series::slices(Time from, Time until, std::size_t count) const {

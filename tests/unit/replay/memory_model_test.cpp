@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
-#include "replay/planner/memory_model.hpp"
+#include "replay/planner/peer/memory_model.hpp"
 
 namespace rdmascope::replay {
 namespace {

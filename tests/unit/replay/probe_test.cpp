@@ -7,10 +7,10 @@
 
 #include "engine/capture/reader.hpp"
 #include "replay/player/builtin_link.hpp"
-#include "replay/probe/builtin_dut.hpp"
+#include "replay/probe/dut/builtin_dut.hpp"
 #include "replay/probe/from_plan.hpp"
-#include "replay/probe/got.hpp"
 #include "replay/probe/runner.hpp"
+#include "replay/probe/script/got.hpp"
 #include "replay/shrink/sample.hpp"
 
 namespace rdmascope::test {

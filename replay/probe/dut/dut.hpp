@@ -1,0 +1,36 @@
+// What a probe runs against: a link, the verbs behind it, and a clock.
+#pragma once
+
+#include "replay/probe/script/script.hpp"
+#include "replay/verbs/result.hpp"
+#include "replay/verbs/target.hpp"
+
+namespace rdmascope::probes {
+
+/// The probe says nothing about this target. The text is why.
+class NotApplicable : public std::runtime_error {
+public:
+    using std::runtime_error::runtime_error;
+};
+
+/// Fresh for each probe.
+class Dut {
+public:
+    virtual ~Dut() = default;
+
+    virtual const replay::Hosts& hosts() const = 0;
+    virtual const replay::DeviceLimits& limits() const = 0;
+    virtual replay::Target& target() = 0;
+
+    virtual Time now() const = 0;
+    virtual void send(Bytes frame) = 0;
+    virtual std::optional<ByteVector> receive() = 0;
+
+    /// Returns once a frame or a report may be there, or at the deadline.
+    virtual void wait(Time deadline) = 0;
+};
+
+/// From the ranges that are reserved for documentation.
+replay::Hosts example_hosts(IpVersion version);
+
+}  // namespace rdmascope::probes
