@@ -28,7 +28,6 @@ std::vector<FrameNumber> evidence_of(const Diagnosis& diagnosis, const Connectio
     std::set<FrameNumber> frames{diagnosis.frame};
     if (connection.failed) frames.insert(connection.failed->request.frame);
     for (const RetransmitCost& cost : connection.figures.costs) frames.insert(cost.first_frame);
-    for (const ConnectionEnd& end : connection.ends) frames.insert(end.traffic.first_cnp);
     frames.erase(0);
     return {frames.begin(), frames.end()};
 }
