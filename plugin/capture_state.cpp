@@ -62,6 +62,11 @@ void CaptureState::fill_report(FrameNumber number) {
     const PacketRecord& record = index()[number];
     report_.owner = {record.flow_id(), record.connection()};
     report_.retransmission_of = record.is_retransmission ? std::optional<FrameNumber>{record.repeats} : std::nullopt;
+    report_.operation.reset();
+    if (const auto found = index().operation_at(number)) {
+        const auto& status = found->operation->status;
+        report_.operation = ShownOperation{*found, rdmascope::name_of(*found), status ? to_string(*status) : ""};
+    }
     report_.findings.clear();
     if (const auto found = findings_.find(number); found != findings_.end()) {
         for (const Finding& finding : found->second) report_.findings.push_back({finding, message_of(finding)});

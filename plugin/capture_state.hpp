@@ -17,6 +17,11 @@ struct ShownFinding {
     std::string message;
 };
 
+struct ShownOperation : OperationOnFrame {
+    std::string label;
+    std::string status;
+};
+
 /// Everything that is drawn for one frame.
 struct FrameReport {
     Packet packet;
@@ -24,6 +29,7 @@ struct FrameReport {
     const char* opcode_name = "";
     Owner owner;
     std::optional<FrameNumber> retransmission_of;
+    std::optional<ShownOperation> operation;
     std::vector<ShownFinding> findings;
     std::vector<ShownFinding> about_earlier_frames;  ///< brought to light by this frame, on its first visit
 

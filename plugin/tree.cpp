@@ -5,6 +5,7 @@
 #include <deque>
 
 #include "engine/analysis/catalogue.hpp"
+#include "plugin/operation_fields.hpp"
 
 namespace rdmascope::plugin {
 namespace {
@@ -256,6 +257,7 @@ void append_report(const FrameReport& report, packet_info* pinfo) {
     if (report.packet.has_bth && proto_is_frame_protocol(pinfo->layers, "infiniband") == FALSE) {
         col_append_fstr(pinfo->cinfo, COL_INFO, " [%s]", report.opcode_name);
     }
+    if (report.operation) col_append_fstr(pinfo->cinfo, COL_INFO, " [%s]", report.operation->label.c_str());
     if (report.retransmission_of) col_append_str(pinfo->cinfo, COL_INFO, " [retransmission]");
     for (const ShownFinding& shown : report.findings) {
         col_append_fstr(pinfo->cinfo, COL_INFO, " [%s: %s]", name_of(shown.finding.severity),
@@ -330,6 +332,7 @@ void register_fields(int protocol) {
     static std::array subtrees{&protocol_subtree, &finding_subtree, &root_cause_subtree};
     proto_register_field_array(protocol, fields.data(), static_cast<int>(fields.size()));
     proto_register_subtree_array(subtrees.data(), static_cast<int>(subtrees.size()));
+    register_operation_fields(protocol);
     register_expert_items(protocol);
 }
 
@@ -356,6 +359,7 @@ void draw(const FrameReport& report, std::span<const RootCauseOnFrame> causes, i
                                " in frame %" PRIu64 ": %s", shown.finding.frame, shown.message.c_str());
     }
     if (!report.has_fields) return;
+    if (report.operation) draw_operation(*report.operation, tree, tvb);
     draw_bth(packet, report.opcode_name, pen);
     draw_icrc(packet, pen);
     for (const auto& [sample, opcode_name] : report.more_samples) {

@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "engine/analysis/flow/connection_table.hpp"
+#include "engine/index/operation_index.hpp"
 #include "engine/index/packet_record.hpp"
 
 namespace rdmascope {
@@ -22,6 +23,8 @@ public:
     /// How many PSNs the capture lacked just before this request or READ response, when it passed.
     std::uint32_t gap_before(FrameNumber frame) const;
 
+    std::optional<OperationOnFrame> operation_at(FrameNumber frame) const { return operations_.at(frame); }
+
     /// Only for a finished index.
     std::span<const std::uint32_t> frames_of(ConnectionId id) const;
 
@@ -32,6 +35,7 @@ private:
     FrameNumber frame_count_ = 0;
     std::unordered_map<FrameNumber, std::uint32_t> gaps_;
     std::unordered_map<FrameNumber, FrameNumber> completed_by_;  ///< requests whose `answered_in` is another frame
+    OperationIndex operations_;
     std::vector<std::uint32_t> frames_by_connection_;
     std::vector<std::size_t> connection_starts_;  ///< in that list
 };
@@ -50,6 +54,12 @@ public:
     void recovered(const EpisodeEvent& event) override;
     void decided(const FateEvent& event) override { fates_.push_back(event); }
     void completed(const CompletionEvent& event) override;
+    void operation(Protocol protocol, const OperationRecord& operation) override {
+        index_.operations_.update(protocol, operation);
+    }
+    void transferred(FrameNumber frame, FrameNumber request) override {
+        index_.operations_.add_transfer(frame, request);
+    }
     void suspected(const Finding& finding) override;
     void found(const Finding& finding) override;
 

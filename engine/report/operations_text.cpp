@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "engine/base/number_format.hpp"
-#include "engine/report/table.hpp"
 
 namespace rdmascope {
 namespace {
@@ -31,9 +30,7 @@ Row heading_row(std::initializer_list<const char*> names) {
     return row;
 }
 
-/// Empty if the capture cannot tell.
 std::string describe_split(const OperationFigures& figures, const ProtocolInfo& words) {
-    if (figures.server_time.count() == 0) return {};
     const Duration server = figures.server_time.percentile(0.5);
     const Duration network = figures.network_time.percentile(0.5);
     std::string verdict = fmt::format("neither the {} nor the network dominates", words.server);
@@ -43,7 +40,7 @@ std::string describe_split(const OperationFigures& figures, const ProtocolInfo& 
                        show_time(server), words.server, show_time(network));
 }
 
-void print_protocol(std::span<const OperationFigures> kinds, bool all) {
+OperationTable tabulate_protocol(std::span<const OperationFigures> kinds, bool all) {
     const ProtocolInfo& words = info(kinds.front().protocol.value());
     const std::string title = fmt::format("{} {}", words.name, words.request);
     std::vector<Row> rows{
@@ -60,20 +57,19 @@ void print_protocol(std::span<const OperationFigures> kinds, bool all) {
                         percentile_cell(kind.server_time, 0.5),
                         percentile_cell(kind.network_time, 0.5)});
     }
-    print_aligned(rows);
+    std::vector<std::string> notes;
     if (const std::size_t hidden = kinds.size() + 1 - rows.size(); hidden > 0)
-        fmt::print("... and {}; --all lists them\n", counted(hidden, "more kind"));
+        notes.push_back(fmt::format("... and {}; --all lists them", counted(hidden, "more kind")));
 
     // Without reads or writes, the kind that took the most time stands for all.
     const bool moves_data = std::ranges::any_of(kinds, &OperationFigures::moves_data);
     for (const OperationFigures& kind : moves_data ? kinds : kinds.first(1)) {
-        if (kind.moves_data == moves_data) print_paragraph(describe_split(kind, words), 0);
+        if (kind.moves_data == moves_data && kind.server_time.count() > 0) notes.push_back(describe_split(kind, words));
     }
-    fmt::print("\n");
+    return {rows, notes};
 }
 
-void print_slowest(std::span<const OperationTotals::Slow> slowest) {
-    if (slowest.empty()) return;
+OperationTable tabulate_slowest(std::span<const OperationTotals::Slow> slowest) {
     std::vector<Row> rows{heading_row(
         {"slowest operations", "latency", "server", "network", "connection", "request frame", "reply frame"})};
     for (const auto& [operation, protocol, connection] : slowest) {
@@ -85,19 +81,28 @@ void print_slowest(std::span<const OperationTotals::Slow> slowest) {
                         count_cell(operation.request.frame),
                         count_cell(operation.reply.frame)});
     }
-    print_aligned(rows);
-    fmt::print("\n");
+    return {rows};
 }
 
 }  // namespace
 
-void print_operations(const OperationTotals& totals, bool all) {
+std::vector<OperationTable> tabulate(const OperationTotals& totals, bool all) {
+    std::vector<OperationTable> tables;
     for (std::span<const OperationFigures> rest = totals.kinds; !rest.empty();) {
         const auto count = std::ranges::count(rest, rest.front().protocol, &OperationFigures::protocol);
-        print_protocol(rest.first(static_cast<std::size_t>(count)), all);
+        tables.push_back(tabulate_protocol(rest.first(static_cast<std::size_t>(count)), all));
         rest = rest.subspan(static_cast<std::size_t>(count));
     }
-    print_slowest(totals.slowest);
+    if (!totals.slowest.empty()) tables.push_back(tabulate_slowest(totals.slowest));
+    return tables;
+}
+
+void print_operations(const OperationTotals& totals, bool all) {
+    for (const auto& [rows, notes] : tabulate(totals, all)) {
+        print_aligned(rows);
+        for (const std::string& note : notes) print_paragraph(note, 0);
+        fmt::print("\n");
+    }
 }
 
 std::vector<std::string> describe_protocol(const ProtocolSummary& summary) {

@@ -101,6 +101,7 @@ void write_ordinary_frame(TextWriter& out, const Timeline& timeline, FrameNumber
         out.go_on(".");
     }
     if (const auto latency = timeline.latency_at(frame)) out.go_on(" The message took " + show_time(*latency) + ".");
+    if (const auto found = timeline.operation_at(frame)) out.go_on(" " + describe(*found));
 }
 
 void write_frame(TextWriter& out, const Timeline& timeline, FrameNumber frame) {

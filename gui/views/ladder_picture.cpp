@@ -115,7 +115,8 @@ QColor LadderPicture::colour_of(const PacketRecord& record) const {
 /// Where room is short the size goes first, and then the end of the name. The PSN stays whole.
 QString LadderPicture::label_of(std::size_t index, const QFontMetricsF& metrics, double room) const {
     const PacketRecord& record = packets_[index];
-    const QString name = qt(name_of(record)).replace(" with immediate", " (imm)").replace(" with invalidate", " (inv)");
+    const QString name =
+        qt(packets_.name(index)).replace(" with immediate", " (imm)").replace(" with invalidate", " (inv)");
     const bool has_psn = record.has_bth && record.opcode().is_connected();
     const QString psn = has_psn ? QString::asprintf("  %+lld", static_cast<long long>(packets_.psn(index))) : "";
     QString whole = name + psn + (size_of(record).empty() ? "" : QString{"  %1 B"}.arg(record.length));
@@ -137,6 +138,7 @@ void LadderPicture::draw_packet(QPainter& painter, std::size_t index, const QRec
     QStringList notes;
     if (!fate_of(record).empty()) notes << qt(fate_of(record));
     if (const std::int64_t missing = packets_.gap_before(index)) notes << "after a gap of " + QString::number(missing);
+    if (const auto wait = packets_.long_wait(index)) notes << "long wait: " + qt(show_time(*wait));
     const auto findings = packets_.timeline().findings_on(packets_.frame(index));
     // There is room for one thing, and the arrow tells the fate too.
     if (!findings.empty() && (record.alarm > Alarm::note || notes.empty()))

@@ -18,6 +18,10 @@ const ProtocolInfo& info(Protocol protocol) {
     return known.at(raw(protocol));
 }
 
+std::string_view to_string(OperationOutcome outcome) {
+    return std::array{"unknown", "succeeded", "routine", "refused", "failed", "unanswered"}.at(raw(outcome));
+}
+
 std::string label_of(std::string_view name, const std::optional<IoExtent>& extent) {
     if (!extent) return std::string{name};
     return fmt::format("{} {} {}", name, extent->unit == IoExtent::Unit::bytes ? "offset" : "LBA", extent->start);

@@ -50,6 +50,8 @@ enum class OperationOutcome : std::uint8_t {
     unanswered,
 };
 
+std::string_view to_string(OperationOutcome outcome);
+
 /// Holds numbers and static text only.
 struct OperationRecord {
     std::string_view name;  ///< empty if the capture lacks the request

@@ -111,6 +111,9 @@ public:
     /// or given up. Its frames identify it.
     virtual void operation(Protocol /*protocol*/, const OperationRecord& /*operation*/) {}
 
+    /// The first packet of an RDMA READ or WRITE that belongs to the operation with this request.
+    virtual void transferred(FrameNumber /*frame*/, FrameNumber /*request*/) {}
+
     /// A finding as first raised. Its severity, cause and connection may still change; it is never withdrawn.
     virtual void suspected(const Finding& /*finding*/) {}
 

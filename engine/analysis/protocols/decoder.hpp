@@ -120,6 +120,15 @@ extern const Signature nfs_signature;
 extern const Signature iser_signature;
 extern const Signature smb_direct_signature;
 
+inline constexpr std::array all_signatures{&nvme_signature, &nfs_signature, &iser_signature, &smb_direct_signature};
+
+/// Null if the message is no request of a known protocol.
+inline const Signature* signature_of_request(const Message& message) {
+    const auto found =
+        std::ranges::find_if(all_signatures, [&](const Signature* it) { return it->is_request(message); });
+    return found != all_signatures.end() ? *found : nullptr;
+}
+
 /// For an unknown protocol in which the two ends take turns to SEND.
 std::unique_ptr<Decoder> make_plain_decoder();
 

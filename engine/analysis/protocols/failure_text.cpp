@@ -76,7 +76,10 @@ FailureText describe_failures(const OperationFailures& failures, const ProtocolS
         add_once(checks, failure.advice.check);
     }
     const OperationOutcome outcome = failures.examples.front().operation.outcome;
-    if (outcome == OperationOutcome::unanswered) {
+    if (failures.have_waited_for_network()) {
+        meanings.emplace_back("Most of that time went to retransmissions.");
+        checks.emplace_back("Repair the transport first.");
+    } else if (outcome == OperationOutcome::unanswered) {
         checks.emplace_back(
             "Check the log of {responder}, and whether the device behind it hangs or is slower than the timeout of "
             "{requester}.");

@@ -128,16 +128,19 @@ std::optional<OpenOperations::Owned> OpenOperations::owner_of(View<Reth> reth) c
     return holds_it ? std::optional{owned} : std::nullopt;
 }
 
-void OpenOperations::on_transfer(const Packet& packet, Time sent, RelativePsn psn, bool is_retransmission) {
-    if (const auto reth = packet.header<Reth>(); reth && !transfers_.contains(psn))
-        begin_transfer(packet, *reth, sent, psn, is_retransmission);
+const OpenOperation* OpenOperations::on_transfer(const Packet& packet, Time sent, RelativePsn psn,
+                                                 bool is_retransmission) {
+    const auto reth = packet.header<Reth>();
+    const OpenOperation* operation =
+        reth && !transfers_.contains(psn) ? begin_transfer(packet, *reth, sent, psn, is_retransmission) : nullptr;
     if (packet.opcode.operation == Operation::write) add_data(packet, psn, false);
+    return operation;
 }
 
-void OpenOperations::begin_transfer(const Packet& packet, View<Reth> reth, Time sent, RelativePsn psn,
-                                    bool is_retransmission) {
+const OpenOperation* OpenOperations::begin_transfer(const Packet& packet, View<Reth> reth, Time sent, RelativePsn psn,
+                                                    bool is_retransmission) {
     const auto owned = owner_of(reth);
-    if (!owned) return;
+    if (!owned) return nullptr;
     if (transfers_.size() == limits::open_operations.max) end_oldest_transfer(std::nullopt);
     Transfer& transfer = transfers_[psn] = {.owner = owned->owner,
                                             .length = reth[Reth::length],
@@ -154,6 +157,7 @@ void OpenOperations::begin_transfer(const Packet& packet, View<Reth> reth, Time 
     } else {
         operation.written_end = end_of(psn, transfer);
     }
+    return &operation;
 }
 
 RelativePsn OpenOperations::end_of(RelativePsn psn, const Transfer& transfer) const {

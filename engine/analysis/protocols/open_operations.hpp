@@ -54,8 +54,9 @@ public:
     /// A further packet of a request.
     void extend(RelativePsn psn, Time time, bool is_last);
 
-    /// The first packet of an RDMA READ or WRITE of the server, or a later packet of a WRITE.
-    void on_transfer(const Packet& packet, Time sent, RelativePsn psn, bool is_retransmission);
+    /// The first packet of an RDMA READ or WRITE of the server, or a later packet of a WRITE. Returns the
+    /// operation if the packet begins a transfer for one.
+    const OpenOperation* on_transfer(const Packet& packet, Time sent, RelativePsn psn, bool is_retransmission);
     void on_server_response(const Response& response);
     void on_client_response(const Packet& packet, const Response& response);
 
@@ -95,7 +96,8 @@ private:
 
     OpenOperation* operation_at(RelativePsn psn);
     std::optional<Owned> owner_of(View<Reth> reth) const;
-    void begin_transfer(const Packet& packet, View<Reth> reth, Time sent, RelativePsn psn, bool is_retransmission);
+    const OpenOperation* begin_transfer(const Packet& packet, View<Reth> reth, Time sent, RelativePsn psn,
+                                        bool is_retransmission);
     void add_data(const Packet& packet, RelativePsn psn, bool is_read);
     void end_oldest_transfer(std::optional<Time> time);
     RelativePsn end_of(RelativePsn psn, const Transfer& transfer) const;
@@ -110,7 +112,7 @@ private:
     Time latest_rnr_nak_ = Time::min();
 
     // An operation whose reply the capture has missed would count for ever. So the count starts again whenever that
-    // may have happened, and the depth is never too high.
+    // may have happened.
     std::uint32_t depth_ = 0;
     std::uint64_t period_ = 0;
     std::uint64_t missing_psns_ = 0;

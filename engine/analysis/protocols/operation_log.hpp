@@ -30,6 +30,7 @@ public:
     void count(const OperationRecord& operation);
 
     void add_failure(const OperationFailure& failure);
+    void note_transfer(FrameNumber frame, FrameNumber request) { sink_.transferred(frame, request); }
     void note_last_credit(const OperationRecord& operation);
     void note_limit(const Limit& limit, const Moment& at) { findings_.raise(make_finding(limit, at), {}); }
 

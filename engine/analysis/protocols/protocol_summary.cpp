@@ -27,7 +27,7 @@ void keep_if_among_slowest(std::vector<Entry>& slowest, const Entry& entry, Late
 void keep_if_new(std::vector<OperationFailure>& examples, const OperationFailure& failure) {
     const auto is_alike = [&](const OperationFailure& it) {
         return it.operation.name == failure.operation.name && it.operation.status == failure.operation.status &&
-               it.may_yet_complete == failure.may_yet_complete;
+               it.may_yet_complete == failure.may_yet_complete && it.waited_for_network == failure.waited_for_network;
     };
     if (std::ranges::any_of(examples, is_alike)) return;
     // A certain failure goes before those that are not.

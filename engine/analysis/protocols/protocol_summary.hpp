@@ -74,6 +74,7 @@ struct OperationFailure {
     Ending ending = Ending::capture_ended;
     FrameNumber closed_in = 0;
     bool may_yet_complete = false;
+    bool waited_for_network = false;  ///< for most of that time
 };
 
 /// The operations with one bad outcome.
@@ -86,6 +87,10 @@ struct OperationFailures {
 
     /// Whether any has failed for certain.
     bool is_certain() const;
+
+    bool have_waited_for_network() const {
+        return std::ranges::all_of(examples, &OperationFailure::waited_for_network);
+    }
 };
 
 inline constexpr std::array bad_outcomes{OperationOutcome::refused, OperationOutcome::unanswered,

@@ -9,9 +9,6 @@ namespace {
 
 using protocols::Session;
 
-constexpr std::array protocol_signatures{&protocols::nvme_signature, &protocols::nfs_signature,
-                                         &protocols::iser_signature, &protocols::smb_direct_signature};
-
 /// Fewer exchanges may take turns by chance.
 constexpr std::uint64_t min_plain_exchanges = 2;
 
@@ -54,7 +51,7 @@ void ProtocolTracker::read_req(const CmMessage& message, ConnectionId id) {
     const auto port = service_asked_in(message).value_or(CmService{}).port();
     if (!port || table_[id].service != Service::rc || announced_.contains(id)) return;
     const Bytes data = private_data_of(message);
-    for (const protocols::Signature* signature : protocol_signatures) {
+    for (const protocols::Signature* signature : protocols::all_signatures) {
         if (!signature->is_announced(*port, data)) continue;
         Announced& announced = announced_[id] = {signature->protocol, signature->make_decoder()};
         announced.decoder->read_private_data(CmKind::req, data);
@@ -136,10 +133,8 @@ Session* ProtocolTracker::probe(Flow& flow, const Packet& packet, Session* plain
         if (plain == nullptr) flow.watch = PayloadWatch::nothing;
         return plain;
     }
-    const protocols::Message message = message_in(packet);
     const bool is_first = flow.probed_sends++ == 0 && (flow.peer == nullptr || flow.peer->probed_sends == 0);
-    for (const protocols::Signature* signature : protocol_signatures) {
-        if (!signature->is_request(message)) continue;
+    if (const protocols::Signature* signature = protocols::signature_of_request(message_in(packet))) {
         if (plain != nullptr) detach(*plain);
         return &begin(signature->protocol, signature->make_decoder(), flow);
     }

@@ -21,8 +21,12 @@ Time first_sent(const Flow& sender, const Observed& on, RelativePsn psn, Arrival
     return later != nullptr ? std::min(on.time, later->first_sent.time) : on.time;
 }
 
-bool has_transport_failed(const Flow* flow) {
-    return flow != nullptr && (flow->requester.unanswered() || flow->requester.refused());
+bool has_transport_failed(const Flow& flow) {
+    return flow.requester.unanswered() || flow.requester.refused();
+}
+
+bool has_retransmitted_since(const Flow& flow, const Moment& since) {
+    return flow.recovery().latest_retry() > since.frame;
 }
 
 /// A client that is still waiting for a reply does not shut down in good order.
@@ -64,7 +68,8 @@ void Session::on_request(const Flow& sender, const Observed& on, RelativePsn psn
         }
         on_send(is_from_client, on, psn, sent);
     } else if (!is_from_client && (operation == Operation::read || operation == Operation::write)) {
-        open_.on_transfer(packet, sent, psn, arrival == Arrival::repeat);
+        if (const OpenOperation* owner = open_.on_transfer(packet, sent, psn, arrival == Arrival::repeat))
+            log_.note_transfer(on.frame, owner->request.first.frame);
     }
 }
 
@@ -229,19 +234,27 @@ std::optional<OperationFailure> Session::find_timeout(const OpenOperation& opera
     if (wait < usual_timeout && wait <= multiplied(longest, closing_ ? 1 : overdue_factor)) return std::nullopt;
     if (open_.may_lack_reply(operation)) return std::nullopt;
 
-    const Flow& server = *client_.peer;
-    if (!has_transport_failed(&client_) && !has_transport_failed(&server)) {
-        // A reply follows its data at once. If the server's packets end there, the capture has missed the rest.
-        const bool ends_with_data = operation.written_end && *operation.written_end >= server.board().psns().end();
-        if (ends_with_data || !client_.board().is_acknowledged(operation.request.last_psn) ||
-            (closing_ && was_shut_down(operation, until, facts)))
-            return std::nullopt;
+    OperationFailure timeout{.wait = wait, .may_yet_complete = !closing_ && wait < usual_timeout};
+    if (closing_) {
+        using enum OperationFailure::Ending;
+        timeout.ending = closing_->is_by_client ? client_closed : server_closed;
+        timeout.closed_in = closing_->at.frame;
     }
-    if (!closing_) return OperationFailure{.wait = wait, .may_yet_complete = wait < usual_timeout};
-    using enum OperationFailure::Ending;
-    return OperationFailure{.wait = wait,
-                            .ending = closing_->is_by_client ? client_closed : server_closed,
-                            .closed_in = closing_->at.frame};
+    const Flow& server = *client_.peer;
+    timeout.waited_for_network = has_transport_failed(client_) || has_transport_failed(server);
+    if (timeout.waited_for_network) return timeout;
+    if (closing_ && was_shut_down(operation, until, facts)) return std::nullopt;
+
+    timeout.waited_for_network = !client_.board().is_acknowledged(operation.request.last_psn) ||
+                                 operation.clock.time_until_reply(until).value_or(wait) < wait / 2;
+    if (timeout.waited_for_network) {
+        // Without a retransmission, it is the capture that has lost the packets.
+        const bool is_real = has_retransmitted_since(client_, operation.request.first) ||
+                             has_retransmitted_since(server, operation.request.first);
+        return closing_ && is_real ? std::optional{timeout} : std::nullopt;
+    }
+    // A reply follows its data at once. If the server's packets end there, the capture has missed the rest.
+    return operation.written_end >= server.board().psns().end() ? std::nullopt : std::optional{timeout};
 }
 
 void Session::add_to(HostPairFacts& facts) const {

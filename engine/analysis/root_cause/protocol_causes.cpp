@@ -143,6 +143,10 @@ RootCause cause_from(const ServerFailures& server, bool follows_transport_failur
         cause.culprit.reset();
         cause.message += " The transport between these hosts has failed, and that is probably the reason.";
         cause.check = "Repair the transport first.";
+    } else if (server.failures.have_waited_for_network()) {
+        // So it ranks after the losses that have caused it.
+        cause.culprit.reset();
+        cause.harm = Harm::slowed;
     } else {
         cause.message +=
             name_hosts(" The network is not the reason: {responder} has acknowledged the requests.", hosts);

@@ -28,6 +28,12 @@ public:
     /// How many PSNs the capture lacks just before this request, or within this READ's responses.
     std::int64_t gap_before(std::size_t index) const { return timeline_.gap_before(frames_[index]); }
 
+    /// The operation's label on a request or reply of the protocol on top, and else the packet's own name.
+    std::string name(std::size_t index) const;
+
+    /// For the reply of such an operation: its latency, if that is long by itself or for its kind.
+    std::optional<Duration> long_wait(std::size_t index) const;
+
     /// The end whose requests tell most.
     std::size_t main_requester() const { return main_requester_; }
     bool has_requests_of(std::size_t end) const { return requests_.at(end) > 0; }

@@ -19,8 +19,12 @@ constexpr std::uint32_t shown_of_a_streak = 3;
 /// Equal for packets that stand out in the same way, and 0 for one that does not.
 std::uint64_t oddity_of(const ConnectionPackets& connection_packets, std::size_t index) {
     const PacketRecord& record = connection_packets[index];
-    const std::array traits{record.is_lost(), record.has_timed_out(), record.is_retransmission, record.is_cnp(),
-                            connection_packets.gap_before(index) > 0};
+    const std::array traits{record.is_lost(),
+                            record.has_timed_out(),
+                            record.is_retransmission,
+                            record.is_cnp(),
+                            connection_packets.gap_before(index) > 0,
+                            connection_packets.long_wait(index).has_value()};
     std::uint64_t oddity = record.is_cm() ? record.detail : 0;
     oddity = oddity << 8 | (record.is_nak() ? raw(record.syndrome()) : 0);
     oddity = oddity << 2 | raw(record.alarm);

@@ -12,6 +12,7 @@
 #include "engine/report/html/chart.hpp"
 #include "engine/report/html/ladder_table.hpp"
 #include "engine/report/html/style.hpp"
+#include "engine/report/operations_text.hpp"
 
 namespace rdmascope::html {
 namespace {
@@ -53,7 +54,7 @@ Element add_table(Element parent, std::initializer_list<std::string_view> names)
     const Element table = parent.add("div", "scrolls").add("table", "list");
     const Element heading = table.add("thead").add("tr");
     for (const std::string_view name : names) heading.add("th").text(name);
-    for (const char* name : {"Packets", "Retransmitted", "NAKs", "ECN", "CNPs", "p99 latency", "Time lost"})
+    for (const char* name : {"Packets", "Retransmitted", "NAKs", "ECN", "CNPs", "p99 ACK latency", "Time lost"})
         heading.add("th", "number").text(name);
     return table.add("tbody");
 }
@@ -95,6 +96,7 @@ public:
         write_root_causes(body);
         write_connections(body);
         write_groups(body);
+        write_operations(body);
         write_findings(body, findings);
         for (const DetailedConnection& connection : details_) write_details(body, connection);
     }
@@ -212,6 +214,19 @@ private:
             row.add("td").text(census_of(group.verdicts));
             add_figures(row, group.figures);
         });
+    }
+
+    void write_operations(Element body) const {
+        if (!result_.operations.kinds.empty()) body.add("h2").text("Operations");
+        for (const auto& [rows, notes] : tabulate(result_.operations, all_)) {
+            const Element table = body.add("div", "scrolls").add("table", "list");
+            for (const Row& cells : rows) {
+                const Element row = table.add("tr");
+                for (const Cell& cell : cells)
+                    row.add(&cells == rows.data() ? "th" : "td", &cell == cells.data() ? "" : "number").text(cell.text);
+            }
+            for (const std::string& note : notes) body.add("p").text(note);
+        }
     }
 
     void write_findings(Element body, std::span<const FindingGroup> findings) const {

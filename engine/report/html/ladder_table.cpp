@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "engine/base/number_format.hpp"
+
 namespace rdmascope::html {
 namespace {
 
@@ -75,7 +77,7 @@ void LadderTable::write(Element parent) const {
 void LadderTable::write_packet(Element row, std::size_t index) const {
     const PacketRecord& record = packets_[index];
     const bool is_again = record.is_retransmission || record.kind == PacketRecord::Kind::mirror_copy;
-    std::string label = name_of(record);
+    std::string label = packets_.name(index);
     if (record.has_bth && record.opcode().is_connected()) label += fmt::format(", PSN {}", record.psn().value());
     if (const std::string size = size_of(record); !size.empty()) label += ", " + size;
     row.add("td", "wire")
@@ -87,6 +89,7 @@ void LadderTable::write_packet(Element row, std::size_t index) const {
     if (!fate_of(record).empty()) notes.emplace_back(fate_of(record));
     if (const std::int64_t missing = packets_.gap_before(index))
         notes.push_back(fmt::format("after a gap of {}", missing));
+    if (const auto wait = packets_.long_wait(index)) notes.push_back("long wait: " + show_time(*wait));
     for (const Finding& finding : packets_.timeline().findings_on(packets_.frame(index)))
         notes.push_back(fmt::format("{}: {}", to_string(finding.severity), finding.rule->id));
     row.add("td", colour_of(record)).text(fmt::format("{}", fmt::join(notes, ", ")));

@@ -228,6 +228,15 @@ TEST(Timeout, IsNotClaimedOnADeviceThatWasThatSlowBefore) {
     EXPECT_EQ(Study{talk.request(nvme_read(2)).wait(3s).disconnect()}.verdict(), Verdict::healthy);
 }
 
+TEST(Timeout, DoesNotBlameTheServerForTheTimeOfRetransmissions) {
+    Talk talk = after_one_read().request(nvme_write(1));
+    talk.add(1, read(5).at(buffer_address, buffer_key, 1024)).wait(2s).pull(pattern(1024));
+    EXPECT_EQ(Study{talk}.last().outcome, OperationOutcome::unknown);
+    const Study study{talk.disconnect()};
+    EXPECT_THAT(study.told_causes().back(), says("nvme-command-timeout", "went to retransmissions"));
+    EXPECT_EQ(study.causes.back().culprit, std::nullopt);
+}
+
 TEST(Timeout, ComesAfterTheTransportFaultThatCausedIt) {
     Talk talk = after_one_read();
     for (int sends = 0; sends < 8; ++sends) talk.add(0, send_of(1, nvme_read(1))).wait(500ms);

@@ -37,11 +37,10 @@ struct Study : Analysis {
 
     /// Such as "Read LBA 256: failed".
     std::vector<std::string> outcomes() const {
-        constexpr std::array names{"unknown", "succeeded", "routine", "refused", "failed", "unanswered"};
         std::vector<std::string> lines;
         lines.reserve(operations.size());
         for (const auto& [frame, it] : operations)
-            lines.push_back(fmt::format("{}: {}", label_of(it.name, it.extent), names.at(raw(it.outcome))));
+            lines.push_back(fmt::format("{}: {}", label_of(it.name, it.extent), to_string(it.outcome)));
         return lines;
     }
 
