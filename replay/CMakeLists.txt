@@ -20,7 +20,7 @@ add_folder(replay/probe/dut USES replay/probe/script replay/target/builtin)
 add_folder(replay/probe/packets USES replay/probe/dut engine/wire/editing)
 add_folder(replay/probe USES replay/probe/packets replay/target)
 
-add_folder(replay/player USES replay/plan replay/target)
+add_folder(replay/player USES replay/plan replay/target engine/analysis/protocols)
 add_folder(replay/serve USES replay/plan replay/target engine/analysis)
 add_folder(replay/shrink USES replay/planner replay/target)
 

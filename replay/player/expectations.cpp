@@ -32,6 +32,7 @@ Expectations::Key Expectations::key_of(const Body& body, RelativePsn psn) {
 
 void Expectations::add(std::size_t index, const Step& step) {
     if (latest_frame_ == 0) latest_frame_ = step.frame;
+    statuses_.add(step);
     if (const auto* expect = std::get_if<Expect>(&step.action)) {
         const Key key = key_of(expect->body, expect->psn);
         if (key.first != Kind::ack) by_key_[key].push_back(entries_.size());
@@ -51,6 +52,7 @@ void Expectations::add(std::size_t index, const Step& step) {
 
 void Expectations::on_sent(FrameNumber frame, const Transmit& transmit) {
     latest_frame_ = frame;
+    statuses_.on_sent(transmit);
     dreps_to_send_ -= is_drep(transmit.body) ? 1U : 0U;
     if (!transmit.psn) return;
     if (transmit.body.opcode().is_response()) {
@@ -71,6 +73,8 @@ Expectations::Match Expectations::on_arrival(const Arrival& arrival) {
     } else if (!is_harmless(arrival, key)) {
         result.divergence = unexpected(arrival);
     }
+    if (auto other_status = statuses_.on_arrival(arrival.body, arrival.psn))
+        result.divergence = std::move(other_status);
     if (result.divergence && !reported_.insert(key).second) result.divergence.reset();
     return result;
 }

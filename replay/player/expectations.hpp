@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "replay/player/status_check.hpp"
 #include "replay/player/translation.hpp"
 #include "replay/verbs/result.hpp"
 
@@ -66,6 +67,7 @@ private:
     std::map<RelativePsn, FrameNumber> request_frames_;
     FrameNumber latest_frame_ = 0;
     std::set<Key> reported_;
+    StatusCheck statuses_;
 };
 
 }  // namespace rdmascope::replay

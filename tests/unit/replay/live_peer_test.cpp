@@ -4,7 +4,7 @@
 #include "replay/planner/planner.hpp"
 #include "replay/player/player.hpp"
 #include "tests/unit/support/exchange.hpp"
-#include "tests/unit/support/recording.hpp"
+#include "tests/unit/support/storage.hpp"
 
 namespace rdmascope::test {
 namespace {
@@ -96,6 +96,26 @@ TEST(LivePeer, GetsTheSameAnswerWhenItAsksAgain) {
         EXPECT_THAT(peer.say(read(1)), ElementsAre("RC READ Response Only, PSN +1, 64 bytes"));
     }
     EXPECT_EQ(peer.outcome(), Outcome::matched);
+}
+
+TEST(LivePeer, MustGiveTheRecordedStatusToEachCommandInAnyOrder) {
+    using namespace storage;
+    const auto divergences = [](const ByteVector& first, const ByteVector& second) {
+        Talk talk = Talk{}.request(nvme_connect(1)).request(nvme_admin(2, 0x18));
+        Application peer{talk.reply(nvme_completion(1, 0x184)).reply(nvme_completion(2)).recording};
+        peer.hear();
+        peer.say(ack(2, 2U));
+        std::int64_t psn = 0;
+        for (const ByteVector& reply : {first, second}) peer.say(talk.packets(Operation::send, psn, reply).front());
+        peer.outcome();
+        Lines lines;
+        for (const Divergence& it : peer.player.result().divergences) lines.push_back(it.expected + " / " + it.got);
+        return lines;
+    };
+    EXPECT_THAT(divergences(nvme_completion(1, 0x184, 7), nvme_completion(2)), IsEmpty());
+    EXPECT_THAT(divergences(nvme_completion(2), nvme_completion(1, 0x184)), IsEmpty());
+    EXPECT_THAT(divergences(nvme_completion(1, 0x182), nvme_completion(2)),
+                ElementsAre(says("Connect", "SC 0x84) / ", "SC 0x82")));
 }
 
 TEST(LivePeer, MayHaveItsOwnDataButMustReturnOurs) {
