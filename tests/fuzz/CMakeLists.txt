@@ -1,5 +1,6 @@
 add_library(fuzz_targets STATIC targets.cpp sample.cpp analyser_target.cpp endpoint_target.cpp replay_target.cpp
-    capture_file_target.cpp parser_targets.cpp probe_target.cpp ../../cli/common/edits.cpp ../../engine/report/safe_streams.cpp
+    capture_file_target.cpp parser_targets.cpp probe_target.cpp protocols_target.cpp
+    ../../cli/common/edits.cpp ../../engine/report/safe_streams.cpp
     ../../engine/report/terminal.cpp ../../cli/common/values.cpp)
 # They only call the product, and this builds faster.
 target_compile_options(fuzz_targets PRIVATE -O0)

@@ -48,6 +48,8 @@ void word_findings(const Timeline& timeline, std::span<const Frame> frames) {
     for (FrameNumber frame = 1; timeline.has(frame); ++frame) {
         name_of(timeline[frame]);
         size_of(timeline[frame]);
+        if (const auto found = timeline.operation_at(frame))
+            require(is_plain_text(name_of(*found) + describe(*found)), "an operation has no name");
     }
 }
 

@@ -1,9 +1,11 @@
 """seeds.py TARGET FOLDER: writes the inputs that a target starts from. All come from the project's own files."""
 import struct
 import sys
+import tempfile
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / 'end_to_end'))
+from storage import ISER, NFS3, SMB_DIRECT, STORAGE, connected, recorded  # noqa: E402
 from support import CAPTURES, ROOT, in_vxlan, read_pcap  # noqa: E402
 from wrappers import COUNTER_SAMPLE, ON_ETHERNET, ON_IP, flow_sample, in_ipv6, over, sflow  # noqa: E402
 
@@ -48,6 +50,31 @@ SHAPES = [
     (247, lambda f: lrh(f, 2, len(f) - 42) + f[42:] + bytes(2)),
     (247, lambda f: lrh(f, 3, len(f) - 2) + grh(f) + f[42:] + bytes(2)),
 ]
+
+
+def storage_captures():
+    """The recordings in pieces that fit an input, without the bulk of their data."""
+    yield from (connected(*built) for built in (NFS3, ISER, SMB_DIRECT))
+    with tempfile.TemporaryDirectory() as folder:
+        for path in sorted(STORAGE.iterdir()):
+            records = recorded(path.name.removesuffix('.pcap.gz'), Path(folder))[:600]
+            records = [(time, frame) for time, frame in records if frame[42:43] not in (b'\1', b'\7', b'\x0e')]
+            yield from (records[at:at + 70] for at in range(0, len(records), 70))
+
+
+def protocol_messages():
+    """By the opcode: where the payload starts, and the kind of part for a packet of the client. The server adds 1."""
+    places = {0: (54, 0), 4: (54, 0), 23: (58, 0), 10: (70, 1), 16: (58, 2)}
+    for records in storage_captures():
+        parts = [(places[frame[42]][1] + frame[29] % 2, frame[places[frame[42]][0]:-4][:900])
+                 for _, frame in records if frame[23] == 17 and frame[42] in places]
+        yield b''.join(struct.pack('>BH', kind, len(payload)) + payload for kind, payload in parts[:12])
+    yield b'\3\0\x08' + bytes.fromhex('f6ab0e1801010303') + b'\3\0\4\0\0\x08\0'
+
+
+def analyser_captures():
+    yield from captures()
+    yield from map(pcap, storage_captures())
 
 
 def captures():
@@ -121,8 +148,9 @@ def edits():
         yield lines[at % len(lines)].encode() + b'\0' + capture[:1200]
 
 
-SEEDS = {'analyser': captures, 'endpoint': captures, 'replay': captures, 'capture-file': capture_files,
-         'hex-dump': hex_dumps, 'agent-messages': list, 'edits': edits, 'probe-text': probe_texts}
+SEEDS = {'analyser': analyser_captures, 'protocols': protocol_messages, 'endpoint': captures, 'replay': captures,
+         'capture-file': capture_files, 'hex-dump': hex_dumps, 'agent-messages': list, 'edits': edits,
+         'probe-text': probe_texts}
 
 if __name__ == '__main__':
     target, folder = sys.argv[1:]

@@ -7,6 +7,7 @@ namespace rdmascope::fuzz {
 std::span<const Target> targets() {
     static constexpr std::array all{
         Target{"analyser", run_analyser, true},
+        Target{"protocols", run_protocols},
         Target{"endpoint", run_endpoint, true},
         Target{"replay", run_replay, true},
         Target{"capture-file", run_capture_file},

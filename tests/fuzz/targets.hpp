@@ -22,6 +22,7 @@ std::span<const Target> targets();
 const Target* find_target(std::string_view name);
 
 void run_analyser(Bytes input);
+void run_protocols(Bytes input);
 void run_endpoint(Bytes input);
 void run_replay(Bytes input);
 void run_capture_file(Bytes input);
