@@ -160,6 +160,8 @@ Owner Analyser::follow(const Observed& on, MirrorDoubt doubt) {
     Owner owner;
     if (const auto message = packet.is_mad() ? CmMessage::in(packet.payload()) : std::nullopt) {
         owner = cm_.follow(on, *message, raised_);
+        if (message->kind == CmKind::rtu || message->kind == CmKind::rep || message->kind == CmKind::drep)
+            other_frames_.add_answer(on);
         protocols_.on_cm(on, *message, owner);
     } else if (packet.has_bth && !packet.opcode.is_opaque()) {
         owner.flow = flows_.follow(on, doubt, raised_);
@@ -205,8 +207,19 @@ void Analyser::finish() {
     mads_.finish();
     samples_.finish(table_);
     stray_icmp_ = survey_paths(table_, other_frames_, findings_);
+    report_reconnect_loops();
     findings_.release_all();
     pauses_.finish(totals_.end);
+}
+
+void Analyser::report_reconnect_loops() {
+    const auto is_waiting = [](const Flow* flow) { return flow != nullptr && flow->board().awaits_response(); };
+    ReconnectLoops loops;
+    for (const Connection& each : table_.connections()) {
+        if (each.cm && each.cm->closed != 0 && std::ranges::any_of(each.flows, is_waiting))
+            loops.add(connection(each.id));
+    }
+    for (const Finding& finding : loops.findings()) findings_.raise(finding, {.connection = finding.connection});
 }
 
 ConnectionSummary Analyser::connection(ConnectionId id) const {

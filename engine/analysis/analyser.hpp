@@ -92,6 +92,7 @@ private:
     void add_sample(const SflowSample& sample);
     Owner follow(const Observed& on, MirrorDoubt doubt);
     void follow_fabric(Flow& flow, const Observed& on);
+    void report_reconnect_loops();
     void check_limits(const Observed& on);
 
     AnalysisOptions options_;

@@ -77,6 +77,11 @@ std::optional<IcmpError> read_icmp_error(const Innermost& innermost) {
     return is_bth ? std::optional{error} : std::nullopt;
 }
 
+bool is_echo_reply(const Innermost& innermost) {
+    const std::uint8_t echo_reply = innermost.ip && innermost.ip->framing == Framing::roce_v2_ipv4 ? 0 : 129;
+    return innermost.kind.content == Content::icmp && peek(innermost.rest, Icmp::type) == echo_reply;
+}
+
 std::string_view to_string(IcmpError::Kind kind) {
     constexpr auto names =
         std::to_array<std::string_view>({"time exceeded", "administratively prohibited", "packet too big",

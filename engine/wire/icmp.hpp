@@ -24,6 +24,8 @@ struct IcmpError {
 /// Nothing for any other frame, or if the quoted bytes are no BTH, as with a traceroute to RoCE's port.
 std::optional<IcmpError> read_icmp_error(const Innermost& innermost);
 
+bool is_echo_reply(const Innermost& innermost);
+
 /// Such as "time exceeded".
 std::string_view to_string(IcmpError::Kind kind);
 

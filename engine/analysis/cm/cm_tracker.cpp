@@ -68,7 +68,8 @@ Owner CmTracker::follow(const Observed& on, const CmMessage& message, std::vecto
     CmProgress& progress = attempt.progress();
     if (progress.packets++ == 0) progress.first = {on.frame, on.time};
     progress.last = std::max(progress.last, on.time);
-    if (!progress.established) progress.routes.at(sender.index) = FrameRoute::of(on);
+    if (!progress.established || !progress.routes.at(sender.index))
+        progress.routes.at(sender.index) = FrameRoute::of(on);
     link(sender, on, message.kind);
 
     Sent& last = attempt.last.at(sender.index);
@@ -249,7 +250,8 @@ void CmTracker::request(const End& sender, const Observed& on, const CmMessage& 
                                     .pkey = message.get(CmReq::pkey),
                                     .retry_count = message.get(CmReq::retry_count),
                                     .response_timeout = message.get(CmReq::local_response_timeout),
-                                    .max_cm_retries = message.get(CmReq::max_retries)};
+                                    .max_cm_retries = message.get(CmReq::max_retries),
+                                    .states_service = message.get(CmReq::transport).has_value()};
     if (const auto req = message.as<CmReq>()) {
         terms.ack_timeout = path_of(*req, CmReq::primary_path)[CmPath::ack_timeout];
         progress.foreign_gid = rules::find_foreign_gid(on.packet, *req);
@@ -275,7 +277,8 @@ void CmTracker::accept(const End& sender, const Observed& on, const CmMessage& m
     const Attempt& attempt = *sender.attempt;
     CmProgress& progress = attempt.progress();
     progress.accepted = on.frame;
-    const auto xrc_target = attempt.connection->service == Service::xrc ? message.get(CmRep::eecn) : std::nullopt;
+    const bool is_xrc = attempt.connection->service == Service::xrc || message.get(CmRep::qpn) == Qpn{};
+    const auto xrc_target = is_xrc ? message.get(CmRep::eecn) : std::nullopt;
     announce(sender, xrc_target ? std::optional{Qpn{*xrc_target}} : message.get(CmRep::qpn), on.packet.segment,
              {.frame = on.frame,
               .first_psn = message.get(CmRep::starting_psn),
@@ -332,6 +335,7 @@ void CmTracker::announce(const End& sender, std::optional<Qpn> qpn, const Segmen
     agreed.retry_count = terms.retry_count;
     agreed.ack_timeout = terms.ack_timeout;
     Flow& flow = flows_.announce(connection, 1 - sender.index, *qpn, segment, agreed);
+    flow.is_service_assumed = !terms.states_service;
     if (terms.mtu && is_valid(*terms.mtu) && !flow.payload_sizes.is_stated())
         flow.payload_sizes.state(*terms.mtu, connection.first_frame);
     if (terms.pkey && is_valid(*terms.pkey)) {

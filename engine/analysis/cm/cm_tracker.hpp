@@ -39,6 +39,7 @@ private:
         std::optional<std::uint8_t> ack_timeout;
         std::optional<std::uint8_t> response_timeout;
         std::optional<std::uint8_t> max_cm_retries;
+        bool states_service = false;  ///< not if the capture lacks the REQ, or has cut it
     };
 
     /// The addresses of the active side and of the passive side.

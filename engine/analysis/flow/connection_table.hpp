@@ -34,7 +34,7 @@ struct CmProgress {
     std::uint32_t sends = 0;
     bool is_request_repeated_after_reply = false;  ///< so the REP has not arrived
 
-    /// Of the latest message from each end, until the connection is established.
+    /// Of the latest message from each end, until both have sent one and the connection is established.
     std::array<std::optional<FrameRoute>, 2> routes;
 
     FrameNumber rejection = 0;

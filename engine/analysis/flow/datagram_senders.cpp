@@ -8,8 +8,10 @@ namespace {
 /// A PSN that is further off than this belongs to the QPN's next user.
 constexpr RelativePsn max_gap = 1024;
 
-/// So many PSNs that were seen before, one after the other, are a new run from an old starting PSN.
+/// So many PSNs that were seen before, one after the other, are a new run from an old starting PSN, if
+/// the program had the time to start again.
 constexpr std::uint64_t rerun_length = 3;
+constexpr Duration rerun_pause = std::chrono::milliseconds{10};
 
 constexpr std::uint64_t endless_repeats = 16;
 constexpr std::uint64_t min_steps = 2;
@@ -64,13 +66,16 @@ bool DatagramSenders::Sender::has_gaps() const {
 }
 
 void DatagramSenders::Sender::count_repeat(Flow& flow, const Observed& on) {
-    if (repeats_in_a_row++ == 0) repeats_began = {{on.frame, on.time}, &flow};
+    if (repeats_in_a_row++ == 0) {
+        repeats_began = {{on.frame, on.time}, &flow};
+        is_after_pause = on.time - latest_time >= rerun_pause;
+    }
     if (repeats_in_a_row > max_repeats && steps >= min_steps) {
         max_repeats = repeats_in_a_row;
         longest_repeats = repeats_began;
     }
     rising_repeats = on.packet.psn == latest + 1 ? rising_repeats + 1 : 0;
-    if (rising_repeats == rerun_length) start_again();
+    if (rising_repeats == rerun_length && is_after_pause) start_again();
 }
 
 void DatagramSenders::follow(Flow& flow, const Observed& on) {
@@ -93,6 +98,7 @@ void DatagramSenders::follow(Flow& flow, const Observed& on) {
     if (arrival == Arrival::ahead && was_started && sender.jumps++ == 0)
         sender.first_gap = {{on.frame, on.time}, &flow};
     sender.latest = on.packet.psn;
+    sender.latest_time = on.time;
 }
 
 void DatagramSenders::finish(FindingQueue& findings) {

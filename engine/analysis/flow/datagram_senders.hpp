@@ -29,7 +29,9 @@ private:
     struct Sender {
         PsnSequence psns;
         Psn latest;
-        std::uint64_t steps = 0;  ///< to the next PSN
+        Time latest_time{};
+        bool is_after_pause = false;  ///< the current row of repeats
+        std::uint64_t steps = 0;      ///< to the next PSN
         std::uint64_t jumps = 0;
         std::uint64_t missing_earlier = 0;  ///< before the sender last started again
         std::uint64_t sent_earlier = 0;

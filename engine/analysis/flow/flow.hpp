@@ -76,8 +76,9 @@ struct Flow {
     std::uint16_t noted_quirks = 0;
     std::uint16_t snap_length_needed = 0;  ///< if the capture has cut a header that the verdict depends on
     Service service = Service::rc;
-    bool is_retired = false;      ///< later packets with its key start a new flow
-    bool is_first_tenant = true;  ///< no newer flow has its key
+    bool is_service_assumed = false;  ///< CM has announced the flow without saying its service
+    bool is_retired = false;          ///< later packets with its key start a new flow
+    bool is_first_tenant = true;      ///< no newer flow has its key
     bool opened_with_response = false;
     bool source_port_changed = false;
     PayloadWatch watch = PayloadWatch::sends;

@@ -34,9 +34,9 @@ constexpr Rule rules::no_progress{
     .title = "NAKs and retries never end in progress",
     .explanation =
         "The responder asks for the same PSN again and again, and the connection has not moved on when the capture "
-        "ends. This is reported after 7 retries for sequence NAKs. For RNR NAKs it takes 8 in a row, and more than "
-        "twice as many as the connection has ever recovered from. It is also reported if the requester has stopped "
-        "retrying.",
+        "ends. This is reported after 7 retries for sequence NAKs, or for a READ whose responses have a gap each time. "
+        "For RNR NAKs it takes 8 in a row, and more than twice as many as the connection has ever recovered from. It "
+        "is also reported if the requester has stopped retrying.",
     .consequence =
         "The request fails with retry exceeded (status 12) or RNR retry exceeded (status 13). With unlimited retries, "
         "the application waits without a completion.",
@@ -103,7 +103,11 @@ const Request* oldest_waiting(const Flow& flow, std::uint64_t& waiting) {
         ++waiting;
         if (oldest == nullptr || it.psn < oldest->psn) oldest = &it;
     });
-    return oldest;
+    // The rest of a message follows its first packets at once.
+    const Request* newest = board.in_flight().newest();
+    return oldest == nullptr && newest != nullptr && !info(newest->opcode).ends_message() && flow.service != Service::uc
+               ? newest
+               : oldest;
 }
 
 std::optional<Overdue> find_overdue(const Flow& flow, const CaptureEnd& end) {
@@ -124,7 +128,7 @@ std::optional<Overdue> find_overdue(const Flow& flow, const CaptureEnd& end) {
     overdue.failed.sends = 1 + retries.in_silence;
     const bool may_lack_answers =
         has_gaps(flow) || has_gaps(*flow.peer) || end.drops.within(oldest->time, deadline) > Duration{};
-    if (may_lack_answers || flow.board().in_flight().size() > widest_window) return overdue;
+    if (may_lack_answers || waiting == 0 || flow.board().in_flight().size() > widest_window) return overdue;
     const bool was_last_try =
         timeout != 0 ? retries.in_silence >= agreed.retry_count.value_or(max_retry_count) : retries.in_silence > 0;
     if (was_last_try && flow.traffic.last < deadline) {
@@ -136,21 +140,31 @@ std::optional<Overdue> find_overdue(const Flow& flow, const CaptureEnd& end) {
     return overdue;
 }
 
-/// The requester has used all its retries, although the response to each has passed the capture point. Fewer are enough
-/// if they outlast any round trip, and no earlier request has needed such retries.
+/// The requester keeps retrying a PSN although a response to each retry passes the capture point, and then sends
+/// nothing new. Fewer retries than it has are enough, unless its timer may just be shorter than the round trip.
 std::optional<Overdue> find_answered_in_vain(const Flow& flow) {
-    const std::uint32_t retries = flow.recovery().retries().answered;
-    auto failed = retries >= unanswered_sends ? flow.requester.latest_retried() : std::nullopt;
+    const RetryHistory& history = *flow.retry_history;
+    const RetryCounter& counter = flow.recovery().retries();
+    const std::uint32_t retries = history.end == flow.board().psns().end() ? history.retries_after_response : 0;
+    auto failed = retries > 1 ? flow.requester.latest_retried() : std::nullopt;
     if (!failed) return std::nullopt;
+
+    const bool is_incomplete = flow.recovery().has_unrepaired_loss();
     const RetransmitCosts costs = flow.recovery().costs();
     const RetransmitCost* alike = costs.find(Cause::response_lost_after_tap);
-    const bool is_unusual = (alike == nullptr || alike->count <= retries) &&
-                            flow.traffic.last - flow.retry_history->first_retry.time >= longest_round_trip;
-    if (!is_unusual && retries < flow.board().agreed().retry_count.value_or(max_retry_count)) return std::nullopt;
+    const bool may_be_short_timer =
+        (alike != nullptr && alike->count > retries) ||
+        (counter.has_growing_timer() && flow.traffic.last - history.first_retry.time < longest_round_trip);
+    const bool are_enough = counter.answered >= unanswered_sends && !may_be_short_timer;
+    // A READ whose last retry has brought the missing response is complete.
+    const bool are_all = retries >= flow.board().agreed().retry_count.value_or(max_retry_count) &&
+                         (is_incomplete || costs.find(Cause::response_lost_before_tap) == nullptr);
+    if (!are_enough && !are_all) return std::nullopt;
     failed->sends = retries + 1;
-    failed->request.frame = flow.retry_history->first_retry.frame;
-    failed->request.time = flow.retry_history->first_retry.time;
-    return Overdue{Overdue::Kind::answered_in_vain, *failed};
+    failed->request.frame = history.first_retry.frame;
+    failed->request.time = history.first_retry.time;
+    return Overdue{is_incomplete && !are_enough ? Overdue::Kind::no_progress : Overdue::Kind::answered_in_vain,
+                   *failed};
 }
 
 /// NAK follows NAK for one PSN, for longer than a recovery takes, or until the requester gives up.
@@ -171,6 +185,7 @@ std::optional<Overdue> find_lack_of_progress(const Flow& flow, const CaptureEnd&
     if (!has_stopped && !is_endless) return std::nullopt;
     Overdue overdue{Overdue::Kind::no_progress, flow.requester.describe_failure(*request, flow.responder_mtu())};
     overdue.failed.sends = rounds;
+    static_cast<Moment&>(overdue.failed.request) = request->first_sent;
     return overdue;
 }
 
@@ -182,7 +197,9 @@ Finding finding_for(const Overdue& overdue, const Flow& flow) {
         case Overdue::Kind::answered_in_vain: finding.related = flow.board().latest_response().frame; break;
         case Overdue::Kind::no_progress:
             finding.rule = &rules::no_progress;
-            finding.subject = flow.recovery().retries().is_after_rnr_nak() ? "an RNR NAK" : "a sequence NAK";
+            finding.subject =
+                flow.recovery().latest_nak() == 0 ? "responses of which one is missing" : "a sequence NAK";
+            if (flow.recovery().retries().is_after_rnr_nak()) finding.subject = "an RNR NAK";
             break;
         case Overdue::Kind::given_up:
             finding.outcome =

@@ -75,6 +75,10 @@ Flow& FlowTracker::flow_for(const Observed& on, std::vector<Finding>& out) {
     if (flow == nullptr) flow = find_across_router(key, on);
     if (flow == nullptr) flow = find_after_migration(key, on);
     if (flow != nullptr) flow->tenant.add(packet.segment);
+    if (flow != nullptr && flow->is_service_assumed && packet.opcode.is_connected()) {
+        flow->service = table_[flow->connection.value()].service = packet.opcode.service;
+        flow->is_service_assumed = false;
+    }
     if (flow != nullptr && flow->service == packet.opcode.service) {
         if (starts_new_connection(*flow, on)) return replace(*flow);
         const bool settles_reuse = packet.opcode.is_response() && flow->peer != nullptr && flow->peer->checkpoint;

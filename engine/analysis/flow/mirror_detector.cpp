@@ -83,19 +83,18 @@ bool is_acknowledged(const Packet& packet, const Flow& requester) {
 }
 
 /// Adapters with adaptive retransmission retry well ahead of the agreed timeout, but only what is not acknowledged.
-bool is_too_soon_for_timer(const Packet& packet, Duration lag, const Flow& requester, bool has_seen_copies) {
+bool is_too_soon_for_timer(const Packet& packet, Duration lag, const Flow& requester, bool has_late_copies) {
     const CmQpParams& agreed = requester.board().agreed();
-    const std::uint8_t timeout = agreed.is_ack_timeout_binding || has_seen_copies ? agreed.ack_timeout.value_or(0) : 0;
+    const std::uint8_t timeout = agreed.is_ack_timeout_binding || has_late_copies ? agreed.ack_timeout.value_or(0) : 0;
     if (timeout == 0 || lag * timeout_factor > timeout_of(timeout)) return false;
-    return has_seen_copies || (requester.recovery().latest_nak_or_retry() == 0 &&
+    return has_late_copies || (requester.recovery().latest_nak_or_retry() == 0 &&
                                (lag < shortest_usual_timeout || is_acknowledged(packet, requester)));
 }
 
 /// An ACK timeout may be shorter than a mirror's delay. It shows in CM, or in more copies than any mirror makes.
-bool is_fast_retry(const Packet& packet, const RecentFrames::Entry& original, Duration lag, const Flow& requester) {
-    if (is_acknowledged(packet, requester) || lag < timeout_of(1)) return false;
+bool is_fast_retry(const RecentFrames::Entry& original, Duration lag, const Flow& requester) {
     const std::uint8_t timeout = requester.board().agreed().ack_timeout.value_or(0);
-    return original.copies >= max_mirror_copies ||
+    return (original.copies >= max_mirror_copies && lag >= timeout_of(1)) ||
            (timeout != 0 && lag >= timeout_of(timeout) - timeout_of(timeout) / 8);
 }
 
@@ -196,7 +195,7 @@ MirrorDetector::Odds MirrorDetector::weigh(const Observed& on, const Entry& orig
     const Odds by_ip_id = weigh_ip_ids(on, original, flow->traffic.ip_ids);
     if (!packet.opcode.is_reliable() || requester == nullptr) return is_prompt ? Odds::certain_copy : by_ip_id;
 
-    if (requester == flow && by_ip_id == Odds::sent_again && is_fast_retry(packet, original, lag, *flow))
+    if (requester == flow && by_ip_id == Odds::sent_again && is_fast_retry(original, lag, *flow))
         return Odds::sent_again;
     const Sign sign = requester == flow ? sign_for_request(on, original.frame, *requester, is_prompt)
                                         : sign_for_response(packet, original.frame, *requester);
@@ -208,7 +207,8 @@ MirrorDetector::Odds MirrorDetector::weigh(const Observed& on, const Entry& orig
         return is_copy ? Odds::copy : Odds::in_doubt;
     }
     const bool is_unexplained = sign <= Sign::possible && !original.was_copied;
-    return is_unexplained && is_too_soon_for_timer(packet, lag, *requester, has_seen_copies_) ? Odds::copy : by_ip_id;
+    return is_unexplained && is_too_soon_for_timer(packet, lag, *requester, usual_lag_.has_value()) ? Odds::copy
+                                                                                                    : by_ip_id;
 }
 
 MirrorDetector::Odds MirrorDetector::weigh_cm(const Observed& on, const Entry& original) {

@@ -30,7 +30,8 @@ constexpr Duration max_icmp_delay = std::chrono::seconds{5};
 
 bool is_troubled(const Connection& connection) {
     const auto has_trouble = [](const Flow* flow) {
-        return flow != nullptr && (flow->retry_history->route || flow->overdue);
+        return flow != nullptr &&
+               (flow->retry_history->route || flow->overdue || flow->traffic.first_route().is_to_nobody());
     };
     return std::ranges::any_of(connection.flows, has_trouble) || (connection.cm && connection.cm->resends.count > 0);
 }

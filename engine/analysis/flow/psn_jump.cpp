@@ -13,10 +13,8 @@ constexpr std::uint32_t smallest_counter = 1U << 8;
 
 std::string describe_jump(const Finding& f) {
     const auto expected = static_cast<std::uint32_t>(f.expected.value());
-    std::string text = rules::fill(
-        "{requester} sends PSN {seen:#x}; expected {expected:#x}, for which {responder} still waits in frame "
-        "{related}.",
-        f);
+    std::string text =
+        rules::fill("{requester} sends PSN {seen:#x}; expected {expected:#x}, as frame {related} shows.", f);
     if (f.seen == 0 && std::has_single_bit(expected))
         text += fmt::format(" So its PSN wraps after {} bits, and not after 24.", std::countr_zero(expected));
     return text;
@@ -46,8 +44,8 @@ bool wraps_early(const PsnSequence& psns, Psn psn) {
 std::optional<PsnJump> PsnJump::at(const Request& request, const Scoreboard& board) {
     const PsnSequence& psns = board.psns();
     const RelativePsn psn = psns.unwrap(request.wire_psn);
-    if (request.is_damaged || !board.has_responses()) return std::nullopt;
-    const bool is_no_retry = psn < psns.first() || board.acknowledged_end() - psn >= beyond_any_retry;
+    if (request.is_damaged || psns.psns_seen() == 0) return std::nullopt;
+    const bool is_no_retry = psn < psns.first() || board.is_acknowledged(psn + beyond_any_retry);
     if (!psns.is_far_off(psn) && !(is_no_retry && wraps_early(psns, request.wire_psn))) return std::nullopt;
 
     PsnJump jump;
@@ -57,6 +55,13 @@ std::optional<PsnJump> PsnJump::at(const Request& request, const Scoreboard& boa
         {.place = request.place_of_psn(), .seen = request.wire_psn.value(), .expected = jump.expected_.value()});
     // The first such ACK may be the one that the last old request has asked for.
     jump.proofs_needed_ = board.is_acknowledged(psns.end() - 1) ? 1 : 2;
+    // No new QP starts at PSN 0 this soon after the last one has stopped just below a power of two.
+    const Request* previous = board.in_flight().newest();
+    if (wraps_early(psns, request.wire_psn) && psns.is_far_off(psn) && previous != nullptr &&
+        std::chrono::abs(request.time - previous->time) < tap_jitter) {
+        jump.proofs_needed_ = 0;
+        jump.finding_.related = previous->frame;
+    }
     return jump;
 }
 

@@ -18,6 +18,9 @@ public:
     /// Before the scoreboard places the request. Nothing unless its PSN jumps.
     static std::optional<PsnJump> at(const Request& request, const Scoreboard& board);
 
+    /// The finding, if the jump needs no response to prove it.
+    std::optional<Finding> if_evident() const { return proofs_needed_ == 0 ? std::optional{finding_} : std::nullopt; }
+
     /// The finding, once, when the responses have proven it.
     std::optional<Finding> on_response(const Response& response);
 

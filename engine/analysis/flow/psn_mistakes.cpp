@@ -37,7 +37,8 @@ std::optional<MisjudgedRead> find_misjudged_read(const Flow& flow, const Finding
         // With a smaller path MTU, the requester leaves a gap that no retry ever fills.
         next = board.in_flight().first_from(read.end(mtu));
         const bool is_stuck = flow.recovery().has_unrepaired_loss() && board.acknowledged_end() == read.end(mtu);
-        if (!is_stuck || next == nullptr || next->psn == read.end(mtu) || !next->passed_before()) continue;
+        if (!is_stuck || next == nullptr || next->psn == read.end(mtu)) continue;
+        if (!next->passed_before() && next->psn == read.end(mtu) + 1) continue;  // one loss looks the same
         for (auto code = raw(PathMtu::mtu256); code < raw(*mtu); ++code) {
             if (next->psn == read.end(PathMtu{code})) return misjudged(read, *mtu, next->psn, next->first_sent.frame);
         }

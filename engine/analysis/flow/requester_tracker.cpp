@@ -9,7 +9,10 @@ void RequesterTracker::announce(const CmQpParams& agreed) {
 
 Arrival RequesterTracker::on_request(Request& request, const FlowContext& flow) {
     if (request.wire_psn != board_.psns().on_the_wire(board_.psns().end())) {
-        if (auto jump = PsnJump::at(request, board_)) failures_.edit().jump = jump;
+        if (const auto jump = PsnJump::at(request, board_)) {
+            failures_.edit().jump = jump;
+            if (const auto finding = jump->if_evident()) flow.report.raise(*finding);
+        }
     }
     const Placement placement = board_.place(request, flow.mtu, flow.report);
     if (!info(request.opcode).is_reliable()) return placement.arrival;

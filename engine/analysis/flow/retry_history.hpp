@@ -26,6 +26,8 @@ struct RetryHistory {
     // These are about the PSN that it last went back to.
     RelativePsn psn = 0;
     Moment first_retry;
+    RelativePsn end = 0;                       ///< of the PSNs that it had sent by its latest retry
+    std::uint32_t retries_after_response = 0;  ///< the response may have been partial
     std::optional<WorkingNeighbour> neighbour;
     FrameNumber host_answer = 0;  ///< by which the peer's host has answered other traffic meanwhile
 

@@ -28,9 +28,12 @@ void RetryWatcher::on_retry(Flow& flow, const Observed& on) {
     if (history.first_retry.frame == 0 || history.psn != retries.psn) {
         history.psn = retries.psn;
         history.first_retry = {on.frame, on.time};
+        history.retries_after_response = 0;
         history.neighbour.reset();
         history.host_answer = 0;
     }
+    history.end = flow.board().psns().end();
+    if (flow.board().is_acknowledged(retries.psn) && retries.in_silence == 1) ++history.retries_after_response;
     if (history.retry_without_ack_request == 0 && lacks_ack_request(flow)) history.retry_without_ack_request = on.frame;
 
     const auto unanswered = flow.requester.unanswered();

@@ -18,6 +18,7 @@ struct FrameRoute {
 
     /// A loopback interface has zeros for both MACs.
     bool has_macs() const { return source_mac && source_mac != Mac{}; }
+    bool is_to_nobody() const { return has_macs() && destination_mac == Mac{}; }
     bool is_self_addressed() const { return has_macs() && source_mac == destination_mac; }
 };
 

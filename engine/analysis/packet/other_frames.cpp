@@ -29,10 +29,19 @@ void OtherFrames::add(const Innermost& innermost, const Moment& at) {
         add_icmp_error(*error, at);
     } else if (const auto message = read_neighbour_message(innermost)) {
         add_neighbour_message(*message, at);
+    } else if (innermost.ip && is_echo_reply(innermost)) {
+        if (HostTraffic* traffic = entry_for(traffic_, ip_addresses_in(innermost.found.bytes, *innermost.ip)))
+            traffic->answer = at;
     } else if (const Content content = innermost.kind.content;
                innermost.ip && (content == Content::tcp || content == Content::udp)) {
         add_ip_packet(innermost, *innermost.ip, at);
     }
+}
+
+void OtherFrames::add_answer(const Observed& on) {
+    const auto [source, destination] = std::pair{on.packet.source.gid(), on.packet.destination.gid()};
+    HostTraffic* traffic = source && destination ? entry_for(traffic_, {*source, *destination}) : nullptr;
+    if (traffic != nullptr) traffic->answer = {on.frame, on.time};
 }
 
 void OtherFrames::add_icmp_error(const IcmpError& error, const Moment& at) {

@@ -42,6 +42,9 @@ public:
 
     void add(const Innermost& innermost, const Moment& at);
 
+    /// For a CM message that answers another, and so shows the same as an ARP reply.
+    void add_answer(const Observed& on);
+
     const std::map<Hosts, std::vector<IcmpReport>>& icmp_reports() const { return icmp_reports_; }
     const HostTraffic& traffic(const Address& from, const Address& to) const;
 

@@ -25,8 +25,8 @@ Causes find_standstill_causes(const ConnectionSummary& summary) {
     }
     for (std::size_t end = 0; end < 2; ++end) {
         const OneWay direction{summary, end};
-        if (auto cause = direction.path.is_blocked_by_icmp() ? find_icmp_cause(direction, summary) : std::nullopt)
-            return {std::move(*cause)};
+        const bool is_stopped = direction.path.is_icmp_about_this_qp && !direction.path.has_worked_since_icmp;
+        if (auto cause = is_stopped ? find_icmp_cause(direction, summary) : std::nullopt) return {std::move(*cause)};
     }
     if (auto cause = it.sender.loss_remains ? find_narrow_hop(summary) : std::nullopt) return {std::move(*cause)};
     return {};

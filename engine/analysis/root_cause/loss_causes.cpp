@@ -67,6 +67,7 @@ std::optional<RootCause> find_outage(const OneWay& it) {
     const RetryHistory& history = it.sender.history;
     const Outage& outage = history.longest_outage;
     const bool is_outage = outage.retries >= outage_retries && it.sender.costs.find(Cause::spurious) == nullptr;
+    if (it.sender.loss_remains) return std::nullopt;
     if (!is_outage && (history.migrated == 0 || it.sender.retransmissions == 0)) return std::nullopt;
     RootCause cause{
         .kind = &root_causes::path_down,
@@ -129,8 +130,12 @@ std::vector<RootCause> find_loss_causes(const ConnectionSummary& summary) {
         const OneWay it{summary, end};
         add_losses(causes, it, summary);
         add_repeats(causes, it);
+        if (summary.is_reliable() || !it.sender.traffic.first_route().is_to_nobody()) continue;
+        if (auto cause = find_addressing_cause(it, false)) causes.push_back(std::move(*cause));
     }
-    if (const RetransmitCost* timeouts = summary.figures.costs.find(Cause::cm_timeout))
+    const auto& paths = *summary.paths;
+    if (const RetransmitCost* timeouts = summary.figures.costs.find(Cause::cm_timeout);
+        timeouts != nullptr && !paths[0].is_icmp_about_this_qp && !paths[1].is_icmp_about_this_qp)
         causes.push_back(root_cause_in(*timeouts, {summary, 0}));
     for (RootCause& cause : causes) cause.harm = Harm::slowed;
     std::ranges::stable_sort(causes, std::greater{}, &RootCause::time_lost);

@@ -80,7 +80,21 @@ std::string vlan_name(std::uint16_t vlan) {
     return vlan != 0 ? fmt::format("with VLAN {}", vlan) : "without a VLAN tag";
 }
 
+RootCause two_claims(const OneWay& it, const FrameRoute& route) {
+    const auto& [first, second] = std::tie(it.path.claims.at(0), it.path.claims.at(1));
+    return {.kind = &root_causes::wrong_mac,
+            .culprit = it.receiver.address,
+            .frames = {route.at.frame, first.frame, second.frame},
+            .message = fmt::format("Both {} and {} claim the address {}, so two ports answer ARP for it.",
+                                   to_string(first.mac), to_string(second.mac), it.to),
+            .check =
+                fmt::format("If {} has several ports in one subnet, set arp_ignore=1 and arp_announce=2 there. "
+                            "Otherwise look for a second host with that address. Then flush the neighbour table on {}.",
+                            it.to, it.from)};
+}
+
 std::optional<RootCause> find_wrong_mac(const OneWay& it, const FrameRoute& route, bool has_arrived) {
+    if (!route.destination_mac && !has_arrived && it.path.claims.size() > 1) return two_claims(it, route);
     if (!route.has_macs() || !route.destination_mac) return std::nullopt;
     const Mac& mac = *route.destination_mac;
     const auto cause = [&](Certainty certainty, FrameNumber other_frame, const std::string& why) {
@@ -111,18 +125,11 @@ std::optional<RootCause> find_wrong_mac(const OneWay& it, const FrameRoute& rout
     const auto other_claim = std::ranges::find_if(path.claims, [&](const MacClaim& claim) { return claim.mac != mac; });
     if (peer_sends_from_it) return std::nullopt;
     if (other_claim != path.claims.end() && path.claims.size() > 1) {
-        RootCause flux = cause(Certainty::likely, path.claims[0].frame,
-                               fmt::format("Both {} and {} claim that address, so two ports answer ARP for it{}.",
-                                           to_string(path.claims[0].mac), to_string(path.claims[1].mac),
-                                           peers && peers->source_mac ? fmt::format(", and {} sends from {}", it.to,
-                                                                                    to_string(*peers->source_mac))
-                                                                      : ""));
-        flux.frames.push_back(path.claims[1].frame);
-        flux.culprit = it.receiver.address;
-        flux.check = fmt::format(
-            "If {} has several ports in one subnet, set arp_ignore=1 and arp_announce=2 there. Otherwise look for a "
-            "second host with that address. Then flush the neighbour table on {}.",
-            it.to, it.from);
+        RootCause flux = two_claims(it, route);
+        flux.message =
+            fmt::format("{} sends its packets for {} to the MAC {}. {}", it.from, it.to, to_string(mac), flux.message);
+        if (peers && peers->source_mac)
+            flux.message += fmt::format(" {} sends from {}.", it.to, to_string(*peers->source_mac));
         return flux;
     }
     if (other_claim != path.claims.end())
@@ -160,8 +167,9 @@ std::optional<RootCause> find_wrong_vlan(const OneWay& it, const FrameRoute& rou
         return found;
     }
     const auto& peers = path.opposite_route;
-    if (!peers || peers->vlan == route.vlan || (route.has_macs() && !is_on_same_link(route, *peers)))
-        return std::nullopt;
+    const bool is_same_link =
+        peers && peers->source_mac == route.destination_mac && peers->destination_mac == route.source_mac;
+    if (!peers || peers->vlan == route.vlan || !is_same_link) return std::nullopt;
     return cause(*peers, it.to + " sends");
 }
 

@@ -19,6 +19,38 @@ constexpr RootCauseKind root_causes::reconnect_loop{
         "A client connects to the same service three times or more, one time after the other, and each connection is "
         "closed after a failure or with work unfinished. Short connections that finish their work do not count."};
 
+constexpr Rule rules::reconnect_loop{
+    .id = "reconnect-loop",
+    .severity = Severity::error,
+    .title = "Connection after connection is closed with requests outstanding",
+    .explanation =
+        "A client connects to the same service three times or more, one time after the other, and each connection is "
+        "closed while a request has no response. Each such loop is reported once, at its first REQ.",
+    .consequence = "The outstanding work requests are flushed each time, so the application makes no progress.",
+    .describe =
+        [](const Finding& f) {
+            return fmt::format("{} connects to {} {}, and the work is never finished.", requester_name(f.hosts),
+                               responder_name(f.hosts), times(static_cast<std::uint64_t>(f.seen.value())));
+        },
+    .blame = Blame::nobody};
+
+bool ReconnectLoops::Rounds::is_loop() const {
+    return starts.size() >= min_rounds;
+}
+
+std::vector<Finding> ReconnectLoops::findings() const {
+    std::vector<Finding> findings;
+    for (const auto& [key, rounds] : rounds_) {
+        if (!rounds.is_loop()) continue;
+        Finding& finding = findings.emplace_back(make_finding(
+            rules::reconnect_loop, Moment{rounds.starts.front(), rounds.first}, {.seen = rounds.starts.size()}));
+        finding.hosts = {.requester = std::get<0>(key), .responder = std::get<1>(key)};
+        finding.connection = rounds.connections.front();
+        finding.lasts = rounds.last - rounds.first;
+    }
+    return findings;
+}
+
 void ReconnectLoops::add(const ConnectionSummary& summary) {
     if (!summary.cm || !summary.cm->service || !summary.cm->established || summary.cm->closed == 0) return;
     if (!is_failure(summary.verdict) && !summary.has_unfinished_work()) return;
@@ -35,7 +67,7 @@ void ReconnectLoops::add(const ConnectionSummary& summary) {
 std::vector<RootCause> ReconnectLoops::root_causes() const {
     std::vector<RootCause> causes;
     for (const auto& [key, rounds] : rounds_) {
-        if (rounds.starts.size() < min_rounds) continue;
+        if (!rounds.is_loop()) continue;
         const auto& [client, server, id] = key;
         const auto listed = std::span{rounds.starts}.first(std::min(rounds.starts.size(), listed_rounds));
         causes.push_back(

@@ -12,12 +12,19 @@ namespace root_causes {
 extern const RootCauseKind reconnect_loop;
 }
 
+namespace rules {
+extern const Rule reconnect_loop;
+}
+
 class ReconnectLoops {
 public:
     /// Connections come in the order in which CM began them.
     void add(const ConnectionSummary& summary);
 
     std::vector<RootCause> root_causes() const;
+
+    /// One for each loop, on its first connection.
+    std::vector<Finding> findings() const;
 
 private:
     /// One client's connections to one service that ended badly. Several may make up a round.
@@ -28,6 +35,8 @@ private:
         FrameNumber latest_close = 0;
         Time first{};
         Time last{};
+
+        bool is_loop() const;
     };
 
     std::map<std::tuple<Address, Address, ServiceId>, Rounds> rounds_;

@@ -152,7 +152,8 @@ private:
                           check_range)};
         if (!rights.any())
             return {cause(root_causes::wrong_rkey, Certainty::likely,
-                          lead + " That R_Key never worked on this connection in the capture.", check_key)};
+                          lead + " That R_Key never worked on this connection in the capture.", check_key),
+                    lacking_right(opcode, "The key may also be right.", Certainty::possible)};
         return {lacking_right(opcode,
                               lead + fmt::format(" That R_Key had worked before, for {}.", rights.write  ? "a WRITE"
                                                                                            : rights.read ? "a READ"

@@ -1,6 +1,7 @@
 #include "engine/analysis/root_cause/silence_causes.hpp"
 
 #include "engine/analysis/root_cause/path_causes.hpp"
+#include "engine/analysis/root_cause/stack_causes.hpp"
 #include "engine/base/number_format.hpp"
 
 namespace rdmascope {
@@ -201,12 +202,17 @@ Causes find_cm_causes(const ConnectionSummary& summary, const CmProgress& cm) {
 
 /// A DREQ that comes before the retries is their cause.
 std::optional<RootCause> find_disconnect(const ConnectionSummary& summary, const OneWay& it, FrameNumber request) {
-    const FrameNumber first_retry = it.sender.history.first_retry.frame;
-    if (!summary.cm || summary.cm->closed == 0 || summary.cm->closed > first_retry) return std::nullopt;
+    if (!summary.cm || summary.cm->closed == 0) return std::nullopt;
     const CmProgress& cm = *summary.cm;
+    const RetryHistory& history = it.sender.history;
+    const bool is_before_retries = cm.closed < history.first_retry.frame;
+    // A peer whose own requests fail closes the connection for that reason.
+    const bool is_peer_done = cm.closer != summary.requester && it.receiver.retries.in_silence == 0 && history.route &&
+                              cm.closed < history.route->at.frame;
+    if (!is_before_retries && !is_peer_done) return std::nullopt;
     if (cm.closer != summary.requester)
         return dead_qp(
-            it, Certainty::proven, {request, cm.closed},
+            it, is_before_retries ? Certainty::proven : Certainty::likely, {request, cm.closed},
             fmt::format("{} closed the connection in frame {}, and {} went on sending.", it.to, cm.closed, it.from));
     return RootCause{
         .kind = &root_causes::early_disconnect,
@@ -294,6 +300,8 @@ Causes find_request_causes(const ConnectionSummary& summary, const FailedRequest
     if (auto cause = find_disconnect(summary, it, frame)) return {std::move(*cause)};
     if (auto cause = find_evident_cause(summary, summary.requester)) return {std::move(*cause)};
     if (auto cause = find_narrow_hop(summary)) return {std::move(*cause)};
+    if (auto cause = it.sender.awaits_response ? std::nullopt : find_missing_ack_request(it))
+        return {std::move(*cause)};
 
     Causes causes;
     const bool has_worked =

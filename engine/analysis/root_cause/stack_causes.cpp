@@ -114,7 +114,8 @@ std::optional<RootCause> explain_read_spacing(const ConnectionSummary& summary, 
     // A stack that forgets the PSNs of a READ moves on by 1, whatever its path MTU.
     const bool has_other_mtu = it.sender.path_mtu && it.sender.path_mtu != it.receiver.path_mtu;
     if (assumed && (spacing->left > 1 || has_other_mtu))
-        return differing_mtus(summary, Certainty::proven, {spacing->read, spacing->next},
+        return differing_mtus(summary, spacing->left < spacing->taken ? Certainty::proven : Certainty::likely,
+                              {spacing->read, spacing->next},
                               fmt::format("{} So it counts with a path MTU of {}.", lead, bytes_in(*assumed)));
     const bool may_be_mtu = assumed && !it.sender.path_mtu;
     return wrong_psn(it, may_be_mtu ? Certainty::likely : Certainty::proven, {spacing->read, spacing->next},

@@ -148,14 +148,14 @@ void RdAtomics::on_retransmission(const Request& request, std::optional<PathMtu>
     known->is_response_overtaken = false;
     const Request& first = known->request;
     const auto skipped = bytes_before(request.psn, first, mtu);
-    if (first.is_cut || request.is_cut || first.is_damaged || request.is_damaged || !skipped) return;
+    if (first.is_cut || request.is_cut || first.is_damaged || request.is_damaged) return;
 
     if (request.opcode == first.opcode &&
-        resumes_within({request.address, request.length}, {first.address, first.length}, *skipped))
+        (!skipped || resumes_within({request.address, request.length}, {first.address, first.length}, *skipped)))
         return;
     report.raise(make_finding(rules::duplicate_differs, request,
                               {.seen = static_cast<std::int64_t>(request.address),
-                               .expected = static_cast<std::int64_t>(first.address + *skipped),
+                               .expected = static_cast<std::int64_t>(first.address + skipped.value_or(0)),
                                .subject = request.opcode != first.opcode ? to_string(info(first.opcode).operation) : "",
                                .related = first.frame}));
 }

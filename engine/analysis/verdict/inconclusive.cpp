@@ -13,7 +13,10 @@ Diagnosis diagnose_set_up(const CmProgress& cm) {
     Diagnosis diagnosis{.what = "The capture ends before the connection request gets a reply.",
                         .frame = cm.first.frame,
                         .check = std::string{capture_longer}};
-    if (cm.accepted != 0) {
+    if (cm.established || cm.closed != 0) {
+        diagnosis.what = "The capture holds the CM messages of one side only, and cannot tie data packets to them.";
+        diagnosis.check = "Capture both directions.";
+    } else if (cm.accepted != 0) {
         diagnosis.what = fmt::format(
             "The connection was accepted in frame {}. The capture holds no RTU and no data packets.", cm.accepted);
     } else if (cm.delayed != 0) {
@@ -27,6 +30,12 @@ Diagnosis diagnose_set_up(const CmProgress& cm) {
 Diagnosis diagnose_unreliable(const ConnectionSummary& summary) {
     const auto& [one, other] = summary.ends;
     const DatagramFaults& datagrams = one.datagrams;
+    if (one.traffic.first_route().is_to_nobody() || other.traffic.first_route().is_to_nobody())
+        return {.what =
+                    "The packets go to the MAC zero, and this transport service has no ACKs that would show whether "
+                    "they arrive.",
+                .frame = summary.first_frame,
+                .check = "Check the sender's neighbour table."};
     if (datagrams.repeats > 0)
         return {.what = fmt::format("From frame {} on, {} datagrams have PSNs that the sender had used already.",
                                     datagrams.first_repeat, datagrams.repeats),

@@ -36,7 +36,8 @@ void read_flow(ConnectionEnd& end, const Flow& flow) {
     end.has_certain_retry = recovery.is_certain();
     end.has_responses = board.has_responses();
     end.awaits_response = flow.service != Service::uc && board.awaits_response();
-    end.has_completed_work = flow.requester.messages().latency().count() > (end.retries.answered > 0 ? 1U : 0U);
+    end.has_completed_work =
+        board.has_responses() && (end.history.first_retry.frame == 0 || end.history.psn > board.psns().first());
 }
 
 /// Only the PSNs of a connection that has an error, or is stuck, are searched for a mistake.
@@ -84,17 +85,21 @@ void add_cm_retransmissions(ConnectionSummary& summary) {
 }
 
 bool is_one_sided(const ConnectionSummary& summary) {
-    return summary.is_reliable() && (summary.continued_as || summary.has_one_direction());
+    const auto lacks_requests = [](const ConnectionEnd& end) { return end.has_responses && end.traffic.packets == 0; };
+    return summary.is_reliable() &&
+           (summary.continued_as || summary.has_one_direction() || std::ranges::any_of(summary.ends, lacks_requests));
 }
 
 /// Whether the capture shows that the work was done, apart from what is still in flight when it ends.
 bool shows_completion(const ConnectionSummary& summary) {
     const auto& [one, other] = summary.ends;
     const std::optional<CmProgress>& cm = summary.cm;
-    if (one.traffic.packets + other.traffic.packets == 0) return !cm || cm->established || cm->closed != 0;
+    if (one.traffic.packets + other.traffic.packets == 0)
+        return !cm || ((cm->established || cm->closed != 0) && cm->routes[0] && cm->routes[1]);
     if (!summary.is_reliable()) {
         const auto has_gaps = [&](const ConnectionEnd& end) {
-            return end.missing + end.datagrams.missing + end.datagrams.repeats > 0;
+            return end.missing + end.datagrams.missing + end.datagrams.repeats > 0 ||
+                   end.traffic.first_route().is_to_nobody();
         };
         return !has_gaps(one) && !has_gaps(other);
     }
@@ -275,8 +280,8 @@ std::span<const Term> all_verdicts() {
          "The capture holds retransmissions or sequence NAKs, and the connection continued after each. The diagnosis "
          "gives the causes and the time lost."},
         {"congested", "Congestion control or pause frames slowed the connection",
-         "No packet was retransmitted, but the capture holds congestion marks or CNPs for the connection, pause "
-         "frames that its sender waited for, or a pause storm during which it sent nothing."},
+         "No packet was retransmitted, but the capture holds congestion marks or CNPs for the connection, pause frames "
+         "that its sender waited for, or a pause storm during which it sent nothing."},
         {"healthy", "The work was completed without trouble",
          "Every request was acknowledged, apart from those in flight when the capture ends. The connection has no "
          "error, NAK, retransmission, CNP or wait for a pause. UC and UD have no ACKs, so there it means that no PSN "

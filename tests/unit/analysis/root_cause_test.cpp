@@ -95,6 +95,28 @@ TEST(RootCause, AWrongMacIsZeroOrOurOwnOrNotThePeers) {
     EXPECT_THAT(flux.causes.at(0).message, says("02:00:00:00:09:09 and 02:00:00:00:00:01 claim"));
 }
 
+TEST(RootCause, AcksThatPassTheCapturePointDoNotProveTheirMac) {
+    const After peer_retries = [](Recording& it) {
+        it.from_server(send(0)).from_server(send(1)).from_client(ack(1, 2U));
+    };
+    const Analysis analysis = sent_8_times(sending_to(other_mac), send(0), peer_retries).analyse();
+    EXPECT_THAT(analysis.cause_ids(), ElementsAre("wrong-mac likely")) << analysis.told();
+    EXPECT_EQ(first_cause(sending_to({}).from_client(datagram(64))), "wrong-mac proven");
+}
+
+TEST(RootCause, RequestsWithoutAckReqNeedNoAck) {
+    EXPECT_EQ(first_cause(sent_8_times(Recording{}.connect(), send(0).with(&Headers::ack_request, false))),
+              "no-ack-request likely");
+}
+
+TEST(RootCause, APsnThatWrapsEarlyNeedsNoAckToShow) {
+    const Pair near_23_bits{.client_psn = Psn{0x7FFFFF}};
+    Recording recording = Recording{}.from_client(send(0), near_23_bits).from_client(send(-0x7FFFFF), near_23_bits);
+    const Analysis analysis = recording.analyse();
+    EXPECT_THAT(analysis.cause_ids(), ElementsAre("psn-error proven"));
+    EXPECT_THAT(analysis.causes.at(0).message, says("wraps after 23 bits"));
+}
+
 TEST(RootCause, AMacThatHasWorkedIsNotWrong) {
     EXPECT_EQ(first_cause(sent_8_times(sending_to(other_mac).exchange(2), send(2))), "path-down likely");
     EXPECT_EQ(first_cause(sending_to(other_mac).frame(arp_reply(server_mac)).exchange(2)), "none");
@@ -145,6 +167,8 @@ TEST(RootCause, AnySignOfLifeTellsADeadQpFromADeadPath) {
     };
     const After tcp_goes_on = [&](Recording& it) { it.frame(tcp_from_server(static_cast<std::uint8_t>(++count))); };
     EXPECT_EQ(first_cause(sent_8_times(worked, send(3), neighbour_works)), "peer-qp-gone likely");
+    const After ping_works = [](Recording& it) { it.frame(ip_frame(server, client, IpProtocol::icmp, ByteVector(8))); };
+    EXPECT_EQ(first_cause(sent_8_times(worked, send(3), ping_works)), "peer-qp-gone likely");
     EXPECT_EQ(first_cause(sent_8_times(worked, send(3), tcp_goes_on)), "peer-qp-gone likely");
     EXPECT_EQ(first_cause(sent_8_times(Recording{}.exchange(3).frame(tcp_from_server(1, true)), send(3))),
               "peer-qp-gone likely");

@@ -418,10 +418,19 @@ std::vector<Case> progress_cases() {
             .from_client(send(psn), near_16_bits)
             .from_server(ack(acknowledged, acknowledged == 1 ? 2U : 3U), near_16_bits);
     };
+    const auto rounds = [](int count) {
+        Recording recording;
+        for (int round = 0; round < count; ++round) {
+            recording.connect().exchange(1).from_client(send(1)).from_client(
+                management(from_active_side(CmKind::dreq)));
+            recording.from_server(management(reply(CmKind::drep))).wait(2s);
+        }
+        return recording;
+    };
     Recording expired = Recording{}.from_client(send(0));
     expired.frame(icmp_about(expired.last_frame(), {11, 0}));
     return {
-        {"error no-progress@15", not_ready(8), not_ready(8).from_client(send(0)).from_server(ack(0, 1U))},
+        {"error no-progress@1", not_ready(8), not_ready(8).from_client(send(0)).from_server(ack(0, 1U))},
         {"error psn-jump@5", after_0xffff(-0xFFFE, 1), after_0xffff(2, 2)},
         {"error psn-skipped@3",
          Recording{}.exchange(1).from_client(send(2)),
@@ -431,6 +440,7 @@ std::vector<Case> progress_cases() {
          Recording{}.from_client(write(0)).wait(67ms).from_client(write(0).with(&Headers::address, 8)),
          Recording{}.from_client(write(0)).wait(67ms).from_client(write(0).with(&Headers::ack_request, false)),
          {.fidelity = Fidelity::exact}},
+        {"error reconnect-loop@1", rounds(3), rounds(2)},
         {"note ud-gap@4", datagrams({0, 1, 2, 4}), datagrams({0, 1, 2, 3})},
         {"warning ud-repeat@4", datagrams({0, 1, 2}, 16), datagrams({0}, 16)},
         {"warning icmp-error@2", expired, Recording{}.exchange(1)},

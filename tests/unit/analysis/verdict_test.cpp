@@ -21,6 +21,10 @@ TEST(Verdict, HealthyNeedsCompletedWork) {
     EXPECT_EQ(verdict_of(Recording{}.connect().from_client(send(0))), Verdict::inconclusive);
     EXPECT_EQ(verdict_of(Recording{}.from_client(management(req(Qpn{0x100})))), Verdict::inconclusive);
 
+    EXPECT_EQ(verdict_of(then_silence(Recording{}.connect().exchange(1).from_client(send(1, mtu, Position::first)))),
+              Verdict::inconclusive);
+    EXPECT_EQ(verdict_of(Recording{}.connect().from_server(ack(0, 1U))), Verdict::one_sided);
+
     Recording half_read = Recording{}.exchange(1).from_client(read(1, 3 * mtu));
     half_read.from_server(read_response(1, mtu, Position::first));
     EXPECT_EQ(verdict_of(half_read), Verdict::healthy);
@@ -50,6 +54,37 @@ TEST(Verdict, RetriesThatAreFasterThanAMirrorCopyAreStillRetries) {
         for (int sends = 0; sends < 8; ++sends) recording.from_client(send(2)).wait(56us);
         EXPECT_EQ(verdict_of(recording), Verdict::unanswered);
     }
+}
+
+TEST(Verdict, RetriesThatAreAnsweredInVainAreAnError) {
+    const auto answered = [](Recording recording, int retries, Duration timeout) {
+        recording.exchange(2);
+        for (int sends = 0; sends <= retries; ++sends)
+            recording.from_client(send(2)).from_server(ack(2, 3U)).wait(timeout);
+        return recording;
+    };
+    EXPECT_EQ(verdict_of(answered(Recording{Framing::roce_v2_ipv6}.connect_with(4), 7, 46us)), Verdict::unanswered);
+    EXPECT_EQ(verdict_of(answered(Recording{Framing::roce_v2_ipv6}, 7, 46us)), Verdict::unanswered);
+    EXPECT_EQ(verdict_of(answered(Recording{}, 3, 17ms)), Verdict::unanswered);
+    EXPECT_EQ(verdict_of(answered(Recording{}.connect_with(14, 2), 2, 67ms)), Verdict::unanswered);
+    EXPECT_EQ(verdict_of(answered(Recording{}, 2, 67ms)), Verdict::recovered);
+    EXPECT_EQ(verdict_of(answered(Recording{}, 6, 67ms).from_client(send(3)).from_server(ack(3, 4U))),
+              Verdict::recovered);
+}
+
+TEST(Verdict, AReadThatLacksTheSameResponseOnEveryRetryIsAnError) {
+    Recording recording = Recording{}.connect_with(14).exchange(1);
+    for (int sends = 0; sends < 8; ++sends)
+        recording.from_client(read(1, mtu + 100)).from_server(read_response(2, 100, Position::last)).wait(67ms);
+    EXPECT_THAT(recording.findings(), Contains(StartsWith("error no-progress")));
+    EXPECT_EQ(recording.analyse().cause_ids().at(0), "network-mtu likely");
+}
+
+TEST(Verdict, AReqThatIsCutBeforeItsServiceContradictsNoPacket) {
+    Recording recording = Recording{}.from_client(management(req(Qpn{0x100})));
+    recording.last_frame().resize(128);
+    EXPECT_THAT(recording.from_server(send(0, 64, Position::only, Service::uc)).findings(),
+                ElementsAre("note frame-cut@1"));
 }
 
 TEST(Verdict, TheActiveSideMayHaveAShorterTimeoutThanItsReqStates) {
@@ -112,7 +147,14 @@ TEST(Verdict, UdPsnsCountOnlyIfTheSenderCounts) {
     EXPECT_THAT(datagrams({0, 1, 2, 5, 6}).analyse().told(), says("inconclusive: The capture lacks 2 PSNs"));
     EXPECT_EQ(verdict_of(datagrams({0, 1, 3, 2, 4})), Verdict::healthy);
     EXPECT_EQ(verdict_of(datagrams({0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0})), Verdict::healthy);
-    EXPECT_EQ(verdict_of(datagrams({0, 1, 2, 3, 4, 5, 0, 1, 2, 3, 4, 5})), Verdict::healthy);
+    Recording ring = datagrams({0, 1, 2, 3, 4, 5});
+    Recording reruns = ring;
+    for (int round = 0; round < 4; ++round) {
+        ring = datagrams({0, 1, 2, 3, 4, 5}, ring);
+        reruns = datagrams({0, 1, 2, 3, 4, 5}, reruns.wait(2s));
+    }
+    EXPECT_THAT(ring.findings(), ElementsAre("warning ud-repeat@7"));
+    EXPECT_THAT(reruns.findings(), IsEmpty());
 
     const Pair other_receiver{.server_qp = Qpn{0x12}};
     EXPECT_THAT(datagrams({5, 6}, datagrams({3, 4}, datagrams({0, 1, 2}), other_receiver)).findings(), IsEmpty());
