@@ -15,8 +15,8 @@ RootCauseIndex::RootCauseIndex(std::vector<RootCause> ranked) {
         // They may quote a name from the capture.
         cause.message = printable(cause.message);
         cause.check = printable(cause.check);
-        std::string culprit_name = cause.culprit ? to_string(*cause.culprit) : "";
-        causes_.push_back({std::move(cause), place, std::move(culprit_name)});
+        std::string culprit_address = cause.culprit ? to_string(*cause.culprit) : "";
+        causes_.push_back({std::move(cause), place, std::move(culprit_address)});
     }
 }
 

@@ -9,8 +9,8 @@ namespace rdmascope::plugin {
 
 /// A root cause, with texts that are safe to print.
 struct ShownRootCause : RootCause {
-    std::uint32_t place = 0;   ///< in the ranking, from 0
-    std::string culprit_name;  ///< empty if it has no culprit
+    std::uint32_t place = 0;      ///< in the ranking, from 0
+    std::string culprit_address;  ///< empty if it has no culprit
 
     bool has_evidence_in(FrameNumber frame) const { return std::ranges::find(frames, frame) != frames.end(); }
 };

@@ -79,7 +79,7 @@ std::vector<TableValue> values_of_root_cause(const CaptureState& capture, RowKey
     const ShownRootCause& cause = capture.root_causes().all().at(key);
     return {std::string{cause.kind->id},
             std::string{to_string(cause.certainty)},
-            cause.culprit ? cause.culprit_name : "-",
+            cause.culprit ? cause.culprit_address : "-",
             std::uint64_t{cause.connections.size()},
             cause.frames.empty() ? "-" : fmt::format("{}", fmt::join(cause.frames, ", ")),
             fmt::format("{}. {}", cause.kind->title, cause.message),

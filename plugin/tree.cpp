@@ -219,7 +219,7 @@ void draw_root_cause(const RootCauseOnFrame& found, proto_tree* tree, tvbuff_t* 
     proto_item_append_text(item, " (%s)", terminated(cause.kind->title));
 
     const Pen pen{proto_item_add_subtree(item, root_cause_subtree), tvb};
-    if (cause.culprit) pen.inferred_text(ids.root_cause_culprit, cause.culprit_name.c_str());
+    if (cause.culprit) pen.inferred_text(ids.root_cause_culprit, cause.culprit_address.c_str());
     pen.inferred_text(ids.root_cause_certainty, terminated(to_string(cause.certainty)));
     pen.paragraph(ids.root_cause_message, "What is wrong: ", cause.message);
     pen.paragraph(ids.root_cause_check, "To do: ", cause.check);

@@ -35,15 +35,11 @@ std::string evidence_of(const RootCause& cause) {
 void print_root_causes(std::span<const RootCause> causes, bool all) {
     const std::size_t listed = all ? causes.size() : std::min(causes.size(), listed_causes);
     for (std::size_t number = 1; const RootCause& cause : causes.first(listed)) {
-        const Colour colour = cause.harm < Harm::slowed ? Colour::red : Colour::yellow;
+        const Colour colour = severity_of(cause) == Severity::error ? Colour::red : Colour::yellow;
         fmt::print("{} {} ({}, {})\n", paint(fmt::format("root cause {}:", number++), colour),
                    paint(cause.kind->title, Colour::bold), cause.kind->id, to_string(cause.certainty));
         print_paragraph(cause.message, 4);
-        if (cause.culprit) {
-            const std::string culprit = to_string(*cause.culprit);
-            print_paragraph(cause.culprit_name ? fmt::format("{} ({})", *cause.culprit_name, culprit) : culprit,
-                            label_indent, "look at");
-        }
+        if (cause.culprit) print_paragraph(show_culprit(cause), label_indent, "look at");
         print_paragraph(evidence_of(cause), label_indent, "evidence");
         print_paragraph(cause.check, label_indent, "to do");
         fmt::print("\n");

@@ -33,6 +33,7 @@ DocumentPtr load(const QString& path, const AnalysisOptions& options, const std:
         if (goes_on && !goes_on(batch->progress.value_or(0))) return nullptr;
         recorder.add(batch->inspected);
     }
+    recorder.add_host_names(reader->host_names());
     Timeline timeline = std::move(recorder).finish();
     if (timeline.totals.rdma_packets == 0)
         throw CaptureError{why_no_rdma(name, *reader, timeline.totals.frames, timeline.totals.skipped)};

@@ -20,6 +20,8 @@ std::string figures_of(const ConnectionSummary& connection) {
                 show_time(figures.latency.max());
     if (connection.path_mtu) text += "; path MTU " + std::to_string(bytes_in(*connection.path_mtu));
     if (connection.cm && connection.cm->service) text += "; " + describe(*connection.cm->service);
+    if (connection.protocol && connection.protocol->protocol)
+        text += fmt::format("; {}", info(*connection.protocol->protocol).name);
     return text;
 }
 

@@ -102,10 +102,6 @@ Alarm alarm_for(Verdict verdict) {
     return is_failure(verdict) ? Alarm::error : Alarm::warning;
 }
 
-Alarm alarm_for(const RootCause& cause) {
-    return cause.harm < Harm::slowed ? Alarm::error : Alarm::warning;
-}
-
 void draw_cross(QPainter& painter, QPointF centre, double radius) {
     painter.drawLine(centre + QPointF{-radius, -radius}, centre + QPointF{radius, radius});
     painter.drawLine(centre + QPointF{-radius, radius}, centre + QPointF{radius, -radius});

@@ -37,7 +37,6 @@ struct Ink {
 void draw_sign(QPainter& painter, const QRectF& box, Alarm alarm);
 QIcon icon_for(Alarm alarm);
 Alarm alarm_for(Verdict verdict);
-Alarm alarm_for(const RootCause& cause);
 
 void draw_cross(QPainter& painter, QPointF centre, double radius);
 QFont fixed_font();

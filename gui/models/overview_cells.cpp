@@ -18,8 +18,8 @@ Cell time_lost_cell(const Figures& figures) {
     return time_cell(!figures.costs.empty(), figures.costs.time_lost());
 }
 
-Cell p99_cell(const Figures& figures) {
-    return time_cell(figures.latency.count() > 0, figures.latency.percentile(0.99));
+Cell rate_cell(std::optional<double> rate) {
+    return {rate.value_or(0) > 0 ? qt(show_rate(*rate)) : "–", rate.value_or(-1)};
 }
 
 }  // namespace
@@ -44,29 +44,31 @@ Cell cell_of(const ConnectionSummary& connection, std::size_t rank, int column) 
         case Column::cnps: return count_cell(figures.cnps);
         case Column::paused: return time_cell(connection.paused > Duration{}, connection.paused);
         case Column::time_lost: return time_lost_cell(figures);
-        case Column::p99: return p99_cell(figures);
-        case Column::goodput:
-            return {connection.goodput ? qt(show_rate(*connection.goodput)) : "–", connection.goodput.value_or(-1)};
+        case Column::p99: return time_cell(figures.latency.count() > 0, figures.latency.percentile(0.99));
+        case Column::goodput: return rate_cell(connection.goodput);
     }
     return {};
 }
 
-const QStringList host_headings{"Host",  "Connections", "Packets ", "Retransmitted ", "NAKs ", "ECN ",
-                                "CNPs ", "Time lost ",  "p99 "};
+const QStringList host_headings{"Host",           "Connections", "Culprit of", "Sent ", "Received ", "Burst rate ",
+                                "Retransmitted ", "NAKs ",       "ECN ",       "CNPs ", "Time lost "};
 
-Cell cell_of(const Group& host, std::size_t rank, int column) {
-    const Figures& figures = host.figures;
-    const auto worst = std::ranges::find_if(host.verdicts, [](std::uint64_t count) { return count > 0; });
-    return std::array<Cell, 9>{
-        {{qt(host.name)},
-         {qt(census_of(host.verdicts)), rank, alarm_for(static_cast<Verdict>(worst - host.verdicts.begin()))},
-         count_cell(figures.packets),
+Cell cell_of(const Group& group, std::size_t rank, int column) {
+    const HostFigures& host = group.host.value();
+    const Figures& figures = group.figures;
+    const auto worst = std::ranges::find_if(group.verdicts, [](std::uint64_t count) { return count > 0; });
+    return std::array<Cell, 11>{
+        {{qt(show_host(host.address, host.name))},
+         {qt(census_of(group.verdicts, 2)), rank, alarm_for(static_cast<Verdict>(worst - group.verdicts.begin()))},
+         {.text = host.blamed_for != nullptr ? qt(host.blamed_for->id) : "", .is_bold = true},
+         rate_cell(host.rate_sent()),
+         rate_cell(host.rate_received()),
+         rate_cell(host.burst_rate),
          count_cell(figures.retransmissions),
          count_cell(figures.naks()),
          count_cell(figures.congestion_marks),
          count_cell(figures.cnps),
-         time_lost_cell(figures),
-         p99_cell(figures)}}
+         time_lost_cell(figures)}}
         .at(static_cast<std::size_t>(column));
 }
 

@@ -29,7 +29,7 @@ extern const QStringList transaction_headings;
 
 // `rank` is the row's place, the worst first.
 Cell cell_of(const ConnectionSummary& connection, std::size_t rank, int column);
-Cell cell_of(const Group& host, std::size_t rank, int column);
+Cell cell_of(const Group& group, std::size_t rank, int column);
 Cell cell_of(const Transaction& transaction, int column);
 
 }  // namespace rdmascope::gui

@@ -114,8 +114,8 @@ QWidget* MainWindow::make_workspace() {
     details_->addTab(replay_, "Replay");
 
     QSplitter* story =
-        split("story", Qt::Vertical, ladder_, new Explanation{selection_, Explanation::Subject::frame}, 84);
-    QSplitter* rows = split("rows", Qt::Vertical, split("top", Qt::Horizontal, overview_, diagnosis, 62),
+        split("story", Qt::Vertical, ladder_, new Explanation{selection_, Explanation::Subject::frame}, 82);
+    QSplitter* rows = split("rows", Qt::Vertical, split("top", Qt::Horizontal, overview_, diagnosis, 66),
                             split("bottom", Qt::Horizontal, story, details_, 41), 27);
     root_causes_ = new RootCauseView{selection_};
     workspace_ = split("workspace", Qt::Vertical, root_causes_, rows, 10);

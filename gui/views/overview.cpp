@@ -14,8 +14,10 @@ namespace {
 
 /// A whole address must not be found within a longer one, as 10.0.0.1 is in 10.0.0.12.
 bool has_word(const QString& names, const QString& word) {
+    static const QRegularExpression separator{"[ ()]"};
     const auto address = parse_address(word.toStdString());
-    return address ? names.split(' ').contains(qt(to_string(*address))) : names.contains(word, Qt::CaseInsensitive);
+    return address ? names.split(separator).contains(qt(to_string(*address)))
+                   : names.contains(word, Qt::CaseInsensitive);
 }
 
 /// Every word must be in one of the row's first columns, which hold its names and not its figures.
@@ -113,9 +115,9 @@ void Overview::focus_filter() {
 }
 
 void Overview::list_connections_of_host(const QModelIndex& index) {
-    const QString host = index.siblingAtColumn(0).data().toString();
+    const Group& group = selection_.document()->timeline.hosts.at(hosts_.source_row(index.row()));
     setCurrentWidget(connections_.view);
-    filter_->setText(host);
+    filter_->setText(qt(to_string(group.host.value().address)));
     connections_.view->selectRow(0);
 }
 
@@ -143,9 +145,9 @@ void Overview::show_document() {
     connections_.model->reset(ranks.size(), [document, ranks](std::size_t row, int column) {
         return cell_of(document->timeline.connections[row], ranks[row], column);
     });
-    const auto hosts = std::make_shared<const std::vector<Group>>(group(timeline.connections, GroupBy::host));
-    hosts_.model->reset(hosts->size(),
-                        [hosts](std::size_t row, int column) { return cell_of((*hosts)[row], row, column); });
+    hosts_.model->reset(timeline.hosts.size(), [document](std::size_t row, int column) {
+        return cell_of(document->timeline.hosts[row], row, column);
+    });
     transactions_.model->reset(timeline.transactions.size(), [document](std::size_t row, int column) {
         return cell_of(document->timeline.transactions[row], column);
     });
@@ -156,7 +158,7 @@ void Overview::show_document() {
     std::uint64_t findings = 0;
     for (const RuleTally& tally : timeline.rules) findings += tally.count;
     setTabText(0, QString{"Connections (%1)"}.arg(grouped(ranks.size())));
-    setTabText(1, QString{"Hosts (%1)"}.arg(grouped(hosts->size())));
+    setTabText(1, QString{"Hosts (%1)"}.arg(grouped(timeline.hosts.size())));
     setTabText(2, QString{"Findings (%1)"}.arg(grouped(findings)));
     setTabText(3, QString{"MADs (%1)"}.arg(grouped(timeline.transactions.size())));
     setTabIcon(2, timeline.rules.empty() ? QIcon{} : icon_for(rdmascope::alarm_for(timeline.rules.front().worst)));

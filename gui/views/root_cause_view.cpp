@@ -19,9 +19,10 @@ void write_no_root_cause(TextWriter out, const Timeline& timeline) {
 
 void write_identity(TextWriter out, const RootCause& cause, std::size_t rank, std::size_t count) {
     const QString place = count > 1 ? QString{" %1 of %2"}.arg(rank).arg(count) : "";
-    out.heading("Root cause" + place + ": " + qt(cause.kind->title), alarm_for(cause));
-    if (cause.culprit) out.paragraph(to_string(*cause.culprit), "Look at");
+    out.heading("Root cause" + place + ": " + qt(cause.kind->title), rdmascope::alarm_for(severity_of(cause)));
+    out.paragraph(show_culprit(cause), "Look at");
     out.paragraph(to_string(cause.certainty), "Certainty");
+    out.paragraph(cause.kind->id, "Id");
 }
 
 void write_evidence(TextWriter out, const RootCause& cause) {
@@ -36,6 +37,7 @@ void write_evidence(TextWriter out, const RootCause& cause) {
 
 RootCauseView::RootCauseView(Selection& selection) : LinkedText{"root causes", selection} {
     document()->setDocumentMargin(3);
+    setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
     connect(&selection, &Selection::document_changed, this, &RootCauseView::rewrite);
 }
 

@@ -66,6 +66,12 @@ def test_the_ladder_and_the_chart_show_a_loss():
     assert Page('-', stdin=LOST_WRITE.read_bytes()).row_of(27) == page.row_of(27)
 
 
+def test_a_root_cause_links_to_its_evidence():
+    capture = CAPTURES / 'storage/nfs-errors.pcap.gz'
+    cause, = report('check', capture)['root_causes']
+    assert Page(capture).values('href')[:3] == [*(f'#frame-{frame}' for frame in cause['frames']), '#connection-0']
+
+
 def test_a_name_stays_text_and_its_folder_stays_private(tmp_path):
     name = '<script>a&amp;"\x1b<img src=x>.pcap'
     page = Page(shutil.copy(RPING, tmp_path / name))

@@ -35,4 +35,14 @@ std::string to_string(const Culprit& culprit) {
     return std::visit([](const auto& address) { return to_string(address); }, culprit);
 }
 
+std::string show_culprit(const RootCause& cause) {
+    if (!cause.culprit) return {};
+    return cause.culprit_name ? *cause.culprit_name + " (" + to_string(*cause.culprit) + ")"
+                              : to_string(*cause.culprit);
+}
+
+Severity severity_of(const RootCause& cause) {
+    return cause.harm == Harm::slowed ? Severity::warning : Severity::error;
+}
+
 }  // namespace rdmascope

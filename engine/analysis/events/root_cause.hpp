@@ -52,4 +52,10 @@ std::span<const Term> all_certainties();
 std::string_view to_string(Certainty certainty);
 std::string to_string(const Culprit& culprit);
 
+/// Such as "gpu05 (10.0.0.5)". Empty if the cause has no culprit.
+std::string show_culprit(const RootCause& cause);
+
+/// It gives the cause its colour: a warning if the cause has only slowed the traffic, and an error otherwise.
+Severity severity_of(const RootCause& cause);
+
 }  // namespace rdmascope

@@ -39,6 +39,8 @@ Timeline TimelineBuilder::take_timeline(const Analyser& analyser) {
     timeline_.totals = analyser.totals();
     timeline_.root_causes = analyser.root_causes();
     timeline_.connections = analyser.connections();
+    timeline_.hosts = group(timeline_.connections, GroupBy::host);
+    put_outliers_first(timeline_.hosts, analyser.hosts(), timeline_.root_causes);
     timeline_.transactions = analyser.transactions();
     timeline_.remarks = analyser.remarks();
     static_cast<PacketIndex&>(timeline_) = take_index(analyser.table());

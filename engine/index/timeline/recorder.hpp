@@ -32,6 +32,7 @@ public:
     /// Frames are numbered from 1, without gaps. Throws beyond 2^31 of them.
     void add(const Frame& frame, const std::optional<Packet>& decoded);
     void add(const InspectedFrames& inspected);
+    void add_host_names(const HostNames& names) { analyser_.add_host_names(names); }
     Timeline finish() &&;
 
 private:

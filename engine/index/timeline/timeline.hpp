@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/analysis/analyser.hpp"
+#include "engine/analysis/verdict/groups.hpp"
 #include "engine/index/packet_index.hpp"
 #include "engine/wire/dissect.hpp"
 
@@ -22,6 +23,7 @@ struct Timeline : PacketIndex {
     bool has_nanoseconds = false;  ///< some frame's time is not a whole microsecond
     std::vector<RootCause> root_causes;
     std::vector<ConnectionSummary> connections;
+    std::vector<Group> hosts;  ///< the culprits and other outliers first
     std::vector<Transaction> transactions;
     std::vector<Remark> remarks;
     std::vector<Finding> findings;      ///< by frame

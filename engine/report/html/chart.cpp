@@ -23,6 +23,7 @@ struct MarkLine {
 };
 
 constexpr auto mark_lines = std::to_array<MarkLine>({
+    {"errors", "error", [](const Slice& it) { return it.alarm == Alarm::error; }},
     {"losses", "error", [](const Slice& it) { return !it.losses.is_empty(); }},
     {"NAKs", "error", [](const Slice& it) { return !it.naks.is_empty(); }},
     {"retransmissions", "warning", [](const Slice& it) { return !it.retransmissions.is_empty(); }},

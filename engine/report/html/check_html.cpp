@@ -169,12 +169,12 @@ private:
     }
 
     void write_root_cause(Element body, const RootCause& cause, std::size_t rank) const {
-        const Element card = body.add("section", cause.harm < Harm::slowed ? "card error" : "card warning");
+        const Element card = body.add("section", fmt::format("card {}", to_string(severity_of(cause))));
         card.add("h3").text(
             fmt::format("{}. {} ({}, {})", rank, cause.kind->title, cause.kind->id, to_string(cause.certainty)));
         card.add("p").text(cause.message);
         const Element terms = card.add("dl");
-        if (cause.culprit) add_term(terms, "Look at").add("strong").text(to_string(*cause.culprit));
+        if (cause.culprit) add_term(terms, "Look at").add("strong").text(show_culprit(cause));
         add_term(terms, "To do", cause.check);
 
         const Element evidence = add_term(terms, "Evidence");
@@ -210,7 +210,7 @@ private:
         const Element rows = add_table(body, {"Group", "Verdicts"});
         write_list(body, result_.groups, [&](const Group& group) {
             const Element row = rows.add("tr");
-            row.add("td").text(group.name);
+            row.add("td").text(group.host ? show_host(group.host->address, group.host->name) : group.name);
             row.add("td").text(census_of(group.verdicts));
             add_figures(row, group.figures);
         });
