@@ -10,6 +10,8 @@ from support import (BIT_FLIP, CAPTURES, LOST_WRITE, OWN, PUBLIC, ROOT, RPING, S
 OURS = ['rdmascope.opcode', 'rdmascope.dest_qp', 'rdmascope.psn']
 STOCK = ['infiniband.bth.opcode', 'infiniband.bth.destqp', 'infiniband.bth.psn']
 FINDING = ['rdmascope.rule', 'rdmascope.severity', 'rdmascope.message']
+ROOT_CAUSE = [f'rdmascope.root_cause{part}' for part in ('', '.rank', '.certainty', '.message', '.check')]
+CRAFTED = ROOT / 'tests/captures'
 
 
 def preferences(options):
@@ -25,6 +27,69 @@ def findings_in(frames):
 def findings_of_check(capture, *options):
     return sorted((f['frame'], f['rule'], f['severity'], f['message'])
                   for f in report('check', capture, *options)['findings'])
+
+
+def statistics(capture, option, *options):
+    """The lines between the title and the closing rule."""
+    return tool(str(ROOT / 'scripts/tshark'), '-q', *options, '-r', capture, '-z', option).splitlines()[2:-1]
+
+
+@pytest.fixture(scope='module')
+def many_causes(tmp_path_factory):
+    """A capture with root causes of several kinds, and check's list of them."""
+    capture = tmp_path_factory.mktemp('causes') / 'merged.pcapng'
+    tool('mergecap', '-a', '-w', capture, RPING, LOST_WRITE, CAPTURES / 'storage/nfs-errors.pcap.gz',
+         CRAFTED / 'ttl-1.pcap')
+    causes = report('check', capture)['root_causes']
+    assert [cause['id'] for cause in causes] == ['ttl-expired', 'nfs-error', 'packet-loss']
+    return capture, causes
+
+
+@pytest.mark.parametrize('passes', [[], ['-2']])
+def test_the_table_of_root_causes_is_the_list_of_check(many_causes, passes):
+    capture, causes = many_causes
+    lines = statistics(capture, 'rdmascope,root-causes', *passes)[1:]
+    assert len(lines) == 3 * len(causes)
+    for cause, row, message, check in zip(causes, lines[::3], lines[1::3], lines[2::3]):
+        assert row.replace(',', '').split() == [cause['id'], cause['certainty'], cause['culprit'] or '-',
+                                                str(len(cause['connections'])), *map(str, cause['frames'])]
+        assert message.endswith(cause['message']) and check.strip() == cause['check']
+    filtered = statistics(capture, 'rdmascope,root-causes,icmp', *passes)[1:]
+    assert [row.split()[0] for row in filtered[::3]] == ['ttl-expired']
+
+
+def test_a_root_cause_is_on_its_evidence_and_on_the_packets_of_its_connections(many_causes):
+    capture, causes = many_causes
+    frames = fields(capture, 'rdmascope.connection', 'rdmascope.root_cause.evidence', *ROOT_CAUSE, options=['-2'])
+    for number, (connection, evidence, *shown) in enumerate(frames, 1):
+        wanted = [(cause['id'], str(rank), cause['certainty'], cause['message'], cause['check'])
+                  for rank, cause in enumerate(causes, 1)
+                  if number in cause['frames'] or connection in map(str, cause['connections'])]
+        assert shown == ['|'.join(values) for values in zip(*wanted)] or not (wanted or any(shown)), number
+        assert bool(evidence) == any(number in cause['frames'] for cause in causes), number
+
+
+@pytest.mark.parametrize('name, protocol', [('ttl-1.pcap', 'icmp'), ('arp-flux.pcap', 'arp'),
+                                            ('pause-storm.pcap.gz', 'macc')])
+def test_a_frame_without_rdma_can_be_the_evidence(name, protocol):
+    cause = report('check', CRAFTED / name)['root_causes'][0]
+    query = ['-2', '-Y', f'{protocol} && rdmascope.root_cause == "{cause["id"]}"']
+    frames = fields(CRAFTED / name, 'frame.number', 'rdmascope.root_cause.culprit', options=query)
+    assert frames and all(int(number) in cause['frames'] and culprit == cause['culprit'] for number, culprit in frames)
+    assert f'[root cause: {cause["id"]}]' in tool(str(ROOT / 'scripts/tshark'), '-r', CRAFTED / name, *query)
+
+
+def test_the_verdict_and_the_root_cause_come_first_in_the_tree():
+    tree = tool(str(ROOT / 'scripts/tshark'), '-2', '-r', LOST_WRITE, '-Y', 'frame.number == 34', '-O', 'rdmascope')
+    lines = tree[tree.index('\nrdmascope '):].splitlines()
+    labels = [line.strip(' [').split(':')[0] for line in lines if line.startswith('    ') and line[4] != ' ']
+    assert labels[:3] == ['Verdict', 'Root cause', 'Finding']
+
+
+def test_an_empty_list_of_root_causes_claims_health_only_if_it_is_proven():
+    healthy, = statistics(RPING, 'rdmascope,root-causes')
+    unknown, = statistics(CRAFTED / 'nak-cut-off.pcap', 'rdmascope,root-causes')
+    assert 'is healthy' in healthy and 'healthy' not in unknown and '1 inconclusive' in unknown
 
 
 @pytest.mark.parametrize('row', OWN + PUBLIC)
@@ -171,8 +236,9 @@ def test_a_corrupted_capture_gives_the_findings_of_check(seed, damage, tmp_path)
         tool('editcap', '--seed', seed + 3 * number, *damage, tmp_path / 'all', corrupted)
         frames = fields(corrupted, *FINDING, options=['-2'])
         assert findings_in(frames) == findings_of_check(corrupted) != [], corrupted
-        # One pass, with the whole tree and the table.
-        done = run(ROOT / 'scripts/tshark', '-n', '-r', corrupted, '-O', 'rdmascope', '-z', 'rdmascope,connections')
+        # One pass, with the whole tree and the tables.
+        done = run(ROOT / 'scripts/tshark', '-n', '-r', corrupted, '-O', 'rdmascope', '-z', 'rdmascope,connections',
+                   '-z', 'rdmascope,root-causes')
         assert done.returncode == 0 and 'rdmascope' not in done.stderr, corrupted
         assert 'Malformed Packet: rdmascope' not in done.stdout, corrupted
         corrupted.unlink()

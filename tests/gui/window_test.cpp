@@ -12,6 +12,7 @@
 #include <QMimeData>
 #include <QProcess>
 #include <QPushButton>
+#include <QScrollBar>
 #include <QTest>
 #include <QTextBrowser>
 #include <QTimer>
@@ -110,6 +111,43 @@ void WindowTest::an_empty_window_offers_samples_and_opens_at_the_cause() {
     QTRY_VERIFY(part<QTextBrowser>("frame findings")->toPlainText().contains("was then lost or dropped"));
     QVERIFY(click_link(part<QTextBrowser>("diagnosis"), "frame:34"));
     QTRY_COMPARE(frame(), 34);
+}
+
+void WindowTest::root_causes_come_first_and_lead_to_their_evidence() {
+    const QString capture = folder_->filePath("two.pcapng");
+    QCOMPARE(QProcess::execute("mergecap", {"-a", "-w", capture, lost_write, CRAFTED "ttl-1.pcap"}), 0);
+    QVERIFY(open(capture));
+    auto* view = part<QTextBrowser>("root causes");
+    const std::vector<RootCause>& causes = window_->selection().document()->timeline.root_causes;
+    QCOMPARE(causes.size(), 2);
+    QCOMPARE(causes[0].kind->id, "ttl-expired");
+    qsizetype place = 0;
+    for (const RootCause& cause : causes) {
+        for (const QString& text : {qt(cause.kind->title), qt(show_culprit(cause)), qt(to_string(cause.certainty)),
+                                    qt(cause.message), qt(cause.check)}) {
+            place = view->toPlainText().indexOf(text, place);
+            QVERIFY2(place >= 0, qPrintable(text));
+        }
+    }
+    QTRY_COMPARE(view->verticalScrollBar()->maximum(), 0);
+    const auto selected = [&] { return window_->selection().connection_packets()->summary().id; };
+    QCOMPARE(selected(), causes[0].connections.front());
+
+    QVERIFY(click_link(view, "connection:0"));
+    QTRY_COMPARE(selected(), causes[1].connections.front());
+    constexpr FrameNumber icmp_error = 69 + 2;
+    QVERIFY(click_link(view, QString{"frame:%1"}.arg(icmp_error)));
+    QTRY_COMPARE(frame(), icmp_error);
+    QTRY_VERIFY(part("packet view")->isVisible());
+    QVERIFY(part<QTextBrowser>("frame findings")->toPlainText().contains("ttl-expired"));
+}
+
+void WindowTest::no_root_cause_is_not_called_health() {
+    const auto* view = part<QTextBrowser>("root causes");
+    QVERIFY(open(CRAFTED "nak-cut-off.pcap"));
+    QVERIFY(view->toPlainText().contains("1 inconclusive") && !view->toPlainText().contains("healthy"));
+    QVERIFY(open(CAPTURES "rxe/rping-ipv4.pcap"));
+    QVERIFY(view->toPlainText().contains("is healthy"));
 }
 
 void WindowTest::one_selection_drives_every_view() {

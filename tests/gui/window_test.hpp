@@ -15,6 +15,8 @@ private Q_SLOTS:
     void cleanup();
 
     void an_empty_window_offers_samples_and_opens_at_the_cause();
+    void root_causes_come_first_and_lead_to_their_evidence();
+    void no_root_cause_is_not_called_health();
     void one_selection_drives_every_view();
     void the_keyboard_steps_through_findings();
     void connections_are_listed_worst_first_and_sort_and_filter();
