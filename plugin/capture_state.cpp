@@ -58,6 +58,14 @@ std::vector<RootCauseOnFrame> CaptureState::root_causes_at(FrameNumber shown_num
     return root_causes_.on(numbers_[shown_number], connection_at(shown_number));
 }
 
+std::vector<ShownFinding> CaptureState::findings_at(FrameNumber shown_number) const {
+    std::vector<ShownFinding> shown;
+    const auto found = shown_number < numbers_.size() ? findings_.find(numbers_[shown_number]) : findings_.end();
+    if (found == findings_.end()) return shown;
+    for (const Finding& finding : found->second) shown.push_back({finding, message_of(finding)});
+    return shown;
+}
+
 void CaptureState::fill_report(FrameNumber number) {
     const PacketRecord& record = index()[number];
     report_.owner = {record.flow_id(), record.connection()};

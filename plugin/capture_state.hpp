@@ -67,6 +67,9 @@ public:
     const RootCauseIndex& root_causes() const { return root_causes_; }
     std::vector<RootCauseOnFrame> root_causes_at(FrameNumber shown_number) const;
 
+    /// For a frame that has no report, such as an ICMP error.
+    std::vector<ShownFinding> findings_at(FrameNumber shown_number) const;
+
 private:
     void suspected(const Finding& finding) override;
     void found(const Finding& finding) override;

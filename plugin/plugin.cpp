@@ -24,7 +24,10 @@ struct Preferences {
 } preferences;
 
 std::unique_ptr<CaptureState> state;
-std::vector<RootCauseOnFrame> root_causes_of_frame;  ///< here, since dissect() must hold nothing with a destructor
+
+// They are kept here because dissect() must hold nothing with a destructor.
+std::vector<RootCauseOnFrame> root_causes_of_frame;
+std::vector<ShownFinding> findings_of_frame;
 
 /// The engine may throw, and no C++ exception may reach Wireshark. After one, the capture goes unchecked.
 template <typename Work>
@@ -64,19 +67,25 @@ int dissect(tvbuff_t* tvb, packet_info* pinfo, proto_tree* tree, void* /*data*/)
     const bool needs_fields = proto_field_is_referenced(tree, protocol) != FALSE;
     const FrameReport* report = nullptr;
     std::span<const RootCauseOnFrame> causes;
+    std::span<const ShownFinding> findings_without_rdma;
     guarded([&] {
         report = state->visit(frame, !PINFO_FD_VISITED(pinfo), needs_fields);
         for (const ShownFinding& limit : state->take_limits_reached())
             g_warning("rdmascope, frame %u: %s", pinfo->num, limit.message.c_str());
-        if (state->is_finished()) causes = root_causes_of_frame = state->root_causes_at(pinfo->num);
+        if (!state->is_finished()) return;
+        causes = root_causes_of_frame = state->root_causes_at(pinfo->num);
+        if (report == nullptr) findings_without_rdma = findings_of_frame = state->findings_at(pinfo->num);
     });
-    if (!state || (report == nullptr && causes.empty())) return 0;
+    if (!state || (report == nullptr && causes.empty() && findings_without_rdma.empty())) return 0;
 
-    if (preferences.info_column != FALSE && pinfo->cinfo != nullptr) append_to_info_column(report, causes, pinfo);
+    if (preferences.info_column != FALSE && pinfo->cinfo != nullptr) {
+        if (report != nullptr) append_to_info_column(*report, pinfo);
+        append_to_info_column(findings_without_rdma, causes, pinfo);
+    }
     if (report != nullptr) {
         draw(*report, causes, protocol, tvb, pinfo, tree);
     } else {
-        draw_evidence(causes, protocol, tvb, tree);
+        draw_without_rdma(findings_without_rdma, causes, protocol, tvb, pinfo, tree);
     }
     return static_cast<int>(size);
 }

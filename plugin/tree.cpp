@@ -253,22 +253,6 @@ void draw_finding(const ShownFinding& shown, proto_tree* tree, tvbuff_t* tvb, pa
     pen.paragraph(ids.explanation, "Explanation: ", expert.explanation);
 }
 
-void append_report(const FrameReport& report, packet_info* pinfo) {
-    if (report.packet.has_bth && proto_is_frame_protocol(pinfo->layers, "infiniband") == FALSE) {
-        col_append_fstr(pinfo->cinfo, COL_INFO, " [%s]", report.opcode_name);
-    }
-    if (report.operation) col_append_fstr(pinfo->cinfo, COL_INFO, " [%s]", report.operation->label.c_str());
-    if (report.retransmission_of) col_append_str(pinfo->cinfo, COL_INFO, " [retransmission]");
-    for (const ShownFinding& shown : report.findings) {
-        col_append_fstr(pinfo->cinfo, COL_INFO, " [%s: %s]", name_of(shown.finding.severity),
-                        expert_item_for(shown.finding).id.c_str());
-    }
-    for (const ShownFinding& shown : report.about_earlier_frames) {
-        col_append_fstr(pinfo->cinfo, COL_INFO, " [frame %" PRIu64 ": %s]", shown.finding.frame,
-                        expert_item_for(shown.finding).id.c_str());
-    }
-}
-
 }  // namespace
 
 void register_fields(int protocol) {
@@ -369,14 +353,36 @@ void draw(const FrameReport& report, std::span<const RootCauseOnFrame> causes, i
     draw_connection(report, tree, tvb);
 }
 
-void draw_evidence(std::span<const RootCauseOnFrame> causes, int protocol, tvbuff_t* tvb, proto_tree* root) {
+void draw_without_rdma(std::span<const ShownFinding> findings, std::span<const RootCauseOnFrame> causes, int protocol,
+                       tvbuff_t* tvb, packet_info* pinfo, proto_tree* root) {
     proto_item* item = proto_tree_add_item(root, protocol, tvb, 0, 0, ENC_NA);
-    draw_root_causes(causes, item, proto_item_add_subtree(item, protocol_subtree), tvb);
+    proto_tree* tree = proto_item_add_subtree(item, protocol_subtree);
+    draw_root_causes(causes, item, tree, tvb);
+    for (const ShownFinding& shown : findings) draw_finding(shown, tree, tvb, pinfo);
 }
 
-void append_to_info_column(const FrameReport* report, std::span<const RootCauseOnFrame> causes, packet_info* pinfo) {
+void append_to_info_column(const FrameReport& report, packet_info* pinfo) {
     col_set_writable(pinfo->cinfo, COL_INFO, TRUE);
-    if (report != nullptr) append_report(*report, pinfo);
+    if (report.packet.has_bth && proto_is_frame_protocol(pinfo->layers, "infiniband") == FALSE) {
+        col_append_fstr(pinfo->cinfo, COL_INFO, " [%s]", report.opcode_name);
+    }
+    if (report.operation) col_append_fstr(pinfo->cinfo, COL_INFO, " [%s]", report.operation->label.c_str());
+    if (report.retransmission_of) col_append_str(pinfo->cinfo, COL_INFO, " [retransmission]");
+    append_to_info_column(report.findings, {}, pinfo);
+    for (const ShownFinding& shown : report.about_earlier_frames) {
+        col_append_fstr(pinfo->cinfo, COL_INFO, " [frame %" PRIu64 ": %s]", shown.finding.frame,
+                        expert_item_for(shown.finding).id.c_str());
+    }
+}
+
+void append_to_info_column(std::span<const ShownFinding> findings, std::span<const RootCauseOnFrame> causes,
+                           packet_info* pinfo) {
+    if (findings.empty() && causes.empty()) return;
+    col_set_writable(pinfo->cinfo, COL_INFO, TRUE);
+    for (const ShownFinding& shown : findings) {
+        col_append_fstr(pinfo->cinfo, COL_INFO, " [%s: %s]", name_of(shown.finding.severity),
+                        expert_item_for(shown.finding).id.c_str());
+    }
     for (const RootCauseOnFrame& found : causes) {
         if (found.is_evidence)
             col_append_fstr(pinfo->cinfo, COL_INFO, " [root cause: %s]", terminated(found.cause->kind->id));

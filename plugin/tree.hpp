@@ -15,10 +15,12 @@ void register_fields(int protocol);
 void draw(const FrameReport& report, std::span<const RootCauseOnFrame> causes, int protocol, tvbuff_t* tvb,
           packet_info* pinfo, proto_tree* root);
 
-/// For a frame without RDMA that shows a root cause, such as an ICMP error.
-void draw_evidence(std::span<const RootCauseOnFrame> causes, int protocol, tvbuff_t* tvb, proto_tree* root);
+/// For a frame such as an ICMP error or a pause frame.
+void draw_without_rdma(std::span<const ShownFinding> findings, std::span<const RootCauseOnFrame> causes, int protocol,
+                       tvbuff_t* tvb, packet_info* pinfo, proto_tree* root);
 
-/// The report is null for a frame without RDMA.
-void append_to_info_column(const FrameReport* report, std::span<const RootCauseOnFrame> causes, packet_info* pinfo);
+void append_to_info_column(const FrameReport& report, packet_info* pinfo);
+void append_to_info_column(std::span<const ShownFinding> findings, std::span<const RootCauseOnFrame> causes,
+                           packet_info* pinfo);
 
 }  // namespace rdmascope::plugin

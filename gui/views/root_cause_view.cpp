@@ -22,7 +22,6 @@ void write_identity(TextWriter out, const RootCause& cause, std::size_t rank, st
     out.heading("Root cause" + place + ": " + qt(cause.kind->title), rdmascope::alarm_for(severity_of(cause)));
     out.paragraph(show_culprit(cause), "Look at");
     out.paragraph(to_string(cause.certainty), "Certainty");
-    out.paragraph(cause.kind->id, "Id");
 }
 
 void write_evidence(TextWriter out, const RootCause& cause) {
@@ -31,6 +30,11 @@ void write_evidence(TextWriter out, const RootCause& cause) {
     out.link_frames(cause.frames);
     if (!cause.frames.empty() && !cause.connections.empty()) out.go_on("; ");
     out.link_connections(cause.connections);
+}
+
+void write_advice(TextWriter out, const RootCause& cause) {
+    out.paragraph(cause.check, "To do");
+    out.paragraph("rdmascope explain " + std::string{cause.kind->id}, "Read more");
 }
 
 }  // namespace
@@ -77,7 +81,7 @@ void RootCauseView::write(const Timeline& timeline) {
         };
         write_identity(writer_in(0), causes[row], row + 1, causes.size());
         write_evidence(writer_in(1), causes[row]);
-        writer_in(2).paragraph(causes[row].check, "To do");
+        write_advice(writer_in(2), causes[row]);
     }
     cursor.endEditBlock();
     cursor.movePosition(QTextCursor::End);

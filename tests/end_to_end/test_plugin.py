@@ -77,6 +77,7 @@ def test_a_frame_without_rdma_can_be_the_evidence(name, protocol):
     frames = fields(CRAFTED / name, 'frame.number', 'rdmascope.root_cause.culprit', options=query)
     assert frames and all(int(number) in cause['frames'] and culprit == cause['culprit'] for number, culprit in frames)
     assert f'[root cause: {cause["id"]}]' in tool(str(ROOT / 'scripts/tshark'), '-r', CRAFTED / name, *query)
+    assert findings_in(fields(CRAFTED / name, *FINDING, options=['-2'])) == findings_of_check(CRAFTED / name)
 
 
 def test_the_verdict_and_the_root_cause_come_first_in_the_tree():
