@@ -34,6 +34,18 @@ void write_after_invalidating(Connection& connection, const Offer& offer) {
     plain_write(connection, offer, one_packet);
 }
 
+/// The server's memory allows remote WRITEs only.
+void read_without_the_right(Connection& connection, const Offer& offer) {
+    plain_write(connection, offer, three_packets);
+    connection.perform([&](ibv_qp_ex* qp) { ibv_wr_rdma_read(qp, offer.key, offer.address); }, three_packets);
+}
+
+void add_without_the_right(Connection& connection, const Offer& offer) {
+    plain_write(connection, offer, one_packet);
+    connection.perform([&](ibv_qp_ex* qp) { ibv_wr_atomic_fetch_add(qp, offer.key, offer.address, 1); },
+                       sizeof(std::uint64_t));
+}
+
 /// As a log does: a record, and then the pointer that makes it count.
 void write_and_commit(Connection& connection, const Offer& offer) {
     plain_write(connection, offer, three_packets);
@@ -57,6 +69,8 @@ constexpr std::array all_operations{
     Operation{"immediate", {IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM | IBV_QP_EX_WITH_SEND_WITH_IMM}, with_immediates},
     Operation{"invalidate", windows, write_and_invalidate},
     Operation{"stale-key", windows, write_after_invalidating},
+    Operation{"forbidden-read", {IBV_QP_EX_WITH_RDMA_READ}, read_without_the_right},
+    Operation{"forbidden-atomic", {IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD}, add_without_the_right},
     Operation{"atomic-write", {IBV_QP_EX_WITH_ATOMIC_WRITE}, write_and_commit},
 #ifdef VERBS_HAVE_FLUSH
     Operation{"flush", {IBV_QP_EX_WITH_FLUSH, IBV_ACCESS_FLUSH_GLOBAL}, write_and_flush},
