@@ -17,23 +17,32 @@ EtherType ether_type_of(const Packet& packet) {
 
 }  // namespace
 
-ByteVector with_plain_link_header(const Packet& packet) {
-    if (packet.is_infiniband()) return to_vector(clip(packet.frame, packet.lrh_at()));
-    const Envelope envelope = packet.envelope();
-    const std::uint16_t outer_vlan = packet.segment.outer_vlan;
-    const EtherType inner_type = packet.priority ? EtherType::vlan : ether_type_of(packet);
+ByteVector plain_link_header(const Unwrapped& found, EtherType type) {
+    const auto old = found.ethernet_at ? View<Ethernet>::at(found.bytes, *found.ethernet_at) : std::nullopt;
+    const std::uint16_t outer_vlan = found.segment.outer_vlan;
+    const EtherType inner_type = found.priority ? EtherType::vlan : type;
     ByteVector frame;
     append_header<Ethernet>(frame)
-        .set(Ethernet::destination, envelope.destination_mac)
-        .set(Ethernet::source, envelope.source_mac)
+        .set(Ethernet::destination, old ? (*old)[Ethernet::destination] : Bytes{})
+        .set(Ethernet::source, old ? (*old)[Ethernet::source] : Bytes{})
         .set(Ethernet::type, outer_vlan != 0 ? EtherType::service_vlan : inner_type);
     if (outer_vlan != 0) append_header<VlanTag>(frame).set(VlanTag::id, outer_vlan).set(VlanTag::type, inner_type);
-    if (packet.priority) {
+    if (found.priority) {
         append_header<VlanTag>(frame)
-            .set(VlanTag::priority, *packet.priority)
-            .set(VlanTag::id, packet.segment.vlan)
-            .set(VlanTag::type, ether_type_of(packet));
+            .set(VlanTag::priority, *found.priority)
+            .set(VlanTag::id, found.segment.vlan)
+            .set(VlanTag::type, type);
     }
+    return frame;
+}
+
+ByteVector with_plain_link_header(const Packet& packet) {
+    if (packet.is_infiniband()) return to_vector(clip(packet.frame, packet.lrh_at()));
+    const Unwrapped found{.bytes = packet.frame,
+                          .ethernet_at = packet.ethernet_at,
+                          .priority = packet.priority,
+                          .segment = packet.segment};
+    ByteVector frame = plain_link_header(found, ether_type_of(packet));
     append(frame, clip(packet.frame, packet.network_at));
     return frame;
 }

@@ -10,6 +10,9 @@ namespace rdmascope {
 /// The packet and its trailer after an Ethernet header, or from the LRH on. MACs that the capture lacks are zeros.
 ByteVector with_plain_link_header(const Packet& packet);
 
+/// The same header alone, for what unwrapping has found.
+ByteVector plain_link_header(const Unwrapped& found, EtherType type);
+
 /// Ethernet, IPv4 and UDP headers whose addresses are all zeros, for a payload of that size.
 ByteVector plain_udp_headers(std::uint16_t port, std::size_t payload_size);
 

@@ -2,8 +2,10 @@
 
 #include "engine/wire/editing/allow_list.hpp"
 #include "engine/wire/editing/link_header.hpp"
+#include "engine/wire/editing/router.hpp"
 #include "engine/wire/editing/samples.hpp"
 #include "engine/wire/editing/seal.hpp"
+#include "engine/wire/icmp.hpp"
 
 namespace rdmascope {
 namespace {
@@ -16,6 +18,12 @@ std::set<Address> new_addresses_of(const Mappings& mappings) {
 
 bool applies_to(const NumberMapping& mapping, const Address& host) {
     return !mapping.host || *mapping.host == host;
+}
+
+/// The quote in an ICMP error is a packet that has been cut. `bytes` end where the error ends.
+Frame as_cut_frame(Bytes bytes, std::size_t quote_at, const IcmpError& error) {
+    const std::size_t end = quote_at + error.length;
+    return {.link = LinkType::ip, .bytes = bytes, .cut_off = end - std::min(end, bytes.size())};
 }
 
 }  // namespace
@@ -31,6 +39,7 @@ std::optional<Frame> Mapper::apply(Frame frame) {
     } else {
         for (const SflowSample& sample : rdma_samples_in(frame))
             edit(sample.frame, sample.start, decode(sample.frame, sample.start).value());
+        edit_icmp_error(frame);
     }
     frame.bytes = bytes_;
     return frame;
@@ -42,8 +51,24 @@ void Mapper::edit(const Frame& frame, std::size_t start, const Packet& packet) {
     reseal(bytes_, packet, mappings_.repairs_checksums);
 }
 
+void Mapper::edit_icmp_error(const Frame& frame) {
+    const Innermost icmp = find_innermost(frame.link, frame.bytes);
+    const auto error = read_icmp_error(icmp);
+    if (!error) return;
+    const std::size_t quote_at = icmp.rest_at + IcmpErrorHeader::size;
+    const Frame quote = as_cut_frame(frame.bytes.first(icmp.rest_at + icmp.rest.size()), quote_at, *error);
+    const auto packet = decode(quote, quote_at);
+    if (!packet) return;
+    edit(quote, quote_at, *packet);
+    source_ = frame.bytes;
+    map_ip_addresses(icmp.ip.value());
+    if (!std::ranges::equal(bytes_, frame.bytes))
+        seal_icmp_error(MutableBytes{bytes_}.first(quote.bytes.size()), icmp.ip.value(), icmp.rest_at);
+}
+
 std::optional<Frame> Mapper::anonymise(const Frame& frame) {
     if (const auto anonymous = anonymise_packet(frame, 0)) return anonymous;
+    if (const auto anonymous = anonymise_icmp_error(frame)) return anonymous;
     const auto pause = decode_pause(frame);
     if (!pause) return anonymise_samples(frame);
     source_ = bytes_ = plain_pause_frame(*pause);
@@ -77,6 +102,31 @@ std::optional<Frame> Mapper::anonymise_samples(const Frame& frame) {
     if (datagram.is_empty()) return std::nullopt;
     bytes_ = datagram.frame();
     return Frame{.number = frame.number, .time = frame.time, .bytes = bytes_};
+}
+
+std::optional<Frame> Mapper::anonymise_icmp_error(const Frame& frame) {
+    const Innermost icmp = find_innermost(frame.link, frame.bytes);
+    const auto error = read_icmp_error(icmp);
+    if (!error || error->reporter.is_ipv4() != error->source.is_ipv4()) return std::nullopt;
+    const Frame quote = as_cut_frame(clip(icmp.rest, IcmpErrorHeader::size, error->length), 0, *error);
+    const auto packet = decode(quote);
+    if (!packet) return std::nullopt;
+    bytes_ = to_vector(quote.bytes);
+    blank_and_map(quote, 0, *packet);
+    const ByteVector anonymous_quote = std::move(bytes_);
+
+    source_ = bytes_ = plain_link_header(icmp.found, error->source.is_ipv4() ? EtherType::ipv4 : EtherType::ipv6);
+    map_identifier(0, Ethernet::source, &StandIns::for_mac);
+    map_identifier(0, Ethernet::destination, &StandIns::for_mac);
+    const auto header = View<IcmpErrorHeader>::at(icmp.rest).value();
+    const IcmpErrorFields fields{mapped(Address{error->reporter}).gid().value(),
+                                 mapped(Address{error->source}).gid().value(), header[IcmpErrorHeader::type],
+                                 header[IcmpErrorHeader::code], error->mtu};
+    append_icmp_error(bytes_, fields, anonymous_quote);
+    Frame anonymous{.number = frame.number, .time = frame.time, .bytes = bytes_};
+    if (const std::uint32_t id = icmp.found.segment.tunnel_id; id != 0)
+        anonymous.bytes = bytes_ = in_plain_tunnel(anonymous, stand_ins_.for_tunnel_id(id));
+    return anonymous;
 }
 
 /// A flipped bit may have made an address of a stranger, or a header of a payload. So a packet that has one is edited
@@ -131,10 +181,13 @@ void Mapper::map_envelope(const Packet& packet) {
         map_lid(packet.lrh_at(), Lrh::source);
         map_lid(packet.lrh_at(), Lrh::destination);
     }
-    if (packet.framing == Framing::ib_local) return;
-    const bool is_ipv4 = packet.framing == Framing::roce_v2_ipv4;
-    map_gid(packet.network_at, is_ipv4 ? FieldInfo{Ipv4::source} : FieldInfo{Grh::source});
-    map_gid(packet.network_at, is_ipv4 ? FieldInfo{Ipv4::destination} : FieldInfo{Grh::destination});
+    if (packet.framing != Framing::ib_local) map_ip_addresses(packet);
+}
+
+void Mapper::map_ip_addresses(const Layout& ip) {
+    const bool is_ipv4 = ip.framing == Framing::roce_v2_ipv4;
+    map_gid(ip.network_at, is_ipv4 ? FieldInfo{Ipv4::source} : FieldInfo{Grh::source});
+    map_gid(ip.network_at, is_ipv4 ? FieldInfo{Ipv4::destination} : FieldInfo{Grh::destination});
 }
 
 void Mapper::map_transport(const Packet& packet) {

@@ -50,13 +50,16 @@ private:
     std::optional<Frame> anonymise(const Frame& frame);
     std::optional<Frame> anonymise_packet(Frame frame, std::size_t start);
     std::optional<Frame> anonymise_samples(const Frame& frame);
+    std::optional<Frame> anonymise_icmp_error(const Frame& frame);
 
     /// These edit `bytes_`, which begins as a copy of the frame. Its link header is at `start`.
     void edit(const Frame& frame, std::size_t start, const Packet& packet);
+    void edit_icmp_error(const Frame& frame);
     void blank_and_map(Frame frame, std::size_t start, const Packet& seen);
     void copy_what_stays(const Packet& packet);
     void map_fields(const Packet& packet);
     void map_envelope(const Packet& packet);
+    void map_ip_addresses(const Layout& ip);
     void map_transport(const Packet& packet);
     void map_cm(const Packet& packet, const CmMessage& message);
 

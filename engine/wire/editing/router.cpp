@@ -3,15 +3,6 @@
 namespace rdmascope {
 namespace {
 
-/// ICMP and ICMPv6 errors have the same header. The start of the dropped packet follows it.
-struct ErrorHeader {
-    static constexpr std::size_t size = 8;
-    static constexpr Field<ErrorHeader, std::uint8_t> type{"type", 0, 8};
-    static constexpr Field<ErrorHeader, std::uint8_t> code{"code", 1, 8};
-    static constexpr Field<ErrorHeader, std::uint16_t> checksum{"checksum", 2, 16};
-    static constexpr Field<ErrorHeader, std::uint32_t> mtu{"MTU", 4, 32};
-};
-
 struct TypeAndCode {
     std::uint8_t type;
     std::uint8_t code;
@@ -42,40 +33,56 @@ ByteVector as_it_reached_the_router(const Packet& packet, RouterError error) {
     return ip;
 }
 
-void append_in_ipv4(ByteVector& frame, const Gid& destination, ByteVector message) {
-    append_header<Ipv4>(frame)
-        .set(Ipv4::version, 4)
-        .set(Ipv4::header_words, Ipv4::size / 4)
-        .set(Ipv4::total_length, static_cast<std::uint16_t>(Ipv4::size + message.size()))
-        .set(Ipv4::ttl, router_ttl)
-        .set(Ipv4::protocol, IpProtocol::icmp)
-        .set(Ipv4::source, router_ipv4)
-        .set(Ipv4::destination, destination.ipv4());
-    Editor<Ipv4>{frame, Ethernet::size}.set(Ipv4::checksum, ipv4_checksum_of(clip(frame, Ethernet::size)));
-    Editor<ErrorHeader>{message}.set(ErrorHeader::checksum, internet_checksum_of(message));
-    append(frame, message);
-}
-
-void append_in_ipv6(ByteVector& frame, const Gid& destination, ByteVector message) {
-    const auto length = static_cast<std::uint16_t>(message.size());
-    append_header<Ipv6>(frame)
-        .set(Ipv6::version, 6)
-        .set(Ipv6::payload_length, length)
-        .set(Ipv6::next_header, IpProtocol::icmpv6)
-        .set(Ipv6::hop_limit, router_ttl)
-        .set(Ipv6::source, router_ipv6)
-        .set(Ipv6::destination, destination.bytes);
-
-    // The checksum also covers both addresses, the length and the protocol.
-    ByteVector covered = to_vector(clip(frame, Ethernet::size + Ipv6::source.offset));
-    append(covered, clip(frame, Ethernet::size + Ipv6::payload_length.offset, Ipv6::payload_length.size()));
-    append(covered, std::array<Byte, 2>{0, raw(IpProtocol::icmpv6)});
-    append(covered, message);
-    Editor<ErrorHeader>{message}.set(ErrorHeader::checksum, internet_checksum_of(covered));
-    append(frame, message);
-}
-
 }  // namespace
+
+void append_icmp_error(ByteVector& frame, const IcmpErrorFields& fields, Bytes quote) {
+    const Layout ip{.framing = roce_v2_for(fields.reporter), .network_at = frame.size()};
+    const std::size_t length = IcmpErrorHeader::size + quote.size();
+    if (fields.reporter.is_ipv4()) {
+        append_header<Ipv4>(frame)
+            .set(Ipv4::version, 4)
+            .set(Ipv4::header_words, Ipv4::size / 4)
+            .set(Ipv4::total_length, static_cast<std::uint16_t>(Ipv4::size + length))
+            .set(Ipv4::ttl, router_ttl)
+            .set(Ipv4::protocol, IpProtocol::icmp)
+            .set(Ipv4::source, fields.reporter.ipv4())
+            .set(Ipv4::destination, fields.destination.ipv4());
+    } else {
+        append_header<Ipv6>(frame)
+            .set(Ipv6::version, 6)
+            .set(Ipv6::payload_length, static_cast<std::uint16_t>(length))
+            .set(Ipv6::next_header, IpProtocol::icmpv6)
+            .set(Ipv6::hop_limit, router_ttl)
+            .set(Ipv6::source, fields.reporter.bytes)
+            .set(Ipv6::destination, fields.destination.bytes);
+    }
+    const std::size_t message_at = frame.size();
+    append_header<IcmpErrorHeader>(frame)
+        .set(IcmpErrorHeader::type, fields.type)
+        .set(IcmpErrorHeader::code, fields.code)
+        .set(IcmpErrorHeader::mtu, fields.mtu);
+    append(frame, quote);
+    seal_icmp_error(frame, ip, message_at);
+}
+
+void seal_icmp_error(MutableBytes frame, const Layout& ip, std::size_t message_at) {
+    const Bytes message = clip(frame, message_at);
+    ByteVector covered;
+    if (ip.framing == Framing::roce_v2_ipv4) {
+        const Bytes header = clip(frame, ip.network_at, message_at - ip.network_at);
+        Editor<Ipv4>{frame, ip.network_at}.set(Ipv4::checksum, ipv4_checksum_of(header));
+    } else {
+        // The checksum of ICMPv6 also covers both addresses, the length and the protocol.
+        covered = to_vector(clip(frame, ip.network_at + Ipv6::source.offset, 2 * Ipv6::source.size()));
+        append(covered, std::array<Byte, 4>{static_cast<Byte>(message.size() >> 8), static_cast<Byte>(message.size()),
+                                            0, raw(IpProtocol::icmpv6)});
+    }
+    const std::size_t checksum_at = covered.size() + IcmpErrorHeader::checksum.offset;
+    append(covered, message);
+    covered.push_back(0);  // completes an odd length
+    Editor<IcmpErrorHeader>{frame, message_at}.set(IcmpErrorHeader::checksum,
+                                                   internet_checksum_of(covered, checksum_at));
+}
 
 bool can_be_routed(const Packet& packet) {
     return packet.is_roce_v2() && packet.ethernet_at == 0U && packet.network_at == Ethernet::size;
@@ -83,15 +90,9 @@ bool can_be_routed(const Packet& packet) {
 
 ByteVector build_router_error(const Packet& packet, RouterError error, std::uint32_t next_hop_mtu) {
     const bool is_ipv4 = packet.framing == Framing::roce_v2_ipv4;
-    const TypeAndCode numbers = (is_ipv4 ? icmp_errors : icmpv6_errors).at(raw(error));
-    ByteVector message;
-    append_header<ErrorHeader>(message)
-        .set(ErrorHeader::type, numbers.type)
-        .set(ErrorHeader::code, numbers.code)
-        .set(ErrorHeader::mtu, error == RouterError::too_big ? next_hop_mtu : 0);
-    append(message, as_it_reached_the_router(packet, error));
-    const std::size_t whole_words = message.size() / 4 * 4;
-    message.resize(std::min(whole_words, is_ipv4 ? max_ipv4_error - Ipv4::size : max_ipv6_error - Ipv6::size));
+    const auto [type, code] = (is_ipv4 ? icmp_errors : icmpv6_errors).at(raw(error));
+    const std::size_t max_message = is_ipv4 ? max_ipv4_error - Ipv4::size : max_ipv6_error - Ipv6::size;
+    const ByteVector dropped = as_it_reached_the_router(packet, error);
 
     // The router is the sender's next hop, so it has the MAC address that the packet was sent to.
     const Envelope sent = packet.envelope();
@@ -100,7 +101,9 @@ ByteVector build_router_error(const Packet& packet, RouterError error, std::uint
         .set(Ethernet::destination, sent.source_mac)
         .set(Ethernet::source, sent.destination_mac)
         .set(Ethernet::type, is_ipv4 ? EtherType::ipv4 : EtherType::ipv6);
-    (is_ipv4 ? append_in_ipv4 : append_in_ipv6)(frame, sent.source, std::move(message));
+    const IcmpErrorFields fields{is_ipv4 ? Gid::from(router_ipv4) : Gid::from(router_ipv6), sent.source, type, code,
+                                 error == RouterError::too_big ? next_hop_mtu : 0};
+    append_icmp_error(frame, fields, clip(dropped, 0, max_message - IcmpErrorHeader::size));
     return frame;
 }
 
