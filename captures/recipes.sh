@@ -65,4 +65,33 @@ alike fault-write-overtaken "$writes" --delay 0.0005@$write_middle,nth:3
 alike fault-write-duplicated "$writes" --duplicate $write_last,nth:3
 alike fault-ecn-marks "$writes" --set ipv4.dscp-and-ecn=2@ipv4.source=$client --mark-ecn ipv4.source=$client,nth:7-12
 alike fault-write-after-invalidate 'workload stale-key'
+
+# Faults that last. Each is captured at the host that can see it.
+from_server=ethernet.source=02:00:00:00:00:01 from_client=ethernet.source=02:00:00:00:00:02
+alike fault-ttl-expired 'ibv_rc_pingpong -e -g 1 -m 256 -s 2048 -n 21' --mtu 9000 \
+    --reject ttl-expired@$from_server --stop-after-fault 0.1 --tap server
+alike fault-firewall "ib_write_bw $perftest -m 256 -u 17 -n 33 -s 2048 -t 2" --kernel 6.12 --mtu 4400 \
+    --reject prohibited@$from_client,nth:9- --stop-after-fault 2.4 --tap client
+alike fault-narrow-hop "ib_write_bw $perftest -m 2048 -u 15 -n 18 -s 8192 -t 1" --mtu 4400 \
+    --narrow-hop 1500 --stop-after-fault 1.5 --tap client
+recipe fault-narrow-hop-silent "rping -s -S 8192 -a $server6" "rping -c -C 35 -S 8192 -a $server6" --mtu 4400 \
+    --drop longer:1500 --stop-after-fault 9.7 --tap client
+alike fault-return-path-dead "ib_write_bw $perftest -m 4096 -u 17 -n 22 -s 2048 -t 2" --kernel 6.12 --mtu 9000 \
+    --drop $from_server --stop-after-fault 2.4 --tap server
+recipe fault-wrong-mac "rping -s -S 395 -a $server" \
+    "ping -c 1 $server; /sbin/ip neighbour replace $server lladdr 02:00:00:00:80:01 dev eth0
+     rping -c -C 12 -S 395 -a $server" --kernel 6.12 --mtu 4400 --duration 20 --tap client
+alike fault-wrong-vlan 'ibv_srq_pingpong -q 3 -e -g 1 -m 1024 -s 110 -n 34' --kernel 6.12 --mtu 1500 \
+    --tag 382@$from_server --stop-after-fault 1.5 --tap client
+alike fault-read-not-allowed 'workload forbidden-read' --kernel 6.12
+
+victim="ib_atomic_bw $perftest -m 256 -u 15 -n 5000 -e -t 8"
+survivor="ib_read_bw $perftest -e -u 18 -n 5000 -t 1 -s 64 -p 18600"
+await_traffic="until read count </sys/class/infiniband/rxe0/ports/1/hw_counters/rcvd_pkts && test \$count -gt 4
+               do sleep 0.1; done"
+recipe fault-process-killed \
+    "$victim & victim=\$!; $await_traffic; $survivor & sleep 0.7; kill -9 \$victim; wait" \
+    "$victim $server & $await_traffic; until sleep 1 && $survivor $server; do :; done" \
+    --mtu 4400 --delay 0.02 --duration 8.7 --tap client
+
 derived one-direction-with-resends fault-write-packet-lost --drop ipv4.source=$server

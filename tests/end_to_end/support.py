@@ -75,6 +75,11 @@ def table(path, prefix=''):
 
 
 OWN = table(CAPTURES / 'index.tsv')
+CAUSES_OF_LASTING_FAULTS = {
+    'fault-ttl-expired': 'ttl-expired', 'fault-firewall': 'firewall', 'fault-narrow-hop': 'network-mtu',
+    'fault-narrow-hop-silent': 'network-mtu', 'fault-return-path-dead': 'return-path', 'fault-wrong-mac': 'wrong-mac',
+    'fault-wrong-vlan': 'vlan-mismatch', 'fault-process-killed': 'peer-qp-gone',
+    'fault-read-not-allowed': 'access-right'}
 PUBLIC = table(SHARED / 'captures/expected.tsv', 'public/')
 
 

@@ -59,6 +59,21 @@ def test_the_story_stays_and_no_host_does(row, anonymise):
             host.packed not in content)
 
 
+@pytest.mark.parametrize('edits', [['--anonymise'], ['--blank-payloads', '--map-address', '192.0.2.1=10.0.0.1']])
+def test_an_icmp_error_stays_without_the_secrets_that_it_quotes(edits, tmp_path):
+    records = [(time, frame.replace(b'{' * 6, b'SECRET')) for time, frame in
+               read_pcap(LOST_WRITE.with_name('fault-ttl-expired.pcap')) if frame[12:14] == b'\x08\0']
+    errors = [frame for _, frame in records if frame[23] == 1]
+    assert any(b'SECRET' in frame for frame in errors)
+    out = tmp_path / 'out.pcap'
+    report('rewrite', write_pcap(tmp_path / 'in.pcap', records), out, *edits)
+    kept = b''.join(frame for _, frame in read_pcap(out) if frame[23] == 1)
+    assert b'SECRET' not in kept and bytes([192, 0, 2, 1]) not in kept
+    assert fields(out, 'icmp.type', 'icmp.checksum.status', 'ip.checksum.status',
+                  options=['-Y', 'icmp', '-o', 'ip.check_checksum:TRUE']) == [['11', '1', '1|1']] * len(errors)
+    assert report('check', out)['root_causes'][0]['id'] == 'ttl-expired'
+
+
 @needs_shared
 def test_every_reframed_shape_keeps_its_story_and_loses_its_addresses(anonymise, tmp_path):
     tool('/usr/bin/python3', SHARED / 'tools/reframe', LOST_WRITE, tmp_path / 'shapes')

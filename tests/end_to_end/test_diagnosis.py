@@ -6,7 +6,8 @@ import struct
 
 import pytest
 
-from support import CAPTURES, LOST_WRITE, RPING, rdmascope, read_pcap, refusal, report, roce, tool, write_pcap
+from support import (CAPTURES, CAUSES_OF_LASTING_FAULTS, LOST_WRITE, RPING, rdmascope, read_pcap, refusal, report, roce,
+                     tool, write_pcap)
 
 LINK_DIES = CAPTURES / 'rxe/fault-link-dies.pcap'
 BAD_HOST = 42
@@ -73,9 +74,12 @@ def test_a_capture_merged_with_a_late_copy_of_itself_tells_the_same(tmp_path, na
     assert account(write_pcap(tmp_path / 'merged', merged)) == account(capture)
 
 
-@pytest.mark.parametrize('capture', [path for path in sorted(CAPTURES.glob('rxe/*.pcap')) if not any(
-    word in path.name for word in ('ud-', 'uc-', 'mad-', 'sidr', 'one-direction', 'cm-reject'))],
-    ids=lambda path: path.stem)
+# A second copy of these cannot be told from more of the same, such as more retries of a dead connection.
+ENDLESS = ['ud-', 'uc-', 'mad-', 'sidr', 'one-direction', 'cm-reject', *CAUSES_OF_LASTING_FAULTS]
+
+
+@pytest.mark.parametrize('capture', [path for path in sorted(CAPTURES.glob('rxe/*.pcap'))
+                                     if not any(word in path.name for word in ENDLESS)], ids=lambda path: path.stem)
 def test_a_capture_followed_by_itself_tells_the_same_twice(tmp_path, capture):
     alarms, connections = account(capture)
     both_alarms, both = account(repeated(capture, tmp_path / 'twice'))

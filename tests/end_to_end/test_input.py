@@ -39,6 +39,8 @@ def test_other_shapes_give_the_same_result(tmp_path):
 def test_every_reframed_shape_gives_the_same_result(capture, tmp_path):
     tool('/usr/bin/python3', SHARED / 'tools/reframe', capture, tmp_path)
     original = report('check', capture)
+    if capture.stem == 'fault-wrong-vlan':
+        (tmp_path / 'raw-ip.pcap').unlink()  # It has lost the tags, which are the fault.
     for shape in tmp_path.iterdir():
         unknowable = ['icrc-mismatch'] if 'snaplen' in shape.name else []
         assert essence(report('check', shape), unknowable) == essence(original, unknowable), shape.name

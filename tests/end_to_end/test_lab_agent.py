@@ -5,8 +5,8 @@ import struct
 import pytest
 
 from live import EACH_KERNEL, KERNELS, guest_with_agent, wire
-from support import (CAPTURES, LOST_WRITE, OWN, PUBLIC, RPING, SHARED, fields, needs_shared, read_pcap, refusal, report,
-                     resealed, roce, run, tool, write_pcap)
+from support import (CAPTURES, CAUSES_OF_LASTING_FAULTS, LOST_WRITE, OWN, PUBLIC, RPING, SHARED, fields, needs_shared,
+                     read_pcap, refusal, report, resealed, roce, run, tool, write_pcap)
 
 IPV4 = ['--address', '192.0.2.2', '--peer', '192.0.2.1']
 IPV6 = ['--address', '2001:db8::2', '--peer', '2001:db8::1']
@@ -41,7 +41,7 @@ def own(folder, without=()):
 
 
 @own('rxe', without={'one-direction-with-resends', 'fault-mad-rmpp-never-acknowledged', 'fault-mtu-mismatch',
-                     'atomic-write', 'flush'})
+                     'atomic-write', 'flush', *CAUSES_OF_LASTING_FAULTS})
 def test_a_trace_of_linux_matches_from_either_side(rxe, row):
     is_ipv6 = 'ipv6' in row['file'] or 'same-tid' in row['file']
     assert rxe.outcomes_from_both_sides(row['path'], hosts=IPV6 if is_ipv6 else IPV4) == MATCHED
