@@ -45,7 +45,7 @@ def has_wrong_mac(capture: Capture) -> bool:
 
 
 def is_undisturbed(capture: Capture) -> bool:
-    """A busy machine can hold a guest up for longer than its ACK timeout. Such a run is not clean."""
+    """rxe can retransmit although nothing is lost, above all on a busy machine. Such a run is not clean."""
     return not capture.has_recovery() and not capture.has_nak(RNR_NAK)
 
 
