@@ -164,6 +164,16 @@ def test_an_anonymised_capture_has_no_name_and_no_status(name, tmp_path):
         assert connection['verdict'] == 'rejected' or 'cannot show whether' in connection['summary']
 
 
+@needs_shared
+@pytest.mark.parametrize('name, operation, count', [
+    ('ib-nfs-rdma-midstream-send-inv', 'LOOKUP', 16), ('rocev2-mlx-nvmeof-discover-reordered', 'Property Get', 5),
+    ('rocev2-mlx-nvmeof-send-after-dreq', 'Connect', 1), ('rocev2-rxe-nvmeof-read', 'Write', 2)])
+def test_public_captures_of_other_stacks(name, operation, count):
+    checked = report('check', SHARED / f'captures/public/{name}.pcap')
+    (found,) = [it for it in checked['operations'] if it['name'] == operation]
+    assert (found['count'], found['unknown'], checked['root_causes']) == (count, 0, [])
+
+
 def test_other_applications_have_no_protocol_but_their_replies_are_timed():
     checked = report('check', STORAGE.parent / 'rxe/rping-ipv4.pcap')
     (connection,) = checked['connections']
