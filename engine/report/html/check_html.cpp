@@ -104,13 +104,17 @@ public:
 private:
     const ConnectionSummary& summary_of(ConnectionId id) const { return timeline_.connections.at(raw(id)); }
 
-    /// The worst connection of each root cause comes first, so that the many of one cause do not hide the others.
+    /// One connection of each root cause comes first, so that the many of one cause do not hide the others.
     void choose_details() {
         for (const RootCause& cause : result_.root_causes) {
             if (details_.size() == max_detailed) return;
             const auto is_affected = [&](ConnectionId id) { return std::ranges::binary_search(cause.connections, id); };
-            if (const auto worst = std::ranges::find_if(worst_first_, is_affected); worst != worst_first_.end())
-                add_details(*worst, cause.frames);
+            const auto has_evidence = [&](ConnectionId id) {
+                return !cause.frames.empty() && std::ranges::binary_search(timeline_.frames_of(id), cause.frames[0]);
+            };
+            auto chosen = std::ranges::find_if(worst_first_, has_evidence);
+            if (chosen == worst_first_.end()) chosen = std::ranges::find_if(worst_first_, is_affected);
+            if (chosen != worst_first_.end()) add_details(*chosen, cause.frames);
         }
         for (const ConnectionId id : worst_first_) {
             const bool is_needless = summary_of(id).verdict == Verdict::healthy && !details_.empty();
