@@ -46,6 +46,8 @@ class Collective:
     def __init__(self, fabric: Fabric, steps: Steps, channels: int, packets: int, delays: dict[int, float]) -> None:
         self.fabric, self.steps, self.channels, self.packets, self.delays = fabric, steps, channels, packets, delays
         self.missing = Counter((receiver, step) for step, pairs in enumerate(steps) for _, receiver in pairs * channels)
+        # A host also has to post its own messages before a step is complete.
+        self.missing.update((host, step) for host in range(len(fabric.hosts)) for step in range(len(steps)))
         self.step_of = [0] * len(fabric.hosts)
         for host in range(len(fabric.hosts)):
             self.begin(host)
@@ -62,7 +64,6 @@ class Collective:
             for channel in range(self.channels):
                 self.fabric.post(hosts[host], hosts[receiver], channel, self.packets,
                                  partial(self.arrive, receiver, step))
-        self.missing[host, step] += 1
         self.arrive(host, step)
 
     def arrive(self, host: int, step: int) -> None:
@@ -77,7 +78,7 @@ class Trial:
     capture: Capture
     story: str
     expected: set[tuple[str, str]]  # root causes and their culprits
-    tolerated: set[str]  # root causes that are true side effects of the fault
+    overrun: str | None  # a host that the fault lets several senders overrun, so that `incast` is true too
 
 
 def start_incast(fabric: Fabric, receiver: Host, senders: list[Host], packets: int) -> None:
@@ -110,15 +111,15 @@ def draw(fault: str, seed: int) -> Trial:
         culprit.port_rate *= share
     if fault == 'slow-memory':
         culprit.drain_rate *= share
-        packets *= 4
-    delays = {culprit.number - 1: 10 + step_time / share} if fault == 'late-host' else {}
-    Collective(fabric, COLLECTIVES[name](hosts)[:6 if fault == 'slow-memory' else None], channels, packets, delays)
+    delays = {culprit.number - 1: chance.uniform(50, 500) + step_time} if fault == 'late-host' else {}
+    Collective(fabric, COLLECTIVES[name](hosts), channels, packets, delays)
     fabric.run()
 
-    tolerated = {'incast'} if fault in ('slow-link', 'slow-memory', 'no-cnp', 'cnp-ignored') else set()
+    overrun = capture.address(culprit.number) if fault in ('slow-link', 'slow-memory') else None
     if fault in ('incast', 'lossy-incast', 'no-cnp', 'cnp-ignored'):
         others = [it for it in fabric.hosts if it is not culprit]
         receiver, senders = culprit, chance.sample(others, chance.randint(3, len(others)))
+        overrun = capture.address(receiver.number)
         receiver.sends_cnps = fault != 'no-cnp'
         if fault == 'cnp-ignored':
             culprit = senders[0]
@@ -127,7 +128,7 @@ def draw(fault: str, seed: int) -> Trial:
         fabric.run()
     cause = FAULTS[fault]
     return Trial(capture, f'{name}, {settings}', {(cause, capture.address(culprit.number))} if cause else set(),
-                 tolerated)
+                 overrun)
 
 
 def root_causes(trial: Trial, path: Path) -> set[tuple[str, str]]:
@@ -138,7 +139,7 @@ def root_causes(trial: Trial, path: Path) -> set[tuple[str, str]]:
 
 
 def false_alarms(trial: Trial, found: set[tuple[str, str]]) -> set[tuple[str, str]]:
-    return {cause for cause in found - trial.expected if cause[0] not in trial.tolerated}
+    return {cause for cause in found - trial.expected if cause != ('incast', trial.overrun)}
 
 
 def main() -> None:

@@ -15,7 +15,7 @@ from fabric_frames import (ACKNOWLEDGE, CE, CNP, WRITE_FIRST, WRITE_LAST, Captur
                            reth, write_opcode)
 
 OVERHEAD = 82  # headers, CRCs, preamble and gap
-CNP_INTERVAL = 20
+CNP_INTERVAL = 4
 TIMEOUT = 4000
 
 
@@ -57,6 +57,7 @@ class Qp:
 class PauseSource:
     """A buffer that pauses whoever fills it."""
     mac: bytes
+    limit: int
     held: int = 0
     is_pausing: bool = False
     renewal: int = 0
@@ -83,8 +84,9 @@ class Host:
 class Fabric:
     def __init__(self, settings: Settings, capture: Capture, chance: random.Random) -> None:
         self.settings, self.capture, self.chance = settings, capture, chance
-        rate = settings.rate
-        self.hosts = [Host(number, rate, rate, rate, PauseSource(port_mac(number)), PauseSource(host_mac(number)))
+        rate, limit = settings.rate, settings.queue_limit
+        self.hosts = [Host(number, rate, rate, rate, PauseSource(port_mac(number), limit),
+                           PauseSource(host_mac(number), limit // 8))
                       for number in range(1, settings.hosts + 1)]
         self.now = 0.0
         self._size = settings.mtu + OVERHEAD
@@ -179,10 +181,10 @@ class Fabric:
 
     def _hold(self, buffer: PauseSource, change: int, resume: Callable[[], None]) -> None:
         buffer.held += change
-        if not buffer.is_pausing and buffer.held > self.settings.queue_limit:
+        if not buffer.is_pausing and buffer.held > buffer.limit:
             buffer.is_pausing = True
             self._pause(buffer, buffer.renewal)
-        elif buffer.is_pausing and buffer.held < self.settings.queue_limit / 2:
+        elif buffer.is_pausing and buffer.held < buffer.limit / 2:
             buffer.is_pausing, buffer.renewal = False, buffer.renewal + 1
             self.capture.add_pause(self.now, buffer.mac, 0)
             resume()

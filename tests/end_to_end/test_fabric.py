@@ -85,6 +85,14 @@ def lldp(mac, system, port, description='', capabilities=0x14):
     return bytes.fromhex('0180c200000e') + mac + b'\x88\xcc' + body
 
 
+@pytest.mark.parametrize('seed', [3, 7])
+@pytest.mark.parametrize('fault', fabric.FAULTS)
+def test_the_culprit_of_a_random_fabric_is_named(fault, seed, tmp_path):
+    trial = fabric.draw(fault, seed)
+    found = fabric.root_causes(trial, tmp_path / 'fabric.pcap')
+    assert trial.expected <= found and not fabric.false_alarms(trial, found), trial.story
+
+
 @pytest.mark.parametrize('row', OWN)
 def test_the_recordings_of_linux_get_no_culprit_in_the_fabric(row):
     found = {it['id'] for it in report('check', row['path'], *row['options'])['root_causes']}

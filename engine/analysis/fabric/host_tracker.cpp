@@ -11,6 +11,7 @@ using namespace std::chrono_literals;
 constexpr std::uint32_t min_run_packets = 8;
 constexpr Duration min_run_time = 4us;
 constexpr std::uint64_t min_runs = 3;
+constexpr std::uint64_t max_short_runs = 32;
 constexpr double bytes_of_a_timed_run = 1e6;
 
 /// The Ethernet header, the FCS, the preamble and the gap between frames.
@@ -34,6 +35,12 @@ bool is_throttled(const Flow& flow, Time now) {
     if (signs.retries.count == 0) signs.packets_before_retry = carrier->traffic.packets;
     signs.retries.add({1, {on.frame, requester.traffic.previous}, on.time});
     signs.latest_slowdown = on.time;
+}
+
+/// With finer timestamps, a host's first runs are shorter, so that a small capture of a fast link has enough of them.
+bool is_run_complete(const Host& host, Time now) {
+    if (host.run.time >= min_run_time) return true;
+    return host.free_rates.runs() + host.hindered_rates.runs() < max_short_runs && now % 1us != Duration{};
 }
 
 [[gnu::noinline]] void end_run(Host& host) {
@@ -96,7 +103,7 @@ void HostTracker::follow_payload(Flow& flow, const Observed& on, bool may_be_pau
         traffic.pace.add({bytes, on.time - traffic.latest_payload});
         sender.run.add({bytes, on.time - sender.latest_sent});
         sender.is_run_hindered |= is_interleaved || may_be_paused || is_throttled(flow, on.time);
-        if (++sender.run_packets >= min_run_packets && sender.run.time >= min_run_time) end_run(sender);
+        if (++sender.run_packets >= min_run_packets && is_run_complete(sender, on.time)) end_run(sender);
     } else if (!packet.opcode.ends_message() && sender.latest_sent != Time{}) {
         const Duration idle = on.time - std::max(sender.latest_sent, sender.latest_received);
         if (idle >= min_idle_time) sender.idle_times.add(idle);

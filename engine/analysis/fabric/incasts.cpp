@@ -10,7 +10,7 @@ constexpr Duration sign_spread = 1ms;
 
 /// Fewer marks or CNPs are the normal work of congestion control.
 constexpr std::uint64_t min_marks = 16;
-constexpr std::uint64_t min_cnps = 4;
+constexpr std::uint64_t min_cnps = 8;
 constexpr double min_marked_share = 0.01;
 
 /// The signs that no other root cause explains.
@@ -18,7 +18,7 @@ Occurrences signs_of(const TroubledFlow& flow) {
     Occurrences signs = flow.cnps;
     if (!flow.are_marks_explained) signs.add(flow.marks);
     if (!flow.are_losses_explained) signs.add(flow.retries);
-    if (flow.pause) signs.add(flow.pause->pauses);
+    if (flow.pause && !flow.is_pause_explained) signs.add(flow.pause->pauses);
     return signs;
 }
 
@@ -48,7 +48,7 @@ bool has_many_marks(const Incast& incast) {
                    share_of(incast.symptoms.all.span(), traffic.last - traffic.first.time);
     }
     const Symptoms& symptoms = incast.symptoms;
-    if (symptoms.marks == 0) return symptoms.cnps >= min_cnps;
+    if (symptoms.marks == 0) return symptoms.cnps >= min_cnps && symptoms.cnps > incast.flows.size();
     return symptoms.marks >= min_marks && static_cast<double>(symptoms.marks) >= min_marked_share * packets;
 }
 
@@ -94,7 +94,7 @@ void Symptoms::add(const TroubledFlow& flow) {
     cnps += flow.cnps.count;
     losses += flow.are_losses_explained ? 0 : flow.losses;
     gaps += flow.are_losses_explained ? 0 : flow.gaps;
-    paused_flows += flow.pause ? 1U : 0U;
+    paused_flows += flow.pause && !flow.is_pause_explained ? 1U : 0U;
 }
 
 std::vector<Incast> find_incasts(Fabric& fabric) {

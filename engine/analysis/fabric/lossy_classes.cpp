@@ -184,8 +184,8 @@ std::optional<RootCause> blame_class(const TroubledFlow& flow, const Contrast& c
 
     RootCause cause = blame_sender(root_causes::traffic_class, has_pfc || contrast.is_between_same_hosts(), flow);
     cause.message =
-        fmt::format("{}, on a QP with {}. {} with {} had {} losses.", describe_losses(flow, fabric),
-                    describe_class(flow.traffic()), describe_neighbours(contrast),
+        fmt::format("{}, on a QP of one class ({}). {} in another class ({}) had {} losses.",
+                    describe_losses(flow, fabric), describe_class(flow.traffic()), describe_neighbours(contrast),
                     describe_class(*contrast.clean.example), contrast.clean.losses == 0 ? "no" : "far fewer");
     if (has_pfc) {
         cause.message += fmt::format(" PFC runs on priority {}.", pauser->priority.value_or(0));

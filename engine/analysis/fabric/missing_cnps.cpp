@@ -24,7 +24,7 @@ constexpr std::uint64_t min_ignored_marks = 3;
 constexpr std::uint64_t min_ignored_marks_beside_cnps = 16;
 
 /// A NIC sends a CNP well within this time.
-constexpr Duration cnp_deadline = std::chrono::microseconds{50};
+constexpr Duration cnp_deadline = std::chrono::microseconds{20};
 
 bool lacks_cnps(const TroubledFlow& troubled, const Fabric& fabric) {
     const Occurrences& marks = troubled.marks;

@@ -25,22 +25,26 @@ constexpr RootCauseKind root_causes::incast{
 constexpr RootCauseKind root_causes::cnp_ignored{.id = "cnp-ignored",
                                                  .title = "A sender does not slow down for CNPs",
                                                  .explanation =
-                                                     "In an incast, one QP gets at least 16 CNPs and keeps at least "
+                                                     "In an incast, one QP gets at least 8 CNPs and keeps at least "
                                                      "half of its host's full rate, which is at least 3 "
                                                      "times the median rate of the other QPs that get CNPs."};
 
-constexpr RootCauseKind root_causes::slow_receiver{.id = "slow-receiver",
-                                                   .title = "A host receives too slowly and pauses its senders",
-                                                   .explanation =
-                                                       "A host's own NIC sends pause frames that senders wait for, and "
-                                                       "no incast explains them. So the NIC cannot pass "
-                                                       "the data on to the host's memory as fast as the data arrives."};
+constexpr RootCauseKind root_causes::slow_receiver{
+    .id = "slow-receiver",
+    .title = "A host receives too slowly and pauses its senders",
+    .explanation =
+        "A host's own NIC pauses the traffic to it for at least a tenth of the time, with at least 4 pause frames. So "
+        "the NIC cannot pass the data on to the host's memory as fast as the link delivers the data."};
 
 namespace fabric {
 namespace {
 
 constexpr double unfair_factor = 3;
-constexpr std::uint64_t min_ignored_cnps = 16;
+constexpr std::uint64_t min_ignored_cnps = 8;
+
+/// A NIC is too slow if it sends this many pause frames, and pauses for this share of the time in which it receives.
+constexpr std::uint64_t min_nic_pauses = 4;
+constexpr double min_nic_pause_share = 0.1;
 
 /// If this many hosts and at least half of all receivers are overrun, none of them is the culprit.
 constexpr std::size_t many_receivers = 4;
@@ -49,12 +53,11 @@ constexpr std::size_t many_receivers = 4;
 constexpr std::size_t max_origins_of_pauses = 16;
 
 /// Adds the flows to other hosts that were paused meanwhile.
-void add_victims(RootCause& cause, HostId receiver, const Symptoms& symptoms, Fabric& fabric) {
-    if (symptoms.paused_flows == 0) return;
+void add_victims(RootCause& cause, const Address& receiver, const Occurrences& congestion, Fabric& fabric) {
     std::size_t victims = 0;
     for (TroubledFlow& flow : fabric.troubled) {
-        if (!flow.pause || flow.is_pause_explained || flow.receiver() == receiver || flow.pause->pauser->place.host ||
-            !overlap(flow.pause->pauses, symptoms.all))
+        if (!flow.pause || flow.is_pause_explained || flow.flow->key.destination == receiver ||
+            flow.pause->pauser->place.host || !overlap(flow.pause->pauses, congestion))
             continue;
         flow.is_pause_explained = true;
         cause.connections.push_back(flow.connection);
@@ -64,19 +67,6 @@ void add_victims(RootCause& cause, HostId receiver, const Symptoms& symptoms, Fa
     if (victims > 0)
         cause.message += fmt::format(" The pauses also stopped {} to other hosts, which are only victims.",
                                      counted(victims, "connection"));
-}
-
-RootCause blame_receiver(const RootCauseKind& kind, std::span<TroubledFlow* const> flows, const Symptoms& symptoms) {
-    RootCause cause{.kind = &kind,
-                    .harm = Harm::slowed,
-                    .culprit = flows.front()->flow->key.destination,
-                    .frames = {symptoms.all.first.frame}};
-    for (const TroubledFlow* flow : flows) {
-        // A sender that CNPs have slowed loses about as much time as they last.
-        cause.time_lost += std::max({flow->time_lost, flow->paused(), flow->cnps.span()});
-        cause.connections.push_back(flow->connection);
-    }
-    return cause;
 }
 
 std::string list_symptoms(const Symptoms& symptoms) {
@@ -133,8 +123,16 @@ std::optional<RootCause> blame_unfair_sender(const UnfairShare& share, const Fab
 RootCause blame_incast(const Incast& incast, const Fabric& fabric) {
     const Symptoms& symptoms = incast.symptoms;
     const std::string host = fabric.show(incast.receiver);
-    RootCause cause = blame_receiver(root_causes::incast, incast.flows, symptoms);
-    cause.certainty = incast.certainty;
+    RootCause cause{.kind = &root_causes::incast,
+                    .certainty = incast.certainty,
+                    .harm = Harm::slowed,
+                    .culprit = fabric.hosts[incast.receiver].address,
+                    .frames = {symptoms.all.first.frame}};
+    for (const TroubledFlow* flow : incast.flows) {
+        // A sender that CNPs have slowed loses about as much time as they last.
+        cause.time_lost += std::max({flow->time_lost, flow->paused(), flow->cnps.span()});
+        cause.connections.push_back(flow->connection);
+    }
     cause.message =
         fmt::format("{} hosts send to {} at the same time, and overrun it for {}, starting {} into the capture: {}.",
                     symptoms.senders.size(), host, show_time(symptoms.all.span()),
@@ -168,37 +166,76 @@ void merge_if_everywhere(std::vector<RootCause>& causes, const Fabric& fabric) {
     }
 }
 
-void find_slow_receivers(Fabric& fabric, std::vector<RootCause>& out) {
-    // Where packets are lost, the pauses are the smaller problem, and only show that PFC works.
-    std::set<HostId> lossy;
-    for (const TroubledFlow& flow : fabric.troubled) {
-        if (flow.are_losses_explained) lossy.insert(flow.receiver());
+/// The flows that a NIC's pauses apply to.
+struct PausedTraffic {
+    std::vector<ConnectionId> connections;
+    Occurrences packets;
+    bool is_ignored = false;
+};
+
+void add_flow(PausedTraffic& paused, const Flow& flow, const Pauser& pauser, std::size_t index) {
+    const Traffic& traffic = flow.traffic;
+    paused.connections.push_back(flow.connection.value());
+    paused.packets.add({traffic.packets, traffic.first, traffic.last});
+    // Elsewhere than on the NIC's own link, packets continue until the switches' queues are full.
+    if (traffic.destination_mac != pauser.mac) return;
+    for (const PauseEffect& effect : traffic.congestion->pauses)
+        paused.is_ignored |= effect.pauser == index && pauser.is_ignored_by(flow, effect);
+}
+
+/// By the index of the pauser.
+std::map<std::size_t, PausedTraffic> traffic_paused_by_nics(const Fabric& fabric) {
+    std::multimap<Address, std::size_t> nics;
+    for (std::size_t index = 0; index < fabric.pausers.size(); ++index) {
+        const Pauser& pauser = fabric.pausers[index];
+        if (pauser.place.host && pauser.frames >= min_nic_pauses && !pauser.storm(fabric.end))
+            nics.emplace(*pauser.place.host, index);
     }
-    const auto is_paused_by_receiver = [&](const TroubledFlow& flow) {
-        return flow.pause && flow.pause->pauser->place.host && !flow.is_pause_explained &&
-               !lossy.contains(flow.receiver());
-    };
-    for (std::size_t count = 0; const auto& [receiver, flows] : by_receiver(fabric, is_paused_by_receiver)) {
-        Symptoms symptoms;
-        for (const TroubledFlow* flow : flows) symptoms.add(*flow);
-        const TroubledFlow& worst = **std::ranges::max_element(flows, {}, &TroubledFlow::paused);
-        const Pauser& pauser = *worst.pause.value().pauser;
-        RootCause cause = blame_receiver(root_causes::slow_receiver, flows, symptoms);
-        cause.frames = {pauser.first_frame};
-        cause.message = fmt::format(
-            "The NIC of {} sends pause frames, starting at frame {}. They stopped {} for up to {}.",
-            fabric.show(receiver), pauser.first_frame, counted(flows.size(), "connection"), show_time(worst.paused()));
-        cause.check =
-            fmt::format("On {}, check the NIC's PCIe width and speed, the NUMA node of the buffers, and the IOMMU.",
-                        fabric.show(receiver));
-        if (count++ < max_origins_of_pauses) add_victims(cause, receiver, symptoms, fabric);
-        out.push_back(std::move(cause));
+    // Where a class loses packets, the pauses are the smaller problem, and only show that PFC works.
+    for (const TroubledFlow& flow : fabric.troubled) {
+        if (flow.are_losses_explained) nics.erase(flow.flow->key.destination);
+    }
+    std::map<std::size_t, PausedTraffic> all;
+    if (nics.empty()) return all;
+    fabric.for_each_data_flow([&](const Flow& flow) {
+        for (auto [nic, end] = nics.equal_range(flow.key.destination); nic != end; ++nic) {
+            const Pauser& pauser = fabric.pausers[nic->second];
+            if (pauser.applies_to(flow)) add_flow(all[nic->second], flow, pauser, nic->second);
+        }
+    });
+    return all;
+}
+
+void find_slow_receivers(Fabric& fabric, std::vector<RootCause>& out) {
+    std::size_t count = 0;
+    for (auto& [index, traffic] : traffic_paused_by_nics(fabric)) {
+        const Pauser& pauser = fabric.pausers[index];
+        const Duration paused = pauser.paused(traffic.packets.first.time, traffic.packets.last);
+        const double share = share_of(paused, traffic.packets.span());
+        if (traffic.is_ignored || share < min_nic_pause_share) continue;
+
+        const Address& host = pauser.place.host.value();
+        RootCause& cause = out.emplace_back(RootCause{
+            .kind = &root_causes::slow_receiver,
+            .harm = Harm::slowed,
+            .culprit = host,
+            .connections = std::move(traffic.connections),
+            .frames = {pauser.first_frame},
+            .time_lost = paused,
+            .message = fmt::format("The NIC of {} pauses the traffic to it for {}, or {} of the time, starting at "
+                                   "frame {}. So that host takes data more slowly than its link delivers the data.",
+                                   fabric.names.show(host), show_time(paused), show_share(share), pauser.first_frame),
+            .check =
+                fmt::format("On {}, check the NIC's PCIe width and speed, the NUMA node of the buffers, and the IOMMU.",
+                            fabric.names.show(host))});
+        if (count++ < max_origins_of_pauses) add_victims(cause, host, traffic.packets, fabric);
     }
 }
 
 }  // namespace
 
 void find_overrun_hosts(Fabric& fabric, std::vector<RootCause>& out) {
+    find_slow_receivers(fabric, out);
     const std::vector<Incast> incasts = find_incasts(fabric);
     for (const Incast& incast : incasts) {
         for (TroubledFlow* flow : incast.flows) flow->is_pause_explained = true;
@@ -206,7 +243,8 @@ void find_overrun_hosts(Fabric& fabric, std::vector<RootCause>& out) {
     std::vector<RootCause> causes;
     for (const Incast& incast : incasts) {
         RootCause& cause = causes.emplace_back(blame_incast(incast, fabric));
-        if (causes.size() <= max_origins_of_pauses) add_victims(cause, incast.receiver, incast.symptoms, fabric);
+        if (causes.size() <= max_origins_of_pauses && incast.symptoms.paused_flows > 0)
+            add_victims(cause, fabric.hosts[incast.receiver].address, incast.symptoms.all, fabric);
         const auto share = find_unfair_share(incast);
         if (!share) continue;
         cause.message +=
@@ -216,7 +254,6 @@ void find_overrun_hosts(Fabric& fabric, std::vector<RootCause>& out) {
     }
     merge_if_everywhere(causes, fabric);
     std::ranges::move(causes, std::back_inserter(out));
-    find_slow_receivers(fabric, out);
 }
 
 }  // namespace fabric

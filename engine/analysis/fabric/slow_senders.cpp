@@ -33,11 +33,15 @@ constexpr double slow_share_at_best = 0.8;
 constexpr double fastest_runs = 0.25;
 constexpr std::uint64_t min_free_runs = 3;
 constexpr std::size_t min_peers = 2;
+constexpr double much_faster = 3;
 
 /// A late host is idle at least this often, for this share of its time, and this many times as long as its peers.
 constexpr std::uint64_t min_delays = 4;
 constexpr double min_idle_share = 0.2;
 constexpr int late_factor = 4;
+
+/// A shorter delay may be the latency between the capture point and the host.
+constexpr Duration min_delay = std::chrono::microseconds{20};
 
 /// Only the worst suspects are examined, so that the work stays linear.
 constexpr std::size_t max_suspects = 32;
@@ -47,10 +51,12 @@ struct Transfer {
     std::uint64_t bytes = 0;
     Occurrences packets;
     std::vector<ConnectionId> connections;
+    bool is_scattered = false;
 
     void add(const Transfer& other) {
         bytes += other.bytes;
         packets.add(other.packets);
+        is_scattered |= other.is_scattered;
         connections.insert(connections.end(), other.connections.begin(), other.connections.end());
     }
 
@@ -63,14 +69,24 @@ struct Transfer {
     }
 };
 
+/// Spraying that reorders half of a message also stretches the message, which then looks slow.
+bool is_scattered(const Flow& flow) {
+    const auto depth = static_cast<std::uint64_t>(flow.recovery().retransmissions().reordering().depth);
+    return 2 * depth * flow.traffic.messages >= flow.traffic.packets;
+}
+
 /// Who sends to whom.
 class TransferGraph {
 public:
-    explicit TransferGraph(const Fabric& fabric) : transfers_(fabric.hosts.hosts().size()) {
+    explicit TransferGraph(const Fabric& fabric) : transfers_(fabric.hosts.hosts().size()), totals_(transfers_.size()) {
         fabric.for_each_data_flow([&](const Flow& flow) {
             const Traffic& traffic = flow.traffic;
-            transfers_[raw(traffic.sender)][traffic.receiver].add(
-                {traffic.bytes, {traffic.packets, traffic.first, traffic.latest_payload}, {flow.connection.value()}});
+            const Transfer transfer{traffic.bytes,
+                                    {traffic.packets, traffic.first, traffic.latest_payload},
+                                    {flow.connection.value()},
+                                    is_scattered(flow)};
+            transfers_[raw(traffic.sender)][traffic.receiver].add(transfer);
+            totals_[raw(traffic.sender)].add(transfer);
         });
     }
 
@@ -80,10 +96,19 @@ public:
         return *std::ranges::max_element(from(host), {}, [](const auto& it) { return it.second.bytes; });
     }
 
-    Transfer all_from(HostId host) const {
-        Transfer all;
-        for (const auto& [receiver, transfer] : from(host)) all.add(transfer);
-        return all;
+    const Transfer& all_from(HostId host) const { return totals_[raw(host)]; }
+
+    /// The other hosts that do about the same work at about the same time.
+    std::size_t count_peers_of(HostId host) const {
+        const Transfer& largest = largest_from(host).second;
+        std::size_t peers = 0;
+        for (std::size_t index = 0; index < totals_.size(); ++index) {
+            const auto peer = static_cast<HostId>(index);
+            if (peer == host || from(peer).empty()) continue;
+            if (all_from(peer).is_in_step_with(all_from(host)) || largest_from(peer).second.is_in_step_with(largest))
+                ++peers;
+        }
+        return peers;
     }
 
     /// The hosts that get data from `origin`, directly or through each other, and that send in step with it. The
@@ -106,6 +131,7 @@ public:
 
 private:
     std::vector<std::map<HostId, Transfer>> transfers_;
+    std::vector<Transfer> totals_;
 };
 
 template <typename Value>
@@ -162,7 +188,8 @@ std::vector<HostId> find_late_hosts(std::span<const Host> hosts) {
     for (std::size_t index = 0; index < hosts.size(); ++index) {
         if (hosts[index].latest_sent == Time{}) continue;
         times.push_back(idle_time_of(hosts[index]));
-        senders.emplace_back(times.back(), static_cast<HostId>(index));
+        if (hosts[index].idle_times.percentile(0.5) >= min_delay)
+            senders.emplace_back(times.back(), static_cast<HostId>(index));
     }
     if (times.size() <= min_peers + 1) return {};
     return worst_above(multiplied(median_of(times), late_factor), std::move(senders));
@@ -175,11 +202,11 @@ std::string describe_waiting(std::span<const HostId> waiting, const Fabric& fabr
 }
 
 RootCause blame_origin(const RootCauseKind& kind, HostId host, const TransferGraph& graph, const Fabric& fabric) {
-    Transfer sent = graph.all_from(host);
+    const Transfer& sent = graph.all_from(host);
     return {.kind = &kind,
             .harm = Harm::slowed,
             .culprit = fabric.hosts[host].address,
-            .connections = std::move(sent.connections),
+            .connections = sent.connections,
             .frames = {sent.packets.first.frame}};
 }
 
@@ -198,19 +225,14 @@ std::optional<RootCause> blame_slow_host(HostId host, const SlowHosts& slow, con
 
     const std::vector<HostId> waiting = graph.waiting_for(host);
     const Transfer& largest = graph.largest_from(host).second;
-    std::size_t peers_in_step = 0;
-    for (std::size_t index = 1; index < fabric.hosts.hosts().size(); ++index) {
-        const auto peer = static_cast<HostId>(index);
-        if (peer != host && !graph.from(peer).empty() && graph.largest_from(peer).second.is_in_step_with(largest))
-            ++peers_in_step;
-    }
-    if (peers_in_step < min_peers) return std::nullopt;
+    if (graph.count_peers_of(host) < min_peers || largest.is_scattered) return std::nullopt;
 
     const double rate = fabric.hosts[host].burst_rate().value();
     RootCause cause = blame_origin(root_causes::slow_sender, host, graph, fabric);
     cause.certainty = waiting.empty() ? Certainty::possible : Certainty::likely;
-    cause.time_lost = std::chrono::duration_cast<Duration>(largest.packets.span() * (1 - rate / slow.usual_rate)) *
-                      (std::ssize(waiting) + 1);
+    cause.time_lost =
+        std::chrono::duration_cast<Duration>(graph.all_from(host).packets.span() * (1 - rate / slow.usual_rate)) *
+        (std::ssize(waiting) + 1);
     cause.message = fmt::format(
         "Within messages, {} sends at {}, while its peers send at {}. No pause, mark or other sender "
         "in the capture explains that.",
@@ -232,20 +254,25 @@ std::optional<RootCause> blame_slow_host(HostId host, const SlowHosts& slow, con
 std::optional<RootCause> blame_late_host(HostId host, const TransferGraph& graph, const Fabric& fabric) {
     if (graph.from(host).empty()) return std::nullopt;
     const Host& late = fabric.hosts[host];
-    const Occurrences& sent = graph.largest_from(host).second.packets;
+    const Transfer& sent = graph.largest_from(host).second;
     const Duration idle = idle_time_of(late);
-    const std::vector<HostId> waiting = graph.waiting_for(host);
+    if (share_of(idle, sent.packets.span()) < min_idle_share) return std::nullopt;
 
-    // The clients of a server wait for it too. But they are all its direct receivers, and it is no peer of theirs.
-    const auto is_direct = [&](HostId other) { return graph.from(host).contains(other); };
-    // A host that is done much sooner has not waited.
-    const auto ends_with_it = [&](HostId other) {
-        return std::chrono::abs(graph.largest_from(other).second.packets.last - sent.last) < sent.span() / 4;
-    };
+    const std::vector<HostId> waiting = graph.waiting_for(host);
     const auto is_prompt = [&](HostId other) { return idle_time_of(fabric.hosts[other]) < idle / late_factor; };
-    const auto prompt = std::ranges::count_if(waiting, [&](HostId it) { return is_prompt(it) && ends_with_it(it); });
-    if (share_of(idle, sent.span()) < min_idle_share || waiting.size() <= min_peers ||
-        2 * prompt <= std::ssize(waiting) || std::ranges::all_of(waiting, is_direct))
+    // Only a host that passes the same data on to a third host, and ends no sooner, has visibly waited. The clients of
+    // a server do not, and neither do the other clients beside a slow client.
+    const auto is_passed_on = [&](const auto& edge) {
+        const Transfer& transfer = edge.second;
+        return edge.first != host &&
+               10 * std::min(transfer.bytes, sent.bytes) >= 9 * std::max(transfer.bytes, sent.bytes) &&
+               std::chrono::abs(transfer.packets.last - sent.packets.last) < sent.packets.span() / 4;
+    };
+    const auto follows = [&](HostId other) {
+        return is_prompt(other) && std::ranges::any_of(graph.from(other), is_passed_on);
+    };
+    if (std::ranges::count_if(waiting, follows) < std::ptrdiff_t{min_peers} ||
+        2 * std::ranges::count_if(waiting, is_prompt) <= std::ssize(waiting))
         return std::nullopt;
 
     RootCause cause = blame_origin(root_causes::late_sender, host, graph, fabric);
@@ -269,17 +296,31 @@ void find_slow_senders(const Fabric& fabric, std::vector<RootCause>& out) {
     if (slow.hosts.empty() && late.empty()) return;
 
     const TransferGraph graph{fabric};
+    // The slowest host comes first. A host that waits for it, and is much faster, does not limit the job.
+    std::map<HostId, double> awaited_rates;
     for (const HostId host : slow.hosts) {
-        if (graph.from(host).empty()) continue;
-        if (auto cause = blame_slow_host(host, slow, graph, fabric)) out.push_back(std::move(*cause));
+        const double rate = fabric.hosts[host].burst_rate().value();
+        const auto awaited = awaited_rates.find(host);
+        if (graph.from(host).empty() || (awaited != awaited_rates.end() && rate > much_faster * awaited->second))
+            continue;
+        auto cause = blame_slow_host(host, slow, graph, fabric);
+        if (!cause) continue;
+        out.push_back(std::move(*cause));
+        for (const HostId other : graph.waiting_for(host)) awaited_rates.try_emplace(other, rate);
     }
     // A host that waits for a retransmission or a pause is idle too.
     std::set<HostId> hindered{slow.hosts.begin(), slow.hosts.end()};
     for (const TroubledFlow& flow : fabric.troubled) {
         if (flow.losses > 0 || flow.pause) hindered.insert(flow.sender());
     }
+    // So is a host whose data is held up on its way, and another root cause then blames that host.
+    std::set<Address> blamed;
+    for (const RootCause& cause : out) {
+        const Address* culprit = cause.culprit ? std::get_if<Address>(&*cause.culprit) : nullptr;
+        if (culprit != nullptr) blamed.insert(*culprit);
+    }
     for (const HostId host : late) {
-        if (hindered.contains(host)) continue;
+        if (hindered.contains(host) || blamed.contains(fabric.hosts[host].address)) continue;
         if (auto cause = blame_late_host(host, graph, fabric)) out.push_back(std::move(*cause));
     }
 }
