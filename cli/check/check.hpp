@@ -10,6 +10,7 @@
 #include "engine/analysis/verdict/groups.hpp"
 #include "engine/capture/live_capture.hpp"
 #include "engine/capture/output_file.hpp"
+#include "engine/index/intervals/interval_rows.hpp"
 
 namespace rdmascope::cli {
 
@@ -31,6 +32,7 @@ struct CheckArguments {
     AnalysisOptions analysis;
     Criteria criteria;
     std::optional<GroupBy> group_by;
+    std::optional<SeriesBy> series;
     bool all = false;
     bool hex = false;
     std::optional<LinkType> hex_start;

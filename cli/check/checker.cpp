@@ -50,6 +50,11 @@ public:
     void packet(const PacketEvent& event) override {
         Base::packet(event);
         checker_.packet(event.observed);
+        if (checker_.intervals_) checker_.count_in_series(event);
+    }
+    void completed(const CompletionEvent& event) override {
+        Base::completed(event);
+        if (checker_.intervals_) checker_.intervals_->add(event);
     }
     void sampled(const Observed& sample) override {
         Base::sampled(sample);
@@ -79,7 +84,19 @@ Checker::Checker(const CheckArguments& arguments)
       listener_{make_listener()},
       analyser_{analysis_for(arguments), *listener_},
       selection_{arguments.criteria},
-      report_{make_report(arguments, analyser_, *listener_)} {}
+      report_{make_report(arguments, analyser_, *listener_)} {
+    if (!arguments.series) return;
+    if (arguments.format != Format::csv && arguments.format != Format::json)
+        throw InputError{"--series needs --format csv or --format json"};
+    intervals_.emplace();
+}
+
+void Checker::count_in_series(const PacketEvent& event) {
+    const Observed& on = event.observed;
+    if (!event.owner.flow || event.copy_of != 0) return;
+    intervals_.value().add(analyser_.table()[*event.owner.flow], on,
+                           selection_.overlaps(on.time, on.time, analyser_.totals().start));
+}
 
 void Checker::report_suspicions(Time before) {
     while (!suspicions_.empty() && suspicions_.begin()->second.time < before) {
@@ -126,6 +143,8 @@ CheckResult Checker::result() const {
     result.operations = result.connections.operations();
     if (result.group_by) result.groups = group(result.connections, *result.group_by);
     if (result.group_by == GroupBy::host) put_outliers_first(result.groups, analyser_.hosts(), result.root_causes);
+    if (intervals_)
+        result.intervals = interval_rows(*intervals_, analyser_, result.connections, arguments_.series.value());
     return result;
 }
 

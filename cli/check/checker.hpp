@@ -28,6 +28,7 @@ private:
 
     std::unique_ptr<Sink> make_listener();
     void packet(const Observed& on) { selection_.packet(on, analyser_.totals().start); }
+    void count_in_series(const PacketEvent& event);
     void suspected(const Finding& finding);
     void found(const Finding& finding);
 
@@ -36,6 +37,7 @@ private:
     Analyser analyser_;
     Selection selection_;
     std::unique_ptr<CheckReport> report_;
+    std::optional<IntervalRecorder> intervals_;
     std::optional<Severity> worst_;
     std::map<std::uint64_t, Finding> suspicions_;  ///< by serial; those not yet reported
 };

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <cctype>
 #include <sstream>
 
 #include "cli/common/text_file.hpp"
@@ -40,7 +41,7 @@ void read_entries(const std::string& path, std::string_view expected, Take take)
         const Fields fields = fields_of(line);
         if (fields.empty()) continue;
         const std::string word = fields[0].substr(0, fields[0].find(' '));
-        if (fields.size() > 1 && !fields[1].empty() && take(fields)) {
+        if (fields.size() > 1 && take(fields)) {
             has_entry = true;
         } else if (has_entry || word.find_first_of("0123456789") != std::string::npos) {
             throw InputError{fmt::format("{}, line {}: expected {}, but found '{:.80}'", path, number, expected,
@@ -62,6 +63,22 @@ std::optional<Mac> parse_listed_mac(std::string text) {
     return parse_mac(text);
 }
 
+/// The indices of a topology's MAC, peer, switch and port.
+using TopologyColumns = std::array<std::size_t, 4>;
+
+/// Nothing unless the line is a heading that names the first two.
+std::optional<TopologyColumns> columns_named_by(Fields heading) {
+    for (std::string& field : heading) {
+        for (char& letter : field) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+    }
+    const auto index_of = [&](std::initializer_list<std::string_view> names) {
+        return static_cast<std::size_t>(std::ranges::find_first_of(heading, names) - heading.begin());
+    };
+    const TopologyColumns columns{index_of({"mac"}), index_of({"faces", "host", "peer"}), index_of({"switch"}),
+                                  index_of({"port"})};
+    return std::max(columns[0], columns[1]) < heading.size() ? std::optional{columns} : std::nullopt;
+}
+
 }  // namespace
 
 HostNames read_hosts(const std::string& path) {
@@ -69,19 +86,24 @@ HostNames read_hosts(const std::string& path) {
     read_entries(path, "an address and a name", [&](const Fields& fields) {
         const auto first = parse_listed_address(fields[0]);
         const auto address = first ? first : parse_listed_address(fields[1]);
-        if (address) names.add(*address, fields[first ? 1 : 0]);
-        return address.has_value();
+        if (!address || fields[1].empty()) return false;
+        names.add(*address, fields[first ? 1 : 0]);
+        return true;
     });
     return names;
 }
 
 Topology read_topology(const std::string& path) {
     Topology topology;
-    read_entries(path, "a port's MAC, and then the host or switch that the port faces", [&](Fields fields) {
-        const auto mac = parse_listed_mac(fields[0]);
-        if (!mac) return false;
-        fields.resize(4);
-        const PortLabel label{.device = fields[2], .port = fields[3], .peer = fields[1]};
+    TopologyColumns columns{0, 1, 2, 3};
+    read_entries(path, "a port's MAC, and then the host or switch that the port faces", [&](const Fields& fields) {
+        const auto field = [&](std::size_t index) {
+            return columns.at(index) < fields.size() ? fields[columns.at(index)] : "";
+        };
+        const auto mac = parse_listed_mac(field(0));
+        if (!mac) columns = columns_named_by(fields).value_or(columns);
+        if (!mac || field(1).empty()) return false;
+        const PortLabel label{.device = field(2), .port = field(3), .peer = field(1)};
         const std::string& peer = topology.try_emplace(*mac, label).first->second.peer;
         if (peer != label.peer)
             throw InputError{

@@ -97,6 +97,10 @@ Command add_check(CLI::App& app) {
         keys.emplace_back(to_string(key), key);
     add_choice(command, "--group-by", arguments.group_by, keys,
                "Add up the connections by host, host pair, UDP source port or DSCP");
+    add_choice(command, "--series", arguments.series,
+               {{"host", SeriesBy::host}, {"pair", SeriesBy::pair}, {"connection", SeriesBy::connection}},
+               "In CSV or JSON, give the figures of each host, host pair or connection over time")
+        ->excludes("--group-by");
     command.add_flag("--all", arguments.all, "In text output, list every finding and connection");
     add_criteria(command, arguments.criteria);
     CLI::Option* hex =

@@ -26,6 +26,9 @@ public:
     /// Whether the chosen ends and time hold no packet or connection at all. A rule without a finding is an answer.
     bool misses(const Summaries& connections, Time capture_start) const;
 
+    /// Whether the chosen time has a moment in common with this.
+    bool overlaps(Time first, Time last, Time capture_start) const;
+
     /// Whether anything but silenced rules is left out.
     bool is_partial() const { return chooses_ends() || !criteria_.rules.empty() || criteria_.from || criteria_.until; }
 
@@ -37,7 +40,6 @@ private:
     bool has_ends(ConnectionId id, const std::array<Address, 2>& addresses,
                   const std::array<std::optional<Qpn>, 2>& qpns) const;
     bool holds_connection(const ConnectionSummary& connection, Time capture_start) const;
-    bool overlaps(Time first, Time last, Time capture_start) const;
 
     const Criteria& criteria_;
     FrameNumber ownerless_ = 0;

@@ -77,6 +77,7 @@ public:
     std::vector<RootCause> root_causes() const;
 
     std::vector<PauseSummary> pauses() const { return pauses_.summarise(totals_.start, totals_.end); }
+    std::span<const Pauser> pausers() const { return pauses_.pausers(); }
     const HostTracker& hosts() const { return hosts_; }
     const ConnectionTable& table() const { return table_; }
     const std::vector<Transaction>& transactions() const { return mads_.transactions(); }

@@ -2,6 +2,7 @@
 
 #include "engine/report/check_report.hpp"
 #include "engine/report/connections_json.hpp"
+#include "engine/report/intervals_json.hpp"
 #include "engine/report/table.hpp"
 #include "engine/report/terminal.hpp"
 
@@ -30,14 +31,23 @@ constexpr auto figure_columns = std::to_array<Column>({
     {"ecn_marks", "/ecn_marks"}, {"cnps", "/cnps"},
     {"latency_median", "/latency/median"}, {"latency_p99", "/latency/p99"}, {"latency_max", "/latency/max"},
     {"time_lost", "/time_lost"}, {"main_cause", "/causes/0/cause"}});
+
+constexpr auto host_columns = std::to_array<Column>({
+    {"name", "/name"}, {"bytes_sent", "/bytes_sent"}, {"bytes_received", "/bytes_received"}, {"rate_sent", "/rate_sent"},
+    {"rate_received", "/rate_received"}, {"burst_rate", "/burst_rate"}, {"root_cause", "/root_cause"}});
 // clang-format on
+
+Cell cell_of_value(const Json& value) {
+    if (value.is_null()) return {};
+    return value.is_string() ? Cell{value.get<std::string>()} : Cell{value.dump(), true};
+}
 
 Cell cell_of(const Json& object, const Column& column) {
     const Json::json_pointer pointer{std::string{column.pointer}};
     if (!object.contains(pointer) || object.at(pointer).is_null()) return {};
     const Json& value = object.at(pointer);
     if (column.name.ends_with("qpn")) return {fmt::format("{:#x}", value.get<std::uint32_t>())};
-    return value.is_string() ? Cell{value.get<std::string>()} : Cell{value.dump(), true};
+    return cell_of_value(value);
 }
 
 template <typename Elements>
@@ -55,6 +65,18 @@ void print_table(const Elements& elements, std::span<const Column> first, std::s
     }
 }
 
+/// Its JSON objects are flat, so their keys are the headings.
+void print_intervals(std::span<const IntervalRow> intervals) {
+    const Json example = json_of(IntervalRow{});
+    Row row;
+    for (const auto& item : example.items()) row.push_back({item.key()});
+    print_csv(row);
+    for (const IntervalRow& interval : intervals) {
+        std::ranges::transform(json_of(interval), row.begin(), cell_of_value);
+        print_csv(row);
+    }
+}
+
 class CsvReport final : public CheckReport {
 public:
     void add(const Finding& /*finding*/) override {}
@@ -62,8 +84,11 @@ public:
     void finish(const CheckResult& result) override {
         if (const auto& drops = result.input.drops; drops && *drops != Drops{})
             complain(result.input.interface + ": " + describe(*drops));
-        if (result.group_by) {
-            print_table(result.groups, group_columns, {});
+        if (result.intervals) {
+            print_intervals(*result.intervals);
+        } else if (result.group_by) {
+            print_table(result.groups, group_columns,
+                        result.group_by == GroupBy::host ? host_columns : std::span<const Column>{});
         } else {
             print_table(result.connections, connection_columns, std::array{Column{"summary", "/summary"}});
         }

@@ -5,6 +5,7 @@
 #include "engine/base/number_format.hpp"
 #include "engine/report/check_report.hpp"
 #include "engine/report/connections_json.hpp"
+#include "engine/report/intervals_json.hpp"
 #include "engine/report/operations_json.hpp"
 
 namespace rdmascope {
@@ -133,6 +134,7 @@ public:
         print_next_array("remarks", result.remarks);
         print_next_array("pauses", result.pauses);
         if (result.group_by) print_next_array("groups", result.groups);
+        if (result.intervals) print_next_array("intervals", *result.intervals);
         if (!result.input.packets.empty()) print_next_array("packets", result.input.packets);
         if (!result.input.files.empty()) print_next_array("files", result.input.files);
         const Totals& totals = result.totals;
@@ -187,6 +189,7 @@ public:
         print_events("remark", result.remarks);
         print_events("pause", result.pauses);
         print_events("group", result.groups);
+        if (result.intervals) print_events("interval", *result.intervals);
         const Totals& totals = result.totals;
         print_events("skipped", totals.skipped.kinds());
         Json summary{{"frames", totals.frames},

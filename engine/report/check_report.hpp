@@ -7,6 +7,7 @@
 #include "engine/analysis/verdict/groups.hpp"
 #include "engine/capture/live_capture.hpp"
 #include "engine/capture/merged_capture.hpp"
+#include "engine/index/intervals/interval_rows.hpp"
 
 namespace rdmascope {
 
@@ -44,6 +45,7 @@ struct CheckResult {
     std::vector<PauseSummary> pauses;
     std::optional<GroupBy> group_by;
     std::vector<Group> groups;
+    std::optional<std::vector<IntervalRow>> intervals;
     CheckedInput input;
 };
 
@@ -73,7 +75,7 @@ std::unique_ptr<CheckReport> make_json_report();
 std::unique_ptr<CheckReport> make_live_text_report(bool all, const ConnectionTable& table);
 std::unique_ptr<CheckReport> make_json_lines_report(const ConnectionTable& table);
 
-/// The table of connections, or of their groups.
+/// The table of connections, of their groups, or of the intervals of a series.
 std::unique_ptr<CheckReport> make_csv_report();
 
 }  // namespace rdmascope

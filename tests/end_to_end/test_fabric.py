@@ -1,4 +1,5 @@
 """Congestion, pauses and culprits: runs of the packet model, and captures that are written frame by frame."""
+import csv
 import struct
 import sys
 
@@ -93,6 +94,11 @@ def test_the_culprit_of_a_random_fabric_is_named(fault, seed, tmp_path):
     assert trial.expected <= found and not fabric.false_alarms(trial, found), trial.story
 
 
+@pytest.mark.parametrize('seed', [30, 1086], ids=['sprayed', 'paths-of-two-lengths'])
+def test_short_bursts_that_the_fabric_stretches_are_not_slow(seed, tmp_path):
+    assert fabric.root_causes(fabric.draw('none', seed), tmp_path / 'fabric.pcap') == set()
+
+
 @pytest.mark.parametrize('row', OWN)
 def test_the_recordings_of_linux_get_no_culprit_in_the_fabric(row):
     found = {it['id'] for it in report('check', row['path'], *row['options'])['root_causes']}
@@ -148,6 +154,17 @@ def test_a_routed_frame_shows_which_host_a_port_faces(capture, check):
     assert [(it['host'], it['faces']) for it in result['pauses']] == [
         (None, capture.address(2)), (capture.address(2), None), (None, None)]
     assert ['is unknown' in it['message'] for it in result['remarks']] == [False, False, True]
+
+
+@pytest.mark.parametrize('content', ['0200.0000.0901 gpu1 leaf1 Eth8\n',
+                                     'Switch;Port;MAC;Faces\nleaf1;Eth8;02:00:00:00:09:01;10.0.0.1\n'])
+def test_a_topology_says_which_host_a_port_faces(check, tmp_path, content):
+    capture = Capture()
+    capture.add_pause(Qp(capture, 1, 2).writes(0, 3), SWITCH, 10)
+    (tmp_path / 'topology').write_text(content)
+    (tmp_path / 'hosts').write_text('10.0.0.1 gpu1\n')
+    result = check(capture, '--topology', tmp_path / 'topology', '--hosts', tmp_path / 'hosts')
+    assert '(leaf1 Eth8), the switch port that faces gpu1 (10.0.0.1), pauses' in result['remarks'][0]['message']
 
 
 def test_a_router_mac_that_serves_two_hosts_faces_neither(check):
@@ -294,3 +311,35 @@ def test_pcapng_name_records_name_the_hosts(tmp_path, is_at_end):
     assert names_in(report('check', path)) == {'192.0.2.1': None, '192.0.2.2': 'client1'}
     (tmp_path / 'hosts').write_text('192.0.2.2 mine\n')
     assert names_in(report('check', path, '--hosts', tmp_path / 'hosts'))['192.0.2.2'] == 'mine'
+
+
+@pytest.mark.parametrize('key', ['host', 'pair', 'connection'])
+@pytest.mark.parametrize('fault', ['cnp-ignored', 'lossy-incast'])
+def test_the_intervals_of_a_series_add_up_to_the_connections(check, fault, key):
+    result = check(fabric.draw(fault, 3).capture, '--series', key)
+    rows, connections, ends = result['intervals'], result['connections'], 2 if key == 'host' else 1
+    for figure in 'packets', 'retransmissions', 'ecn_marks', 'cnps':
+        assert sum(it[figure] for it in rows) == ends * sum(it[figure] for it in connections)
+    assert sum(it['bytes_sent'] + it['bytes_received'] for it in rows) == ends * sum(it['bytes'] for it in connections)
+    assert max(it['latency_max'] or 0 for it in rows) == max(it['latency']['max'] for it in connections)
+    assert 128 <= max(it['offset'] / it['duration'] for it in rows) < 256
+
+
+def test_a_series_shows_a_pause_without_packets_and_keeps_to_the_chosen_time(tmp_path):
+    capture = Capture()
+    qp = Qp(capture, 2, 1)
+    end = qp.writes(0, 10)
+    storm(capture, end)
+    capture.add_pause(end + 150_000, SWITCH, 0)
+    qp.writes(end + 150_000, 5)
+    path = capture.write(tmp_path / 'paused.pcap')
+
+    def rows(*options):
+        return list(csv.DictReader(rdmascope('check', path, '--format', 'csv', *options).stdout.splitlines()))
+    whole = rows('--series', 'pair')
+    assert sum(float(it['paused']) for it in whole) == pytest.approx(0.15, rel=0.01)
+    assert whole[0].items() >= {'group': '10.0.0.1 <-> 10.0.0.2', 'bytes_sent': '0', 'bytes_received': '40960'}.items()
+    assert whole[1].items() >= {'packets': '0', 'paused': whole[1]['duration'], 'latency_mean': ''}.items()
+    late = rows('--series', 'connection', '--from', '0.1')
+    assert sum(int(it['bytes_sent']) for it in late) == 5 * 4096 and float(late[0]['duration']) == 1e-6
+    assert 'needs --format csv' in refusal('check', path, '--series', 'host')

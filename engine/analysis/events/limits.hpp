@@ -80,6 +80,8 @@ inline constexpr Limit pause_intervals{
     std::nullopt};
 inline constexpr Limit lldp_ports{4096, "ports that announce themselves with LLDP",
                                   "Further ports have no name, and what they face may be unknown.", std::nullopt};
+inline constexpr Limit series_intervals{1'000'000, "intervals of all QPs in a series, beyond one for each",
+                                        "The intervals become twice as long.", std::nullopt};
 inline constexpr Limit unpaired_requests{
     8192, "packets that a QP keeps for more than a second while no response to it is known",
     "The oldest are forgotten. A retransmission of one is still recognised, but gets no link to its frame.",
@@ -138,6 +140,7 @@ inline constexpr std::array all{&connections,
                                 &retry_waits,
                                 &pause_intervals,
                                 &lldp_ports,
+                                &series_intervals,
                                 &unpaired_requests,
                                 &pairing_rivals,
                                 &neighbours,

@@ -44,6 +44,9 @@ namespace root_causes {
 /// Losses that nothing else in the capture explains.
 extern const RootCauseKind packet_loss;
 
+/// Silence that nothing else in the capture explains.
+extern const RootCauseKind path_down;
+
 /// A REJ whose reason nothing else explains.
 extern const RootCauseKind connection_rejected;
 }  // namespace root_causes

@@ -76,6 +76,7 @@ struct CompletionEvent {
     FrameNumber first_request = 0;  ///< the first transmission of the message's first packet
     FrameNumber last_request = 0;
     FrameNumber response = 0;
+    std::optional<Duration> latency;  ///< nothing for a CM message
 };
 
 /// Every event is optional. What an event refers to lasts only for the call.

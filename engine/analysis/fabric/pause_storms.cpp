@@ -9,7 +9,7 @@
 namespace rdmascope {
 namespace {
 
-constexpr std::array effects_of_a_storm{&root_causes::packet_loss};
+constexpr std::array effects_of_a_storm{&root_causes::packet_loss, &root_causes::path_down};
 
 }  // namespace
 

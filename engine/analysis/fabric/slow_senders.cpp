@@ -52,11 +52,13 @@ struct Transfer {
     Occurrences packets;
     std::vector<ConnectionId> connections;
     bool is_scattered = false;
+    std::uint64_t messages = 0;
 
     void add(const Transfer& other) {
         bytes += other.bytes;
         packets.add(other.packets);
         is_scattered |= other.is_scattered;
+        messages += other.messages;
         connections.insert(connections.end(), other.connections.begin(), other.connections.end());
     }
 
@@ -75,6 +77,12 @@ bool is_scattered(const Flow& flow) {
     return 2 * depth * flow.traffic.messages >= flow.traffic.packets;
 }
 
+/// Paths to different receivers differ in latency. That stretches a host's short bursts where they are captured.
+bool has_short_messages(const Transfer& sent, double rate) {
+    constexpr Duration path_skew = std::chrono::microseconds{2};
+    return static_cast<double>(sent.bytes) * 8 / rate < seconds_in(path_skew) * static_cast<double>(sent.messages);
+}
+
 /// Who sends to whom.
 class TransferGraph {
 public:
@@ -84,7 +92,8 @@ public:
             const Transfer transfer{traffic.bytes,
                                     {traffic.packets, traffic.first, traffic.latest_payload},
                                     {flow.connection.value()},
-                                    is_scattered(flow)};
+                                    is_scattered(flow),
+                                    traffic.messages};
             transfers_[raw(traffic.sender)][traffic.receiver].add(transfer);
             totals_[raw(traffic.sender)].add(transfer);
         });
@@ -228,6 +237,7 @@ std::optional<RootCause> blame_slow_host(HostId host, const SlowHosts& slow, con
     if (graph.count_peers_of(host) < min_peers || largest.is_scattered) return std::nullopt;
 
     const double rate = fabric.hosts[host].burst_rate().value();
+    if (graph.from(host).size() > 1 && has_short_messages(graph.all_from(host), rate)) return std::nullopt;
     RootCause cause = blame_origin(root_causes::slow_sender, host, graph, fabric);
     cause.certainty = waiting.empty() ? Certainty::possible : Certainty::likely;
     cause.time_lost =

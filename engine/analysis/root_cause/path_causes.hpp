@@ -9,7 +9,6 @@ namespace root_causes {
 extern const RootCauseKind ttl_expired;
 extern const RootCauseKind firewall;
 extern const RootCauseKind network_mtu;
-extern const RootCauseKind path_down;
 extern const RootCauseKind wrong_mac;
 extern const RootCauseKind vlan_mismatch;
 extern const RootCauseKind roce_version;

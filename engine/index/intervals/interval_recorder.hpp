@@ -1,0 +1,61 @@
+// Counts each flow's traffic by time, in bounded memory. The intervals double in length as the capture grows.
+#pragma once
+
+#include "engine/analysis/flow/connection_table.hpp"
+
+namespace rdmascope {
+
+struct IntervalFigures {
+    std::uint64_t packets = 0;
+    std::uint64_t bytes = 0;
+    std::uint64_t retransmissions = 0;
+    std::uint64_t marks = 0;
+    std::uint64_t cnps = 0;
+    std::uint64_t completions = 0;  ///< of messages whose latency is known
+    Duration total_latency{};
+    Duration max_latency{};
+
+    void add(const IntervalFigures& other);
+};
+
+class IntervalRecorder {
+public:
+    struct Interval {
+        std::int64_t index = 0;
+        IntervalFigures figures;
+    };
+
+    /// It belongs to the packet that follows.
+    void add(const CompletionEvent& completion);
+
+    /// The flow has just counted this packet. A packet that is not selected is left out.
+    void add(const Flow& flow, const Observed& on, bool is_selected);
+
+    /// Those in which the flow had packets, in order.
+    std::span<const Interval> intervals_of(FlowId flow) const { return flows_.at(raw(flow)).intervals; }
+    std::size_t flow_count() const { return flows_.size(); }
+
+    Duration length() const { return length_; }
+    Time start_of(std::int64_t index) const { return origin_.value_or(Time{}) + index * length_; }
+
+    /// A time outside the selected packets counts for the nearest interval.
+    std::int64_t index_of(Time time) const;
+
+private:
+    struct FlowIntervals {
+        IntervalFigures counted;  ///< the flow's own totals at its latest packet
+        std::vector<Interval> intervals;
+    };
+
+    void double_length();
+
+    std::vector<FlowIntervals> flows_;
+    IntervalFigures completed_;
+    FrameNumber completed_by_ = 0;
+    std::optional<Time> origin_;
+    Time latest_{};
+    Duration length_ = std::chrono::microseconds{1};
+    std::size_t stored_ = 0;
+};
+
+}  // namespace rdmascope
