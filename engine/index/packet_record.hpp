@@ -4,6 +4,7 @@
 #include <string>
 
 #include "engine/analysis/recovery/loss_rules.hpp"
+#include "engine/wire/mad.hpp"
 
 namespace rdmascope {
 

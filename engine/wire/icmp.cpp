@@ -1,5 +1,7 @@
 #include "engine/wire/icmp.hpp"
 
+#include <tuple>
+
 #include "engine/wire/opcode.hpp"
 
 namespace rdmascope {

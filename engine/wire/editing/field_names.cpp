@@ -4,6 +4,11 @@
 
 #include <cctype>
 
+#include "engine/wire/cm_messages.hpp"
+#include "engine/wire/mad.hpp"
+#include "engine/wire/network_headers.hpp"
+#include "engine/wire/transport_headers.hpp"
+
 namespace rdmascope {
 namespace {
 
