@@ -40,8 +40,8 @@ def repeated(capture, path):
 
 
 @pytest.mark.parametrize('name, causes, frame, status, counter', [
-    ('fault-write-packet-lost', ['lost-after-tap'], 34, 0, 'out_of_seq_request'),
-    ('fault-bit-flip', ['damaged'], 34, 0, 'out_of_seq_request'),
+    ('fault-write-packet-lost', ['lost-after-tap'], 34, 0, 'completer_retry_err'),
+    ('fault-bit-flip', ['damaged'], 34, 0, 'completer_retry_err'),
     ('fault-ack-lost', ['timeout'], 24, 0, 'completer_retry_err'),
     ('fault-read-response-lost', ['answer-lost-before-tap'], 35, 0, 'completer_retry_err'),
     ('fault-receiver-not-ready', ['receiver-not-ready'], 37, 0, 'send_rnr_err'),

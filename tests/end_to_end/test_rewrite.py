@@ -75,7 +75,7 @@ def test_fields_are_set_on_the_chosen_packets(rewrite):
     out = rewrite(RPING, '--set', 'bth.resv6a=0x10@4,10-11', '--set', 'RETH.R_Key=0x42', '--set', 'ipv4.ttl=9@50-',
                   '--mark-ecn', 'bth.opcode=17,every:2')
     assert is_sealed(out)
-    assert [it['frame'] for it in report('check', out)['findings'] if it['rule'] == 'resv6a-nonzero'] == [4, 10, 11]
+    assert [number for number, (_, frame) in enumerate(read_pcap(out), 1) if frame[46] == 0x10] == [4, 10, 11]
     frames = fields(out, 'infiniband.reth.r_key', 'ip.ttl', 'infiniband.bth.opcode', 'ip.dsfield.ecn')
     assert {int(key, 0) for key, *_ in frames if key} == {0x42} and [it[1] for it in frames[48:50]] == ['64', '9']
     assert [ecn for *_, opcode, ecn in frames if opcode == '17'][:4] == ['0', '3', '0', '3']

@@ -58,7 +58,9 @@ TracePacket trace_packet_of(const Observed& observed) {
 }
 
 bool is_packet_error(const Finding& finding) {
-    return finding.severity == Severity::error && finding.rule->blame == Blame::packet;
+    // A receiver that accepted a wrong ICRC went on as if it were right, and a target would not.
+    const bool was_accepted = finding.evidence == Evidence::accepted || finding.evidence == Evidence::others_accepted;
+    return finding.severity == Severity::error && finding.rule->blame == Blame::packet && !was_accepted;
 }
 
 void TraceRecorder::packet(const PacketEvent& event) {
