@@ -16,7 +16,7 @@ PRIVATE = [b'SECRET', ipaddress.ip_address('172.29.77.101').packed, ipaddress.ip
 PLAIN_ETHERNET = '(0[023]000000000.){2}((8100|88a8)....){0,2}0800'
 PLAIN_TUNNEL = '0{24}0800 4500....0{8}4011....0{16} 12b512b5....0000 0800000000000100'.replace(' ', '')
 CASES = [it for it in table(SHARED / 'cases/expected.tsv')
-         if not it.values[0] or '--hex' not in it.values[0]['options']]
+         if not it.values[0] or ('--hex' not in it.values[0]['options'] and 'exit=2' not in it.values[0]['expect'])]
 
 
 @pytest.fixture
