@@ -194,21 +194,28 @@ MirrorDetector::Odds MirrorDetector::weigh(const Observed& on, const Entry& orig
     Flow* requester = packet.opcode.is_response() ? flow->peer : flow;
     const Odds by_ip_id = weigh_ip_ids(on, original, flow->traffic.ip_ids);
     if (!packet.opcode.is_reliable() || requester == nullptr) return is_prompt ? Odds::certain_copy : by_ip_id;
+    return weigh_reliable(on, original, *requester, by_ip_id);
+}
 
-    if (requester == flow && by_ip_id == Odds::sent_again && is_fast_retry(original, lag, *flow))
-        return Odds::sent_again;
-    const Sign sign = requester == flow ? sign_for_request(on, original.frame, *requester, is_prompt)
-                                        : sign_for_response(packet, original.frame, *requester);
+MirrorDetector::Odds MirrorDetector::weigh_reliable(const Observed& on, const Entry& original, Flow& requester,
+                                                    Odds by_ip_id) const {
+    const Packet& packet = on.packet;
+    const Duration lag = lag_behind(original, on);
+    const bool is_prompt = lag < tap_jitter;
+    const bool is_request = !packet.opcode.is_response();
+    if (is_request && by_ip_id == Odds::sent_again && is_fast_retry(original, lag, requester)) return Odds::sent_again;
+    const Sign sign = is_request ? sign_for_request(on, original.frame, requester, is_prompt)
+                                 : sign_for_response(packet, original.frame, requester);
     if (by_ip_id == Odds::certain_copy || (is_prompt && sign == Sign::none)) return Odds::certain_copy;
     if (is_prompt) {
         const bool is_copy =
             sign == Sign::possible || (sign == Sign::hinted && (has_seen_copies_ || by_ip_id != Odds::sent_again));
-        if (is_copy && requester == flow && !has_seen_copies_) flow->requester.note_doubtful_copy(on.frame);
+        if (is_copy && is_request && !has_seen_copies_) requester.requester.note_doubtful_copy(on.frame);
         return is_copy ? Odds::copy : Odds::in_doubt;
     }
     const bool is_unexplained = sign <= Sign::possible && !original.was_copied;
-    return is_unexplained && is_too_soon_for_timer(packet, lag, *requester, usual_lag_.has_value()) ? Odds::copy
-                                                                                                    : by_ip_id;
+    return is_unexplained && is_too_soon_for_timer(packet, lag, requester, usual_lag_.has_value()) ? Odds::copy
+                                                                                                   : by_ip_id;
 }
 
 MirrorDetector::Odds MirrorDetector::weigh_cm(const Observed& on, const Entry& original) {

@@ -43,6 +43,7 @@ private:
     Judgement compare_with_recent(const Observed& on);
     bool may_copy_forgotten_frame(const Observed& on);
     Odds weigh(const Observed& on, const Entry& original);
+    Odds weigh_reliable(const Observed& on, const Entry& original, Flow& requester, Odds by_ip_id) const;
     Odds weigh_cm(const Observed& on, const Entry& original);
     Odds weigh_ip_ids(const Observed& on, const Entry& original, const IpIdTracker& ip_ids) const;
     Entry* find_at_usual_lag(const Observed& on);

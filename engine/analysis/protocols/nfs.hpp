@@ -25,6 +25,6 @@ struct Procedure {
 Procedure read_call(Call& call, std::uint32_t version, std::uint32_t number, Bytes arguments);
 
 /// For the results of a call that RPC has accepted.
-Result judge_results(const Procedure& procedure, Bytes results);
+Result judge_results(const Procedure& procedure, Bytes bytes);
 
 }  // namespace rdmascope::protocols::nfs

@@ -80,6 +80,13 @@ bool request_has_arrived(const RdAtomic& rd_atomic, RelativePsn psn, const Score
            (psn > rd_atomic.latest_psn && board.rd_atomics().has_response(psn - 1));
 }
 
+/// The latest response may have been a NAK, or the retry may have begun with an earlier READ that the capture lacks.
+bool may_lack_other_response(RelativePsn psn, RelativePsn heard_end, const Scoreboard& board,
+                             std::optional<PathMtu> mtu) {
+    return (board.is_latest_response_cut() && heard_end >= psn) ||
+           (board.is_acknowledged(psn) && board.rd_atomics().lacks_response_before(psn, mtu));
+}
+
 /// A requester that times out waits for a response, so it has sent a packet that asks for one.
 bool lacks_end_of_message(const Scoreboard& board) {
     const Request* newest = board.in_flight().newest();
@@ -132,8 +139,7 @@ LossEvidence evidence_at_retry(const Retry& retry, const Scoreboard& board, std:
     if (!has_other_direction) {
         evidence.response = ResponseSeen::not_captured;
         // NOLINTNEXTLINE(*-branch-clone): other evidence leaves the same doubt below.
-    } else if ((board.is_latest_response_cut() && heard_end >= psn) ||
-               (evidence.is_acknowledged && board.rd_atomics().lacks_response_before(psn, mtu))) {
+    } else if (may_lack_other_response(psn, heard_end, board, mtu)) {
         evidence.response = ResponseSeen::in_doubt;
     } else if (evidence.is_rd_atomic ? board.rd_atomics().has_response(psn) : heard_end > psn) {
         const bool is_overtaken = rd_atomic != nullptr && rd_atomic->is_response_overtaken;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "engine/analysis/verdict/congestion.hpp"
+#include "engine/analysis/verdict/judge.hpp"
 #include "engine/base/number_format.hpp"
 
 namespace rdmascope {
@@ -82,87 +83,6 @@ void add_cm_retransmissions(ConnectionSummary& summary) {
     const Duration left = std::max(summary.duration() - summary.figures.costs.time_lost(), Duration{});
     resends.time_lost = std::min(resends.time_lost, left);
     summary.figures.costs.add(resends);
-}
-
-bool is_one_sided(const ConnectionSummary& summary) {
-    const auto lacks_requests = [](const ConnectionEnd& end) { return end.has_responses && end.traffic.packets == 0; };
-    return summary.is_reliable() &&
-           (summary.continued_as || summary.has_one_direction() || std::ranges::any_of(summary.ends, lacks_requests));
-}
-
-/// Whether the capture shows that the work was done, apart from what is still in flight when it ends.
-bool shows_completion(const ConnectionSummary& summary) {
-    const auto& [one, other] = summary.ends;
-    const std::optional<CmProgress>& cm = summary.cm;
-    if (one.traffic.packets + other.traffic.packets == 0)
-        return !cm || ((cm->established || cm->closed != 0) && cm->routes[0] && cm->routes[1]);
-    if (!summary.is_reliable()) {
-        const auto has_gaps = [&](const ConnectionEnd& end) {
-            return end.missing + end.datagrams.missing + end.datagrams.repeats > 0 ||
-                   end.traffic.first_route().is_to_nobody();
-        };
-        return !has_gaps(one) && !has_gaps(other);
-    }
-    if (one.overdue || other.overdue) return false;
-    return !summary.has_unfinished_work() || ((one.has_responses || other.has_responses) && (!cm || cm->closed == 0));
-}
-
-/// Also settles whose requests the verdict is about.
-Verdict judge(ConnectionSummary& summary, const Connection& connection) {
-    const auto any_end = [&](auto applies) {
-        for (summary.requester = 0; summary.requester < 2; ++summary.requester) {
-            if (applies(summary.ends.at(summary.requester), summary.ends.at(1 - summary.requester))) return true;
-        }
-        summary.requester =
-            summary.ends[1].costs.time_lost() > summary.ends[0].costs.time_lost() || summary.ends[0].costs.empty() ? 1
-                                                                                                                   : 0;
-        return false;
-    };
-    const auto take_ending = [&](std::optional<FailedRequest> (RequesterTracker::*kind)() const) {
-        const Flow* flow = connection.flows.at(summary.requester);
-        summary.failed = flow != nullptr ? (flow->requester.*kind)() : std::nullopt;
-        return summary.failed.has_value();
-    };
-    const auto any_overdue = [&](Overdue::Kind kind) {
-        if (!any_end([&](const auto& requester, const auto&) { return requester.is_overdue(kind); })) return false;
-        summary.failed = summary.ends.at(summary.requester).overdue.value().failed;
-        return true;
-    };
-    const CmProgress* cm = connection.cm.get();
-    const Figures& figures = summary.figures;
-    const auto& paths = *summary.paths;
-
-    if (summary.is_sampled) return Verdict::inconclusive;
-    if (cm != nullptr && cm->rejection != 0) return Verdict::rejected;
-    if (any_end([](const auto&, const auto& responder) { return responder.naks.fatal > 0; })) {
-        take_ending(&RequesterTracker::refused);
-        return Verdict::refused;
-    }
-    if (any_end([&](const auto&, const auto&) { return take_ending(&RequesterTracker::unanswered); }) ||
-        any_overdue(Overdue::Kind::answered_in_vain) || any_overdue(Overdue::Kind::given_up) ||
-        (cm != nullptr && cm->unanswered != 0) || summary.unanswered_mad != 0)
-        return Verdict::unanswered;
-    if (summary.violation && !summary.violation->is_damage()) return Verdict::faulty;
-    if (any_overdue(Overdue::Kind::no_progress))
-        return summary.ends.at(summary.requester).retries.is_after_rnr_nak() ? Verdict::receiver_not_ready
-                                                                             : Verdict::incomplete;
-    if (paths[0].is_blocked_by_icmp() || paths[1].is_blocked_by_icmp()) return Verdict::incomplete;
-    if (summary.protocol && summary.protocol->has_failed()) return Verdict::application_error;
-    if (summary.snap_length_needed != 0) return Verdict::inconclusive;
-    if (any_end([](const auto&, const auto& responder) { return responder.naks.not_ready > 0; }))
-        return Verdict::receiver_not_ready;
-    if (is_one_sided(summary)) return Verdict::one_sided;
-    if (any_overdue(Overdue::Kind::peer_silent) ||
-        any_end([](const auto& requester, const auto&) { return requester.loss_remains; }))
-        return Verdict::incomplete;
-    if (cm != nullptr && cm->resends.count > 0 && !cm->established && cm->closed == 0) return Verdict::incomplete;
-    if (summary.protocol && summary.protocol->is_waiting()) return Verdict::incomplete;
-    if (summary.violation && figures.retransmissions == 0) return Verdict::incomplete;
-    if (!shows_completion(summary)) return Verdict::inconclusive;
-    if (figures.retransmissions + figures.sequence_naks > 0 || paths[0].is_icmp_about_this_qp ||
-        paths[1].is_icmp_about_this_qp)
-        return Verdict::recovered;
-    return is_congested(summary) ? Verdict::congested : Verdict::healthy;
 }
 
 }  // namespace

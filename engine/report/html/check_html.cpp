@@ -283,12 +283,13 @@ public:
 
     void finish(const CheckResult& result) override {
         std::vector<FindingGroup> findings;
+        findings.reserve(findings_.size());
         for (const auto& [key, group] : findings_) findings.push_back(group);
         std::ranges::stable_sort(
             findings, {}, [](const FindingGroup& it) { return std::pair{-raw(it.first.severity), it.first.frame}; });
 
         pugi::xml_document document;
-        const Element root{document};
+        const Element root{document.root()};
         const std::string title = "RDMA report on " + subject_;
         root.add("title").text(title);
         const Element body = root.add("body");
