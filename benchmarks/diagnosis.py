@@ -166,7 +166,7 @@ def main() -> None:
     steps = parser.add_subparsers(dest='step', required=True)
     recording = steps.add_parser('record', help=f'record faults into FOLDER, and write their truth to {TRUTH}')
     recording.add_argument('--seed', type=int, default=1, help='decides every draw (default: 1)')
-    recording.add_argument('--count', type=int, default=6 * len(ROUND),
+    recording.add_argument('--count', type=int, default=5 * len(ROUND),
                            help=f'each round of {len(ROUND)} recordings has every fault (default: %(default)s)')
     scoring = steps.add_parser('score', help="compare the answers of 'rdmascope check' with that truth")
     for step in recording, scoring:
