@@ -35,7 +35,8 @@ def test_causes_that_the_capture_cannot_tell_apart_are_ranked():
 
 
 def test_the_text_opens_with_the_root_causes():
-    assert rdmascope('check', LINK_DIES).stdout.startswith('root cause 1: The path to the peer is down (path-down, likely)')
+    text = rdmascope('check', LINK_DIES).stdout
+    assert text.startswith('root cause 1: The path to the peer is down (path-down, likely)')
     assert 'root cause' not in rdmascope('check', RPING).stdout
 
 

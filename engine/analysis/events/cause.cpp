@@ -80,9 +80,10 @@ constexpr auto cause_table = std::to_array<CauseInfo>({
      .title = "A retransmission was not needed",
      .event = "spurious retry",
      .events = "spurious retries",
-     .phrase = "the timeout of {requester} is shorter than the round trip",
-     .evidence = "The retransmission of PSN {psn} is spurious: the earlier transmission got a response too, or no "
-                 "response could have arrived so soon. The timeout of {requester} is shorter than the round trip.",
+     .phrase = "the timer of {requester} ran out too early, usually because its timeout is shorter than the round trip",
+     .evidence =
+         "The retransmission of PSN {psn} is spurious: the earlier transmission got a response too, or no "
+         "response could have arrived so soon. Usually the timeout of {requester} is shorter than the round trip.",
      .check = "On {requester}, raise the QP's timeout, or the first timeout of the NIC's adaptive retransmission."},
     {.id = "receiver-not-ready",
      .title = "The responder sent an RNR NAK",

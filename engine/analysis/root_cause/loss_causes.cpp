@@ -16,7 +16,7 @@ constexpr RootCauseKind root_causes::reordering{
 
 constexpr RootCauseKind root_causes::short_timeout{
     .id = "short-timeout",
-    .title = "The ACK timeout is shorter than the round trip",
+    .title = "The requester retransmits before the ACK can arrive",
     .explanation = "The requester retransmits before a response can have arrived, although nothing is lost."};
 
 constexpr RootCauseKind root_causes::repeated_datagrams{
@@ -30,6 +30,9 @@ using Causes = std::vector<RootCause>;
 
 /// So many retries of one packet in a row are no random losses.
 constexpr std::uint32_t outage_retries = 4;
+
+/// A timeout that is always too short makes a retry for more than one message in this many.
+constexpr std::uint64_t rare_retries = 10;
 
 /// The end on whose side of the capture point the packet was lost.
 bool is_on_requesters_side(Cause cause) {
@@ -50,7 +53,14 @@ RootCause root_cause_in(const RetransmitCost& cost, const OneWay& it) {
             cause.kind = &root_causes::reordering;
             cause.culprit.reset();
             break;
-        case Cause::spurious: cause.kind = &root_causes::short_timeout; break;
+        case Cause::spurious:
+            cause.kind = &root_causes::short_timeout;
+            if (cost.count * rare_retries >= it.sender.traffic.messages) break;
+            cause.certainty = Certainty::possible;
+            cause.message +=
+                " Most requests were not retransmitted. So either single responses were slow, or the requester does "
+                "not restart its timer at each ACK, as with Soft-RoCE.";
+            break;
         case Cause::damaged: cause.kind = &root_causes::damaged_packets; break;
         case Cause::unknown:
         case Cause::cm_timeout:
