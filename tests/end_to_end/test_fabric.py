@@ -9,8 +9,8 @@ from support import OWN, ROOT, RPING, rdmascope, refusal, report, tool
 
 sys.path.insert(0, str(ROOT / 'benchmarks'))
 import fabric  # noqa: E402
-from fabric_frames import (ACKNOWLEDGE, CE, CNP, ECT, NOT_ECT, READ, READ_ONLY, WRITE_FIRST, Capture,  # noqa: E402
-                           Packet, aeth, host_mac, port_mac, reth, write_opcode)
+from fabric_frames import (ACKNOWLEDGE, CE, CNP, ECT, NOT_ECT, READ, READ_ONLY, WRITE_FIRST, WRITE_ONLY,  # noqa: E402
+                           Capture, Packet, aeth, host_mac, port_mac, reth, write_opcode)
 
 SWITCH = bytes.fromhex('020000000901')
 
@@ -114,6 +114,16 @@ def test_a_storm_is_never_healthy_even_with_another_mapping_or_a_slow_link(captu
     assert result['root_causes'][0].items() >= {'certainty': certainty, 'connections': [0]}.items()
 
 
+@pytest.mark.parametrize('writes, verdict', [([150_000], 'congested'), (range(1000, 150_001, 1000), 'healthy')])
+def test_one_packet_at_the_end_of_a_storm_does_not_show_that_it_is_ignored(capture, check, writes, verdict):
+    qp = Qp(capture, 1, 2)
+    start = qp.writes(0, 5) + 10
+    storm(capture, start)
+    for time in writes:
+        qp.write(start + time)
+    assert verdicts(check(capture)) == [verdict]
+
+
 def test_a_storm_is_followed_back_to_the_nic_that_began_it(capture, check):
     end = max(Qp(capture, 1, 2).writes(0, 5), Qp(capture, 3, 4).writes(0, 5))
     storm(capture, end + 10)
@@ -202,6 +212,20 @@ def test_the_only_lossy_qp_is_the_only_one_in_its_class(capture, check, dscps, c
     assert [(it['id'], it['culprit'], it['connections']) for it in found] == (
         [(cause, capture.address(1), [0])] if cause else [])
     assert all('guessed as the DSCP divided by 8' in it['message'] for it in found)
+
+
+@pytest.mark.parametrize('dscp, cause', [(0, 'traffic-class'), (26, 'packet-loss')])
+def test_only_the_responses_are_lost_and_they_have_another_class(capture, check, dscp, cause):
+    qp = Qp(capture, 1, 2, dscp=26)
+    for psn in range(40):
+        time = psn * 100_000
+        for _ in range(2 if psn % 10 == 5 else 1):
+            qp.request(time, WRITE_ONLY, psn, reth(1024))
+            capture.add(time + 5, Packet(2, 1, ACKNOWLEDGE, 0x8101, psn, aeth(psn + 1), 0, dscp=dscp))
+            time += 67_000
+    found = causes(check(capture))
+    assert [it[0] for it in found] == [cause]
+    assert cause == 'packet-loss' or found[0][1] == capture.address(2)
 
 
 @pytest.mark.parametrize('ecn', [NOT_ECT, ECT])

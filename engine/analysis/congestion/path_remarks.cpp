@@ -54,11 +54,10 @@ std::optional<Remark> remark_on_one_port(const HostPair& hosts, std::span<const 
         if (use.port == median->port) ids.push_back(use.connection);
     }
     if (ids.size() < many_connections || ids.size() * 2 <= uses.size()) return std::nullopt;
-    return Remark{
-        RemarkKind::source_port, table[ids.front()].life().first_frame, ids,
-        fmt::format("{} of the {} connections between {} and {} share UDP source port {}, so they all take one "
-                    "ECMP or bond path. To spread them, give each QP its own flow label.",
-                    ids.size(), uses.size(), to_string(hosts.first), to_string(hosts.second), median->port)};
+    return Remark{RemarkKind::source_port, table[ids.front()].life().first_frame, ids,
+                  fmt::format("{} of the {} connections between {} and {} share UDP source port {}, so they all take "
+                              "one ECMP or bond path. To spread them, give each QP its own flow label.",
+                              ids.size(), uses.size(), to_string(hosts.first), to_string(hosts.second), median->port)};
 }
 
 /// Where the capture point sees several links, their MACs tell them apart.
@@ -86,8 +85,7 @@ std::optional<Remark> remark_on_links(const HostPair& hosts, std::span<const Pat
     }
     remark.message = fmt::format(
         "{} sends to {} over {} links, and the link from {} to {} carries {} of the bytes, on {} of the {} QPs. Use "
-        "more "
-        "QPs or other flow labels, and check the hash policy of the bond or of ECMP.",
+        "more QPs or other flow labels, and check the hash policy of the bond or of ECMP.",
         to_string(hosts.first), to_string(hosts.second), bytes.size(), to_string(busiest.first.first),
         to_string(busiest.first.second), show_share(share), remark.connections.size(), uses.size());
     return remark;
@@ -110,8 +108,8 @@ std::optional<Remark> remark_on_marked_path(const HostPair& hosts, std::span<con
         marks.first.frame,
         {marked->connection},
         fmt::format(
-            "From {} to {}, {} of the packets with UDP source port {} are marked as congested, and none with port "
-            "{}. So one ECMP or bond path is overloaded. Use more QPs, other flow labels or adaptive routing.",
+            "From {} to {}, {} of the packets with UDP source port {} are marked as congested, and none with port {}. "
+            "So one ECMP or bond path is overloaded. Use more QPs, other flow labels or adaptive routing.",
             to_string(hosts.first), to_string(hosts.second),
             show_share(static_cast<double>(marks.count) / static_cast<double>(marked->traffic->packets)), marked->port,
             clean->port)};

@@ -85,6 +85,8 @@ void Pauser::weigh_silence(PauseEffect& effect, Time from, Time until) const {
     // A packet that was held leaves as soon as it may. The pause ends later if the link is slower than assumed.
     const Duration idle = until - (is_paused ? previous_until_ : latest_.until);
     const Duration doubt = speed_.max_length_of(quanta_) - speed_.length_of(quanta_);
+    // One packet after a whole storm's silence does not show that the sender ignores the pauses.
+    if (is_paused && from <= latest_.from.time + reaction_time && until - latest_.from.time >= min_storm) return;
     if (is_paused && until - latest_.from.time > reaction_time) {
         effect.ignored += stopped;
     } else if (idle <= std::max(max_restart, stopped / 4) + doubt) {

@@ -88,8 +88,7 @@ std::span<const Term> all_remark_kinds() {
         {"uneven-paths", "The paths between two hosts are used unevenly",
          "At least 4 QPs between two hosts use several links or next hops, and one of those carries 1.5 times its even "
          "share or more. Or the QPs with some UDP source ports are marked as congested, while those with other ports "
-         "are "
-         "not marked at all, so one ECMP path is overloaded."},
+         "are not marked at all, so one ECMP path is overloaded."},
         {"serial-reads", "READs never overlap, so the round trip sets the rate",
          "A QP sends only READs, at least 16 of 1024 bytes or more, and never has two in flight. It spends at least a "
          "third of its time waiting for the responses to begin."},
@@ -152,13 +151,13 @@ std::optional<Remark> remark_on_reads(const ConnectionTable& table) {
                 remark = {RemarkKind::serial_reads,
                           reads.first.frame,
                           {},
-                          fmt::format(
-                              "On connection {}, {} sends each READ only after the previous READ has completed. "
-                              "A READ of {} takes {}, so the round trip limits the QP to {}. Keep several READs in "
-                              "flight, and check max_rd_atomic (the initiator depth).",
-                              raw(connection.id), to_string(flow->key.source), show_bytes(data.bytes / reads.messages),
-                              show_time(flow->requester.messages().latency().percentile(0.5)),
-                              show_rate(Pace{data.bytes, data.last - reads.first.time}.rate().value_or(0)))};
+                          fmt::format("On connection {}, {} sends each READ only after the previous READ has "
+                                      "completed. A READ of {} takes {}, so the round trip limits the QP to {}. Keep "
+                                      "several READs in flight, and check max_rd_atomic (the initiator depth).",
+                                      raw(connection.id), to_string(flow->key.source),
+                                      show_bytes(data.bytes / reads.messages),
+                                      show_time(flow->requester.messages().latency().percentile(0.5)),
+                                      show_rate(Pace{data.bytes, data.last - reads.first.time}.rate().value_or(0)))};
             }
             remark->connections.push_back(connection.id);
         }

@@ -9,6 +9,10 @@
 
 namespace rdmascope::fabric {
 
+constexpr bool is_lost_response(Cause cause) {
+    return cause == Cause::response_lost_before_tap || cause == Cause::response_lost_after_tap;
+}
+
 /// A flow that carries payload, and what happened to that payload.
 struct TroubledFlow {
     const Flow* flow = nullptr;

@@ -28,9 +28,7 @@ void add_losses(TroubledFlow& troubled) {
     }
     troubled.gaps = std::min<std::uint64_t>(troubled.losses, peer->responses->naks.sequence);
     for (const RetransmitCost& cost : peer->recovery().costs()) {
-        const bool is_of_response =
-            cost.cause == Cause::response_lost_before_tap || cost.cause == Cause::response_lost_after_tap;
-        if (!is_of_response || peer->board().rd_atomics().max_depth() == 0) continue;
+        if (!is_lost_response(cost.cause) || peer->board().rd_atomics().max_depth() == 0) continue;
         add_loss(troubled, cost);
         troubled.gaps += cost.is_implied_nak ? cost.count : 0;
     }

@@ -1,4 +1,4 @@
-// QPs that lose packets while their neighbours, which differ in the traffic class or in ECN, do not.
+// Packets that are lost while others, which differ in the traffic class or in ECN, are not.
 
 #include <fmt/format.h>
 
@@ -18,7 +18,8 @@ constexpr RootCauseKind root_causes::traffic_class{
     .title = "A QP uses a lossy traffic class",
     .explanation =
         "The QPs of one DSCP, VLAN priority or service level lose packets, while QPs of another class to or from the "
-        "same host do not. Usually PFC protects only the other class.",
+        "same host do not. Or only the responses of a QP are lost, and they have another DSCP than its requests. "
+        "Usually PFC protects only the other class.",
     .effects = effects_of_a_lossy_class};
 
 constexpr RootCauseKind root_causes::ecn_off{
@@ -211,8 +212,7 @@ std::optional<RootCause> blame_ecn(const TroubledFlow& flow, const Contrast& con
     RootCause cause = blame_sender(root_causes::ecn_off, has_marks || contrast.is_between_same_hosts(), flow);
     cause.message = fmt::format(
         "{}, on a QP whose packets are not ECN-capable (Not-ECT). {} with ECN had {} losses{}. A congested switch "
-        "drops "
-        "a Not-ECT packet where it would mark another.",
+        "drops a Not-ECT packet where it would mark another.",
         describe_losses(flow, fabric), describe_neighbours(contrast), contrast.clean.losses == 0 ? "no" : "far fewer",
         has_marks ? ", and got " + counted(contrast.clean.marks, "congestion mark") : "");
     cause.check = fmt::format("Enable ECN for this priority on {}, or set the ECT bit (2) in the QP's traffic class.",
@@ -221,9 +221,42 @@ std::optional<RootCause> blame_ecn(const TroubledFlow& flow, const Contrast& con
     return cause;
 }
 
+/// One direction against the other: the requests all arrive, and the responses, in another class, do not.
+std::optional<RootCause> blame_class_of_responses(const Flow& flow, const Fabric& fabric) {
+    const Flow* peer = flow.peer;
+    if (peer == nullptr || !peer->traffic.dscp || peer->traffic.dscp == flow.traffic.dscp) return std::nullopt;
+    RootCause cause{.kind = &root_causes::traffic_class,
+                    .certainty = Certainty::possible,
+                    .harm = Harm::slowed,
+                    .culprit = peer->key.source,
+                    .connections = {flow.connection.value()}};
+    std::uint64_t losses = 0;
+    for (const RetransmitCost& cost : flow.recovery().costs()) {
+        if (cost.cause == Cause::receiver_not_ready) continue;
+        if (!is_lost_response(cost.cause)) return std::nullopt;
+        losses += cost.count;
+        cause.time_lost += cost.time_lost;
+        cause.frames.push_back(cost.first_frame);
+    }
+    if (losses < 2 || flow.requester.unanswered()) return std::nullopt;
+    const std::string responder = fabric.show(flow.traffic.receiver);
+    cause.message = fmt::format(
+        "The responses from {} to {} were lost {}, and the requests never. The responses have another class ({}) than "
+        "the requests ({}).",
+        responder, fabric.show(flow.traffic.sender), times(losses), describe_class(peer->traffic),
+        describe_class(flow.traffic));
+    cause.check = fmt::format(
+        "On {}, give this QP the traffic class that its peer uses. If the losses remain, check the link of that host.",
+        responder);
+    return cause;
+}
+
 }  // namespace
 
 void find_lossy_classes(Fabric& fabric, std::vector<RootCause>& out) {
+    fabric.for_each_data_flow([&](const Flow& flow) {
+        if (auto cause = blame_class_of_responses(flow, fabric)) out.push_back(std::move(*cause));
+    });
     if (std::ranges::none_of(fabric.troubled, [](const TroubledFlow& flow) { return flow.losses > 0; })) return;
     for (const auto& [property, blame] :
          {std::pair{&class_of, &blame_class}, std::pair{&ecn_capability_of, &blame_ecn}}) {

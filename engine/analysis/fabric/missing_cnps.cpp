@@ -11,9 +11,8 @@ constexpr RootCauseKind root_causes::no_cnp{
     .title = "A receiver ignores congestion marks",
     .explanation =
         "A switch marks packets as congested, the capture holds the receiver's responses, and the receiver sends no "
-        "CNP "
-        "(on InfiniBand, no BECN). So the sender never slows down. It takes 3 marks, or 16 on one QP if the receiver "
-        "sends CNPs for other QPs."};
+        "CNP (on InfiniBand, no BECN). So the sender never slows down. It takes 3 marks, or 16 on one QP if the "
+        "receiver sends CNPs for other QPs."};
 
 namespace fabric {
 namespace {
@@ -57,18 +56,15 @@ void find_missing_cnps(Fabric& fabric, std::vector<RootCause>& out) {
         }
         cause.message = fmt::format(
             "The network marked {} to {} as congested, starting at frame {}. The capture holds that host's packets, "
-            "but "
-            "no {} for these marks, so the sender is never told to slow down.",
+            "but no {} for these marks, so the sender is never told to slow down.",
             counted(marks.count, "packet"), host, marks.first.frame, is_infiniband ? "BECN or CNP" : "CNP");
-        cause.check =
-            is_infiniband
-                ? fmt::format("Check that the subnet manager has enabled congestion control on {}.", host)
-                : fmt::format(
-                      "Enable congestion control for this priority on {}. On mlx5, np_cnp_sent must grow when "
-                      "np_ecn_marked_roce_packets does. If it does, the capture misses the CNPs, which usually have "
-                      "their "
-                      "own DSCP. Soft-RoCE never sends CNPs.",
-                      host);
+        cause.check = is_infiniband
+                          ? fmt::format("Check that the subnet manager has enabled congestion control on {}.", host)
+                          : fmt::format(
+                                "Enable congestion control for this priority on {}. On mlx5, np_cnp_sent must grow "
+                                "when np_ecn_marked_roce_packets does. If it does, the capture misses the CNPs, which "
+                                "usually have their own DSCP. Soft-RoCE never sends CNPs.",
+                                host);
     }
 }
 

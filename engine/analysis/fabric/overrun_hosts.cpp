@@ -18,16 +18,15 @@ constexpr RootCauseKind root_causes::incast{
     .title = "Several senders overrun one host",
     .explanation =
         "At least two hosts send to one host at the same time, and their packets are marked, paused or lost. Losses "
-        "alone "
-        "make it likely only if a sender lost nothing while it was alone, because a bad link loses packets too.",
+        "alone make it likely only if a sender lost nothing while it was alone, because a bad link loses packets too.",
     .effects = effects_of_an_incast};
 
-constexpr RootCauseKind root_causes::cnp_ignored{.id = "cnp-ignored",
-                                                 .title = "A sender does not slow down for CNPs",
-                                                 .explanation =
-                                                     "In an incast, one QP gets at least 8 CNPs and keeps at least "
-                                                     "half of its host's full rate, which is at least 3 "
-                                                     "times the median rate of the other QPs that get CNPs."};
+constexpr RootCauseKind root_causes::cnp_ignored{
+    .id = "cnp-ignored",
+    .title = "A sender does not slow down for CNPs",
+    .explanation =
+        "In an incast, one QP gets at least 8 CNPs and keeps at least half of its host's full rate, which is at least "
+        "3 times the median rate of the other QPs that get CNPs."};
 
 constexpr RootCauseKind root_causes::slow_receiver{
     .id = "slow-receiver",
@@ -103,21 +102,21 @@ std::optional<RootCause> blame_unfair_sender(const UnfairShare& share, const Fab
     const Host& sender = fabric.hosts[flow.sender()];
     const double full_rate = std::max(sender.free_rates.reached_by(0.1), sender.hindered_rates.reached_by(0.1));
     if (flow.cnps.count < min_ignored_cnps || share.rate < full_rate / 2) return std::nullopt;
-    return RootCause{.kind = &root_causes::cnp_ignored,
-                     .harm = Harm::slowed,
-                     .culprit = sender.address,
-                     .connections = {flow.connection},
-                     .frames = {flow.cnps.first.frame},
-                     .time_lost = flow.cnps.span(),
-                     .message = fmt::format(
-                         "{} got {} from {}, starting at frame {}, and kept sending at {}. The other senders slowed "
-                         "down to a median of {}.",
-                         fabric.show(flow.sender()), counted(flow.cnps.count, "CNP"), fabric.show(flow.receiver()),
-                         flow.cnps.first.frame, show_rate(share.rate), show_rate(share.median_of_others)),
-                     .check = fmt::format(
-                         "Enable congestion control for this priority on {}, with the same settings as on the other "
-                         "hosts. On mlx5, rp_cnp_handled must grow, and rp_cnp_ignored must not.",
-                         fabric.show(flow.sender()))};
+    return RootCause{
+        .kind = &root_causes::cnp_ignored,
+        .harm = Harm::slowed,
+        .culprit = sender.address,
+        .connections = {flow.connection},
+        .frames = {flow.cnps.first.frame},
+        .time_lost = flow.cnps.span(),
+        .message =
+            fmt::format("{} got {} from {}, starting at frame {}, and kept sending at {}. The other senders slowed "
+                        "down to a median of {}.",
+                        fabric.show(flow.sender()), counted(flow.cnps.count, "CNP"), fabric.show(flow.receiver()),
+                        flow.cnps.first.frame, show_rate(share.rate), show_rate(share.median_of_others)),
+        .check = fmt::format("Enable congestion control for this priority on {}, with the same settings as on the "
+                             "other hosts. On mlx5, rp_cnp_handled must grow, and rp_cnp_ignored must not.",
+                             fabric.show(flow.sender()))};
 }
 
 RootCause blame_incast(const Incast& incast, const Fabric& fabric) {

@@ -18,8 +18,7 @@ constexpr RootCauseKind root_causes::pause_storm{
     .title = "A pause storm stops the traffic",
     .explanation =
         "A port pauses a priority for 100 ms or more without a break. Pauses spread from switch to switch, so storms "
-        "at "
-        "the same time are one entry. It blames the NIC that pauses, or else the port that began first.",
+        "at the same time are one entry. It blames the NIC that pauses, or else the port that began first.",
     .effects = effects_of_a_storm};
 
 constexpr RootCauseKind root_causes::pause_cycle{
@@ -132,8 +131,7 @@ RootCause blame_cycle(std::span<const Storm* const> cycle, std::span<const Storm
         fmt::join(links, ", "), describe_stopped(cause));
     cause.check =
         "Enable the PFC watchdog on these switches. Then look for the route that closes the cycle, such as a routing "
-        "loop "
-        "or a detour around a failed link.";
+        "loop or a detour around a failed link.";
     return cause;
 }
 
@@ -158,14 +156,13 @@ RootCause blame_storm(std::span<const Storm> storms, const Fabric& fabric) {
         cause.message += fmt::format(" The storm also shows on {}.", counted(other_ports.size(), "other port"));
     if (origin.needs_slower_link)
         cause.message += " The pauses have no gaps only if the link is slower than assumed; --link-speed settles that.";
-    cause.check =
-        pauser.place.host
-            ? fmt::format(
-                  "The NIC of {} no longer empties its receive buffer. Check whether that host or its "
-                  "NIC hangs, and enable the PFC watchdog on its switch port.",
-                  fabric.names.show(*pauser.place.host))
-            : "On the switch with this port, find the port that receives pause frames, and follow those to the "
-              "NIC or switch that began. Enable the PFC watchdog, which ends such a storm.";
+    cause.check = pauser.place.host
+                      ? fmt::format(
+                            "The NIC of {} no longer empties its receive buffer. Check whether that host or its NIC "
+                            "hangs, and enable the PFC watchdog on its switch port.",
+                            fabric.names.show(*pauser.place.host))
+                      : "On the switch with this port, find the port that receives pause frames, and follow those to "
+                        "the NIC or switch that began. Enable the PFC watchdog, which ends such a storm.";
     return cause;
 }
 

@@ -13,16 +13,14 @@ constexpr RootCauseKind root_causes::slow_sender{
     .explanation =
         "Within messages, a host sends at less than 65% of the median rate of at least two other hosts, and no pause, "
         "mark, CNP, loss or other sender explains that. It is likely if other hosts pass on the same amount of data "
-        "and "
-        "so wait for this host, and possible if they only do the same amount of work."};
+        "and so wait for this host, and possible if they only do the same amount of work."};
 
 constexpr RootCauseKind root_causes::late_sender{
     .id = "late-sender",
     .title = "One host starts its messages later than its peers",
     .explanation =
         "In a collective, one host is idle again and again after its data has arrived, for at least 4 times as long as "
-        "the "
-        "hosts that wait for it. Its link is fast enough, so the delay is in its application, CPU or GPU."};
+        "the hosts that wait for it. Its link is fast enough, so the delay is in its application, CPU or GPU."};
 
 namespace fabric {
 namespace {
@@ -244,8 +242,8 @@ std::optional<RootCause> blame_slow_host(HostId host, const SlowHosts& slow, con
         std::chrono::duration_cast<Duration>(graph.all_from(host).packets.span() * (1 - rate / slow.usual_rate)) *
         (std::ssize(waiting) + 1);
     cause.message = fmt::format(
-        "Within messages, {} sends at {}, while its peers send at {}. No pause, mark or other sender "
-        "in the capture explains that.",
+        "Within messages, {} sends at {}, while its peers send at {}. No pause, mark or other sender in the capture "
+        "explains that.",
         fabric.show(host), show_rate(rate), show_rate(slow.usual_rate));
     if (!waiting.empty()) cause.message += " " + describe_waiting(waiting, fabric);
     const auto sends_to_it = [&](HostId other) { return slow_receiver_of(other, slow, graph) == host; };
@@ -288,8 +286,7 @@ std::optional<RootCause> blame_late_host(HostId host, const TransferGraph& graph
     RootCause cause = blame_origin(root_causes::late_sender, host, graph, fabric);
     cause.time_lost = idle * (std::ssize(waiting) + 1);
     cause.message = fmt::format(
-        "{} was idle {}, for a median of {}, after its data had arrived. Its peers send without such "
-        "a delay. {}",
+        "{} was idle {}, for a median of {}, after its data had arrived. Its peers send without such a delay. {}",
         fabric.show(host), times(late.idle_times.count()), show_time(late.idle_times.percentile(0.5)),
         describe_waiting(waiting, fabric));
     cause.check =
