@@ -95,11 +95,13 @@ def test_an_empty_list_of_root_causes_claims_health_only_if_it_is_proven():
 
 @pytest.mark.parametrize('row', OWN + PUBLIC)
 def test_findings_equal_those_of_check_and_headers_those_of_the_stock_dissector(row):
-    frames = fields(row['path'], *FINDING, *OURS, *STOCK, options=['-2', *preferences(row['options'])])
+    frames = fields(row['path'], *FINDING, *OURS, *STOCK, 'frame.protocols',
+                    options=['-2', *preferences(row['options'])])
     assert findings_in(frames) == findings_of_check(row['path'], *row['options'])
     assert any(frame[3] for frame in frames)
-    for frame in frames:
-        if all(frame[6:]):
+    for *frame, protocols in frames:
+        # The stock dissector also decodes the packet that an ICMP error quotes.
+        if all(frame[6:]) and 'icmp' not in protocols:
             assert [int(value, 0) for value in frame[3:6]] == [int(value, 0) for value in frame[6:]]
 
 

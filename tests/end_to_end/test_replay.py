@@ -12,6 +12,8 @@ from support import (CAPTURES, PUBLIC, RPING, SHARED, fields, needs_shared, rdma
 NOT_REPLAYABLE = {'fault-mad-rmpp-never-acknowledged', 'one-direction-with-resends'}
 # Linux answers a SEND that is too large with NAK 0x63, where 0x61 is due.
 LINUX_IS_WRONG = {'fault-receive-buffer-small', 'send-over-receive-buffer'}
+# No packet from the server reaches the client.
+ONE_WAY = {'fault-narrow-hop', 'fault-wrong-mac', 'fault-wrong-vlan'}
 
 
 def captures(folder, without):
@@ -40,13 +42,25 @@ def completions(*arguments):
     return [(c['status'], c['length']) for c in report('replay', *arguments)['completions']]
 
 
-@captures('rxe', NOT_REPLAYABLE | LINUX_IS_WRONG)
+@captures('rxe', NOT_REPLAYABLE | LINUX_IS_WRONG | ONE_WAY)
 def test_a_trace_of_linux_matches_from_either_side(capture):
     for result in from_both_sides(capture):
         assert (result['outcome'], result['divergences']) == ('matched', [])
         assert result['sent'] > 0 and result['received'] > 0
         if not capture.stem.startswith('fault'):
             assert result['refusals'] == [] and all(c['status'] == 'success' for c in result['completions'])
+
+
+@pytest.mark.parametrize('name', sorted(ONE_WAY))
+def test_a_client_that_gets_no_response_is_replayed(name):
+    result = report('replay', CAPTURES / f'rxe/{name}.pcap')
+    assert (result['outcome'], result['divergences']) == ('matched', []) and result['sent'] > 0
+
+
+def test_the_endpoint_gives_up_after_seven_retries_where_soft_roce_goes_on():
+    result = report('replay', CAPTURES / 'rxe/fault-wrong-vlan.pcap', '--as', '192.0.2.1')
+    assert (result['outcome'], result['received']) == ('stalled', 3 * 8)
+    assert [it['status'] for it in result['completions']] == ['retry-exceeded'] * 3
 
 
 @pytest.mark.parametrize('row', PUBLIC)

@@ -25,8 +25,8 @@ mutate(engine/endpoint/device.cpp "build_transport(packet.headers, packet.payloa
     [[has_fault("resv6a-setter") ? with_resv6a_overwritten(build_transport(packet.headers, packet.payload)) :]])
 mutate(engine/endpoint/qp/responder.cpp "!fits_ud_receive("
     [[has_fault("ud-length") ? packet.payload_length() > buffer.length :]])
-mutate(engine/endpoint/mad/gid_table.hpp "if (entry.is_usable() && entry.gid == gid"
-    [[if (has_fault("gid-hole") && !entry.is_usable()) break;]])
+mutate(engine/endpoint/cm/connection_manager.cpp "!port_.gids.find(remote_gid_of(req, CmReq::primary_path)"
+    [[(has_fault("gid-hole") && !port_.gids.at(0)) ||]])
 mutate(engine/endpoint/cm/connection_manager.cpp "RejectReason::invalid_gid,"
     [[has_fault("reject-28") ? RejectReason::consumer :]])
 mutate(engine/endpoint/mad/mad_layer.cpp "const bool we_initiate ="

@@ -42,7 +42,8 @@ void keep_if_new(std::vector<OperationFailure>& examples, const OperationFailure
 void Negotiated::set(std::string_view id, std::string_view text, std::optional<std::uint64_t> value) {
     if (!value) return;
     const auto known = std::ranges::find(settings, id, &Setting::id);
-    (known != settings.end() ? *known : settings.emplace_back()) = {id, text, *value};
+    Setting& setting = known != settings.end() ? *known : settings.emplace_back();
+    setting = Setting{id, text, *value};
 }
 
 void OperationFigures::add(const OperationRecord& operation) {
