@@ -60,7 +60,7 @@ def test_a_client_that_gets_no_response_is_replayed(name):
 def test_the_endpoint_gives_up_after_seven_retries_where_soft_roce_goes_on():
     result = report('replay', CAPTURES / 'rxe/fault-wrong-vlan.pcap', '--as', '192.0.2.1')
     assert (result['outcome'], result['received']) == ('stalled', 3 * 8)
-    assert [it['status'] for it in result['completions']] == ['retry-exceeded'] * 3
+    assert [it['status'] for it in result['completions']] == ['retry exceeded'] * 3
 
 
 @pytest.mark.parametrize('row', PUBLIC)
