@@ -122,7 +122,7 @@ void Overview::list_connections_of_host(const QModelIndex& index) {
 }
 
 /// The table is too wide with them, so the columns on congestion are there only if some connection has a value in one.
-void Overview::hide_unused_columns(const Timeline& timeline) {
+void Overview::hide_unused_columns(const Timeline& timeline) const {
     const bool has_congestion = std::ranges::any_of(timeline.connections, [](const ConnectionSummary& it) {
         return it.figures.congestion_marks + it.figures.cnps > 0 || it.paused > Duration{};
     });

@@ -37,7 +37,7 @@ private:
     };
 
     void show_document();
-    void hide_unused_columns(const Timeline& timeline);
+    void hide_unused_columns(const Timeline& timeline) const;
     void list_connections_of_host(const QModelIndex& index);
     void apply_filter();
     void show_connection();

@@ -115,7 +115,8 @@ void WindowTest::an_empty_window_offers_samples_and_opens_at_the_cause() {
 
 void WindowTest::root_causes_come_first_and_lead_to_their_evidence() {
     const QString capture = folder_->filePath("two.pcapng");
-    QCOMPARE(QProcess::execute("mergecap", {"-a", "-w", capture, lost_write, CRAFTED "ttl-1.pcap"}), 0);
+    const QString expiring = CRAFTED "ttl-1.pcap";
+    QCOMPARE(QProcess::execute("mergecap", {"-a", "-w", capture, lost_write, expiring}), 0);
     QVERIFY(open(capture));
     auto* view = part<QTextBrowser>("root causes");
     const std::vector<RootCause>& causes = window_->selection().document()->timeline.root_causes;

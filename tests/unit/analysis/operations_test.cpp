@@ -133,7 +133,8 @@ TEST(Pairing, ADamagedReplyIsReadFromItsRetransmission) {
 
 TEST(Pairing, ForgetsTheOldestOperationsAtItsLimit) {
     Talk talk = after_one_read();
-    for (std::uint16_t id = 0; id <= limits::open_operations.max; ++id) talk.request(nvme_read(id));
+    for (std::size_t id = 0; id <= limits::open_operations.max; ++id)
+        talk.request(nvme_read(static_cast<std::uint16_t>(id)));
     EXPECT_THAT(Study{talk}.list(), ElementsAre(HasSubstr("limit-reached")));
 }
 
