@@ -16,6 +16,10 @@ using namespace replay;
 /// What the agent gives a QP in a replay.
 constexpr int retransmit_timeout = 16;
 
+/// A timer may run for up to four times the ACK timeout. With a long one, that is more than a probe waits by default.
+constexpr int timer_slack = 4;
+constexpr Duration long_timeout = std::chrono::milliseconds{500};
+
 std::string region_name(RegionId region) {
     return fmt::format("region{}", raw(region));
 }
@@ -39,6 +43,7 @@ public:
                 (body.answer() == Answer::sequence_nak || body.answer() == Answer::rnr_nak))
                 retransmitting_.insert(channel);
             if (!body.opcode().is_reliable() || body.opcode().is_response()) return;
+            if (!is_ours) ends_within_message_[channel] = !body.opcode().ends_message();
             const auto [entry, is_first] = latest.try_emplace({channel, is_ours}, psn);
             if (!is_first && psn <= std::exchange(entry->second, psn))
                 (is_ours ? gets_duplicates_ : retransmitting_).insert(channel);
@@ -102,10 +107,12 @@ private:
         line("qp", words);
         if (channel().uses_cm) line("allow", "mra|rtu|drep" + on_qp());
         if (gets_duplicates_.contains(channel_)) allow_repeats(true, channel().responses_end);
-        if (retransmitting_.contains(channel_)) allow_repeats(false, channel().requests_end);
+        if (retransmitting_.contains(channel_) || ends_within_message_[channel_])
+            allow_repeats(false, channel().requests_end);
     }
 
-    /// In a recovery, a plan awaits only some of the target's packets, and lets the others pass.
+    /// In a recovery, or where the trace ends, a plan awaits only some of the target's packets, and lets the others
+    /// pass.
     void allow_repeats(bool of_responses, RelativePsn end) {
         std::set<Operation> operations;
         for (const Step& step : plan_.steps) {
@@ -129,6 +136,7 @@ private:
 
     void add(const Connect& command) {
         const ConnectOptions& options = command.options;
+        ack_timeouts_[channel_] = timeout_of(options.ack_timeout);
         line("connect",
              fmt::format("{} retries={} rnr-retries={} timeout={}{}", on_qp(), options.retry_count,
                          options.rnr_retry_count, retransmitting_.contains(channel_) ? options.ack_timeout : 0,
@@ -221,6 +229,8 @@ private:
             words += fmt::format(" key={}.key", region_name(*step.invalidates));
             settled.emplace_back("ieth.r-key");
         }
+        if (const auto req = body.cm() ? body.cm()->as<CmReq>() : std::nullopt)
+            ack_timeouts_[channel_] = timeout_of(path_of(*req, CmReq::primary_path)[CmPath::ack_timeout]);
         if (body.mad()) {
             words += tid_words();
             settled.emplace_back("mad.class-version");
@@ -249,6 +259,10 @@ private:
             words += step.checks_data ? data_words(body.payload()) : fmt::format(" len={}", body.payload().size());
         }
         if (body.opcode().has<AtomicAckEth>()) words += fmt::format(" original={:#x}", body.headers().original);
+        if (const Duration timeout = ack_timeouts_[channel_];
+            retransmitting_.contains(channel_) && timeout > long_timeout)
+            words += fmt::format(" within={}ms",
+                                 std::chrono::ceil<std::chrono::milliseconds>(timer_slack * timeout).count());
 
         // A plan may await one ACK several times over.
         if (expected_.insert(words).second || kind != "ack") line(step.is_optional ? "allow" : "expect", words);
@@ -260,6 +274,8 @@ private:
     ChannelId channel_{};
     std::set<ChannelId> retransmitting_;
     std::set<ChannelId> gets_duplicates_;
+    std::map<ChannelId, bool> ends_within_message_;
+    std::map<ChannelId, Duration> ack_timeouts_;  ///< that CM has agreed on
     std::set<ChannelId> told_tids_;
     std::set<RegionId> regions_;
     std::set<std::string> expected_;

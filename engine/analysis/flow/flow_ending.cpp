@@ -155,7 +155,9 @@ std::optional<Overdue> find_answered_in_vain(const Flow& flow) {
     const bool may_be_short_timer =
         (alike != nullptr && alike->count > retries) ||
         (counter.has_growing_timer() && flow.traffic.last - history.first_retry.time < longest_round_trip);
-    const bool are_enough = counter.answered >= unanswered_sends && !may_be_short_timer;
+    // A retry that got no response is a sign of random losses, so each one raises the bar.
+    const std::uint32_t unanswered = std::max(counter.counted, counter.answered) - counter.answered;
+    const bool are_enough = counter.answered >= unanswered_sends + unanswered && !may_be_short_timer;
     // A READ whose last retry has brought the missing response is complete.
     const bool are_all = retries >= flow.board().agreed().retry_count.value_or(max_retry_count) &&
                          (is_incomplete || costs.find(Cause::response_lost_before_tap) == nullptr);

@@ -3,7 +3,7 @@
 
 #include "engine/base/interval_set.hpp"
 #include "engine/base/lazy_box.hpp"
-#include "engine/wire/types.hpp"
+#include "engine/wire/frame.hpp"
 
 namespace rdmascope {
 
