@@ -3,6 +3,7 @@
 
 #include "cli/probe/probe.hpp"
 #include "cli/probe/probe_report.hpp"
+#include "engine/capture/output_file.hpp"
 #include "engine/capture/reader.hpp"
 
 namespace rdmascope::cli {

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "cli/common/input.hpp"
 #include "cli/common/outputs.hpp"
 #include "cli/rewrite/rewrite.hpp"
 #include "engine/base/errors.hpp"

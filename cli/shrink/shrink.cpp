@@ -4,6 +4,7 @@
 
 #include <random>
 
+#include "cli/common/input.hpp"
 #include "cli/common/outputs.hpp"
 #include "cli/shrink/shrink_report.hpp"
 #include "engine/base/errors.hpp"
