@@ -21,6 +21,8 @@ public:
     const Value& operator*() const { return value_ ? *value_ : untouched; }
     const Value* operator->() const { return &**this; }
 
+    bool is_edited() const { return value_ != nullptr; }
+
     /// A reference that was read before this does not show the edit.
     Value& edit() {
         if (!value_) value_ = std::make_unique<Value>();

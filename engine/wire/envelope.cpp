@@ -1,5 +1,7 @@
 #include "engine/wire/envelope.hpp"
 
+#include <utility>
+
 #include "engine/wire/checksums.hpp"
 
 namespace rdmascope {
@@ -10,22 +12,19 @@ std::uint16_t length_field(std::size_t length, std::int32_t error) {
 }
 
 /// Appends headers in wire order. `rest` is always the length after the header, through the ICRC.
-class FrameBuilder {
+class HeaderWriter {
 public:
-    FrameBuilder(const Envelope& envelope, const EnvelopeFaults& faults) : envelope_{envelope}, faults_{faults} {}
+    HeaderWriter(MutableBytes room, const Envelope& envelope, const EnvelopeFaults& faults)
+        : room_{room}, envelope_{envelope}, faults_{faults} {}
 
-    ByteVector around(Bytes transport) && {
-        constexpr std::size_t usual_overhead = Ethernet::size + Ipv6::size + Udp::size + icrc_size;
-        const std::size_t rest = transport.size() + icrc_size;
-        frame_.reserve(transport.size() + usual_overhead);
-
+    Layout write(std::size_t rest) && {
         Layout layout{envelope_.framing};
         if (layout.is_infiniband()) {
             add_lrh(rest + (layout.framing == Framing::ib_global ? Grh::size : 0));
         } else {
             add_ethernet();
         }
-        layout.network_at = frame_.size();
+        layout.network_at = size_;
         switch (layout.framing) {
             case Framing::roce_v2_ipv4: add_ipv4(Udp::size + rest); break;
             case Framing::roce_v2_ipv6: add_ipv6(Udp::size + rest); break;
@@ -34,27 +33,34 @@ public:
             case Framing::ib_local: break;
         }
         if (layout.is_roce_v2()) add_udp(rest);
-        layout.bth_at = frame_.size();
-        append(frame_, transport);
-
-        const bool has_bth = transport.size() >= Bth::size;
-        add_crc(icrc_size, (has_bth ? icrc_of(frame_, layout, frame_.size()) : 0) ^ faults_.icrc);
-        if (layout.is_infiniband()) add_crc(vcrc_size, vcrc_of(frame_) ^ faults_.vcrc);
-        return std::move(frame_);
+        layout.bth_at = size_;
+        return layout;
     }
 
 private:
+    MutableBytes append_bytes(std::size_t count, Byte value) {
+        if (count > room_.size() - size_) throw std::out_of_range{"no room for the header"};
+        const MutableBytes bytes = room_.subspan(std::exchange(size_, size_ + count), count);
+        std::fill(bytes.begin(), bytes.end(), value);
+        return bytes;
+    }
+
+    template <typename Header>
+    Editor<Header> append() {
+        return Editor<Header>{append_bytes(Header::size, 0)};
+    }
+
     void add_ethernet() {
         const bool ipv4 = (envelope_.framing == Framing::roce_v2_ipv4) != faults_.wrong_ethertype;
         const EtherType ip = ipv4 ? EtherType::ipv4 : EtherType::ipv6;
-        append_header<Ethernet>(frame_)
+        append<Ethernet>()
             .set(Ethernet::destination, envelope_.destination_mac)
             .set(Ethernet::source, envelope_.source_mac)
             .set(Ethernet::type, envelope_.framing == Framing::roce_v1 ? EtherType::roce_v1 : ip);
     }
 
     void add_lrh(std::size_t rest) {
-        append_header<Lrh>(frame_)
+        append<Lrh>()
             .set(Lrh::virtual_lane, envelope_.virtual_lane)
             .set(Lrh::link_version, faults_.link_version)
             .set(Lrh::service_level, envelope_.service_level)
@@ -67,9 +73,9 @@ private:
     void add_ipv4(std::size_t rest) {
         constexpr std::size_t max_size = 60;
         constexpr Byte no_operation = 1;
-        const std::size_t at = frame_.size();
+        const std::size_t at = size_;
         const std::size_t size = std::min(max_size, Ipv4::size + faults_.ip_option_bytes);
-        append_header<Ipv4>(frame_)
+        append<Ipv4>()
             .set(Ipv4::version, faults_.ip_version.value_or(4))
             .set(Ipv4::header_words, faults_.ipv4_header_words.value_or(size / 4))
             .set(Ipv4::traffic_class, envelope_.traffic_class)
@@ -81,30 +87,30 @@ private:
             .set(Ipv4::protocol, IpProtocol::udp)
             .set(Ipv4::source, envelope_.source.ipv4())
             .set(Ipv4::destination, envelope_.destination.ipv4());
-        frame_.resize(at + size, no_operation);
-        Editor<Ipv4>{frame_, at}.set(Ipv4::checksum, ipv4_checksum_of(clip(frame_, at)) ^ faults_.ipv4_checksum);
+        append_bytes(size - Ipv4::size, no_operation);
+        Editor<Ipv4>{room_, at}.set(Ipv4::checksum, ipv4_checksum_of(room_.subspan(at, size)) ^ faults_.ipv4_checksum);
     }
 
     void add_ipv6(std::size_t rest) {
         const std::size_t units = (faults_.ip_option_bytes + Ipv6Extension::size - 1) / Ipv6Extension::size;
         if (faults_.more_fragments) {
             add_grh(Ipv6Extension::size + rest, IpProtocol::fragment);
-            append_header<Ipv6Extension>(frame_)
+            append<Ipv6Extension>()
                 .set(Ipv6Extension::next_header, IpProtocol::udp)
                 .set(Ipv6Extension::more_fragments, true);
         } else if (units > 0) {
             add_grh(units * Ipv6Extension::size + rest, IpProtocol::destination_options);
-            append_header<Ipv6Extension>(frame_)
+            append<Ipv6Extension>()
                 .set(Ipv6Extension::next_header, IpProtocol::udp)
                 .set(Ipv6Extension::extra_units, static_cast<std::uint8_t>(units - 1));
-            frame_.resize(frame_.size() + (units - 1) * Ipv6Extension::size);
+            append_bytes((units - 1) * Ipv6Extension::size, 0);
         } else {
             add_grh(rest, IpProtocol::udp);
         }
     }
 
     void add_grh(std::size_t rest, IpProtocol next) {
-        append_header<Grh>(frame_)
+        append<Grh>()
             .set(Grh::version, faults_.ip_version.value_or(6))
             .set(Grh::traffic_class, envelope_.traffic_class)
             .set(Grh::flow_label, envelope_.flow_label)
@@ -116,26 +122,47 @@ private:
     }
 
     void add_udp(std::size_t rest) {
-        append_header<Udp>(frame_)
+        append<Udp>()
             .set(faults_.ports_swapped ? Udp::destination_port : Udp::source_port, envelope_.source_port)
             .set(faults_.ports_swapped ? Udp::source_port : Udp::destination_port, roce_v2_port)
             .set(Udp::length, length_field(Udp::size + rest, faults_.udp_length));
     }
 
-    void add_crc(std::size_t size, std::uint32_t value) {
-        frame_.resize(frame_.size() + size);
-        store_le(MutableBytes{frame_}.last(size), value);
-    }
-
+    MutableBytes room_;
+    std::size_t size_ = 0;
     const Envelope& envelope_;
     const EnvelopeFaults& faults_;
-    ByteVector frame_;
 };
 
 }  // namespace
 
+[[gnu::flatten]] FrameBuilder::FrameBuilder(MutableBytes room, const Envelope& envelope, std::size_t transport_size,
+                                            const EnvelopeFaults& faults)
+    : room_{room},
+      layout_{HeaderWriter{room, envelope, faults}.write(transport_size + icrc_size)},
+      transport_size_{transport_size},
+      icrc_error_{faults.icrc},
+      vcrc_error_{faults.vcrc} {
+    if (room.size() - layout_.bth_at < transport_size + icrc_size + vcrc_size)
+        throw std::out_of_range{"no room for the frame"};
+}
+
+Bytes FrameBuilder::seal() const {
+    const std::size_t icrc_at = layout_.bth_at + transport_size_;
+    const std::uint32_t icrc = transport_size_ >= Bth::size ? icrc_of(room_, layout_, icrc_at) : 0;
+    store_le(room_.subspan(icrc_at, icrc_size), icrc ^ icrc_error_);
+    const Bytes packet = room_.first(icrc_at + icrc_size);
+    if (!layout_.is_infiniband()) return packet;
+    store_le(room_.subspan(packet.size(), vcrc_size), vcrc_of(packet) ^ vcrc_error_);
+    return room_.first(packet.size() + vcrc_size);
+}
+
 ByteVector build_frame(const Envelope& envelope, Bytes transport, const EnvelopeFaults& faults) {
-    return FrameBuilder{envelope, faults}.around(transport);
+    ByteVector frame(FrameBuilder::room_for(transport.size()));
+    const FrameBuilder builder{frame, envelope, transport.size(), faults};
+    copy_bytes(transport, builder.transport());
+    frame.resize(builder.seal().size());
+    return frame;
 }
 
 }  // namespace rdmascope

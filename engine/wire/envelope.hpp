@@ -60,6 +60,28 @@ constexpr LinkType link_type_of(Framing framing) {
     return Layout{framing}.is_infiniband() ? LinkType::infiniband : LinkType::ethernet;
 }
 
+/// Builds a frame in the caller's memory. The caller fills in transport(), and then calls seal().
+class FrameBuilder {
+public:
+    /// Enough for a frame with any envelope and faults.
+    static constexpr std::size_t room_for(std::size_t transport_size) { return transport_size + 384; }
+
+    FrameBuilder(MutableBytes room, const Envelope& envelope, std::size_t transport_size,
+                 const EnvelopeFaults& faults = {});
+
+    MutableBytes transport() const { return room_.subspan(layout_.bth_at, transport_size_); }
+
+    /// Adds the CRCs, and returns the frame, which starts the room.
+    Bytes seal() const;
+
+private:
+    MutableBytes room_;
+    Layout layout_;
+    std::size_t transport_size_;
+    std::uint32_t icrc_error_;
+    std::uint16_t vcrc_error_;
+};
+
 /// A whole frame around `transport`, which is the bytes from the BTH through the padding.
 ByteVector build_frame(const Envelope& envelope, Bytes transport, const EnvelopeFaults& faults = {});
 

@@ -44,7 +44,7 @@ void for_each_field(MaybeConstHeaders& headers, const OpcodeInfo& opcode, Visito
 
 }  // namespace
 
-ByteVector build_transport(const Headers& headers, Bytes payload) {
+[[gnu::flatten]] ByteVector build_transport(const Headers& headers, Bytes payload) {
     const OpcodeInfo& opcode = info(headers.opcode);
     const auto pad_count = static_cast<std::uint8_t>(-payload.size() % 4);
     ByteVector bytes(opcode.payload_offset + payload.size() + pad_count);
@@ -58,7 +58,7 @@ ByteVector build_transport(const Headers& headers, Bytes payload) {
     return bytes;
 }
 
-Headers read_headers(Bytes transport) {
+[[gnu::flatten]] Headers read_headers(Bytes transport) {
     Headers headers;
     const OpcodeInfo& opcode = info(peek(transport, Bth::opcode).value_or(Opcode{}));
     for_each_field(headers, opcode, [&](const auto& field, std::size_t at, auto& member) {

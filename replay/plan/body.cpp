@@ -2,13 +2,12 @@
 
 #include <fmt/format.h>
 
+#include <utility>
+
 #include "engine/base/number_format.hpp"
 
 namespace rdmascope::replay {
 namespace {
-
-/// The payload of every outline.
-constexpr std::array<Byte, 8192> zeros{};
 
 std::string describe(View<MadHeader> mad, std::optional<View<Rmpp>> rmpp) {
     if (rmpp && (*rmpp)[Rmpp::type] == RmppType::ack)
@@ -23,36 +22,47 @@ std::string describe(View<MadHeader> mad, std::optional<View<Rmpp>> rmpp) {
 
 }  // namespace
 
-Body::Body(Bytes start, std::size_t stored, std::size_t size) {
-    using Word = std::uint64_t;
-    static_assert(alignof(Content) <= alignof(Word) && std::is_trivially_destructible_v<Content>);
-    const std::size_t words = (sizeof(Content) + stored + sizeof(Word) - 1) / sizeof(Word);
-    auto room = std::make_shared_for_overwrite<Word[]>(words);
-    const MutableBytes bytes{reinterpret_cast<Byte*>(room.get()) + sizeof(Content), stored};
-    std::ranges::fill(copy_bytes(start, bytes), 0);
-    const Content* content = new (room.get()) Content{bytes, size, read_headers(bytes)};
-    content_ = {std::move(room), content};
-    opcode_ = &info(content->headers.opcode);
+std::shared_ptr<void> BodyArena::take(std::size_t size) {
+    static_assert(alignof(Headers) <= alignof(Word));
+    const std::size_t words = (size + sizeof(Word) - 1) / sizeof(Word);
+    if (words > free_.size()) {
+        const std::size_t count = std::max(words, block_words_);
+        block_ = std::make_shared_for_overwrite<Word[]>(count);
+        free_ = {block_.get(), count};
+    }
+    return {block_, std::exchange(free_, free_.subspan(words)).data()};
 }
 
-Body Body::outline(Bytes headers, std::size_t size) {
-    return {headers, size <= zeros.size() ? headers.size() : size, size};
+Body::Body(Bytes bytes) : Body{BodyArena{0}, bytes, bytes.size(), Form::whole} {}
+
+Body::Body(BodyArena& arena, Bytes start, std::size_t size, Form form)
+    : opcode_{info(peek(start, Bth::opcode).value_or(Opcode{}))},
+      size_{static_cast<std::uint32_t>(size)},
+      pad_count_{peek(start, Bth::pad_count).value_or(0)},
+      form_{size > opcode_.payload_offset && size <= zeros.size() ? form : Form::whole} {
+    static_assert(std::is_trivially_destructible_v<Headers>);
+    std::shared_ptr<void> room = arena.take(sizeof(Headers) + stored_size());
+    const MutableBytes bytes{static_cast<Byte*>(room.get()) + sizeof(Headers), stored_size()};
+    std::ranges::fill(copy_bytes(clip(start, 0, bytes.size()), bytes), 0);
+    // The processor would wait for the copy, if it were read at once.
+    const Bytes source = start.size() >= opcode_.payload_offset ? start : bytes;
+    const Headers* headers = new (room.get()) Headers{read_headers(source)};
+    answer_ = answer_of(headers->syndrome, opcode_.service);
+    is_for_qp1_ = opcode_.service == Service::ud && headers->dest_qp == general_services_qp;
+    headers_ = {std::move(room), headers};
 }
 
-Bytes Body::payload() const {
-    const std::size_t offset = std::min<std::size_t>(opcode().payload_offset, size());
-    const Bytes padded = bytes().size() < size() ? clip(zeros, 0, size() - offset) : bytes().subspan(offset);
-    const std::size_t pad_count = peek(bytes(), Bth::pad_count).value_or(0);
-    return padded.first(padded.size() - std::min(padded.size(), pad_count));
+Body Body::detached() const {
+    return {BodyArena{0}, bytes(), size_, form_};
 }
 
-std::optional<CmMessage> Body::cm() const {
-    const auto message = is_for_qp1() ? CmMessage::in(payload()) : std::nullopt;
+std::optional<CmMessage> Body::find_cm() const {
+    const auto message = CmMessage::in(payload());
     return message && message->is_whole() ? message : std::nullopt;
 }
 
-std::optional<View<MadHeader>> Body::mad() const {
-    if (!is_for_qp1() || payload().size() != mad_size) return std::nullopt;
+std::optional<View<MadHeader>> Body::find_mad() const {
+    if (payload().size() != mad_size) return std::nullopt;
     const View<MadHeader> header = header_of(payload());
     return header[MadHeader::management_class] != MadClass::communication ? std::optional{header} : std::nullopt;
 }

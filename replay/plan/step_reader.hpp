@@ -1,29 +1,22 @@
-// Reads the steps of a plan in batches. For a long trace, another thread makes the next batch meanwhile.
+// Reads the steps of a plan in batches. For a long trace, another thread makes the next batches meanwhile.
 #pragma once
 
-#include <future>
-
+#include "replay/os/producer.hpp"
 #include "replay/plan/plan.hpp"
 
 namespace rdmascope::replay {
 
-/// Only one reader of a plan may be at work at a time.
-class StepReader {
+/// From the first batch on. It throws if the capture has changed. Only one reader of a plan may be at work at a time.
+NextBatch batches_of(const Plan& plan);
+
+/// How many batches are worth making before they are needed.
+inline std::size_t batches_ahead(const Plan& plan) {
+    return plan.make_steps ? 2 : 0;
+}
+
+class StepReader : public Producer<StepBatch> {
 public:
-    explicit StepReader(const Plan& plan);
-
-    /// Nothing after the last batch. Throws if the capture has changed.
-    std::optional<StepBatch> next();
-
-    /// Steps are freed faster by the thread that made them.
-    void give_back(StepBatch spent) { spent_.push_back(std::move(spent)); }
-
-private:
-    std::future<std::optional<StepBatch>> make_next();
-
-    std::shared_ptr<NextBatch> next_batch_;
-    std::vector<StepBatch> spent_;
-    std::future<std::optional<StepBatch>> coming_;
+    explicit StepReader(const Plan& plan) : Producer{batches_of(plan), batches_ahead(plan)} {}
 };
 
 template <typename Visit>

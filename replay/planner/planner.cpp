@@ -48,7 +48,8 @@ public:
 
     std::optional<StepBatch> next() {
         StepBatch batch;
-        for (std::size_t bytes = 0; bytes < from_->options.window_size;) {
+        const std::size_t size = sent_ == 0 ? from_->options.window_size : cached_batch_size;
+        for (std::size_t bytes = 0; bytes < size;) {
             const auto packet = reader_.next();
             if (!packet) break;
             if (!packet->is_ours) continue;
@@ -63,6 +64,9 @@ public:
     }
 
 private:
+    /// The first batch is a window, so that it holds a short trace. Later ones fit in the processor's cache.
+    static constexpr std::size_t cached_batch_size = std::size_t{256} << 10;
+
     std::shared_ptr<const Groundwork> from_;
     PacketReader reader_;
     std::uint64_t sent_ = 0;

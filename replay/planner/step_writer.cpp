@@ -31,13 +31,13 @@ void StepWriter::write(std::span<const QpPacketRef> order) {
 std::vector<Step> StepWriter::take_steps(bool is_last) {
     if (is_last) finish();
     std::vector<Step> steps = std::exchange(steps_, {});
-    if (!is_last) steps_.reserve(steps.size() + steps.size() / 4);
+    if (!is_last) steps_.reserve(std::min(steps.capacity(), 4 * steps.size()));
     return steps;
 }
 
 Transmit transmit_of(const TracePacket& packet, const Trace& trace, const Plan& plan) {
     return {.body = with_planned_addresses(packet.body, packet.party.client, trace, plan),
-            .faults = packet.faults,
+            .faults = *packet.faults,
             .traffic_class = packet.traffic_class,
             .party = packet.party};
 }

@@ -43,7 +43,7 @@ struct QpTotals {
             const bool is_handshake =
                 packet.role == Role::cm && outline.find_cm(packet.body.cm().value().kind, packet.is_ours) == nullptr;
             if (outline.packets.empty() || is_first_data || is_first_key_use || is_handshake)
-                outline.packets.push_back(packet);
+                outline.packets.emplace_back(packet).body = packet.body.detached();
         }
     }
 };

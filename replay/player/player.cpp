@@ -80,7 +80,7 @@ std::optional<LiveFrame> Player::poll_transmit(Time now) {
 
 std::optional<LiveFrame> Player::poll_side_channel(Time now) {
     auto frame = side_.poll_transmit(now);
-    return frame ? std::optional{LiveFrame{0, std::move(*frame)}} : std::nullopt;
+    return frame ? std::optional{hand_out({0, std::move(*frame)})} : std::nullopt;
 }
 
 /// Null at the end of the plan, and while the next batch must wait.
@@ -131,14 +131,26 @@ std::optional<LiveFrame> Player::poll_repeat(Time now) {
     auto step = repeater_.poll(now);
     while (step && channels_[raw(step->channel)].is_abandoned) step = repeater_.poll(now);
     std::optional<LiveFrame> frame;
-    if (const auto* transmit = step ? std::get_if<Transmit>(&step->action) : nullptr; transmit == nullptr) {
-        frame = take_oldest(extra_dreps_);
-    } else if (auto bytes = translation_.to_live(step.value().channel, *transmit)) {
-        frame = {step.value().frame, std::move(*bytes), transmit->party.client};
+    if (step) {
+        frame = frame_for(*step);
+    } else if (!extra_dreps_.empty()) {
+        frame = hand_out(take_oldest(extra_dreps_).value());
     }
     if (!frame) return std::nullopt;
     ++result_.repeated;
-    return count_as_sent(std::move(*frame));
+    return count_as_sent(*frame);
+}
+
+std::optional<LiveFrame> Player::frame_for(const Step& step) {
+    const auto& transmit = std::get<Transmit>(step.action);
+    room_.resize(std::max(room_.size(), FrameBuilder::room_for(transmit.body.size())));
+    const auto bytes = translation_.to_live(step.channel, transmit, room_);
+    return bytes ? std::optional{LiveFrame{step.frame, *bytes, transmit.party.client}} : std::nullopt;
+}
+
+LiveFrame Player::hand_out(WaitingFrame frame) {
+    room_ = std::move(frame.bytes);
+    return {frame.frame, room_, frame.client};
 }
 
 LiveFrame Player::count_as_sent(LiveFrame frame) {
@@ -161,7 +173,7 @@ std::optional<LiveFrame> Player::perform(const Step& step, Time now) {
     const auto* transmit = std::get_if<Transmit>(&step.action);
     if (transmit == nullptr) return std::nullopt;
     if (plan_.peer != PeerKind::unheard) channel.expectations.on_sent(steps_.index() - 1, step);
-    auto frame = translation_.to_live(step.channel, *transmit);
+    const auto frame = frame_for(step);
     if (!frame) return std::nullopt;
 
     if (options_.is_live && plan_.peer != PeerKind::unheard) repeater_.on_sent(steps_.index() - 1, step);
@@ -172,10 +184,9 @@ std::optional<LiveFrame> Player::perform(const Step& step, Time now) {
     }
     latest_traffic_ = now;
     if (transmit->psn && !transmit->body.opcode().is_response()) latest_request_ = now;
-    const ClientId client = transmit->party.client;
-    if (options_.injector == nullptr) return count_as_sent({step.frame, std::move(*frame), client});
-    for (auto& [delay, bytes] : options_.injector->apply({.number = step.frame, .bytes = *frame}))
-        injected_.emplace(now + delay, LiveFrame{step.frame, std::move(bytes), client});
+    if (options_.injector == nullptr) return count_as_sent(*frame);
+    for (auto& [delay, bytes] : options_.injector->apply({.number = step.frame, .bytes = frame->bytes}))
+        injected_.emplace(now + delay, WaitingFrame{step.frame, std::move(bytes), frame->client});
     return poll_injected(now);
 }
 
@@ -183,7 +194,7 @@ std::optional<LiveFrame> Player::poll_injected(Time now) {
     if (injected_.empty() || injected_.begin()->first > now) return std::nullopt;
     // The timeout for the peer's response starts now.
     if (pending_command_ == nullptr) deadline_.reset();
-    return count_as_sent(std::move(injected_.extract(injected_.begin()).mapped()));
+    return count_as_sent(hand_out(std::move(injected_.extract(injected_.begin()).mapped())));
 }
 
 void Player::collect_reports() {

@@ -45,9 +45,10 @@ inline Duration at_speed(Duration recorded, double speed) {
     return std::chrono::duration_cast<Duration>(std::clamp(Seconds{recorded} / speed, -longest, longest));
 }
 
+/// Its bytes last until the player is asked for the next frame.
 struct LiveFrame {
     FrameNumber frame = 0;  ///< of its step
-    ByteVector bytes;
+    Bytes bytes;
     ClientId client{};
 };
 
@@ -82,6 +83,12 @@ private:
         std::size_t forgotten_before = 0;
     };
 
+    struct WaitingFrame {
+        FrameNumber frame = 0;
+        ByteVector bytes;
+        ClientId client{};
+    };
+
     /// The part of a region that a channel's requests have named.
     struct Span {
         std::uint64_t first = UINT64_MAX;
@@ -101,6 +108,8 @@ private:
     std::optional<Divergence> on_arrival(const Arrival& arrival, Time now);
     void diverge(Divergence divergence);
     void answer_dreq(const Body& dreq, ClientId client);
+    std::optional<LiveFrame> frame_for(const Step& step);
+    LiveFrame hand_out(WaitingFrame frame);
     LiveFrame count_as_sent(LiveFrame frame);
 
     void on_tcp_frame(Time now, Bytes frame);
@@ -129,8 +138,9 @@ private:
     bool plays_side_channel_;
     std::vector<ChannelState> channels_;
     StepQueue steps_;
-    std::multimap<Time, LiveFrame> injected_;
-    std::deque<LiveFrame> extra_dreps_;  ///< DREPs that the trace lacks
+    ByteVector room_;  ///< for the latest frame
+    std::multimap<Time, WaitingFrame> injected_;
+    std::deque<WaitingFrame> extra_dreps_;  ///< DREPs that the trace lacks
     std::map<RegionId, std::map<ChannelId, Span>> busy_memory_;
     std::set<ClientId> kept_waiting_;  ///< the peer has retransmitted to them since their latest packet
     std::set<ClientId> held_up_;       ///< that were kept waiting throughout the stall of another client

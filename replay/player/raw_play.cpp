@@ -23,19 +23,25 @@ public:
 
     void begin_round() { round_start_.reset(); }
 
-    void send(ByteVector frame, const Moment& recorded, ClientId client) {
+    /// The bytes must last until flush().
+    void send(Bytes frame, const Moment& recorded, ClientId client) {
         std::uint64_t& sent = result_.clients[raw(client)].sent;
         if (options_.speed || options_.injector != nullptr) {
             sent += send_when_due(frame, recorded);
         } else {
             ++sent;
-            batch_.push_back(std::move(frame));
+            batch_.push_back(frame);
         }
         if (++steps_done_ % batch_size == 0 || options_.speed) flush();
     }
 
+    void flush() {
+        put_on_link(batch_);
+        batch_.clear();
+        receive();
+    }
+
     Result finish() && {
-        flush();
         if (!delayed_.empty()) wait_until(delayed_.rbegin()->first);
         // If the peer has sent nothing so far, the wait for it counts from our first frame.
         wait_until((result_.received > 0 || port_.is_tapped() ? clock_now() : first_sent_) + options_.quiet);
@@ -44,7 +50,7 @@ public:
 
 private:
     /// Returns how many frames the injector has made of it.
-    std::size_t send_when_due(const ByteVector& frame, const Moment& recorded) {
+    std::size_t send_when_due(Bytes frame, const Moment& recorded) {
         if (!round_start_) round_start_ = {clock_now(), recorded.time};
         if (options_.speed)
             wait_until(round_start_->first + at_speed(recorded.time - round_start_->second, *options_.speed));
@@ -59,13 +65,7 @@ private:
         return copies.size();
     }
 
-    void flush() {
-        put_on_link(batch_);
-        batch_.clear();
-        receive();
-    }
-
-    void put_on_link(std::span<const ByteVector> frames) {
+    void put_on_link(std::span<const Bytes> frames) {
         if (result_.sent == 0) first_sent_ = clock_now();
         port_.send_all(frames);
         result_.sent += frames.size();
@@ -73,7 +73,7 @@ private:
 
     void send_delayed(Time due) {
         for (; !delayed_.empty() && delayed_.begin()->first <= due; delayed_.erase(delayed_.begin()))
-            put_on_link({&delayed_.begin()->second, 1});
+            put_on_link(std::array{Bytes{delayed_.begin()->second}});
     }
 
     void wait_until(Time time) {
@@ -106,52 +106,63 @@ private:
     std::uint64_t steps_done_ = 0;
     std::optional<std::pair<Time, Time>> round_start_;  ///< live, and recorded
     Time first_sent_{};
-    std::vector<ByteVector> batch_;
+    std::vector<Bytes> batch_;
     std::multimap<Time, ByteVector> delayed_;  ///< by the injector
     Result result_;
 };
 
 struct BuiltFrame {
-    ByteVector bytes;
+    Bytes bytes;
     Moment recorded;
     ClientId client{};
 };
 
 struct BuiltBatch {
-    std::vector<BuiltFrame> frames;  ///< none after the last batch
-    double progress = 1;
+    std::vector<std::unique_ptr<Byte[]>> rooms;
+    std::vector<BuiltFrame> frames;
+    double progress = 0;
 };
 
-BuiltBatch build_next_batch(StepReader& steps, Translation& translation) {
-    const auto batch = steps.next();
-    if (!batch) return {};
-    BuiltBatch built{.progress = batch->extent.progress};
-    built.frames.reserve(batch->steps.size());
-    for (const Step& step : batch->steps) {
+/// Returns the size of the frames.
+std::size_t add_frames(const StepBatch& batch, Translation& translation, BuiltBatch& built) {
+    std::size_t size = 0;
+    for (const Step& step : batch.steps) size += FrameBuilder::room_for(std::get<Transmit>(step.action).body.size());
+    MutableBytes room{built.rooms.emplace_back(std::make_unique_for_overwrite<Byte[]>(size)).get(), size};
+    for (const Step& step : batch.steps) {
         const auto& transmit = std::get<Transmit>(step.action);
-        built.frames.push_back(
-            {translation.to_live(step.channel, transmit).value(), {step.frame, step.time}, transmit.party.client});
+        const Bytes frame = translation.to_live(step.channel, transmit, room).value();
+        built.frames.push_back({frame, {step.frame, step.time}, transmit.party.client});
+        room = room.subspan(frame.size());
     }
-    return built;
+    built.progress = batch.extent.progress;
+    return size - room.size();
+}
+
+std::optional<BuiltBatch> build_batch(const NextBatch& next_steps, Translation& translation) {
+    constexpr std::size_t worth_handing_over = std::size_t{1} << 20;
+    BuiltBatch built;
+    for (std::size_t size = 0; size < worth_handing_over;) {
+        const auto steps = next_steps();
+        if (!steps) break;
+        size += add_frames(*steps, translation, built);
+    }
+    return built.frames.empty() ? std::nullopt : std::optional{std::move(built)};
 }
 
 /// The kernel's work for each frame sets the pace, so another thread builds the frames of a long trace.
 void send_round(const Plan& plan, Translation& translation, RawSender& sender, const PlayOptions& options) {
-    StepReader steps{plan};
-    const auto policy = plan.make_steps ? std::launch::async | std::launch::deferred : std::launch::deferred;
-    const auto build = [&] { return std::async(policy, build_next_batch, std::ref(steps), std::ref(translation)); };
-    double progress = 0;
-    for (auto coming = build();;) {
-        BuiltBatch batch = coming.get();
-        if (batch.frames.empty()) return;
-        coming = build();
-        for (double done = 0; BuiltFrame& frame : batch.frames) {
-            sender.send(std::move(frame.bytes), frame.recorded, frame.client);
+    Producer<BuiltBatch> batches{[&, steps = batches_of(plan)] { return build_batch(steps, translation); },
+                                 batches_ahead(plan)};
+    for (double progress = 0; auto batch = batches.next();) {
+        for (double done = 0; const BuiltFrame& frame : batch->frames) {
+            sender.send(frame.bytes, frame.recorded, frame.client);
             if (options.on_progress)
                 options.on_progress(
-                    std::lerp(progress, batch.progress, ++done / static_cast<double>(batch.frames.size())));
+                    std::lerp(progress, batch->progress, ++done / static_cast<double>(batch->frames.size())));
         }
-        progress = batch.progress;
+        sender.flush();
+        progress = batch->progress;
+        batches.give_back(std::move(*batch));
     }
 }
 

@@ -1,6 +1,14 @@
 #include "replay/player/repeater.hpp"
 
 namespace rdmascope::replay {
+namespace {
+
+void detach(Step& step) {
+    Body& body = std::get<Transmit>(step.action).body;
+    body = body.detached();
+}
+
+}  // namespace
 
 void Repeater::on_sent(std::size_t index, const Step& step) {
     const auto& transmit = std::get<Transmit>(step.action);
@@ -9,7 +17,7 @@ void Repeater::on_sent(std::size_t index, const Step& step) {
     if (const auto message = body.cm()) {
         const CmKind kind = message->kind;
         if (kind == CmKind::rep || kind == CmKind::rej || kind == CmKind::rtu || kind == CmKind::sidr_rep)
-            sent.cm_response = step;
+            detach(sent.cm_response.emplace(step));
     } else if (transmit.psn && !body.opcode().is_response()) {
         sent.requests[*transmit.psn] = {index, step};
     } else if (transmit.psn && body.answer() == Answer::ack) {
@@ -24,6 +32,7 @@ void Repeater::forget_before(std::size_t index, ChannelId channel) {
     std::erase_if(requests, [&](const auto& it) { return it.second.index < index; });
     const RelativePsn latest = responses.empty() ? 0 : responses.rbegin()->first;
     std::erase_if(responses, [&](const auto& it) { return it.second.index < index && it.first != latest; });
+    if (!responses.empty()) detach(responses.rbegin()->second.step);
 }
 
 void Repeater::on_duplicate(const Arrival& arrival, PathMtu mtu) {

@@ -33,7 +33,8 @@ Translation::Translation(const Plan& plan, const Hosts& hosts, Round round)
         const ChannelId id{static_cast<std::uint32_t>(channels_.size())};
         // A QP that nobody sets up again goes on from where the last round left it.
         const std::uint32_t rounds = channel.uses_side_channel && !round.skips_side_channels ? 0 : round.number;
-        channels_.push_back({.peer_qp = channel.peer_qp,
+        channels_.push_back({.our_qp = channel.our_qp,
+                             .peer_qp = channel.peer_qp,
                              .our_requests = {channel.our_start + rounds * channel.responses_end},
                              .peer_requests = {channel.peer_start + rounds * channel.requests_end}});
         by_client_.at(raw(channel.client)).push_back(id);
@@ -67,7 +68,7 @@ void Translation::learn(const Command& command, const Done& done) {
         live.our_requests.start = done.receive_psn;
         live.peer_requests.start = done.send_psn;
     } else if (const auto* registered = std::get_if<RegisterRegion>(&command)) {
-        regions_[registered->region] = done.region;
+        edit_region(registered->region) = done.region;
     }
 }
 
@@ -76,7 +77,7 @@ void Translation::learn(std::span<const Advert> adverts, const Body& live) {
         const auto number_at = [&](std::size_t at, std::size_t size) {
             return load(advert.order, clip(live.bytes(), at, size));
         };
-        regions_[advert.region] = {
+        edit_region(advert.region) = {
             .address = advert.address_at ? number_at(*advert.address_at, sizeof(std::uint64_t)) : 0,
             .key = MemoryKey{static_cast<std::uint32_t>(number_at(advert.key_at, sizeof(MemoryKey)))}};
     }
@@ -97,19 +98,49 @@ void Translation::learn(const PeerValue& value, std::uint64_t number) {
         case PeerValue::Kind::send_psn: live.peer_requests.start = Psn{word}; break;
         case PeerValue::Kind::receive_psn: live.our_requests.start = Psn{word}; break;
         case PeerValue::Kind::cm_port: live.cm_port = static_cast<std::uint16_t>(number); break;
-        case PeerValue::Kind::key: regions_[value.region].key = MemoryKey{word}; break;
-        case PeerValue::Kind::address: regions_[value.region].address = number; break;
+        case PeerValue::Kind::key: edit_region(value.region).key = MemoryKey{word}; break;
+        case PeerValue::Kind::address: edit_region(value.region).address = number; break;
     }
 }
 
-std::optional<ByteVector> Translation::to_live(ChannelId channel, const Transmit& transmit) {
-    Live& live = channels_.at(raw(channel));
+MemoryRange& Translation::edit_region(RegionId id) {
+    if (raw(id) >= regions_.size()) regions_.resize(raw(id) + std::size_t{1});
+    std::optional<MemoryRange>& region = regions_[raw(id)];
+    return region ? *region : region.emplace();
+}
+
+const MemoryRange* Translation::find_region(RegionId id) const {
+    if (raw(id) >= regions_.size()) return nullptr;
+    const std::optional<MemoryRange>& region = regions_[raw(id)];
+    return region ? &*region : nullptr;
+}
+
+std::optional<Bytes> Translation::to_live(ChannelId channel, const Transmit& transmit, MutableBytes room) {
+    const Live& live = channels_.at(raw(channel));
+    const Body& body = transmit.body;
+    const Envelope envelope =
+        envelope_for(transmit, body.cm() || body.mad() ? linux_source_port(general_services_qp, general_services_qp)
+                                                       : linux_source_port(live.our_qp, live.peer_qp));
+    const FrameBuilder builder{room, envelope, body.size(), transmit.faults};
+    copy_bytes(body.bytes(), builder.transport());
+    if (!translate(channel, transmit, builder.transport())) return std::nullopt;
+    ++next_ip_identification_;
+    const Bytes frame = builder.seal();
+    if (!transmit.faults.any()) return frame;
+
+    // This framing may lack the header that was at fault. A wrong ICRC has the same effect.
+    const auto built = decode(LinkType::ethernet, frame);
+    if (!built || built->faults.any()) return frame;
+    const ByteVector damaged = build_frame(envelope, builder.transport(), {.icrc = 1});
+    copy_bytes(damaged, room);
+    return room.first(damaged.size());
+}
+
+/// False for a reply to a CM message that never came.
+bool Translation::translate(ChannelId channel, const Transmit& transmit, MutableBytes transport) {
+    Live& live = channels_[raw(channel)];
     const Body& body = transmit.body;
     const OpcodeInfo& opcode = body.opcode();
-    const auto message = body.cm();
-    const bool is_management = message || body.mad();
-    edited_.assign(body.bytes().begin(), body.bytes().end());
-    const MutableBytes transport{edited_};
     if (transmit.to_peer_qp) Editor<Bth>{transport}.set(Bth::dest_qp, live.peer_qp);
     if (live.pkey && body.has_bth()) Editor<Bth>{transport}.set(Bth::pkey, live.translate(body.headers().pkey));
     if (transmit.psn) {
@@ -119,47 +150,38 @@ std::optional<ByteVector> Translation::to_live(ChannelId channel, const Transmit
     }
     point_at_memory(transmit, transport);
 
-    if (!is_management)
-        return seal(transmit, transport, linux_source_port(plan_.channels.at(raw(channel)).our_qp, live.peer_qp));
-    const MutableBytes mad = transport.subspan(opcode.payload_offset);
-    if (message) {
+    if (const auto message = body.cm()) {
+        const MutableBytes mad = transport.subspan(opcode.payload_offset);
         readdress_cm(*message, mad);
-        if (plan_.peer != PeerKind::unheard && !translate_cm(channel, *message, mad)) return std::nullopt;
-    } else if (live.req_tid) {
-        Editor<MadHeader>{mad}.set(MadHeader::tid, *live.req_tid);
+        return plan_.peer == PeerKind::unheard || translate_cm(channel, *message, mad);
     }
-    return seal(transmit, transport, linux_source_port(general_services_qp, general_services_qp));
+    if (body.mad() && live.req_tid)
+        Editor<MadHeader>{transport, opcode.payload_offset}.set(MadHeader::tid, *live.req_tid);
+    return true;
 }
 
 /// A region that the peer never named stays as recorded.
 void Translation::point_at_memory(const Transmit& transmit, MutableBytes transport) const {
     const OpcodeInfo& opcode = transmit.body.opcode();
-    if (const auto region = transmit.memory ? regions_.find(transmit.memory->region) : regions_.end();
-        region != regions_.end()) {
-        point_at<Reth>(transport, opcode, region->second, transmit.memory->offset);
-        point_at<AtomicEth>(transport, opcode, region->second, transmit.memory->offset);
+    if (const MemoryRange* region = transmit.memory ? find_region(transmit.memory->region) : nullptr) {
+        point_at<Reth>(transport, opcode, *region, transmit.memory->offset);
+        point_at<AtomicEth>(transport, opcode, *region, transmit.memory->offset);
     }
-    if (const auto region = transmit.invalidates ? regions_.find(*transmit.invalidates) : regions_.end();
-        region != regions_.end())
-        Editor<Ieth>{transport, opcode.offset_of<Ieth>()}.set(Ieth::key, region->second.key);
+    if (const MemoryRange* region = transmit.invalidates ? find_region(*transmit.invalidates) : nullptr)
+        Editor<Ieth>{transport, opcode.offset_of<Ieth>()}.set(Ieth::key, region->key);
 }
 
-ByteVector Translation::seal(const Transmit& transmit, Bytes transport, std::uint16_t source_port) {
+Envelope Translation::envelope_for(const Transmit& transmit, std::uint16_t source_port) const {
     const Host& sender = hosts_.client(transmit.party.client);
     const Host receiver = hosts_.destination_of(transmit.party);
-    const Envelope envelope{.framing = roce_v2_for(sender.address),
-                            .source_mac = sender.mac,
-                            .destination_mac = receiver.mac,
-                            .source = sender.address,
-                            .destination = receiver.address,
-                            .traffic_class = transmit.traffic_class,
-                            .ip_identification = next_ip_identification_++,
-                            .source_port = transmit.source_port.value_or(source_port)};
-    ByteVector frame = build_frame(envelope, transport, transmit.faults);
-    if (!transmit.faults.any()) return frame;
-    // This framing may lack the header that was at fault. A wrong ICRC has the same effect.
-    const auto built = decode(LinkType::ethernet, frame);
-    return built && !built->faults.any() ? build_frame(envelope, transport, {.icrc = 1}) : frame;
+    return {.framing = roce_v2_for(sender.address),
+            .source_mac = sender.mac,
+            .destination_mac = receiver.mac,
+            .source = sender.address,
+            .destination = receiver.address,
+            .traffic_class = transmit.traffic_class,
+            .ip_identification = next_ip_identification_,
+            .source_port = transmit.source_port.value_or(source_port)};
 }
 
 Party Translation::party_at(const Gid& destination) const {
@@ -180,14 +202,19 @@ std::optional<Arrival> Translation::from_live(const Packet& packet) {
         if (!channel) return std::nullopt;
         return Arrival{*channel, std::move(body), channels_.at(raw(*channel)).datagrams++, party};
     }
-    const auto& our_qps = by_our_qp_[raw(party.client)];
-    const auto found = our_qps.find(packet.dest_qp);
-    if (found == our_qps.end()) return std::nullopt;
-    Live& live = channels_.at(raw(found->second));
+    const auto channel = connected_channel(party.client, packet.dest_qp);
+    if (!channel) return std::nullopt;
+    Live& live = channels_[raw(*channel)];
     if (packet.opcode.is_response())
-        return Arrival{found->second, std::move(body), live.our_requests.unwrap(packet.psn), party};
+        return Arrival{*channel, std::move(body), live.our_requests.unwrap(packet.psn), party};
     if (packet.opcode.is_connected()) live.peer_requests.latest = live.peer_requests.unwrap(packet.psn);
-    return Arrival{found->second, std::move(body), live.peer_requests.latest, party};
+    return Arrival{*channel, std::move(body), live.peer_requests.latest, party};
+}
+
+std::optional<ChannelId> Translation::connected_channel(ClientId client, Qpn our_qp) const {
+    const auto& our_qps = by_our_qp_[raw(client)];
+    const auto found = our_qps.find(our_qp);
+    return found != our_qps.end() ? std::optional{found->second} : std::nullopt;
 }
 
 /// An application that asked for our QP by SIDR, or that sends to a group, shows its own QP only now.

@@ -35,8 +35,9 @@ public:
     /// For a value that the peer has told on a side channel.
     void learn(const PeerValue& value, std::uint64_t number);
 
-    /// A sealed frame, with the step's faults. Nothing for a reply to a CM message that never came.
-    std::optional<ByteVector> to_live(ChannelId channel, const Transmit& transmit);
+    /// Builds a sealed frame with the step's faults at the start of `room`, whose size comes from
+    /// FrameBuilder::room_for(). Nothing for a reply to a CM message that never came.
+    std::optional<Bytes> to_live(ChannelId channel, const Transmit& transmit, MutableBytes room);
 
     ByteVector drep_for(const Body& dreq, ClientId client);
 
@@ -56,6 +57,7 @@ private:
     };
 
     struct Live {
+        Qpn our_qp{};
         Qpn peer_qp{};
         bool is_bound = false;  ///< that QP is known to be the channel's
         Sequence our_requests;
@@ -73,8 +75,12 @@ private:
     };
 
     void bind(ChannelId channel, Qpn peer_qp);
+    MemoryRange& edit_region(RegionId id);
+    const MemoryRange* find_region(RegionId id) const;
+    std::optional<ChannelId> connected_channel(ClientId client, Qpn our_qp) const;
     void point_at_memory(const Transmit& transmit, MutableBytes transport) const;
-    ByteVector seal(const Transmit& transmit, Bytes transport, std::uint16_t source_port);
+    bool translate(ChannelId channel, const Transmit& transmit, MutableBytes transport);
+    Envelope envelope_for(const Transmit& transmit, std::uint16_t source_port) const;
     std::optional<ChannelId> channel_of_datagram(const Headers& headers, ClientId client);
     std::optional<ChannelId> channel_of_mad(View<MadHeader> header, ClientId client);
 
@@ -105,9 +111,8 @@ private:
     std::vector<std::unordered_map<Qpn, ChannelId>> by_our_qp_;  ///< for each client
     std::map<Qpn, ChannelId> by_peer_qp_;
     std::map<CommunicationId, ChannelId> by_peer_id_;  ///< of the peer's requests
-    std::unordered_map<RegionId, MemoryRange> regions_;
+    std::vector<std::optional<MemoryRange>> regions_;  ///< by ID, as far as the peer has named them
     std::uint16_t next_ip_identification_;
-    ByteVector edited_;  ///< the packet that is being translated
 };
 
 }  // namespace rdmascope::replay

@@ -79,9 +79,11 @@ ByteVector Translation::drep_for(const Body& dreq, ClientId client) {
     const CmMessage message = dreq.cm().value();
     Headers headers = dreq.headers();
     headers.psn = Psn{};
-    return seal({.party = {client}},
-                build_transport(headers, build_cm(CmKind::drep, message.tid, message.remote_id, message.local_id)),
-                linux_source_port(general_services_qp, general_services_qp));
+    const Envelope envelope =
+        envelope_for({.party = {client}}, linux_source_port(general_services_qp, general_services_qp));
+    ++next_ip_identification_;
+    return build_frame(
+        envelope, build_transport(headers, build_cm(CmKind::drep, message.tid, message.remote_id, message.local_id)));
 }
 
 /// A target's QP is known beforehand. An application's requests are taken in the order of the trace's.

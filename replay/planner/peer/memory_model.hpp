@@ -1,32 +1,23 @@
-// The contents of a region of the target, stored as references to the payloads that were written there.
+// The contents of a region of the target.
 #pragma once
 
 #include <map>
 
-#include "replay/plan/body.hpp"
+#include "engine/base/bytes.hpp"
 
 namespace rdmascope::replay {
 
-/// It starts as zeros. Most writes are never read, so they are not copied.
+/// It starts as zeros, and takes memory only for the bytes that were written.
 class MemoryModel {
 public:
-    void write_payload(std::uint64_t address, const Body& body) { write(address, {body.payload(), body.owner()}); }
-    void write_own(std::uint64_t address, ByteVector data);
-
+    void write(std::uint64_t address, Bytes data);
     ByteVector read(std::uint64_t address, std::size_t length) const;
 
 private:
-    struct Piece {
-        Bytes data;
-        std::shared_ptr<const void> owner;
-    };
-
-    void write(std::uint64_t address, Piece piece);
-
     /// Splits the piece that spans this address, if there is one.
     void cut_at(std::uint64_t address);
 
-    std::map<std::uint64_t, Piece> pieces_;  ///< by address; none is empty, and no two overlap
+    std::map<std::uint64_t, ByteVector> pieces_;  ///< by address; none is empty, and no two overlap
 };
 
 }  // namespace rdmascope::replay

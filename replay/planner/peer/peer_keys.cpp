@@ -61,8 +61,9 @@ void PeerKeys::look_for_keys(const QpPacketRef& ref) {
             const MemoryKey key{static_cast<std::uint32_t>(load(order, bytes.subspan(at, sizeof(MemoryKey))))};
             const auto found = matches_.find(key);
             if (found == matches_.end()) continue;
-            found->second.insert(found->second.begin(),
-                                 {{ref.packet->frame, ref.packet->psn}, ref.qp->id, ref.packet->body, at, order});
+            found->second.insert(
+                found->second.begin(),
+                {{ref.packet->frame, ref.packet->psn}, ref.qp->id, ref.packet->body.detached(), at, order});
             if (found->second.size() > max_matches) found->second.pop_back();
         }
     }

@@ -50,7 +50,7 @@ std::vector<WriteMemory> PeerMemory::execute(const QpPacketRef& ref, std::option
     if (opcode.is_atomic()) note_write(ref, requests, atomic_size);
 
     if (opcode.operation == Operation::write || opcode.operation == Operation::atomic_write) {
-        model.write_payload(place.offset, packet->body);
+        model.write(place.offset, packet->body.payload());
         note_write(ref, requests, packet->body.payload().size());
         place.offset += packet->body.payload().size();
         return {};
@@ -67,8 +67,7 @@ std::vector<WriteMemory> PeerMemory::execute(const QpPacketRef& ref, std::option
         }
     }
     if (opcode.is_atomic())
-        model.write_own(place.offset,
-                        as_stored(atomic_result(headers, load_le(model.read(place.offset, atomic_size)))));
+        model.write(place.offset, as_stored(atomic_result(headers, load_le(model.read(place.offset, atomic_size)))));
     return commands;
 }
 
@@ -81,7 +80,7 @@ void PeerMemory::note_write(const QpPacketRef& ref, Requests& requests, std::uin
 void PeerMemory::preload(Place place, Bytes data, std::vector<WriteMemory>& commands) {
     MemoryModel& model = contents_[raw(place.region)].model;
     if (std::ranges::equal(model.read(place.offset, data.size()), data)) return;
-    model.write_own(place.offset, to_vector(data));
+    model.write(place.offset, data);
     commands.push_back({place.region, place.offset - regions_[raw(place.region)].first, to_vector(data)});
 }
 

@@ -11,7 +11,7 @@ std::map<RelativePsn, const QpPacket*> best_copies(const QpTrace& qp) {
     for (const QpPacket& packet : qp.packets) {
         if (!packet.is(Role::request, peers)) continue;
         const QpPacket*& best = copies.try_emplace(copies.end(), packet.psn)->second;
-        if (best == nullptr || (best->faults.any() && !packet.faults.any())) best = &packet;
+        if (best == nullptr || (best->has_faults() && !packet.has_faults())) best = &packet;
     }
     return copies;
 }

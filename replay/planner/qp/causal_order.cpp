@@ -7,9 +7,16 @@
 namespace rdmascope::replay {
 namespace {
 
+bool has_early_response(const QpTrace& qp, bool requester) {
+    RelativePsn requested = 0;
+    for (const QpPacket& packet : qp.packets) {
+        if (packet.is(Role::request, requester)) requested = std::max(requested, qp.end_of(packet));
+        if (packet.is(Role::response, !requester) && packet.psn >= requested) return true;
+    }
+    return false;
+}
+
 void hold_early_responses(QpTrace& qp, bool requester) {
-    if (std::ranges::none_of(qp.packets, [&](const QpPacket& packet) { return packet.is(Role::response, !requester); }))
-        return;
     std::vector<QpPacket> ordered;
     ordered.reserve(qp.packets.size());
     std::multimap<RelativePsn, QpPacket> held;
@@ -45,12 +52,7 @@ void await_rtu_after_our_rep(QpTrace& qp) {
     }
 }
 
-}  // namespace
-
-void put_in_causal_order(QpTrace& qp) {
-    hold_early_responses(qp, ours);
-    hold_early_responses(qp, peers);
-
+void order_cm_messages(QpTrace& qp) {
     std::vector<QpPacket>& packets = qp.packets;
     const auto is_disconnect = [](const QpPacket& packet) {
         return packet.is_cm(CmKind::dreq) || packet.is_cm(CmKind::drep);
@@ -71,6 +73,15 @@ void put_in_causal_order(QpTrace& qp) {
         return packet.role != Role::cm && !packet.is_ours;
     });
     std::stable_partition(packets.begin(), last_data.base(), std::not_fn(is_disconnect));
+}
+
+}  // namespace
+
+void put_in_causal_order(QpTrace& qp) {
+    for (const bool requester : {ours, peers}) {
+        if (has_early_response(qp, requester)) hold_early_responses(qp, requester);
+    }
+    if (qp.has_cm()) order_cm_messages(qp);
 }
 
 }  // namespace rdmascope::replay

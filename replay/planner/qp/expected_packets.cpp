@@ -45,7 +45,7 @@ void choose_mads_to_await(QpTrace& qp) {
 }  // namespace
 
 void choose_packets(QpTrace& qp, const Trace& trace, Remarks& remarks) {
-    choose_cm_to_await(qp);
+    if (qp.has_cm()) choose_cm_to_await(qp);
     if (qp.channel.transaction) {
         choose_mads_to_await(qp);
         remark_on_unacknowledged_segments(qp, remarks);

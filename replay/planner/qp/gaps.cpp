@@ -324,10 +324,10 @@ void fill_gaps(QpTrace& qp, const Trace& trace, std::size_t& budget, Remarks& re
     for (const bool requester : {ours, peers}) {
         if (skips_a_psn(qp, requester))
             insert(qp, GapFiller{qp, requester, budget}.make_requests(trace.has_capture_drops), budget, remarks);
-        if (qp.may_lack_packets(trace)) join_resumed_reads(qp, requester);
+        if (qp.facts.may_lack_packets) join_resumed_reads(qp, requester);
     }
     if (lacks_response_to_rd_atomic(qp))
-        insert(qp, GapFiller{qp, peers, budget}.make_responses(qp.may_lack_packets(trace)), budget, remarks);
+        insert(qp, GapFiller{qp, peers, budget}.make_responses(qp.facts.may_lack_packets), budget, remarks);
 }
 
 }  // namespace rdmascope::replay

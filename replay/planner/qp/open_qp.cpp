@@ -1,6 +1,6 @@
 #include "replay/planner/qp/open_qp.hpp"
 
-#include "replay/planner/qp/stretch.hpp"
+#include <ranges>
 
 namespace rdmascope::replay {
 namespace {
@@ -69,7 +69,7 @@ void restore_acknowledged_copies(QpTrace& qp) {
 
 /// Only if nothing but the sizes of single packets tells the path MTU, a later stretch may raise it.
 void choose_path_mtu(QpTrace& qp, std::optional<PathMtu> stated) {
-    const auto tracked = qp.summary != nullptr ? qp.summary->path_mtu : std::nullopt;
+    const auto tracked = qp.facts.path_mtu;
     if (!qp.is_first && (stated || tracked)) return;
     std::optional<PathMtu> shown;  // by the peer's packets; our path MTU may differ
     std::size_t largest = bytes_in(qp.channel.mtu);
@@ -83,59 +83,112 @@ void choose_path_mtu(QpTrace& qp, std::optional<PathMtu> stated) {
     qp.channel.mtu = stated.value_or(shown.value_or(tracked.value_or(fitting)));
 }
 
+QpFacts facts_of(const ConnectionSummary* summary, const Trace& trace) {
+    if (summary == nullptr) return {.may_lack_packets = trace.has_capture_drops};
+    const auto& [one, other] = summary->ends;
+    const ConnectionEnd& peer = trace.peers_end(*summary);
+    return {.path_mtu = summary->path_mtu,
+            .misjudged_read = peer.misjudged_read ? peer.misjudged_read->next : 0,
+            .may_lack_packets = trace.has_capture_drops || !summary->violation,
+            .is_harmlessly_reordered = one.reordering.packets + other.reordering.packets > 0 &&
+                                       summary->figures.naks() + one.retransmissions + other.retransmissions == 0,
+            .has_fatal_nak = peer.naks.fatal > 0};
+}
+
 }  // namespace
 
-void OpenQp::add(QpPacket packet) {
-    may_have_cut_ |=
-        packet.settles_psns || packet.is_final || packet.role == Role::cm || channel_.service == Service::ud;
+std::unique_ptr<QpTrace> SpareStretches::take() {
+    if (spare_.empty()) return std::make_unique<QpTrace>();
+    std::unique_ptr<QpTrace> stretch = std::move(spare_.back());
+    spare_.pop_back();
+    return stretch;
+}
+
+void SpareStretches::give_back(std::unique_ptr<QpTrace> stretch) {
+    // Each of them may come to hold a long stretch, so their number and their size are bounded.
+    constexpr std::size_t max_spare = 512;
+    constexpr std::size_t max_packets = 128;
+    if (spare_.size() == max_spare || stretch->packets.capacity() > max_packets) return;
+    stretch->packets.clear();
+    spare_.push_back(std::move(stretch));
+}
+
+OpenQp::OpenQp(const Channel& channel, const ConnectionSummary* summary, const Trace& trace)
+    : channel_{channel}, summary_{summary}, facts_{facts_of(summary, trace)} {}
+
+void OpenQp::add(TracePacket&& packet, Role role, SpareStretches& spare) {
+    may_have_cut_ |= packet.settles_psns || packet.is_final || role == Role::cm || channel_.service == Service::ud;
     if (packet.is_final) end();
-    waiting_.push_back(std::move(packet));
+    if (!waiting_) waiting_ = spare.take();
+    waiting_->packets.emplace_back(std::move(packet), role);
 }
 
 void OpenQp::end() {
     has_ended_ = may_have_cut_ = true;
 }
 
-std::unique_ptr<QpTrace> OpenQp::plan_stretch(const Trace& trace, const PlanOptions& options, std::size_t& budget,
-                                              Remarks& remarks) {
-    if (!std::exchange(may_have_cut_, false) || waiting_.empty()) return nullptr;
-    auto stretch = std::make_unique<QpTrace>(QpTrace{.channel = channel_,
-                                                     .summary = summary_,
-                                                     .is_first = !has_planned_,
-                                                     .is_last = std::exchange(has_ended_, false),
-                                                     .backlog = waiting_.size()});
-    const StretchEnds ends = cut_stretch(waiting_, *stretch, {numberings_[0].has_begun(), numberings_[1].has_begun()});
-    if (stretch->packets.empty()) return nullptr;
-
-    if (const auto transaction = channel_.transaction) {
-        drop_transaction_without_request(*stretch, *transaction, remarks);
-    } else {
-        choose_connection_setup(*stretch, options.peer, remarks);
-        find_recorded_qpns(*stretch);
-        restore_acknowledged_copies(*stretch);
+void OpenQp::detach_packets(FrameNumber after, FrameNumber last) {
+    if (!waiting_ || first_waiting_frame() > last) return;
+    std::vector<QpPacket>& packets = waiting_->packets;
+    if (packets.capacity() > 2 * packets.size()) packets.shrink_to_fit();
+    for (QpPacket& packet : std::views::reverse(packets)) {
+        if (packet.frame <= after) return;
+        if (packet.frame <= last) packet.body = packet.body.detached();
     }
-    peer_has_spoken_ = peer_has_spoken_ || !std::ranges::all_of(stretch->packets, &QpPacket::is_ours);
-    stretch->peer_has_spoken = peer_has_spoken_;
-    choose_path_mtu(*stretch, options.analysis.path_mtu);
-    if (options.peer == PeerKind::agent && !options.analysis.path_mtu && stretch->is_first)
-        explain_nak_by_path_mtu(*stretch, remarks);
+}
+
+std::unique_ptr<QpTrace> OpenQp::plan_stretch(PlanningContext& context) {
+    if (!std::exchange(may_have_cut_, false) || !waiting_) return nullptr;
+    begin_stretch(*waiting_);
+    const auto ends = find_stretch_ends(*waiting_, {numberings_[0].has_begun(), numberings_[1].has_begun()});
+    if (!ends) return nullptr;
+    std::unique_ptr<QpTrace> stretch = std::exchange(waiting_, context.spare.take());
+    cut_stretch(*stretch, *ends, waiting_->packets);
+    if (waiting_->packets.empty()) context.spare.give_back(std::move(waiting_));
+    if (!stretch->packets.empty()) plan(*stretch, *ends, context);
+    has_planned_ |= !stretch->packets.empty();
+    if (stretch->packets.empty()) context.spare.give_back(std::exchange(stretch, nullptr));
+    return stretch;
+}
+
+void OpenQp::begin_stretch(QpTrace& stretch) {
+    stretch = {.channel = channel_,
+               .packets = std::move(stretch.packets),
+               .summary = summary_,
+               .facts = facts_,
+               .is_first = !has_planned_,
+               .is_last = std::exchange(has_ended_, false)};
+    stretch.backlog = stretch.packets.size();
+}
+
+void OpenQp::plan(QpTrace& stretch, const StretchEnds& ends, PlanningContext& context) {
+    auto& [trace, options, remarks, budget, spare] = context;
+    if (const auto transaction = channel_.transaction) {
+        drop_transaction_without_request(stretch, *transaction, remarks);
+    } else {
+        if (stretch.is_first || stretch.has_cm()) choose_connection_setup(stretch, options.peer, remarks);
+        find_recorded_qpns(stretch);
+        restore_acknowledged_copies(stretch);
+    }
+    peer_has_spoken_ = peer_has_spoken_ || !std::ranges::all_of(stretch.packets, &QpPacket::is_ours);
+    stretch.peer_has_spoken = peer_has_spoken_;
+    choose_path_mtu(stretch, options.analysis.path_mtu);
+    if (options.peer == PeerKind::agent && !options.analysis.path_mtu && stretch.is_first)
+        explain_nak_by_path_mtu(stretch, remarks);
 
     const bool is_connected = channel_.service != Service::ud;
     for (const bool requester : {ours, peers}) {
         const std::size_t side = requester ? 1 : 0;
-        if (is_connected) numberings_.at(side).enter(*stretch, ends.at(side), remarks);
+        if (is_connected) numberings_.at(side).enter(stretch, ends.at(side), remarks);
     }
-    if (!is_connected) number_datagrams(*stretch);
-    stretch->channel.responses_end = 0;
-    plan_packets(*stretch, trace, options, budget, remarks);
+    if (!is_connected) number_datagrams(stretch);
+    stretch.channel.responses_end = 0;
+    plan_packets(stretch, trace, options, budget, remarks);
     for (const SequenceNumbering& numbering : numberings_) {
-        if (is_connected) numbering.leave(*stretch);
+        if (is_connected) numbering.leave(stretch);
     }
-    count_from_start_of_plan(*stretch);
-    channel_ = stretch->channel;
-    if (stretch->packets.empty()) return nullptr;
-    has_planned_ = true;
-    return stretch;
+    count_from_start_of_plan(stretch);
+    channel_ = stretch.channel;
 }
 
 /// The first stretch decides whether CM connects the QPs. The plan waits for each of the peer's CM messages only once.

@@ -160,7 +160,7 @@ void choose_in_our_sequence(QpTrace& qp, const Trace& trace, Remarks& remarks) {
     withhold_lost_requests(qp, unanswered);
     make_naks_after_rnr_naks_optional(qp, remarks);
     make_rnr_naks_without_receive_optional(qp, remarks);
-    if (qp.may_lack_packets(trace)) make_naks_without_cause_optional(qp, remarks);
+    if (qp.facts.may_lack_packets) make_naks_without_cause_optional(qp, remarks);
     if (qp.channel.service == Service::xrc) choose_xrc_srqs(qp, remarks);
     const RelativePsn expected = order_requests(qp, unanswered, remarks);
     if (expected < unanswered) drop_responses_to_missing_requests(qp, expected, remarks);

@@ -10,16 +10,19 @@ bool has_frame(const QpTrace& qp, FrameNumber frame) {
     return std::ranges::find(qp.packets, frame, &QpPacket::frame) != qp.packets.end();
 }
 
-void remark_on_psn_mistakes(const QpTrace& qp, const Trace& trace, Remarks& remarks) {
+void refuse_psn_jump(const QpTrace& qp, const Trace& trace) {
     const auto& violation = qp.summary->violation;
     if (violation && violation->sender == trace.peer && violation->finding.rule == &rules::psn_jump)
         refuse(violation->finding.frame,
                "its PSN jumps, and the target cannot be made to count wrongly; use --as to play its sender");
-    if (const auto& read = qp.peers_end(trace)->misjudged_read; read && has_frame(qp, read->next))
+}
+
+void remark_on_misjudged_read(const QpTrace& qp, Remarks& remarks) {
+    if (const FrameNumber frame = qp.facts.misjudged_read; frame != 0 && has_frame(qp, frame))
         remarks.add(
             "expected to diverge: the peer counts the PSNs of a READ wrongly, or with another path MTU than our "
             "responses have",
-            read->next);
+            frame);
 }
 
 void remark_on_fatal_nak(const QpTrace& qp, Remarks& remarks) {
@@ -37,8 +40,9 @@ void remark_on_fatal_nak(const QpTrace& qp, Remarks& remarks) {
 
 void remark_on_peers_faults(const QpTrace& qp, const Trace& trace, Remarks& remarks) {
     if (qp.summary == nullptr || !qp.channel.is_reliable()) return;
-    remark_on_psn_mistakes(qp, trace, remarks);
-    if (qp.peers_end(trace)->naks.fatal > 0) remark_on_fatal_nak(qp, remarks);
+    if (qp.is_first) refuse_psn_jump(qp, trace);
+    remark_on_misjudged_read(qp, remarks);
+    if (qp.facts.has_fatal_nak) remark_on_fatal_nak(qp, remarks);
 }
 
 }  // namespace rdmascope::replay

@@ -62,7 +62,7 @@ void tie_retransmissions_to_responses(QpTrace& qp) {
 /// An application may change a buffer while it is being sent. The target's stays as the first copy has it.
 void expect_first_payloads(QpTrace& qp) {
     const PsnIndex copies{qp.packets,
-                          [](const QpPacket& it) { return it.is(Role::request, peers) && !it.faults.any(); }};
+                          [](const QpPacket& it) { return it.is(Role::request, peers) && !it.has_faults(); }};
     for (QpPacket& packet : qp.packets) {
         if (!packet.is(Role::request, peers) || packet.is_ignored || !copies.contains(packet.psn)) continue;
         const QpPacket& first = qp.packets[copies.above(packet.psn - 1).front().second];

@@ -17,16 +17,17 @@ constexpr std::size_t max_windows_held = 3;
 }  // namespace
 
 std::optional<PlannedPackets::Slice> PlannedPackets::next() {
+    for (auto& stretch : finished_) context_.spare.give_back(std::move(stretch));
     finished_.clear();
     if (has_ended_) return std::nullopt;
     if (window_bytes_ == 0) begin_window();
     has_ended_ = !read_slice();
     plan_waiting_qps(has_ended_);
 
-    Slice slice{.ends_window = has_ended_ || window_bytes_ >= options_.window_size};
+    Slice slice{.ends_window = has_ended_ || window_bytes_ >= context_.options.window_size};
     if (slice.ends_window) window_bytes_ = 0;
     if (!has_ended_) slice.extent = {.horizon = find_horizon(), .progress = reader_.progress()};
-    std::ranges::stable_sort(held_, {}, &Held::place);
+    if (!std::ranges::is_sorted(held_, {}, &Held::place)) std::ranges::stable_sort(held_, {}, &Held::place);
     const auto end = std::ranges::lower_bound(held_, slice.extent.horizon, {}, &Held::place);
     slice.order.reserve(static_cast<std::size_t>(end - held_.begin()));
     for (Held& held : std::span{held_.begin(), end}) {
@@ -40,16 +41,18 @@ std::optional<PlannedPackets::Slice> PlannedPackets::next() {
 
 void PlannedPackets::begin_window() {
     window_starts_.push_back(latest_frame_);
-    if (window_starts_.size() > max_windows_held) window_starts_.pop_front();
-    budget_ = max_generated_bytes;
+    context_.budget = max_generated_bytes;
+    if (window_starts_.size() <= max_windows_held) return;
+    for (const std::size_t index : waiting_qps_) qps_[index].open.detach_packets(window_starts_[0], window_starts_[1]);
+    window_starts_.pop_front();
 }
 
 /// False if the trace has ended.
 bool PlannedPackets::read_slice() {
     // Each slice visits all that waits, so it must not be smaller than that.
     const std::size_t size = std::max(smallest_slice, (waiting_qps_.size() + held_.size()) * bytes_around_a_packet);
-    const std::size_t end =
-        latest_frame_ == 0 ? options_.window_size : std::min(options_.window_size, window_bytes_ + size);
+    const std::size_t end = latest_frame_ == 0 ? context_.options.window_size
+                                               : std::min(context_.options.window_size, window_bytes_ + size);
     while (window_bytes_ < end) {
         auto packet = reader_.next();
         if (!packet) return false;
@@ -60,35 +63,36 @@ bool PlannedPackets::read_slice() {
     return true;
 }
 
-void PlannedPackets::add(TracePacket packet) {
-    const ConnectionSummary* summary = packet.connection ? &trace_.connections.at(raw(*packet.connection)) : nullptr;
-    if (const auto why = why_left_out(packet, summary, options_.peer)) {
-        remarks_.add(*why, packet.frame);
-        const auto known =
-            packet.is_final && packet.connection ? by_connection_.find(*packet.connection) : by_connection_.end();
-        if (known != by_connection_.end()) qps_[known->second].open.end();
+void PlannedPackets::add(TracePacket&& packet) {
+    const ConnectionSummary* summary =
+        packet.connection ? &context_.trace.connections.at(raw(*packet.connection)) : nullptr;
+    if (const auto why = why_left_out(packet, summary, context_.options.peer)) {
+        context_.remarks.add(*why, packet.frame);
+        const std::size_t known = packet.connection ? by_connection_[raw(*packet.connection)] : no_qp;
+        if (packet.is_final && known != no_qp) qps_[known].open.end();
         return;
     }
     const std::size_t index = qp_of(channel_key_of(packet, sidr_qps_), packet.party.client, summary);
     Qp& qp = qps_[index];
     const Role role = role_of(packet, qp.open.service());
     if (role == Role::stray && !packet.is_ours) refuse_malformed(packet.frame);
-    if (role != Role::cm && packet.is_cut()) remarks_.add(zeros_for_cut_payload, packet.frame);
-    qp.open.add({std::move(packet), role});
+    if (role != Role::cm && packet.is_cut()) context_.remarks.add(zeros_for_cut_payload, packet.frame);
+    qp.open.add(std::move(packet), role, context_.spare);
     if (!std::exchange(qp.is_listed, true)) waiting_qps_.push_back(index);
 }
 
 std::size_t PlannedPackets::qp_of(const ChannelKey& key, ClientId client, const ConnectionSummary* summary) {
     const auto* connection = std::get_if<ConnectionId>(&key);
-    const std::size_t index = connection != nullptr ? by_connection_.try_emplace(*connection, qps_.size()).first->second
-                                                    : by_other_key_.try_emplace(key, qps_.size()).first->second;
-    if (index < qps_.size()) return index;
+    std::size_t& index =
+        connection != nullptr ? by_connection_[raw(*connection)] : by_other_key_.try_emplace(key, no_qp).first->second;
+    if (index != no_qp) return index;
+    index = qps_.size();
     Channel channel{summary != nullptr ? summary->service : Service::rc};
     if (const auto* transaction = std::get_if<TransactionKey>(&key))
         channel = {.service = Service::ud, .transaction = transaction->second};
     if (const auto* group = std::get_if<GroupId>(&key)) channel.group = *group;
     channel.client = client;
-    qps_.push_back({{channel, summary}});
+    qps_.push_back({{channel, summary, context_.trace}});
     return index;
 }
 
@@ -96,7 +100,7 @@ void PlannedPackets::plan_waiting_qps(bool has_ended) {
     std::erase_if(waiting_qps_, [&](std::size_t index) {
         Qp& qp = qps_[index];
         if (has_ended) qp.open.end();
-        if (auto stretch = qp.open.plan_stretch(trace_, options_, budget_, remarks_)) hold(qp, std::move(stretch));
+        if (auto stretch = qp.open.plan_stretch(context_)) hold(qp, std::move(stretch));
         qp.is_listed = qp.open.first_waiting_frame() != 0;
         return !qp.is_listed;
     });

@@ -4,7 +4,6 @@
 #pragma once
 
 #include <deque>
-#include <unordered_map>
 
 #include "replay/planner/qp/open_qp.hpp"
 #include "replay/planner/qp/split.hpp"
@@ -23,12 +22,11 @@ public:
     /// are known from an earlier pass, each stretch comes with its own. The arguments must outlive this object.
     PlannedPackets(const Trace& trace, const SidrQps& sidr_qps, const PlanOptions& options, Detail detail,
                    Remarks& remarks, std::span<const Channel> channels = {})
-        : trace_{trace},
+        : context_{trace, options, remarks},
           sidr_qps_{sidr_qps},
-          options_{options},
-          remarks_{remarks},
           known_channels_{channels},
-          reader_{trace, detail} {}
+          reader_{trace, detail},
+          by_connection_(trace.connections.size(), no_qp) {}
 
     /// The packets last until the next call. Nothing after the last slice. Throws InputError, with the frame and the
     /// reason, if the trace cannot be replayed.
@@ -38,6 +36,8 @@ public:
     bool has_ended() const { return has_ended_; }
 
 private:
+    static constexpr std::size_t no_qp = SIZE_MAX;
+
     struct Qp {
         OpenQp open;
         std::optional<ChannelId> id;
@@ -55,21 +55,19 @@ private:
 
     bool read_slice();
     void begin_window();
-    void add(TracePacket packet);
+    void add(TracePacket&& packet);
     std::size_t qp_of(const ChannelKey& key, ClientId client, const ConnectionSummary* summary);
     void plan_waiting_qps(bool has_ended);
     void hold(Qp& qp, std::unique_ptr<QpTrace> stretch);
     FrameNumber find_horizon() const;
 
-    const Trace& trace_;
+    PlanningContext context_;
     const SidrQps& sidr_qps_;
-    const PlanOptions& options_;
-    Remarks& remarks_;
     std::span<const Channel> known_channels_;
     PacketReader reader_;
 
     std::vector<Qp> qps_;
-    std::unordered_map<ConnectionId, std::size_t> by_connection_;
+    std::vector<std::size_t> by_connection_;
     std::map<ChannelKey, std::size_t> by_other_key_;
     std::vector<std::size_t> waiting_qps_;
     std::uint32_t channels_ = 0;
@@ -77,7 +75,6 @@ private:
     FrameNumber latest_frame_ = 0;
     std::deque<FrameNumber> window_starts_;  ///< of the latest few: the last frame before each
     std::size_t window_bytes_ = 0;           ///< that have been read; 0 between two windows
-    std::size_t budget_ = 0;                 ///< for the packets that this window may still generate
     std::vector<Held> held_;
     std::vector<std::unique_ptr<QpTrace>> finished_;  ///< whose last packets the latest slice has
     bool has_ended_ = false;

@@ -17,7 +17,7 @@ PredictedRequester::PredictedRequester(const QpTrace& qp, std::size_t depth)
 }
 
 bool PredictedRequester::receive(const QpPacket& response) {
-    if (response.faults.any()) return false;
+    if (response.has_faults()) return false;
     const Turn turn = turn_of(response);
     const bool is_kept = keeps_early_responses_ && response.is_answer(Answer::ack) && is_early(turn);
     if (is_kept) kept_.insert(turn);

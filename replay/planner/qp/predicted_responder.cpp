@@ -31,7 +31,7 @@ const PredictedResponder::Reaction& PredictedResponder::receive(const QpPacket& 
     reaction_.is_kept = false;
     reaction_.executed.clear();
     reaction_.sequence_nak.reset();
-    if (has_failed_ || request.faults.any()) return reaction_;
+    if (has_failed_ || request.has_faults()) return reaction_;
 
     if (request.psn == expected_) {
         execute(request);

@@ -56,6 +56,15 @@ struct QpPacket : TracePacket {
     RelativePsn acknowledges_before() const { return is_answer(Answer::ack) ? psn + 1 : psn; }
 };
 
+/// What every stretch needs of the analysis of its QP. The summary is large, and most stretches never look at it.
+struct QpFacts {
+    std::optional<PathMtu> path_mtu;
+    FrameNumber misjudged_read = 0;  ///< the peer's request that shows that it counts the PSNs of a READ wrongly
+    bool may_lack_packets = false;   ///< a response without a cause is the fault of the capture, and not of its sender
+    bool is_harmlessly_reordered = false;  ///< it has reordered packets, but no NAK and no retransmission
+    bool has_fatal_nak = false;
+};
+
 /// A stretch of the packets of one QP of the peer, or of one MAD transaction. Each of those becomes one channel of the
 /// plan. A short trace has one stretch for each channel; stretch.hpp says where a long one is cut.
 struct QpTrace {
@@ -63,6 +72,7 @@ struct QpTrace {
     Channel channel;
     std::vector<QpPacket> packets;
     const ConnectionSummary* summary = nullptr;  ///< null if the packets belong to no connection
+    QpFacts facts;
 
     bool is_first = true;
     bool is_last = true;
@@ -72,6 +82,8 @@ struct QpTrace {
     /// By requester, the PSNs of the plan that the stretch covers. plan_packets() sees them count from 0.
     std::array<RelativePsn, 2> first_psns{};
     std::array<RelativePsn, 2> end_psns{INT64_MAX, INT64_MAX};
+
+    bool has_cm() const { return std::ranges::find(packets, Role::cm, &QpPacket::role) != packets.end(); }
 
     /// The first CM message of that kind, from that sender if one is given. Null if there is none.
     const QpPacket* find_cm(CmKind kind, std::optional<bool> sender = {}) const {
@@ -86,12 +98,7 @@ struct QpTrace {
 
     /// What the analysis says of the peer. Null if the packets belong to no connection.
     const ConnectionEnd* peers_end(const Trace& trace) const {
-        return summary == nullptr ? nullptr : &summary->ends.at(summary->ends[0].address == trace.peer ? 0 : 1);
-    }
-
-    /// Whether a response without a cause is the fault of the capture, and not of its sender.
-    bool may_lack_packets(const Trace& trace) const {
-        return trace.has_capture_drops || (summary != nullptr && !summary->violation);
+        return summary == nullptr ? nullptr : &trace.peers_end(*summary);
     }
 
     /// The first PSN after this request.

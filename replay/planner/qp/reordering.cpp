@@ -17,7 +17,7 @@ bool recovers_by_keeping(const ConnectionSummary& summary, const Trace& trace) {
 }  // namespace
 
 void choose_ordering(QpTrace& qp, const Trace& trace, const PlanOptions& options) {
-    if (qp.summary == nullptr || !qp.channel.is_reliable() || options.sends_in_order) return;
+    if (!qp.is_first || qp.summary == nullptr || !qp.channel.is_reliable() || options.sends_in_order) return;
     const auto& ends = qp.summary->ends;
     if (std::ranges::count(ends, RecoveryStyle::selective_repeat, &ConnectionEnd::recovery_style) > 0 ||
         recovers_by_keeping(*qp.summary, trace)) {
@@ -36,11 +36,7 @@ void note_early_packet(QpTrace& qp, const QpPacket& packet, Remarks& remarks) {
 }
 
 void undo_harmless_reordering(QpTrace& qp, Remarks& remarks) {
-    const ConnectionSummary* summary = qp.summary;
-    if (qp.channel.service == Service::ud || summary == nullptr ||
-        summary->figures.naks() + summary->ends[0].retransmissions + summary->ends[1].retransmissions > 0 ||
-        summary->ends[0].reordering.packets + summary->ends[1].reordering.packets == 0)
-        return;
+    if (qp.channel.service == Service::ud || !qp.facts.is_harmlessly_reordered) return;
     for (const auto& [role, sender] :
          {std::pair{Role::request, ours}, {Role::response, peers}, {Role::request, peers}, {Role::response, ours}}) {
         if (sender == ours && qp.channel.ordering != Ordering::go_back_n) continue;

@@ -234,10 +234,30 @@ private:
     std::size_t insert_at_ = 0;
 };
 
+/// If each request is the next one, and each response is positive and follows its request once, nothing has to move.
+/// Returns the PSN after the last request in that case.
+std::optional<RelativePsn> end_if_in_order(const QpTrace& qp) {
+    RelativePsn expected = 0;
+    RelativePsn answered = 0;
+    for (const QpPacket& packet : qp.packets) {
+        if (packet.is(Role::request, ours)) {
+            if (packet.psn != expected || packet.is_withheld || !packet.is_valid()) return std::nullopt;
+            expected = qp.end_of(packet);
+        } else if (packet.is(Role::response, peers)) {
+            if (!packet.is_answer(Answer::ack) || packet.psn < answered || packet.psn >= expected) return std::nullopt;
+            answered = packet.psn + 1;
+        }
+    }
+    return expected;
+}
+
 }  // namespace
 
 RelativePsn order_requests(QpTrace& qp, RelativePsn unanswered, Remarks& remarks) {
-    return RequestOrder{qp, unanswered, remarks}.run();
+    const auto end = end_if_in_order(qp);
+    if (!end) return RequestOrder{qp, unanswered, remarks}.run();
+    for (QpPacket& packet : qp.packets) packet.is_executed = packet.is(Role::request, ours);
+    return *end;
 }
 
 }  // namespace rdmascope::replay

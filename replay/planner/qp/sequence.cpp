@@ -70,7 +70,7 @@ void SequenceNumbering::find_origin(QpTrace& stretch, Remarks& remarks) {
 }
 
 void SequenceNumbering::enter(QpTrace& stretch, std::optional<RelativePsn> end, Remarks& remarks) {
-    if (!has_begun()) agreed_start_ = agreed_start(stretch, requester_);
+    if (!has_begun() && stretch.has_cm()) agreed_start_ = agreed_start(stretch, requester_);
     if (!origin_) find_origin(stretch, remarks);
     const RelativePsn first = stretch.first_psns.at(requester_ ? 1 : 0) = next_;
     if (origin_ && end) next_ = *end - *origin_;

@@ -43,41 +43,42 @@ std::optional<RelativePsn> find_cut(std::span<const QpPacket> packets, bool requ
 }
 
 /// The first stretch must hold the whole handshake. Data shows that it is over, and so does an RTU.
-bool is_past_handshake(std::span<const QpPacket> waiting, const QpTrace& stretch, const StretchEnds& ends) {
-    if (!stretch.is_first || ends[0] || ends[1]) return true;
-    if (stretch.channel.service == Service::ud) return waiting.back().is_data();
-    return waiting.back().is_cm(CmKind::rtu) && std::ranges::none_of(waiting, &QpPacket::is_data);
+bool is_past_handshake(const QpTrace& waiting, const StretchEnds& ends) {
+    if (!waiting.is_first || ends[0] || ends[1]) return true;
+    if (waiting.channel.service == Service::ud) return waiting.packets.back().is_data();
+    return waiting.packets.back().is_cm(CmKind::rtu) && std::ranges::none_of(waiting.packets, &QpPacket::is_data);
 }
 
 }  // namespace
 
-StretchEnds cut_stretch(std::vector<QpPacket>& waiting, QpTrace& stretch, std::array<bool, 2> have_begun) {
+std::optional<StretchEnds> find_stretch_ends(const QpTrace& waiting, std::array<bool, 2> have_begun) {
     StretchEnds ends;
-    const bool is_connected = stretch.channel.service != Service::ud;
-    if (!stretch.is_last) {
-        if (stretch.channel.transaction || std::ranges::any_of(waiting, closes_connection)) return ends;
-        // Without a known path MTU, no READ has had a response of several packets.
-        const PathMtu mtu =
-            (stretch.summary != nullptr ? stretch.summary->path_mtu : std::nullopt).value_or(PathMtu::mtu4096);
-        const bool has_handshake = stretch.is_first && waiting.front().role == Role::cm;
-        if (is_connected)
-            ends = {find_cut(waiting, peers, have_begun[0] || has_handshake, mtu),
-                    find_cut(waiting, ours, have_begun[1] || has_handshake, mtu)};
-        if (!is_past_handshake(waiting, stretch, ends)) return ends;
-    }
+    if (waiting.is_last) return ends;
+    if (waiting.channel.transaction || std::ranges::any_of(waiting.packets, closes_connection)) return std::nullopt;
+    // Without a known path MTU, no READ has had a response of several packets.
+    const PathMtu mtu = waiting.facts.path_mtu.value_or(PathMtu::mtu4096);
+    const bool has_handshake = waiting.is_first && waiting.packets.front().role == Role::cm;
+    if (waiting.channel.service != Service::ud)
+        ends = {find_cut(waiting.packets, peers, have_begun[0] || has_handshake, mtu),
+                find_cut(waiting.packets, ours, have_begun[1] || has_handshake, mtu)};
+    return is_past_handshake(waiting, ends) ? std::optional{ends} : std::nullopt;
+}
+
+void cut_stretch(QpTrace& stretch, const StretchEnds& ends, std::vector<QpPacket>& later) {
+    if (stretch.is_last || stretch.channel.service == Service::ud) return;
     const auto stays = [&](const QpPacket& packet) {
-        if (stretch.is_last || !is_connected || !packet.is_data()) return false;
         const auto& end = ends.at(packet.is_in_sequence_of(ours) ? 1 : 0);
-        return !end || packet.psn >= *end;
+        return packet.is_data() && (!end || packet.psn >= *end);
     };
-    std::vector<QpPacket> later;
-    stretch.packets = std::move(waiting);
-    std::erase_if(stretch.packets, [&](const QpPacket& packet) {
-        if (stays(packet)) later.push_back(packet);
-        return stays(packet);
-    });
-    waiting = std::move(later);
-    return ends;
+    auto kept = std::ranges::find_if(stretch.packets, stays);
+    for (QpPacket& packet : std::span{kept, stretch.packets.end()}) {
+        if (stays(packet)) {
+            later.push_back(std::move(packet));
+        } else {
+            *kept++ = std::move(packet);
+        }
+    }
+    stretch.packets.erase(kept, stretch.packets.end());
 }
 
 }  // namespace rdmascope::replay

@@ -15,8 +15,11 @@ namespace rdmascope::replay {
 /// For the peer's sequence and for ours: the index's PSN at which it was cut.
 using StretchEnds = std::array<std::optional<RelativePsn>, 2>;
 
-/// Moves the longest possible stretch out of `waiting`, or all of that if the stretch `is_last`. `have_begun` says of
-/// each sequence whether the plan knows its first PSN.
-StretchEnds cut_stretch(std::vector<QpPacket>& waiting, QpTrace& stretch, std::array<bool, 2> have_begun);
+/// Where the longest possible stretch of these packets ends. Nothing if they must all wait. `have_begun` says of each
+/// sequence whether the plan knows its first PSN.
+std::optional<StretchEnds> find_stretch_ends(const QpTrace& waiting, std::array<bool, 2> have_begun);
+
+/// Moves the packets beyond those ends to `later`.
+void cut_stretch(QpTrace& stretch, const StretchEnds& ends, std::vector<QpPacket>& later);
 
 }  // namespace rdmascope::replay

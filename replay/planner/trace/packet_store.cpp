@@ -95,17 +95,19 @@ std::optional<TracePacket> PacketStore::Reader::next() {
     if (rest_.empty()) rest_ = next_block();
     if (rest_.empty()) return std::nullopt;
     const auto head = value_in<Head>(take(sizeof(Head)));
-    const auto faults = head.has_faults ? value_in<EnvelopeFaults>(take(sizeof(EnvelopeFaults))) : EnvelopeFaults{};
+    LazyBox<EnvelopeFaults> faults;
+    if (head.has_faults) faults.edit() = value_in<EnvelopeFaults>(take(sizeof(EnvelopeFaults)));
     const Bytes kept = take(head.kept);
+    const bool lacks_payload = head.kept < head.captured;
+    const bool is_outline = lacks_payload && detail_ == Detail::outlines;
     return TracePacket{.frame = head.frame,
                        .time = head.time,
                        .is_ours = head.is_ours,
                        .party = head.party,
-                       .body = head.kept == head.captured    ? Body{kept, head.length}
-                               : detail_ == Detail::outlines ? Body::outline(kept, head.length)
-                                                             : Body{read_again(head), head.length},
+                       .body = {arena_, lacks_payload && !is_outline ? read_again(head) : kept, head.length,
+                                is_outline ? Body::Form::outline : Body::Form::whole},
                        .cut_off = head.length - head.captured,
-                       .faults = faults,
+                       .faults = std::move(faults),
                        .traffic_class = head.traffic_class,
                        .source_port = head.source_port};
 }

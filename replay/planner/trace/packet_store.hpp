@@ -50,6 +50,7 @@ public:
 
         const PacketStore& store_;
         Detail detail_;
+        BodyArena arena_;
         ByteVector block_;
         Bytes rest_;
         std::size_t blocks_read_ = 0;

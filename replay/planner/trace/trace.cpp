@@ -28,15 +28,13 @@ PacketReader::PacketReader(const Trace& trace, Detail detail)
       errors_{trace.index->errors} {}
 
 std::optional<TracePacket> PacketReader::next() {
-    while (auto packet = packets_.next()) {
+    std::optional<TracePacket> packet = packets_.next();
+    for (; packet; packet = packets_.next()) {
         complete(*packet);
-        const bool is_chosen =
-            trace_.chosen.empty() || (packet->connection && trace_.chosen.contains(*packet->connection));
-        if (!is_chosen) continue;
-        ++count_;
-        return packet;
+        if (trace_.chosen.empty() || (packet->connection && trace_.chosen.contains(*packet->connection))) break;
     }
-    return std::nullopt;
+    if (packet) ++count_;
+    return packet;
 }
 
 void PacketReader::complete(TracePacket& packet) {
@@ -57,8 +55,8 @@ void PacketReader::complete(TracePacket& packet) {
         if (errors_.front().frame < packet.frame) continue;
         switch (errors_.front().kind) {
             case PacketError::Kind::malformed: packet.is_malformed = true; break;
-            case PacketError::Kind::ipv4_checksum: packet.faults.ipv4_checksum = 1; break;
-            case PacketError::Kind::icrc: packet.faults.icrc = 1; break;
+            case PacketError::Kind::ipv4_checksum: packet.faults.edit().ipv4_checksum = 1; break;
+            case PacketError::Kind::icrc: packet.faults.edit().icrc = 1; break;
         }
     }
 }

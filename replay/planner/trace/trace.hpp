@@ -61,6 +61,10 @@ struct Trace {
 
     /// Whether the packets from the one host to the other are ours.
     bool is_our_direction(const Address& sender, const Address& receiver) const;
+
+    const ConnectionEnd& peers_end(const ConnectionSummary& connection) const {
+        return connection.ends.at(connection.ends[0].address == peer ? 0 : 1);
+    }
 };
 
 /// The trace must outlive it. Only one reader of a trace may be at work at a time.

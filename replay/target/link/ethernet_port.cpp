@@ -106,13 +106,14 @@ void EthernetPort::send(Bytes frame) {
     if (result == Link::Sending::full) fail_as_stalled();
 }
 
-void EthernetPort::send_all(std::span<const ByteVector> frames) {
+void EthernetPort::send_all(std::span<const Bytes> frames) {
     std::vector<ByteVector> tagged;
     if (!vlans_.adds_no_tags() && !tap_) {
         tagged.reserve(frames.size());
-        for (const ByteVector& frame : frames) tagged.push_back(vlans_.tags_for(frame).add_to(frame));
+        for (const Bytes frame : frames) tagged.push_back(vlans_.tags_for(frame).add_to(frame));
     }
-    const std::span<const ByteVector> on_link = tagged.empty() ? frames : tagged;
+    const std::vector<Bytes> tagged_frames{tagged.begin(), tagged.end()};
+    const std::span<const Bytes> on_link = tagged.empty() ? frames : tagged_frames;
     for (std::size_t done = 0; done < frames.size();) {
         // A tap is to see the time of each.
         const std::size_t sent = tap_ ? 0 : link_.send_some(on_link.subspan(done));

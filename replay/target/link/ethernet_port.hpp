@@ -47,7 +47,7 @@ public:
     void send(Bytes frame);
 
     /// Likewise, in fewer system calls.
-    void send_all(std::span<const ByteVector> frames);
+    void send_all(std::span<const Bytes> frames);
 
     std::optional<ByteVector> receive();
 

@@ -72,7 +72,7 @@ public:
     }
 
     /// libpcap takes a system call for each. Its descriptor is a packet socket that is bound to the interface.
-    std::size_t send_some(std::span<const ByteVector> frames) override {
+    std::size_t send_some(std::span<const Bytes> frames) override {
         std::array<iovec, most_at_once> parts{};
         std::array<mmsghdr, most_at_once> messages{};
         const std::size_t count = std::min(frames.size(), most_at_once);

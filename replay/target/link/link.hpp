@@ -25,7 +25,7 @@ public:
     virtual Sending send(Bytes frame) = 0;
 
     /// Sends the first of them, as far as they go without trouble, and returns how many. send() tells about the next.
-    virtual std::size_t send_some(std::span<const ByteVector> /*frames*/) { return 0; }
+    virtual std::size_t send_some(std::span<const Bytes> /*frames*/) { return 0; }
 
     /// The bytes last until the next call.
     virtual std::optional<Bytes> receive() = 0;

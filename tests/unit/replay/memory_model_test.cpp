@@ -15,7 +15,7 @@ RC_GTEST_PROP(MemoryModel, ReadsAsPlainMemoryDoes, (const SmallPairs& writes, st
         ByteVector data(size % 40);
         for (Byte& byte : data) byte = next++;
         std::ranges::copy(data, plain.begin() + address);
-        model.write_own(address, data);
+        model.write(address, data);
     }
     RC_ASSERT(model.read(0, plain.size()) == plain);
     RC_ASSERT(model.read(from, length) == to_vector(clip(plain, from, length)));
