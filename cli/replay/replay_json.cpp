@@ -72,20 +72,25 @@ void print_refusals(const ReplayReport& report, const RecordFile<replay::Refusal
 
 /// There is one for each message, and a tree of each would take longer to build than the replay takes to play.
 void print_completions(const RecordFile<replay::ChannelCompletion>& completions) {
-    std::string text;
+    constexpr std::size_t worth_printing = 1 << 16;
+    fmt::memory_buffer text;
+    const auto print_text = [&] {
+        fmt::print("{}", std::string_view{text.data(), text.size()});
+        text.clear();
+    };
     std::string_view comma;
     completions.for_each([&](const replay::ChannelCompletion& completed) {
         const Completion& it = completed.completion;
-        text.clear();
         fmt::format_to(
-            std::back_inserter(text),
+            fmt::appender(text),
             FMT_COMPILE(R"({}{{"frame":{},"channel":{},"qpn":{},"queue":"{}","operation":"{}","status":"{}",)"
                         R"("status_code":{},"length":{},"immediate":{}}})"),
             std::exchange(comma, ","), it.id, raw(completed.channel), raw(it.qpn), it.is_receive ? "receive" : "send",
             to_string(it.operation), to_string(it.status), raw(it.status), it.length,
             it.immediate ? std::to_string(*it.immediate) : "null");
-        fmt::print("{}", text);
+        if (text.size() >= worth_printing) print_text();
     });
+    print_text();
 }
 
 void add_result(Json& json, const ReplayReport& report, const replay::Result& result) {

@@ -1,9 +1,10 @@
 // Asks for the memory that packets will need before they need it, so that their cache misses overlap. It changes no
-// result, and nothing else in the engine knows about caches. docs/speed.md says what it gains.
+// result, and nothing else in the analysis knows about caches. docs/speed.md says what it gains.
 #pragma once
 
 #include "engine/analysis/flow/connection_table.hpp"
 #include "engine/analysis/packet/inspection.hpp"
+#include "engine/base/prefetch.hpp"
 
 namespace rdmascope {
 
@@ -16,8 +17,8 @@ public:
         const FlowKey key = FlowKey::of(packet);
         const Flow* flow = table_.recent(key) == nullptr ? table_.index().guess(key.hash()) : nullptr;
         if (flow == nullptr) return;
-        fetch(flow, sizeof(Flow));
-        if (flow->peer != nullptr) fetch(flow->peer, sizeof(Flow));
+        prefetch(flow, sizeof(Flow));
+        if (flow->peer != nullptr) prefetch(flow->peer, sizeof(Flow));
     }
 
     /// For the packets after `now`. Each step finds its addresses in what the step before has fetched.
@@ -25,28 +26,20 @@ public:
         constexpr std::size_t step = 6;  // packets
         const auto entries = inspected.entries();
         if (now + 3 * step >= entries.size()) return;
-        fetch(&entries[now + 3 * step], sizeof(InspectedFrames::Entry));
-        fetch(&inspected.frames()[now + 3 * step], sizeof(Frame));
+        prefetch(&entries[now + 3 * step], sizeof(InspectedFrames::Entry));
+        prefetch(&inspected.frames()[now + 3 * step], sizeof(Frame));
         if (const auto& soon = entries[now + 2 * step]; soon.packet) {
-            fetch(clip(soon.packet->frame, soon.packet->network_at).data(), 1);
-            fetch(clip(soon.packet->frame, soon.packet->payload_at() - 1).data(), 1);
-            fetch(table_.index().slot_of(soon.flow_hash), 1);
+            prefetch(clip(soon.packet->frame, soon.packet->network_at).data(), 1);
+            prefetch(clip(soon.packet->frame, soon.packet->payload_at() - 1).data(), 1);
+            prefetch(table_.index().slot_of(soon.flow_hash), 1);
         }
         if (const auto& next = entries[now + step]; next.packet && next.flow_hash != entries[now + step - 1].flow_hash)
             fetch_flow(next.flow_hash);
     }
 
 private:
-    [[gnu::always_inline]] static void fetch(const void* start, std::size_t size) {
-        constexpr std::size_t cache_line_size = 64;
-#pragma GCC unroll 16
-        for (std::size_t at = 0; at < size; at += cache_line_size)
-            __builtin_prefetch(static_cast<const char*>(start) + at);
-        asm volatile("");  // else g++ finds no effect in a function that only prefetches, and drops the calls to it
-    }
-
     void fetch_flow(std::uint32_t hash) const {
-        if (const Flow* flow = table_.index().guess(hash)) fetch(flow, sizeof(Flow));
+        if (const Flow* flow = table_.index().guess(hash)) prefetch(flow, sizeof(Flow));
     }
 
     const ConnectionTable& table_;

@@ -36,7 +36,8 @@ QueuePair& Device::create_qp(const QpConfig& config, CompletionQueue& send_compl
                              CompletionQueue& receive_completions, std::optional<Qpn> wanted, SharedReceiveQueue* srq) {
     const Qpn qpn = wanted ? *wanted : choose_qpn();
     if (is_reserved(qpn) || qps_.contains(qpn)) throw InputError{"that QPN is reserved or taken"};
-    return qps_.try_emplace(qpn, qpn, config, memory_, send_completions, receive_completions, srq).first->second.qp;
+    auto resident = std::make_unique<Resident>(qpn, config, memory_, send_completions, receive_completions, srq);
+    return (qps_[qpn] = std::move(resident))->qp;
 }
 
 Qpn Device::choose_qpn() {
@@ -48,7 +49,7 @@ Qpn Device::choose_qpn() {
 void Device::destroy_qp(Qpn qpn) {
     const auto found = qps_.find(qpn);
     if (found == qps_.end()) return;
-    Resident* const resident = &found->second;
+    Resident* const resident = found->second.get();
     if (resident->has_turn) std::erase(turns_, resident);
     if (resident->is_timed) std::erase(timed_, resident);
     for (auto& [group, members] : groups_) std::erase(members, resident);
@@ -58,12 +59,12 @@ void Device::destroy_qp(Qpn qpn) {
 void Device::attach(const QueuePair& qp, const Gid& group) {
     if (qp.config().service != Service::ud || !group.is_multicast())
         throw InputError{"only a UD QP can be attached, and only to a multicast address"};
-    Resident* const resident = &qps_.at(qp.qpn());
+    Resident* const resident = qps_.at(qp.qpn()).get();
     if (auto& members = groups_[group]; std::ranges::count(members, resident) == 0) members.push_back(resident);
 }
 
 PostResult Device::post_send(QueuePair& qp, std::span<const SendRequest> batch) {
-    wake(qps_.at(qp.qpn()));
+    wake(*qps_.at(qp.qpn()));
     return qp.post_send(batch);
 }
 
@@ -98,15 +99,16 @@ Disposition Device::deliver(Time now, const Packet& packet, const Route& back) {
     if (packet.dest_qp == general_services_qp) return deliver_mad(now, packet, back);
     const auto found = qps_.find(packet.dest_qp);
     if (found == qps_.end()) return Disposition::unknown_qp;
-    QueuePair& qp = found->second.qp;
+    Resident& resident = *found->second;
+    QueuePair& qp = resident.qp;
     // The endpoint has no rate to lower.
     if (packet.opcode.operation == Operation::congestion_notice) return Disposition::accepted;
     if (qp.state() == QpState::ready && qp.config().service != Service::ud &&
         qp.path().route.gid_index != back.gid_index)
         return Disposition::wrong_peer;
-    wake(found->second);
+    wake(resident);
     const Disposition outcome = qp.on_packet(now, packet);
-    watch_timer(found->second);
+    watch_timer(resident);
     return outcome;
 }
 

@@ -1,8 +1,9 @@
 // A soft-RDMA device with one Ethernet port. Frames and time go in; frames, completions and events come out.
 #pragma once
 
-#include <unordered_map>
+#include <memory>
 
+#include "engine/base/dense_map.hpp"
 #include "engine/endpoint/cm/connection_manager.hpp"
 #include "engine/endpoint/mad/mad_layer.hpp"
 
@@ -76,7 +77,7 @@ private:
     MadLayer mads_{port_};
     std::deque<CompletionQueue> completion_queues_;
     std::deque<SharedReceiveQueue> srqs_;
-    std::unordered_map<Qpn, Resident> qps_;
+    DenseMap<Qpn, std::unique_ptr<Resident>> qps_;
     std::deque<Resident*> turns_;   ///< QPs that may have something to send
     std::vector<Resident*> timed_;  ///< QPs whose timer may be running
     std::map<Gid, std::vector<Resident*>> groups_;

@@ -97,7 +97,8 @@ IndexBuilder::IndexBuilder(std::optional<std::size_t> max_memory) : fates_{max_m
 
 PacketRecord& IndexBuilder::at(FrameNumber frame) {
     if (frame > INT32_MAX) throw InputError{"the capture has over 2^31 frames"};
-    while (index_.frame_count() < frame) index_.records_.add(PacketRecord{});
+    static constexpr PacketRecord blank{};
+    while (index_.frame_count() < frame) index_.records_.add(blank);
     return index_.records_.edit(frame - 1);
 }
 

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "engine/base/number_format.hpp"
+#include "engine/base/prefetch.hpp"
 
 namespace rdmascope::replay {
 namespace {
@@ -30,7 +31,9 @@ std::shared_ptr<void> BodyArena::take(std::size_t size) {
         block_ = std::make_shared_for_overwrite<Word[]>(count);
         free_ = {block_.get(), count};
     }
-    return {block_, std::exchange(free_, free_.subspan(words)).data()};
+    Word* const room = std::exchange(free_, free_.subspan(words)).data();
+    prefetch(free_.data(), std::min(free_.size_bytes(), size));  // the next body is likely to have the same size
+    return {block_, room};
 }
 
 Body::Body(Bytes bytes) : Body{BodyArena{0}, bytes, bytes.size(), Form::whole} {}

@@ -32,6 +32,8 @@ public:
     Match on_arrival(const Arrival& arrival);
     void acknowledge_before(RelativePsn psn) { acknowledged_before_ = std::max(acknowledged_before_, psn); }
 
+    void prefetch_next() const;  // in player_prefetch.cpp
+
     bool is_all_answered() const { return channel_.is_reliable() && acknowledged_before_ >= sent_end_; }
     bool will_send_drep() const { return dreps_to_send_ > 0; }
     FrameNumber latest_frame() const { return latest_frame_; }

@@ -112,6 +112,7 @@ std::optional<LiveFrame> Player::poll_steps(Time now) {
         const Step& step = *steps_.present();
         if (!std::holds_alternative<Expect>(step.action) && must_wait(step, now)) return std::nullopt;
         steps_.advance();
+        prefetch_coming_steps();
         if (options_.on_progress) options_.on_progress(steps_.progress());
         if (std::holds_alternative<TcpStep>(step.action)) {
             if (auto segment = poll_side_channel(now)) return segment;

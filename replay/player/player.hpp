@@ -98,6 +98,7 @@ private:
     static std::vector<ChannelState> channels_of(const Plan& plan);
 
     const Step* next_step(Time now);
+    void prefetch_coming_steps() const;  // in player_prefetch.cpp
     bool forget_old_steps(Time now);
     std::optional<LiveFrame> poll_steps(Time now);
     std::optional<LiveFrame> poll_side_channel(Time now);

@@ -5,16 +5,7 @@
 namespace rdmascope::replay {
 
 StepQueue::StepQueue(const Plan& plan, OnRead on_read) : reader_{plan}, on_read_{std::move(on_read)} {
-    read_ahead();
-}
-
-const Step* StepQueue::present() const {
-    return playing_ < batches_.size() && at_ < batches_[playing_].steps.size() ? &batches_[playing_].steps[at_]
-                                                                               : nullptr;
-}
-
-void StepQueue::advance() {
-    latest_frame_ = batches_[playing_].steps[at_++].frame;
+    begin_batch();
 }
 
 std::span<const Step> StepQueue::old_steps() const {
@@ -23,13 +14,18 @@ std::span<const Step> StepQueue::old_steps() const {
 
 void StepQueue::next_batch() {
     earlier_progress_ = batches_[playing_].extent.progress;
-    batch_start_ += std::exchange(at_, 0);
+    batch_start_ = index_;
     if (playing_ > 0) {
         reader_.give_back(std::move(batches_.front()));
         batches_.pop_front();
     }
     playing_ = 1;
+    begin_batch();
+}
+
+void StepQueue::begin_batch() {
     read_ahead();
+    if (!batches_.empty()) rest_ = batches_[playing_].steps;
 }
 
 /// An application may run ahead of the trace, so one more batch is always read.
@@ -46,7 +42,8 @@ void StepQueue::read_ahead() {
 double StepQueue::progress() const {
     const StepBatch& batch = batches_[playing_];
     const double end = is_in_last_batch() ? 1 : batch.extent.progress;
-    return std::lerp(earlier_progress_, end, static_cast<double>(at_) / static_cast<double>(batch.steps.size()));
+    return std::lerp(earlier_progress_, end,
+                     static_cast<double>(index_ - batch_start_) / static_cast<double>(batch.steps.size()));
 }
 
 }  // namespace rdmascope::replay

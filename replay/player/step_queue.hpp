@@ -15,9 +15,15 @@ public:
     StepQueue(const Plan& plan, OnRead on_read);
 
     /// Null at the end of the batch.
-    const Step* present() const;
-    std::size_t index() const { return batch_start_ + at_; }
-    void advance();
+    const Step* present() const { return rest_.empty() ? nullptr : &rest_.front(); }
+    std::span<const Step> rest_of_batch() const { return rest_; }
+    std::size_t index() const { return index_; }
+
+    void advance() {
+        latest_frame_ = rest_.front().frame;
+        rest_ = rest_.subspan(1);
+        ++index_;
+    }
 
     bool is_in_last_batch() const { return playing_ + 1 >= batches_.size(); }
     std::size_t batch_start() const { return batch_start_; }
@@ -31,6 +37,7 @@ public:
     double progress() const;
 
 private:
+    void begin_batch();
     void read_ahead();
 
     StepReader reader_;
@@ -38,7 +45,8 @@ private:
     std::deque<StepBatch> batches_;
     std::size_t playing_ = 0;  ///< in `batches_`
     std::size_t batch_start_ = 0;
-    std::size_t at_ = 0;
+    std::size_t index_ = 0;
+    std::span<const Step> rest_;
     std::size_t steps_read_ = 0;
     FrameNumber horizon_ = 0;
     FrameNumber latest_frame_ = 0;  ///< of the step before the present one

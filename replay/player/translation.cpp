@@ -11,6 +11,10 @@ void point_at(MutableBytes transport, const OpcodeInfo& opcode, const MemoryRang
             .set(Header::key, region.key);
 }
 
+std::uint64_t key_of(ClientId client, Qpn our_qp) {
+    return std::uint64_t{raw(client)} << 32 | raw(our_qp);
+}
+
 }  // namespace
 
 Translation::Translation(const Plan& plan, const Hosts& hosts, Round round)
@@ -19,7 +23,6 @@ Translation::Translation(const Plan& plan, const Hosts& hosts, Round round)
       salt_{round.salt + round.number * static_cast<std::uint32_t>(plan.channels.size())},
       live_addresses_{{plan.our_address, hosts.ours.address}, {plan.peer_address, hosts.peer.address}},
       by_client_(plan.client_count()),
-      by_our_qp_(plan.client_count()),
       next_ip_identification_{static_cast<std::uint16_t>(1 + round.number * plan.steps.size())} {
     for (std::size_t at = 0; at < plan.more_clients.size(); ++at) {
         const Gid& live = live_addresses_[plan.more_clients[at]] = hosts.more_clients.at(at).address;
@@ -38,7 +41,7 @@ Translation::Translation(const Plan& plan, const Hosts& hosts, Round round)
                              .our_requests = {channel.our_start + rounds * channel.responses_end},
                              .peer_requests = {channel.peer_start + rounds * channel.requests_end}});
         by_client_.at(raw(channel.client)).push_back(id);
-        if (channel.service != Service::ud) by_our_qp_.at(raw(channel.client))[channel.our_qp] = id;
+        if (channel.service != Service::ud) by_our_qp_[key_of(channel.client, channel.our_qp)] = id;
         if (plan.peer == PeerKind::application && channel.is_set_up_by_hand()) bind(id, channel.peer_qp);
     }
 }
@@ -202,19 +205,14 @@ std::optional<Arrival> Translation::from_live(const Packet& packet) {
         if (!channel) return std::nullopt;
         return Arrival{*channel, std::move(body), channels_.at(raw(*channel)).datagrams++, party};
     }
-    const auto channel = connected_channel(party.client, packet.dest_qp);
-    if (!channel) return std::nullopt;
-    Live& live = channels_[raw(*channel)];
+    const auto found = by_our_qp_.find(key_of(party.client, packet.dest_qp));
+    if (found == by_our_qp_.end()) return std::nullopt;
+    const ChannelId channel = found->second;
+    Live& live = channels_[raw(channel)];
     if (packet.opcode.is_response())
-        return Arrival{*channel, std::move(body), live.our_requests.unwrap(packet.psn), party};
+        return Arrival{channel, std::move(body), live.our_requests.unwrap(packet.psn), party};
     if (packet.opcode.is_connected()) live.peer_requests.latest = live.peer_requests.unwrap(packet.psn);
-    return Arrival{*channel, std::move(body), live.peer_requests.latest, party};
-}
-
-std::optional<ChannelId> Translation::connected_channel(ClientId client, Qpn our_qp) const {
-    const auto& our_qps = by_our_qp_[raw(client)];
-    const auto found = our_qps.find(our_qp);
-    return found != our_qps.end() ? std::optional{found->second} : std::nullopt;
+    return Arrival{channel, std::move(body), live.peer_requests.latest, party};
 }
 
 /// An application that asked for our QP by SIDR, or that sends to a group, shows its own QP only now.

@@ -1,6 +1,7 @@
 // The two-way map between the plan's values and the live ones.
 #pragma once
 
+#include "engine/base/dense_map.hpp"
 #include "engine/wire/packet.hpp"
 #include "replay/plan/plan.hpp"
 #include "replay/verbs/target.hpp"
@@ -38,6 +39,8 @@ public:
     /// Builds a sealed frame with the step's faults at the start of `room`, whose size comes from
     /// FrameBuilder::room_for(). Nothing for a reply to a CM message that never came.
     std::optional<Bytes> to_live(ChannelId channel, const Transmit& transmit, MutableBytes room);
+
+    void prefetch_channel(ChannelId channel) const;  // in player_prefetch.cpp
 
     ByteVector drep_for(const Body& dreq, ClientId client);
 
@@ -77,7 +80,6 @@ private:
     void bind(ChannelId channel, Qpn peer_qp);
     MemoryRange& edit_region(RegionId id);
     const MemoryRange* find_region(RegionId id) const;
-    std::optional<ChannelId> connected_channel(ClientId client, Qpn our_qp) const;
     void point_at_memory(const Transmit& transmit, MutableBytes transport) const;
     bool translate(ChannelId channel, const Transmit& transmit, MutableBytes transport);
     Envelope envelope_for(const Transmit& transmit, std::uint16_t source_port) const;
@@ -105,10 +107,10 @@ private:
     Hosts hosts_;
     std::uint32_t salt_;
     std::vector<Live> channels_;
-    ByGid<Gid> live_addresses_;                                  ///< by the planned ones
-    ByGid<Party> parties_;                                       ///< by live address, without client 0
-    std::vector<std::vector<ChannelId>> by_client_;              ///< ascending
-    std::vector<std::unordered_map<Qpn, ChannelId>> by_our_qp_;  ///< for each client
+    ByGid<Gid> live_addresses_;                      ///< by the planned ones
+    ByGid<Party> parties_;                           ///< by live address, without client 0
+    std::vector<std::vector<ChannelId>> by_client_;  ///< ascending
+    DenseMap<std::uint64_t, ChannelId> by_our_qp_;   ///< the keys come from key_of()
     std::map<Qpn, ChannelId> by_peer_qp_;
     std::map<CommunicationId, ChannelId> by_peer_id_;  ///< of the peer's requests
     std::vector<std::optional<MemoryRange>> regions_;  ///< by ID, as far as the peer has named them

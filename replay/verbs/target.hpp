@@ -26,6 +26,9 @@ public:
 
     virtual void submit(const Command& command) = 0;
     virtual std::optional<Report> poll() = 0;
+
+    /// That channel will soon be busy. A target in this process may bring its state into the cache.
+    virtual void prefetch_channel(ChannelId /*channel*/) const {}
 };
 
 }  // namespace rdmascope::replay

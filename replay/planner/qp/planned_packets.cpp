@@ -16,6 +16,13 @@ constexpr std::size_t max_windows_held = 3;
 
 }  // namespace
 
+PlannedPackets::PlannedPackets(const Trace& trace, const SidrQps& sidr_qps, const PlanOptions& options, Detail detail,
+                               Remarks& remarks, std::span<const Channel> channels)
+    : context_{trace, options, remarks}, sidr_qps_{sidr_qps}, known_channels_{channels}, reader_{trace, detail} {
+    connections_.reserve(trace.connections.size());
+    for (const ConnectionSummary& summary : trace.connections) connections_.push_back({summary.service});
+}
+
 std::optional<PlannedPackets::Slice> PlannedPackets::next() {
     for (auto& stretch : finished_) context_.spare.give_back(std::move(stretch));
     finished_.clear();
@@ -64,15 +71,14 @@ bool PlannedPackets::read_slice() {
 }
 
 void PlannedPackets::add(TracePacket&& packet) {
-    const ConnectionSummary* summary =
-        packet.connection ? &context_.trace.connections.at(raw(*packet.connection)) : nullptr;
-    if (const auto why = why_left_out(packet, summary, context_.options.peer)) {
+    const Connection* connection = packet.connection ? &connections_.at(raw(*packet.connection)) : nullptr;
+    const auto service = connection != nullptr ? std::optional{connection->service} : std::nullopt;
+    if (const auto why = why_left_out(packet, service, context_.options.peer)) {
         context_.remarks.add(*why, packet.frame);
-        const std::size_t known = packet.connection ? by_connection_[raw(*packet.connection)] : no_qp;
-        if (packet.is_final && known != no_qp) qps_[known].open.end();
+        if (packet.is_final && connection != nullptr && connection->qp != no_qp) qps_[connection->qp].open.end();
         return;
     }
-    const std::size_t index = qp_of(channel_key_of(packet, sidr_qps_), packet.party.client, summary);
+    const std::size_t index = qp_of(packet);
     Qp& qp = qps_[index];
     const Role role = role_of(packet, qp.open.service());
     if (role == Role::stray && !packet.is_ours) refuse_malformed(packet.frame);
@@ -81,17 +87,20 @@ void PlannedPackets::add(TracePacket&& packet) {
     if (!std::exchange(qp.is_listed, true)) waiting_qps_.push_back(index);
 }
 
-std::size_t PlannedPackets::qp_of(const ChannelKey& key, ClientId client, const ConnectionSummary* summary) {
+std::size_t PlannedPackets::qp_of(const TracePacket& packet) {
+    const ChannelKey key = channel_key_of(packet, sidr_qps_);
     const auto* connection = std::get_if<ConnectionId>(&key);
     std::size_t& index =
-        connection != nullptr ? by_connection_[raw(*connection)] : by_other_key_.try_emplace(key, no_qp).first->second;
+        connection != nullptr ? connections_[raw(*connection)].qp : by_other_key_.try_emplace(key, no_qp).first->second;
     if (index != no_qp) return index;
     index = qps_.size();
+    const ConnectionSummary* summary =
+        packet.connection ? &context_.trace.connections[raw(*packet.connection)] : nullptr;
     Channel channel{summary != nullptr ? summary->service : Service::rc};
     if (const auto* transaction = std::get_if<TransactionKey>(&key))
         channel = {.service = Service::ud, .transaction = transaction->second};
     if (const auto* group = std::get_if<GroupId>(&key)) channel.group = *group;
-    channel.client = client;
+    channel.client = packet.party.client;
     qps_.push_back({{channel, summary, context_.trace}});
     return index;
 }

@@ -21,12 +21,7 @@ public:
     /// The same trace and options always give the same packets and channel IDs. If the `channels` of the whole trace
     /// are known from an earlier pass, each stretch comes with its own. The arguments must outlive this object.
     PlannedPackets(const Trace& trace, const SidrQps& sidr_qps, const PlanOptions& options, Detail detail,
-                   Remarks& remarks, std::span<const Channel> channels = {})
-        : context_{trace, options, remarks},
-          sidr_qps_{sidr_qps},
-          known_channels_{channels},
-          reader_{trace, detail},
-          by_connection_(trace.connections.size(), no_qp) {}
+                   Remarks& remarks, std::span<const Channel> channels = {});
 
     /// The packets last until the next call. Nothing after the last slice. Throws InputError, with the frame and the
     /// reason, if the trace cannot be replayed.
@@ -45,6 +40,11 @@ private:
         bool is_listed = false;                      ///< in `waiting_qps_`
     };
 
+    struct Connection {
+        Service service{};
+        std::size_t qp = no_qp;  ///< unless its packets belong to a UD QP
+    };
+
     /// A planned packet that waits for the packets that come before it.
     struct Held {
         FrameNumber place = 0;  ///< the frame at which it is played
@@ -56,7 +56,7 @@ private:
     bool read_slice();
     void begin_window();
     void add(TracePacket&& packet);
-    std::size_t qp_of(const ChannelKey& key, ClientId client, const ConnectionSummary* summary);
+    std::size_t qp_of(const TracePacket& packet);
     void plan_waiting_qps(bool has_ended);
     void hold(Qp& qp, std::unique_ptr<QpTrace> stretch);
     FrameNumber find_horizon() const;
@@ -67,7 +67,7 @@ private:
     PacketReader reader_;
 
     std::vector<Qp> qps_;
-    std::vector<std::size_t> by_connection_;
+    std::vector<Connection> connections_;  ///< by ID
     std::map<ChannelKey, std::size_t> by_other_key_;
     std::vector<std::size_t> waiting_qps_;
     std::uint32_t channels_ = 0;

@@ -125,7 +125,7 @@ inline constexpr std::string_view sent_in_psn_order =
     "sent in PSN order: the trace has these packets out of order, and the peer accepted them without a NAK";
 
 /// The remark for a packet that is not replayed. Throws if the capture cut off part of its headers.
-std::optional<std::string_view> why_left_out(const TracePacket& packet, const ConnectionSummary* connection,
+std::optional<std::string_view> why_left_out(const TracePacket& packet, std::optional<Service> of_connection,
                                              PeerKind peer);
 
 /// A SEND gets NAK 0x61 if it is too large for the path MTU or for the receive buffer. Linux sends 0x63 in the second

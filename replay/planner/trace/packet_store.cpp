@@ -1,6 +1,6 @@
 #include "replay/planner/trace/packet_store.hpp"
 
-#include <bit>
+#include <cstring>
 
 #include "engine/base/errors.hpp"
 
@@ -10,7 +10,7 @@ namespace rdmascope::replay {
 struct PacketStore::Reader::Head {
     FrameNumber frame = 0;
     Time time{};
-    std::size_t mark = 0;  ///< see mark_of()
+    std::uint32_t icrc = 0;  ///< it stands for the payload and the addresses when the packet is read again
     std::uint32_t bth_at = 0;
     std::uint32_t kept = 0;
     std::uint32_t captured = 0;
@@ -21,11 +21,9 @@ struct PacketStore::Reader::Head {
     bool is_ours = false;
     bool has_faults = false;
 
-    /// Tells the packet from another one at the same place in a file. The ICRC stands for the payload.
-    std::size_t mark_of(Bytes bytes) const {
-        const Bytes headers = clip(bytes, 0, std::size_t{bth_at} + kept);
-        return std::hash<std::string_view>{}({reinterpret_cast<const char*>(headers.data()), headers.size()}) ^
-               load_le(clip(bytes, std::size_t{bth_at} + length, icrc_size));
+    std::uint32_t icrc_in(Bytes frame_bytes) const {
+        const Bytes field = clip(frame_bytes, std::size_t{bth_at} + length, icrc_size);
+        return field.size() == icrc_size ? static_cast<std::uint32_t>(load_le(field.first<icrc_size>())) : 0;
     }
 };
 
@@ -45,14 +43,15 @@ EnvelopeFaults without_checksums(EnvelopeFaults faults) {
 
 template <typename Value>
 void append_value(ByteVector& bytes, const Value& value) {
-    append(bytes, std::bit_cast<std::array<Byte, sizeof value>>(value));
+    append(bytes, {reinterpret_cast<const Byte*>(&value), sizeof value});
 }
 
 template <typename Value>
 Value value_in(Bytes bytes) {
-    std::array<Byte, sizeof(Value)> stored{};
-    copy_bytes(bytes, stored);
-    return std::bit_cast<Value>(stored);
+    static_assert(std::is_trivially_copyable_v<Value>);
+    Value value;
+    std::memcpy(&value, bytes.data(), sizeof value);
+    return value;
 }
 
 }  // namespace
@@ -80,7 +79,7 @@ void PacketStore::add(const Observed& observed, bool is_ours, Party party) {
         .traffic_class = packet.traffic_class,
         .is_ours = is_ours,
         .has_faults = faults.any()};
-    if (head.kept < head.captured) head.mark = head.mark_of(packet.frame);
+    if (head.kept < head.captured) head.icrc = head.icrc_in(packet.frame);
     append_value(latest_, head);
     if (head.has_faults) append_value(latest_, faults);
     append(latest_, kept);
@@ -92,24 +91,23 @@ void PacketStore::found(const Finding& finding) {
 }
 
 std::optional<TracePacket> PacketStore::Reader::next() {
+    std::optional<TracePacket> packet;
     if (rest_.empty()) rest_ = next_block();
-    if (rest_.empty()) return std::nullopt;
+    if (rest_.empty()) return packet;
     const auto head = value_in<Head>(take(sizeof(Head)));
-    LazyBox<EnvelopeFaults> faults;
-    if (head.has_faults) faults.edit() = value_in<EnvelopeFaults>(take(sizeof(EnvelopeFaults)));
-    const Bytes kept = take(head.kept);
-    const bool lacks_payload = head.kept < head.captured;
-    const bool is_outline = lacks_payload && detail_ == Detail::outlines;
-    return TracePacket{.frame = head.frame,
-                       .time = head.time,
-                       .is_ours = head.is_ours,
-                       .party = head.party,
-                       .body = {arena_, lacks_payload && !is_outline ? read_again(head) : kept, head.length,
-                                is_outline ? Body::Form::outline : Body::Form::whole},
-                       .cut_off = head.length - head.captured,
-                       .faults = std::move(faults),
-                       .traffic_class = head.traffic_class,
-                       .source_port = head.source_port};
+    const Bytes faults = take(head.has_faults ? sizeof(EnvelopeFaults) : 0);
+    packet.emplace(head.frame, head.time, head.is_ours, head.party, body_of(head, take(head.kept)));
+    packet->cut_off = head.length - head.captured;
+    if (head.has_faults) packet->faults.edit() = value_in<EnvelopeFaults>(faults);
+    packet->traffic_class = head.traffic_class;
+    packet->source_port = head.source_port;
+    return packet;
+}
+
+Body PacketStore::Reader::body_of(const Head& head, Bytes kept) {
+    if (head.kept == head.captured) return {arena_, kept, head.length};
+    if (detail_ == Detail::outlines) return {arena_, kept, head.length, Body::Form::outline};
+    return {arena_, read_again(head, kept), head.length};
 }
 
 Bytes PacketStore::Reader::next_block() {
@@ -124,14 +122,15 @@ Bytes PacketStore::Reader::take(std::size_t size) {
     return std::exchange(rest_, rest_.subspan(size)).first(size);
 }
 
-Bytes PacketStore::Reader::read_again(const Head& head) {
+Bytes PacketStore::Reader::read_again(const Head& head, Bytes kept) {
     const RereadableCapture& capture = store_.capture_.value();
     if (!next_frame_) next_frame_ = capture.open();
     const Frame* frame = next_frame_();
     while (frame != nullptr && frame->number < head.frame) frame = next_frame_();
     const Bytes bytes = frame != nullptr && frame->time == head.time ? as_sent(*frame) : Bytes{};
     const Bytes captured = clip(bytes, head.bth_at, head.captured);
-    if (captured.size() < head.captured || head.mark_of(bytes) != head.mark)
+    if (captured.size() < head.captured || head.icrc_in(bytes) != head.icrc ||
+        !std::equal(kept.begin(), kept.end(), captured.begin()))
         throw SystemError{capture.name + " has changed during the replay"};
     return captured;
 }

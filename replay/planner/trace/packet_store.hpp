@@ -45,7 +45,8 @@ public:
 
         Bytes next_block();
         Bytes take(std::size_t size);
-        Bytes read_again(const Head& head);
+        Body body_of(const Head& head, Bytes kept);
+        Bytes read_again(const Head& head, Bytes kept);
         Bytes as_sent(const Frame& frame);
 
         const PacketStore& store_;

@@ -1,5 +1,7 @@
 #include "replay/target/builtin/builtin.hpp"
 
+#include "engine/base/prefetch.hpp"
+
 namespace rdmascope::replay {
 namespace {
 
@@ -43,6 +45,10 @@ std::optional<Report> BuiltinTarget::poll() {
         if (const auto event = qp_of(channel).poll_event()) return event_of(channel, *event);
     }
     return std::nullopt;
+}
+
+void BuiltinTarget::prefetch_channel(ChannelId channel) const {
+    if (const auto found = qps_.find(channel); found != qps_.end()) prefetch(found->second.qp, sizeof(QueuePair) + 1);
 }
 
 /// A receive of an SRQ belongs to the QP that has used it.

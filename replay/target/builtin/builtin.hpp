@@ -19,6 +19,7 @@ public:
 
     void submit(const Command& command) override;
     std::optional<Report> poll() override;
+    void prefetch_channel(ChannelId channel) const override;
 
     /// The caller carries its frames and keeps its time.
     Device& device() { return device_; }
@@ -68,8 +69,8 @@ private:
     CompletionQueue& completions_;
     WorkBuffers work_{device_.memory()};
     std::deque<Report> reports_;
-    std::unordered_map<ChannelId, ChannelQp> qps_;
-    std::unordered_map<Qpn, ChannelId> qp_channels_;
+    DenseMap<ChannelId, ChannelQp> qps_;
+    DenseMap<Qpn, ChannelId> qp_channels_;
     std::map<CqId, CompletionQueue*> cqs_;
     std::map<SrqId, SharedReceiveQueue*> srqs_;
     std::vector<ChannelId> event_sources_;  ///< the QPs that have a CQ or an SRQ of the script's
