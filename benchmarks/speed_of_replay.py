@@ -1,5 +1,6 @@
 """The rows of speed.py for `replay`."""
 import json
+import sys
 from pathlib import Path
 
 from bench import MILLION, PROGRAM, Bench, Command, Failure, Run, run, show, show_memory, show_ratio, tshark, veth_pair
@@ -20,11 +21,14 @@ def measure_raw_replay(bench: Bench) -> None:
             '--format', 'json']
         sent = json.loads(run(replay).output)['sent']
         requests = bench.capture('--host-pairs', 1, '--unanswered', '--packets', sent)
-        ours, theirs = bench.best(replay, [*inside, 'tcpreplay', '-q', '-t', '-i', 'near', requests])
-        arrived, expected = frames_at_far_end(inside), sent * (1 + 2 * bench.runs)
+        ours, theirs, kernel = bench.best(
+            replay, [*inside, 'tcpreplay', '-q', '-t', '-i', 'near', requests],
+            [*inside, sys.executable, Path(__file__).with_name('send_only.py'), requests, sent])
+        arrived, expected = frames_at_far_end(inside), sent * (1 + 3 * bench.runs)
     if arrived < expected:
         raise Failure(f'only {arrived} of {expected} frames crossed the veth pair')
     show_ratio(f'replay --raw, {sent:,} frames', ours, theirs, 'tcpreplay -t', 1.5)
+    show_ratio('  only the system calls that send', kernel, theirs, 'tcpreplay -t')
 
 
 def into_builtin(capture: Path) -> Command:
@@ -39,8 +43,10 @@ def require_match(replay: Run) -> Run:
 
 def measure_replay(bench: Bench) -> None:
     capture = bench.capture('--host-pairs', 1)
-    ours, theirs = bench.best(into_builtin(capture), tshark(capture))
+    ours, reverse, theirs = bench.best(into_builtin(capture), [*into_builtin(capture), '--as', '192.0.2.1'],
+                                       tshark(capture))
     show_ratio('replay, built-in endpoint', require_match(ours), theirs, 'tshark', 4)
+    show_ratio('  the endpoint as the requester', require_match(reverse), theirs, 'tshark')
 
 
 def measure_replay_memory(bench: Bench) -> None:

@@ -21,7 +21,11 @@ add_folder(replay/probe/dut USES replay/probe/profile replay/target/builtin)
 add_folder(replay/probe/packets USES replay/probe/dut engine/wire/editing)
 add_folder(replay/probe USES replay/probe/packets replay/target)
 
-add_folder(replay/player USES replay/plan replay/target engine/analysis/protocols)
+compile_together(replay/player)
+add_folder(replay/player/matching USES replay/plan engine/analysis/protocols)
+add_folder(replay/player/tcp USES replay/player/matching)
+add_folder(replay/player USES replay/player/tcp replay/target)
+
 add_folder(replay/serve USES replay/plan replay/target engine/analysis)
 add_folder(replay/shrink USES replay/planner replay/player replay/probe)
 

@@ -11,8 +11,8 @@ target_compile_definitions(unit_tests PRIVATE PROJECT_FOLDER="${PROJECT_SOURCE_D
 compile_as_one_file(unit_tests)
 add_test(NAME unit COMMAND unit_tests)
 
-# The tests of reading ahead, which is the engine's only thread. For TSan, they build faster than all the tests.
-add_executable(thread_tests EXCLUDE_FROM_ALL unit/capture/plain_reader_test.cpp)
+# The tests of the code that starts threads. For TSan, they build faster than all the tests.
+add_executable(thread_tests EXCLUDE_FROM_ALL unit/capture/plain_reader_test.cpp unit/os/producer_test.cpp)
 set_target_properties(thread_tests PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 target_link_libraries(thread_tests PRIVATE engine_input engine_analysis GTest::gmock GTest::gtest_main)
 

@@ -84,18 +84,12 @@ Command add_check(CLI::App& app) {
                 "FILE", arguments.inputs,
                 "Capture files, which are merged by time, or - for standard input; with --hex, also the hex itself")
             ->type_name("");
-    add_choice(command, "--fail-on", arguments.fail_on,
-               {{"error", Severity::error}, {"warning", Severity::warning}, {"never", std::nullopt}},
-               "The lowest severity that gives exit status 1 (default: error)");
+    add_fail_on(command, arguments.fail_on);
     add_analysis_options(command, arguments.analysis);
     add_value(command, "--link-speed", arguments.analysis.link_speed, parse_gigabits, "a speed in Gb/s",
               "The link speed, which determines how long a pause frame pauses")
         ->type_name("GBPS");
-    command
-        .add_option_function<std::string>(
-            "--hosts", [&arguments](const std::string& path) { arguments.analysis.host_names = read_hosts(path); },
-            "A file with an address and a name on each line, such as /etc/hosts")
-        ->type_name("FILE");
+    add_hosts_file(command, arguments.analysis.host_names);
     command
         .add_option_function<std::string>(
             "--topology", [&arguments](const std::string& path) { arguments.analysis.topology = read_topology(path); },

@@ -2,6 +2,7 @@
 
 #include "engine/base/errors.hpp"
 #include "engine/capture/writer.hpp"
+#include "engine/input/fabric_files.hpp"
 #include "engine/wire/roce_ports.hpp"
 
 namespace rdmascope::cli {
@@ -82,6 +83,20 @@ CLI::Option* add_record(CLI::App& command, Output& output, const std::string& he
     CLI::Option* record = add_capture_output(command, "--record", output.path, help);
     add_force(command, output.may_replace)->needs(record);
     return record;
+}
+
+void add_fail_on(CLI::App& command, std::optional<Severity>& lowest) {
+    add_choice(command, "--fail-on", lowest,
+               {{"error", Severity::error}, {"warning", Severity::warning}, {"never", std::nullopt}},
+               "The lowest severity that gives exit status 1 (default: error)");
+}
+
+void add_hosts_file(CLI::App& command, HostNames& names) {
+    command
+        .add_option_function<std::string>(
+            "--hosts", [&names](const std::string& path) { names = read_hosts(path); },
+            "A file with an address and a name on each line, such as /etc/hosts")
+        ->type_name("FILE");
 }
 
 void add_analysis_options(CLI::App& command, AnalysisOptions& options) {

@@ -111,6 +111,8 @@ CLI::Option* add_force(CLI::App& command, bool& forces);
 CLI::Option* add_record(CLI::App& command, Output& output,
                         const std::string& help = "Write the frames of both directions to a capture file");
 
+void add_fail_on(CLI::App& command, std::optional<Severity>& lowest);
+void add_hosts_file(CLI::App& command, HostNames& names);
 void add_analysis_options(CLI::App& command, AnalysisOptions& options);
 void add_faults(CLI::App& command, std::vector<Fault>& faults);
 /// The faults that need a live link in both directions.

@@ -35,6 +35,7 @@ std::vector<Entry> all_entries() {
         add("skipped", {to_string(content), title_of(content), explanation_of(content)});
     for (const Term& term : all_changes()) add("change", term);
     for (const Term& term : replay::outcomes) add("replay", term);
+    for (const Term& term : {replay::unchecked, replay::unfinished}) add("replay", term);
     for (const Term& term : probes::outcomes) add("probe", term);
     return all;
 }

@@ -2,7 +2,6 @@
 
 #include "cli/common/commands.hpp"
 #include "cli/common/options.hpp"
-#include "engine/input/fabric_files.hpp"
 
 namespace rdmascope::cli {
 
@@ -16,14 +15,8 @@ Command add_merge(CLI::App& app) {
     command.add_option("FILE", arguments.inputs, "Results of 'check --format json', or - for standard input")
         ->required()
         ->type_name("");
-    add_choice(command, "--fail-on", arguments.fail_on,
-               {{"error", Severity::error}, {"warning", Severity::warning}, {"never", std::nullopt}},
-               "The lowest severity that gives exit status 1 (default: error)");
-    command
-        .add_option_function<std::string>(
-            "--hosts", [&arguments](const std::string& path) { arguments.host_names = read_hosts(path); },
-            "A file with an address and a name on each line, such as /etc/hosts")
-        ->type_name("FILE");
+    add_fail_on(command, arguments.fail_on);
+    add_hosts_file(command, arguments.host_names);
     add_choice(command, "--group-by", arguments.group_by, {{"host", GroupBy::host}, {"pair", GroupBy::pair}},
                "Add up the connections by host (the default) or by host pair; csv is then this table");
     command.add_flag("--all", arguments.all, "In text output, list every root cause, host and connection");

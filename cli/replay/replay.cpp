@@ -20,6 +20,8 @@ void analyse_input(const ReplayArguments& arguments, CaptureReader& reader, Anal
         analyse_file(reader, display_name(arguments.input), analyser, true, mappings.is_empty() ? nullptr : &mapper);
     require_whole_packets(display_name(arguments.input), analyser.totals());
     complain_of_unused(mapper);
+    if (analyser.overflow())
+        throw InputError{"a capture beyond that limit is not replayed; split it by time (editcap -c) or by host"};
     if (problem && !problem->ends_mid_record)
         throw InputError{"a damaged capture is not replayed; 'rdmascope check' reports on the part that can be read"};
 }

@@ -175,7 +175,7 @@ void print_clients(const ReplayReport& report, const replay::Result& result, boo
         const replay::ClientResult& counts = result.clients.at(raw(id));
         const auto outcome = report.outcome_of(id);
         const std::string word = outcome ? paint(to_string(*outcome), counts.failure ? Colour::red : Colour::green)
-                                         : std::string{report.is_raw() ? "unchecked" : "unfinished"};
+                                         : std::string{report.is_raw() ? replay::unchecked.id : replay::unfinished.id};
         fmt::print("  {:<{}}  {:>9}  {:>9}  {}\n", name, width, counts.sent, counts.received, word);
     }
     if (shown < clients.size())
@@ -193,7 +193,7 @@ void print_cause(std::string_view title, const std::optional<std::string>& cause
 void print_outcome(const ReplayReport& report, const replay::Result& result) {
     const bool matched = result.outcome == replay::Outcome::matched;
     const std::string outcome = report.is_raw() && matched
-                                    ? "unchecked"
+                                    ? std::string{replay::unchecked.id}
                                     : paint(to_string(result.outcome), matched ? Colour::green : Colour::red);
     const bool has_completions =
         report.plan.peer == replay::PeerKind::builtin || report.plan.peer == replay::PeerKind::agent;

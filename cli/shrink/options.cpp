@@ -11,6 +11,9 @@ Command add_shrink(CLI::App& app) {
     ShrinkArguments& arguments = *kept;
     CLI::App& command = add_command(app, "shrink", "Reduce a capture to the few packets that still make a target fail",
                                     arguments.format);
+    command.footer(
+        "Exit status: 0 if the files have been written; 2 if the capture causes no symptom, or if the search could not "
+        "be finished.");
     command.add_option("IN", arguments.input, "A capture, or - for standard input")->required()->type_name("");
     add_capture_output(command, "OUT", arguments.output, "The capture to write: .pcap or .pcapng, with or without .gz")
         ->required();
@@ -19,7 +22,7 @@ Command add_shrink(CLI::App& app) {
         ->type_name("FILE");
     add_choice(command, "--keep", arguments.keep,
                {{"crash", crash}, {"failure", failure}, {"divergence", divergence}, {"refusal", refusal}},
-               "The symptom to keep (default: the first of these that the capture causes)");
+               "The symptom to keep (default: the first of these that the capture causes); failure needs --run");
     add_address(command, "--as", arguments.as, "The recorded host to play (default: the first packet's sender)");
     add_address(command, "--with", arguments.with, "The recorded host that the target replaces");
     add_analysis_options(command, arguments.analysis);

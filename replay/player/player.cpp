@@ -4,7 +4,7 @@
 
 #include "engine/base/errors.hpp"
 #include "engine/wire/conformance.hpp"
-#include "replay/player/compare.hpp"
+#include "replay/player/matching/compare.hpp"
 
 namespace rdmascope::replay {
 namespace {
@@ -165,7 +165,8 @@ std::optional<LiveFrame> Player::perform(const Step& step, Time now) {
     ChannelState& channel = channels_[raw(step.channel)];
     if (const auto* command = std::get_if<Command>(&step.action)) {
         pending_command_ = &step;
-        target_->submit(translation_.to_live(*command));
+        const auto readdressed = translation_.readdressed(*command);
+        target_->submit(readdressed ? *readdressed : *command);
     } else if (const auto* inspect = std::get_if<Inspect>(&step.action);
                inspect != nullptr && result_.outcome == Outcome::matched) {
         pending_command_ = &step;

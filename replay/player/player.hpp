@@ -2,10 +2,10 @@
 #pragma once
 
 #include "engine/wire/editing/injector.hpp"
-#include "replay/player/expectations.hpp"
+#include "replay/player/matching/expectations.hpp"
 #include "replay/player/repeater.hpp"
-#include "replay/player/side_player.hpp"
 #include "replay/player/step_queue.hpp"
+#include "replay/player/tcp/side_player.hpp"
 
 namespace rdmascope::replay {
 

@@ -23,17 +23,13 @@ void Player::prefetch_coming_steps() const {
         if (target_ != nullptr) target_->prefetch_channel(channel);
     }
     if (changes_channel(stage)) channels_[raw(coming[stage].channel)].expectations.prefetch_next();
-    if (const auto* transmit = std::get_if<Transmit>(&coming[stage].action))
-        prefetch(&transmit->body.headers(), sizeof(Headers) + transmit->body.size());
-}
-
-void Translation::prefetch_channel(ChannelId channel) const {
-    prefetch(&channels_[raw(channel)], sizeof(Live));
-}
-
-void Expectations::prefetch_next() const {
-    prefetch(entries_.data() + first_unmet_, 2 * sizeof(Entry));
-    prefetch(sent_requests_.data() + sent_requests_.size(), 4 * sizeof(SentRequest));
+    const auto prefetch_body = [](const Body& body) { prefetch(&body.headers(), sizeof(Headers) + body.size()); };
+    if (const auto* transmit = std::get_if<Transmit>(&coming[stage].action)) prefetch_body(transmit->body);
+    // The packet of an Expect comes as soon as the command before it has run. Of an ACK, only the PSN is needed.
+    const auto* expect = std::get_if<Expect>(&coming[2 * stage].action);
+    if (expect != nullptr && expect->body.opcode().has_payload) prefetch_body(expect->body);
+    if (const auto* send = std::get_if<PostSend>(std::get_if<Command>(&coming[2 * stage].action)))
+        prefetch(send->data.data(), std::min(send->data.size(), Region::page_size));
 }
 
 }  // namespace rdmascope::replay

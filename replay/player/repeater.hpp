@@ -3,7 +3,7 @@
 
 #include <deque>
 
-#include "replay/player/translation.hpp"
+#include "replay/player/matching/translation.hpp"
 
 namespace rdmascope::replay {
 

@@ -21,6 +21,14 @@ inline constexpr auto outcomes = std::to_array<Term>({
      "A packet that the trace expects from the endpoint did not come in time."},
 });
 
+// What a report says in place of an outcome.
+inline constexpr Term unchecked{"unchecked", "The responses were not checked",
+                                "With --raw, the packets are sent without waiting for responses or checking them."};
+inline constexpr Term unfinished{
+    "unfinished", "The replay cannot tell how this client would have fared",
+    "Its steps were not all played, or the target gave it up while the replay was waiting for another client. Play "
+    "it alone with --as, or give a shorter --timeout."};
+
 inline std::string_view to_string(Outcome outcome) {
     return outcomes.at(raw(outcome)).id;
 }

@@ -3,7 +3,7 @@
 #include "replay/planner/planner.hpp"
 #include "replay/player/builtin_link.hpp"
 #include "replay/player/needs.hpp"
-#include "replay/player/side_player.hpp"
+#include "replay/player/tcp/side_player.hpp"
 #include "tests/fuzz/sample.hpp"
 #include "tests/fuzz/targets.hpp"
 

@@ -1,6 +1,6 @@
 // The side channel's TCP on a link that loses, repeats and reorders. The end-to-end tests have it against Linux.
 
-#include "replay/player/tcp_connection.hpp"
+#include "replay/player/tcp/tcp_connection.hpp"
 
 #include <gtest/gtest.h>
 

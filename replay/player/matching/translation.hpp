@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/base/dense_map.hpp"
+#include "engine/base/prefetch.hpp"
 #include "engine/wire/packet.hpp"
 #include "replay/plan/plan.hpp"
 #include "replay/verbs/target.hpp"
@@ -27,7 +28,8 @@ class Translation {
 public:
     Translation(const Plan& plan, const Hosts& hosts, Round round);
 
-    Command to_live(Command command) const;
+    /// With the live addresses. Nothing for a command that has data but no address, which is not worth a copy.
+    std::optional<Command> readdressed(const Command& planned) const;
     void learn(const Command& command, const Done& done);
 
     /// Reads keys and addresses from the live packet, where the recorded one had them.
@@ -40,7 +42,7 @@ public:
     /// FrameBuilder::room_for(). Nothing for a reply to a CM message that never came.
     std::optional<Bytes> to_live(ChannelId channel, const Transmit& transmit, MutableBytes room);
 
-    void prefetch_channel(ChannelId channel) const;  // in player_prefetch.cpp
+    void prefetch_channel(ChannelId channel) const { prefetch(&channels_[raw(channel)], sizeof(Live)); }
 
     ByteVector drep_for(const Body& dreq, ClientId client);
 

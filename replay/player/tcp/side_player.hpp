@@ -1,8 +1,8 @@
 // Plays the side channels of a plan, and passes the values that the peer tells on them to the translation.
 #pragma once
 
-#include "replay/player/tcp_connection.hpp"
-#include "replay/player/translation.hpp"
+#include "replay/player/matching/translation.hpp"
+#include "replay/player/tcp/tcp_connection.hpp"
 #include "replay/verbs/result.hpp"
 
 namespace rdmascope::replay {

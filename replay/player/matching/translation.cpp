@@ -1,4 +1,4 @@
-#include "replay/player/translation.hpp"
+#include "replay/player/matching/translation.hpp"
 
 namespace rdmascope::replay {
 namespace {
@@ -53,7 +53,10 @@ void Translation::bind(ChannelId channel, Qpn peer_qp) {
     by_peer_qp_.try_emplace(peer_qp, channel);
 }
 
-Command Translation::to_live(Command command) const {
+std::optional<Command> Translation::readdressed(const Command& planned) const {
+    const auto* send = std::get_if<PostSend>(&planned);
+    if (send != nullptr ? !send->remote_host : std::holds_alternative<WriteMemory>(planned)) return std::nullopt;
+    Command command = planned;
     if (auto* connect = std::get_if<Connect>(&command); connect != nullptr && is_rdma_cm(connect->service))
         readdress_header(connect->options.private_data);
     auto* const create = std::get_if<CreateQp>(&command);

@@ -1,4 +1,4 @@
-#include "replay/player/tcp_connection.hpp"
+#include "replay/player/tcp/tcp_connection.hpp"
 
 #include <utility>
 

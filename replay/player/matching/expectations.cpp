@@ -1,8 +1,9 @@
-#include "replay/player/expectations.hpp"
+#include "replay/player/matching/expectations.hpp"
 
 #include <ranges>
 
-#include "replay/player/compare.hpp"
+#include "engine/base/prefetch.hpp"
+#include "replay/player/matching/compare.hpp"
 
 namespace rdmascope::replay {
 namespace {
@@ -32,12 +33,22 @@ Expectations::Key Expectations::key_of(const Body& body, RelativePsn psn) {
     }
 }
 
+std::span<const Expectations::Link> Expectations::links_with(const Key& key) const {
+    return std::ranges::equal_range(links_.at(list_for(key.first)), std::pair{key.second, key.first}, {},
+                                    [](const Link& link) { return std::pair{link.psn, link.kind}; });
+}
+
 void Expectations::add(std::size_t index, const Step& step) {
     if (latest_frame_ == 0) latest_frame_ = step.frame;
     if (statuses_) statuses_->add(step);
     if (const auto* expect = std::get_if<Expect>(&step.action)) {
         const Key key = key_of(expect->body, expect->psn);
-        if (key.first != Kind::ack) by_key_[key].push_back(forgotten_ + entries_.size());
+        if (key.first != Kind::ack) {
+            std::vector<Link>& links = links_.at(list_for(key.first));
+            const Link link{key.second, key.first, forgotten_ + entries_.size()};
+            links.insert(links.empty() || links.back() < link ? links.end() : std::ranges::upper_bound(links, link),
+                         link);
+        }
         if (key.first == Kind::data)
             planned_end_ = std::max(planned_end_, expect->psn + (expect->body.opcode().ends_message() ? 1 : 2));
         peer_acknowledges_segments_ |= is_rmpp_ack(expect->body);
@@ -58,22 +69,33 @@ void Expectations::forget_before(std::size_t index) {
     const auto end = std::ranges::lower_bound(entries_, index, {}, &Entry::index);
     const auto count = static_cast<std::size_t>(end - entries_.begin());
     forgotten_ += count;
-    for (const Entry& entry : std::span{entries_.begin(), end}) {
-        const auto known =
-            entry.acknowledges ? by_key_.end() : by_key_.find(key_of(entry.expect->body, entry.expect->psn));
-        if (known == by_key_.end()) continue;
-        const auto [kind, psn] = known->first;
-        if (kind == Kind::cm || kind == Kind::mad) forgotten_management_.insert(known->first);
-        std::erase_if(known->second, [&](std::size_t number) { return number < forgotten_; });
-        if (!known->second.empty()) continue;
-        if (kind == Kind::data) repeated_requests_.erase(psn);
-        by_key_.erase(known);
-    }
+    if (count > 0) forget_links();
     entries_.erase(entries_.begin(), end);
     first_unmet_ -= std::min(first_unmet_, count);
     // A QP that has fallen silent must not keep the room for its busiest batch.
     if (entries_.empty()) entries_.shrink_to_fit();
     if (sent_requests_.empty()) sent_requests_.shrink_to_fit();
+}
+
+void Expectations::forget_links() {
+    const auto is_forgotten = [&](const Link& link) { return link.number < forgotten_; };
+    for (std::vector<Link>& links : links_) {
+        for (const Link& link : links | std::views::filter(is_forgotten)) {
+            const Key key{link.kind, link.psn};
+            if (link.kind == Kind::cm || link.kind == Kind::mad) forgotten_management_.insert(key);
+            if (link.kind == Kind::data && repeated_requests_.contains(link.psn) &&
+                is_forgotten(links_with(key).back()))
+                repeated_requests_.erase(link.psn);
+        }
+        std::erase_if(links, is_forgotten);
+        if (links.empty()) links.shrink_to_fit();
+    }
+}
+
+void Expectations::prefetch_next() const {
+    prefetch(entries_.data() + first_unmet_, 4 * sizeof(Entry));
+    prefetch(links_[list_for(Kind::request)].data(), 8 * sizeof(Link));
+    prefetch(sent_requests_.data() + sent_requests_.size(), 4 * sizeof(SentRequest));
 }
 
 void Expectations::on_sent(std::size_t index, const Step& step) {
@@ -95,8 +117,8 @@ Expectations::Match Expectations::on_arrival(const Arrival& arrival) {
     if (arrival.body.opcode().is_response())
         acknowledge_before(arrival.psn + (arrival.body.answer() == Answer::ack ? 1 : 0));
     Match result;
-    if (const auto known = by_key_.find(key); known != by_key_.end()) {
-        result = match(arrival, known->second);
+    if (const auto candidates = links_with(key); !candidates.empty()) {
+        result = match(arrival, candidates);
     } else if (!is_harmless(arrival, key)) {
         result.divergence = unexpected(arrival);
     }
@@ -111,11 +133,12 @@ Expectations::Match Expectations::on_arrival(const Arrival& arrival) {
 }
 
 /// A packet that no step waits for any more is a duplicate. It must equal the first copy, unless it is a READ response.
-Expectations::Match Expectations::match(const Arrival& arrival, const std::vector<std::size_t>& candidates) {
+Expectations::Match Expectations::match(const Arrival& arrival, std::span<const Link> candidates) {
     const auto next =
-        std::ranges::partition_point(candidates, [&](std::size_t at) { return entry_at(at).has_arrived; });
-    const bool is_awaited = next != candidates.end() && entry_at(*next).expect->after_responses <= responses_sent_;
-    Entry& entry = entry_at(is_awaited ? *next : candidates.front());
+        std::ranges::partition_point(candidates, [&](const Link& link) { return entry_at(link.number).has_arrived; });
+    const bool is_awaited =
+        next != candidates.end() && entry_at(next->number).expect->after_responses <= responses_sent_;
+    Entry& entry = entry_at(is_awaited ? next->number : candidates.front().number);
     const bool is_read_response = arrival.body.opcode().operation == Operation::read_response;
     if (!is_awaited && is_read_response) return {};
     entry.has_arrived = true;
@@ -135,9 +158,8 @@ bool Expectations::is_harmless(const Arrival& arrival, const Key& key) const {
     switch (key.first) {
         case Kind::request: return arrival.psn < channel_.requests_end;
         case Kind::ack:
-        case Kind::data:
-            return arrival.psn < channel_.responses_end && !by_key_.contains({Kind::fatal_nak, arrival.psn});
-        case Kind::sequence_nak: return by_key_.contains({Kind::rnr_nak, arrival.psn});  // as Linux sends
+        case Kind::data: return arrival.psn < channel_.responses_end && !has_step_for({Kind::fatal_nak, arrival.psn});
+        case Kind::sequence_nak: return has_step_for({Kind::rnr_nak, arrival.psn});  // as Linux sends
         case Kind::cm: {
             const auto kind = static_cast<CmKind>(key.second);
             return kind == CmKind::mra || kind == CmKind::rtu || kind == CmKind::drep ||

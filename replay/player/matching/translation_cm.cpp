@@ -1,6 +1,6 @@
 // What CM messages say about a connection: its IDs, QPNs, first PSNs and addresses.
 
-#include "replay/player/translation.hpp"
+#include "replay/player/matching/translation.hpp"
 
 namespace rdmascope::replay {
 namespace {

@@ -1,11 +1,10 @@
 // What one channel awaits from the peer. Packets are matched by kind and PSN, not by their order.
 #pragma once
 
-#include <map>
 #include <set>
 
-#include "replay/player/status_check.hpp"
-#include "replay/player/translation.hpp"
+#include "replay/player/matching/status_check.hpp"
+#include "replay/player/matching/translation.hpp"
 #include "replay/verbs/result.hpp"
 
 namespace rdmascope::replay {
@@ -32,14 +31,15 @@ public:
     Match on_arrival(const Arrival& arrival);
     void acknowledge_before(RelativePsn psn) { acknowledged_before_ = std::max(acknowledged_before_, psn); }
 
-    void prefetch_next() const;  // in player_prefetch.cpp
-
     bool is_all_answered() const { return channel_.is_reliable() && acknowledged_before_ >= sent_end_; }
     bool will_send_drep() const { return dreps_to_send_ > 0; }
     FrameNumber latest_frame() const { return latest_frame_; }
 
     /// The first step before `index` whose packet must come and has not.
     const Step* awaited_before(std::size_t index);
+
+    /// Brings what the next steps will need into the cache.
+    void prefetch_next() const;
 
 private:
     enum class Kind : std::uint8_t { request, data, ack, rnr_nak, sequence_nak, fatal_nak, cm, mad, cnp };
@@ -53,6 +53,15 @@ private:
         bool has_arrived = false;
     };
 
+    /// Finds an entry by its key. Its number also counts the forgotten entries.
+    struct Link {
+        RelativePsn psn;
+        Kind kind;
+        std::size_t number;
+
+        auto operator<=>(const Link&) const = default;
+    };
+
     struct SentRequest {
         std::size_t index;
         RelativePsn psn;
@@ -60,16 +69,21 @@ private:
     };
 
     static Key key_of(const Body& body, RelativePsn psn);
+    static std::size_t list_for(Kind kind) { return kind == Kind::request ? 0 : 1; }
+    std::span<const Link> links_with(const Key& key) const;
+    bool has_step_for(const Key& key) const { return !links_with(key).empty(); }
+    void forget_links();
     Entry& entry_at(std::size_t number) { return entries_[number - forgotten_]; }
     bool is_met(const Entry& entry) const;
-    Match match(const Arrival& arrival, const std::vector<std::size_t>& candidates);
+    Match match(const Arrival& arrival, std::span<const Link> candidates);
     bool is_harmless(const Arrival& arrival, const Key& key) const;
     Divergence unexpected(const Arrival& arrival);
 
     const Channel& channel_;
     std::vector<Entry> entries_;
-    std::size_t forgotten_ = 0;                       ///< how many entries came before those
-    std::map<Key, std::vector<std::size_t>> by_key_;  ///< the numbers of the entries, which count the forgotten ones
+    std::size_t forgotten_ = 0;  ///< how many entries came before those
+    /// Sorted, and without ACKs. The peer's requests have a list of their own, so that PSNs mostly rise in each.
+    std::array<std::vector<Link>, 2> links_;
     std::set<Key> forgotten_management_;
     std::size_t first_unmet_ = 0;  ///< in `entries_`
     RelativePsn planned_end_ = 0;  ///< of the PSNs that the steps so far show our requests to have taken

@@ -1,4 +1,4 @@
-#include "replay/player/status_check.hpp"
+#include "replay/player/matching/status_check.hpp"
 
 #include <fmt/format.h>
 

@@ -1,4 +1,4 @@
-#include "replay/player/compare.hpp"
+#include "replay/player/matching/compare.hpp"
 
 #include <fmt/format.h>
 
@@ -46,8 +46,8 @@ auto supplied_fields(const Body& body, bool with_data) {
 
 std::optional<Difference> compare_bytes(std::string_view name, Bytes recorded, Bytes live) {
     if (recorded.size() != live.size()) return Difference{};
+    if (std::equal(recorded.begin(), recorded.end(), live.begin())) return std::nullopt;  // much faster than a search
     const auto [one, other] = std::ranges::mismatch(recorded, live);
-    if (one == recorded.end()) return std::nullopt;
     const auto text = [&, at = one - recorded.begin()](Byte value) {
         return fmt::format(", with {:#04x} at byte {} of the {}", value, at, name);
     };

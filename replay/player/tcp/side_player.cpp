@@ -1,4 +1,4 @@
-#include "replay/player/side_player.hpp"
+#include "replay/player/tcp/side_player.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
