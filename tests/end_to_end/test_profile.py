@@ -139,16 +139,18 @@ def test_options_that_do_not_fit_a_profile_are_refused(lines, options, message):
 
 
 @pytest.fixture
-def simulator():
-    """The options for a target that each reset starts anew, with another QPN and R_Key."""
+def simulator(request):
+    """The options for a target that each reset starts anew, with another QPN and R_Key. Its parameter is its VLAN."""
+    vlan = getattr(request, 'param', [])
     with wire('socket') as link:
         Path('restart').write_text(f'''count=$(($(cat pids 2>/dev/null | wc -l) + 20))
             {PROGRAM} serve --on {link.far} --address 192.0.2.1 --qpn $count --peer-qpn 0x100 --psn 1000 --sink \\
-                --rkey $((count * 256)) --region-size 65536 --duration 300 >log$count &
+                --rkey $((count * 256)) --region-size 65536 --duration 300 {' '.join(vlan)} >log$count &
             echo $! >>pids
             until grep -qs Serving log$count; do sleep 0.02; done
             echo restarted; echo qp qpn=$count; echo region key=$((count * 256))''')
-        yield ['--to', link.near, '--timeout', 30, *profile(f'{HOSTS}{RESPONDER}name My core\nreset sh restart')]
+        yield ['--to', link.near, '--timeout', 30, *vlan,
+               *profile(f'{HOSTS}{RESPONDER}name My core\nreset sh restart')]
     assert not any(map(is_running, Path('pids').read_text().split()))
 
 
@@ -160,6 +162,7 @@ def test_a_reset_restarts_the_target_only_for_the_probes_that_are_judged(simulat
     assert result['targets'][0]['description'] == 'My core' and len(Path('pids').read_text().split()) == 4
 
 
+@pytest.mark.parametrize('simulator', [[], ['--vlan', '5']], ids=['untagged', 'vlan'], indirect=True)
 def test_shrink_needs_no_agent(simulator):
     rdmascope('rewrite', CAPTURES / 'rxe/write-cm.pcap', 'bug.pcap', '--set', 'reth.dma-length=2400@55')
     result = report('shrink', 'bug.pcap', 'small.pcap', *simulator, '--quiet', 0.05)

@@ -51,14 +51,11 @@ void PacketReader::complete(TracePacket& packet) {
     packet.is_final = packet.body.mad() ? std::ranges::binary_search(trace_.index->ends_of_transactions, packet.frame)
                                         : mark.ends_connection;
 
-    for (; !errors_.empty() && errors_.front().frame <= packet.frame; errors_ = errors_.subspan(1)) {
-        if (errors_.front().frame < packet.frame) continue;
-        switch (errors_.front().kind) {
-            case PacketError::Kind::malformed: packet.is_malformed = true; break;
-            case PacketError::Kind::ipv4_checksum: packet.faults.edit().ipv4_checksum = 1; break;
-            case PacketError::Kind::icrc: packet.faults.edit().icrc = 1; break;
-        }
-    }
+    if (packet.frame >= trace_.index->errors.size()) return;
+    const PacketErrors errors = errors_[packet.frame];
+    packet.is_malformed = errors.is_malformed;
+    if (errors.has_wrong_ipv4_checksum) packet.faults.edit().ipv4_checksum = 1;
+    if (errors.has_wrong_icrc) packet.faults.edit().icrc = 1;
 }
 
 std::vector<TracePacket> all_packets_of(const Trace& trace) {

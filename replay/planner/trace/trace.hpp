@@ -12,12 +12,11 @@
 
 namespace rdmascope::replay {
 
-/// An error in a packet as its receiver got it. A replay must keep such an error.
-struct PacketError {
-    enum class Kind : std::uint8_t { malformed, ipv4_checksum, icrc };
-
-    std::uint32_t frame = 0;
-    Kind kind{};
+/// The errors in a packet as its receiver got it. A replay must keep them.
+struct PacketErrors {
+    bool is_malformed : 1 = false;
+    bool has_wrong_ipv4_checksum : 1 = false;
+    bool has_wrong_icrc : 1 = false;
 };
 
 /// What the first pass over the capture leaves for the later ones.
@@ -25,8 +24,8 @@ struct TraceIndex {
     PacketStore packets;
     PacketIndex index;
     FrameMarks marks;
-    std::vector<PacketError> errors;                ///< by frame
-    std::vector<FrameNumber> ends_of_transactions;  ///< ascending
+    PagedArray<PacketErrors> errors{std::size_t{1} << 20};  ///< by frame, up to the last that has any
+    std::vector<FrameNumber> ends_of_transactions;          ///< ascending
 };
 
 struct PacketCounts {
@@ -85,7 +84,7 @@ private:
     PacketStore::Reader packets_;
     PacketIndex::Reader records_;
     FrameMarks::Reader marks_;
-    std::span<const PacketError> errors_;  ///< that are still to come
+    PagedArray<PacketErrors>::Reader errors_;
     std::uint64_t count_ = 0;
 };
 

@@ -8,13 +8,19 @@ namespace {
 /// For a peer that is alive but has not responded to any request. Soft-RoCE under emulation takes this long.
 constexpr Duration default_response_time = std::chrono::milliseconds{10};
 
-std::optional<PacketError::Kind> packet_error_in(const Finding& finding) {
+void note_packet_error(const Finding& finding, PagedArray<PacketErrors>& by_frame) {
     // A receiver that accepted a wrong ICRC went on as if it were right, and a target would not.
     const bool was_accepted = finding.evidence == Evidence::accepted || finding.evidence == Evidence::others_accepted;
-    if (finding.severity != Severity::error || finding.rule->blame != Blame::packet || was_accepted)
-        return std::nullopt;
-    if (!finding.rule->follows_evidence) return PacketError::Kind::malformed;
-    return finding.rule == &rules::ipv4_checksum ? PacketError::Kind::ipv4_checksum : PacketError::Kind::icrc;
+    if (finding.severity != Severity::error || finding.rule->blame != Blame::packet || was_accepted) return;
+    while (by_frame.size() <= finding.frame) by_frame.add({});
+    PacketErrors& errors = by_frame.edit(finding.frame);
+    if (!finding.rule->follows_evidence) {
+        errors.is_malformed = true;
+    } else if (finding.rule == &rules::ipv4_checksum) {
+        errors.has_wrong_ipv4_checksum = true;
+    } else {
+        errors.has_wrong_icrc = true;
+    }
 }
 
 std::optional<Duration> max_response_time_in(const Trace& trace, const PacketIndex& index,
@@ -57,8 +63,7 @@ void TraceRecorder::found(const Finding& finding) {
     IndexBuilder::found(finding);
     built_.packets.found(finding);
     trace_.has_capture_drops |= finding.rule == &rules::capture_loss;
-    if (const auto kind = packet_error_in(finding))
-        built_.errors.push_back({static_cast<std::uint32_t>(finding.frame), *kind});
+    note_packet_error(finding, built_.errors);
 }
 
 Trace TraceRecorder::take(const Analyser& analyser) && {
@@ -73,7 +78,7 @@ Trace TraceRecorder::take(const Analyser& analyser) && {
 
     built_.index = take_index(analyser.table());
     built_.marks = FrameMarks{built_.index, trace_.connections.size()};
-    std::ranges::sort(built_.errors, {}, &PacketError::frame);
+    built_.errors.flush();
     for (const auto& [transaction, frame] : latest_mads_) built_.ends_of_transactions.push_back(frame);
     std::ranges::sort(built_.ends_of_transactions);
     trace_.max_response_time = max_response_time_in(trace_, built_.index, analyser.table());
