@@ -50,7 +50,7 @@ Json groups_of(const ReplayReport& report) {
     return groups;
 }
 
-// These three lists grow with the trace, so they are printed an item at a time.
+// These lists grow with the trace, so they are printed an item at a time.
 
 void print_steps(const ReplayReport& report) {
     std::string_view comma;
@@ -68,6 +68,13 @@ void print_refusals(const ReplayReport& report, const RecordFile<replay::Refusal
         add_client(refusal, report, it.client);
         fmt::print("{}{}", std::exchange(comma, ","), json_text(refusal));
     });
+}
+
+void print_events(std::span<const replay::NumberedEvent> events) {
+    for (std::string_view comma; const auto& [frame, event] : events) {
+        const Json item{{"frame", frame}, {"channel", raw(event.channel)}, {"event", describe(event)}};
+        fmt::print("{}{}", std::exchange(comma, ","), json_text(item));
+    }
 }
 
 /// There is one for each message, and a tree of each would take longer to build than the replay takes to play.
@@ -103,9 +110,6 @@ void add_result(Json& json, const ReplayReport& report, const replay::Result& re
         Json divergence{{"frame", it.frame}, {"expected", it.expected}, {"got", it.got}};
         add_client(divergence, report, it.client);
         return divergence;
-    });
-    json["events"] = list_of(result.events, [](const replay::NumberedEvent& it) {
-        return Json{{"frame", it.frame}, {"channel", raw(it.event.channel)}, {"event", describe(it.event)}};
     });
 }
 
@@ -146,7 +150,9 @@ void print_json(const ReplayReport& report) {
     members.pop_back();  // the closing brace
     fmt::print("{}", members);
     if (report.result) {
-        fmt::print(R"(,"refusals":[)");
+        fmt::print(R"(,"events":[)");
+        print_events(report.result->events);
+        fmt::print(R"(],"refusals":[)");
         print_refusals(report, report.result->refusals);
         fmt::print(R"(],"completions":[)");
         print_completions(report.result->completions);
