@@ -46,10 +46,10 @@ private:
     std::uint32_t plain_writes_ = 0;
     RelativePsn unbroken_from_ = 0;
     Psn latest_msn_;
-    FrameNumber latest_checked_ = 0;
     bool is_young_ = false;  ///< requests from before unbroken_from_ may still await their answers
     bool has_moved_ = false;
     bool has_reported_ = false;
+    FrameNumber latest_checked_ = 0;
 };
 
 }  // namespace rdmascope

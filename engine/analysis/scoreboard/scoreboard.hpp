@@ -143,8 +143,8 @@ private:
     Moment latest_response_;
     Moment latest_progress_;
     std::optional<std::uint32_t> acknowledged_msn_;
+    [[no_unique_address]] RoundTrip round_trip_;  ///< the next member lies in its padding
     bool is_latest_response_cut_ = false;
-    RoundTrip round_trip_;
     LazyBox<CmQpParams> agreed_;
     LazyBox<RdAtomics> rd_atomics_;
     LazyBox<EarlyResponses> early_;
