@@ -31,7 +31,7 @@ constexpr auto content_texts = std::to_array<ContentText>({
      "Remove the tunnel's headers first, for example with editcap -C.", true},
     {Content::iwarp, "iwarp", "of iWARP",
      "That is RDMA over TCP, which rdmascope does not read. Wireshark decodes it."},
-    {Content::sflow, "sflow", "of sFlow", "Only 'rdmascope check' reads sFlow samples."},
+    {Content::sflow, "sflow", "of sFlow", "'rdmascope check', the GUI and the plugin read sFlow samples."},
     {Content::esp, "esp", "of IPsec ESP", capture_decrypted},
     {Content::macsec, "macsec", "of MACsec", capture_decrypted},
     {Content::unknown_link, "unknown-link", "of a link type other than Ethernet, IP or InfiniBand", ""},

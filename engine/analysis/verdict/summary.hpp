@@ -10,7 +10,7 @@
 
 namespace rdmascope {
 
-/// The first that applies.
+/// In the order in which reports list them, the failures first. Where several apply, judge.cpp chooses.
 enum class Verdict : std::uint8_t {
     rejected,
     refused,
