@@ -133,8 +133,10 @@ Checker::Checker(const CheckArguments& arguments)
     // Packets given as hex are few, and are described when the analyser has finished.
     if (keeps_every_connection(arguments) || arguments.hex) return;
     const auto kept = arguments.kept_connections;
-    analyser_.release_to([this](Release& released) { release(released); },
-                         kept ? KeptConnections{*kept, *kept} : KeptConnections{});
+    const IsSelected is_selected = [this](ConnectionId id) { return selection_.admits(id, analyser_); };
+    analyser_.release_to([this](Release released) { release(std::move(released)); },
+                         kept ? KeptConnections{*kept, *kept} : KeptConnections{},
+                         selection_.is_partial() ? is_selected : IsSelected{});
 }
 
 std::unique_ptr<CheckReport> Checker::make_export() {
@@ -208,25 +210,14 @@ void Checker::add_up(CheckResult& part, const Ended& ended) {
     }
 }
 
-void Checker::release(Release& released) {
-    CheckResult part{.root_causes = std::move(released.root_causes),
-                     .connections = std::move(released.connections),
+void Checker::release(Release released) {
+    CheckResult part{.connections = std::move(released.connections),
                      .transactions = std::move(released.transactions),
-                     .remarks = std::move(released.remarks),
                      .group_by = arguments_.group_by};
     select(part);
     add_up(part, released.ended);
     if (series_) part.intervals = series_->is_full() ? series_->take_rows() : std::vector<IntervalRow>{};
     report_->release(part);
-
-    // Only the start of a long list is kept, and a selected connection must be in it to be selected again at the end.
-    const auto give_back = [&](auto& conclusions, auto& to) {
-        to = std::move(conclusions);
-        for (auto& it : to)
-            std::ranges::stable_partition(it.connections, [&](ConnectionId id) { return part.connections.has(id); });
-    };
-    give_back(part.root_causes, released.root_causes);
-    give_back(part.remarks, released.remarks);
 
     if (window_) window_->forget(released.ended);
     for (const Flow* flow : released.ended.flows()) {

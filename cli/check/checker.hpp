@@ -36,7 +36,7 @@ private:
 
     std::unique_ptr<Sink> make_listener();
     std::unique_ptr<CheckReport> make_export();
-    void release(Release& released);
+    void release(Release released);
     void select(CheckResult& part);
     void add_up(CheckResult& part, const Ended& ended);
     void packet(const Observed& on) { selection_.packet(on, analyser_.totals().start); }

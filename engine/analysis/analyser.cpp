@@ -120,7 +120,7 @@ void Analyser::add_packet(const Observed& on, std::span<const Finding> faults, L
     for (const Finding& finding : raised_)
         findings_.raise(finding, finding.rule->once_per_capture ? Owner{} : event.owner);
     sink_.packet(event);
-    if (release_policy_ && release_policy_->is_due(load()) && !overflow_) release(on.time);
+    if (release_policy_ && release_policy_->is_due(load()) && !overflow_) release({on.frame, on.time});
 }
 
 void Analyser::count_cut(const Packet& packet, const Owner& owner) {

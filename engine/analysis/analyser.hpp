@@ -36,6 +36,13 @@ struct Totals {
     SkippedFrames skipped;
 };
 
+/// What gives its memory back. Its findings have all been final, and it can be read until the listener returns.
+struct Release {
+    const Ended& ended;
+    Summaries connections;
+    std::vector<Transaction> transactions;
+};
+
 class Analyser {
 public:
     Analyser(const AnalysisOptions& options, Sink& sink) : options_{options}, sink_{sink} {}
@@ -64,8 +71,9 @@ public:
 
     /// From now on, connections that have ended or are idle give their memory back. The listener sees each of them
     /// first. It is then gone from the table and the summaries, and the ids of its flows are used again. The root
-    /// causes, remarks and measurements still cover it.
-    void release_to(std::function<void(Release&)> listener, const KeptConnections& kept = {});
+    /// causes, remarks and measurements still cover it. With `is_selected`, they may leave out other connections.
+    void release_to(std::function<void(Release)> listener, const KeptConnections& kept = {},
+                    IsSelected is_selected = {});
 
     /// No frame follows: makes every finding final and gives every flow a connection.
     void finish();
@@ -113,9 +121,10 @@ private:
         return table_.held_flows().size() + ReleasePolicy::load_of_an_attempt * cm_.attempt_count() +
                transactions().size();
     }
-    void release(Time now);
+    void release(const Moment& at);
     void finish_layers(Ended& ended, Time now);
     void forget(const Ended& ended);
+    void bound_conclusions(const Moment& at);
     void report_reconnect_loops(const Ended& ended);
     Conclusions::Facts facts() const;
 
@@ -138,7 +147,8 @@ private:
     ReconnectLoops unfinished_loops_;  ///< of connections that were closed with requests outstanding
     Conclusions conclusions_;
     std::optional<ReleasePolicy> release_policy_;
-    std::function<void(Release&)> release_listener_;
+    std::function<void(Release)> release_listener_;
+    IsSelected is_selected_;
     std::vector<IcmpReport> stray_icmp_;  ///< about packets of no connection
     std::vector<Finding> faults_;
     std::vector<Finding> raised_;

@@ -20,12 +20,14 @@ void Analyser::finish() {
     pauses_.finish(everything, totals_.end);
 }
 
-void Analyser::release_to(std::function<void(Release&)> listener, const KeptConnections& kept) {
+void Analyser::release_to(std::function<void(Release)> listener, const KeptConnections& kept, IsSelected is_selected) {
+    is_selected_ = std::move(is_selected);
     release_listener_ = std::move(listener);
     release_policy_.emplace(table_, kept);
 }
 
-void Analyser::release(Time now) {
+void Analyser::release(const Moment& at) {
+    const Time now = at.time;
     ReleasePolicy& policy = release_policy_.value();
     const std::size_t load_before = load();
     flows_.stop_pairing(policy.unpaired_for_good(now));
@@ -38,11 +40,10 @@ void Analyser::release(Time now) {
         findings_.release(ended);
         pauses_.finish(ended, now);
 
-        Release released{ended, {ended.connections(), pausers(), options_.host_names}, std::move(transactions)};
-        conclusions_.draw(released, facts());
-        release_listener_(released);
-        conclusions_.keep(released);
+        release_listener_({ended, {ended.connections(), pausers(), options_.host_names}, std::move(transactions)});
+        conclusions_.keep(ended, facts(), is_selected_);
         forget(ended);
+        bound_conclusions(at);
     }
     policy.plan_next(load_before, load());
 }
@@ -59,6 +60,13 @@ void Analyser::forget(const Ended& ended) {
     exact_.forget(ended);
     table_.remove(ended);
     unfinished_loops_.shorten();
+}
+
+void Analyser::bound_conclusions(const Moment& at) {
+    const std::size_t max_open = release_policy_.value().kept().troubled;
+    conclusions_.settle_beyond(max_open, facts(), is_selected_);
+    if (conclusions_.has_settled_troubles()) findings_.raise(make_finding(limits::released_troubles, at, max_open), {});
+    if (conclusions_.has_left_out_flows()) findings_.raise(make_finding(limits::released_pairs, at), {});
 }
 
 void Analyser::report_reconnect_loops(const Ended& ended) {

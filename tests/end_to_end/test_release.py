@@ -1,16 +1,20 @@
 """Connections that have ended or are idle give their memory back, and the report stays the same."""
 import csv
+import gzip
 import json
 import resource
+import struct
 import sys
 from collections import Counter
 
 import pytest
 
 from live import wire
-from support import OWN, PROGRAM, ROOT, RPING, rdmascope, read_pcap, refusal, report, roce, tool, write_pcap
+from support import (CAPTURES, ETHERNET, OWN, PROGRAM, ROOT, RPING, SHARED, rdmascope, read_pcap, refusal, report, roce,
+                     table, tool, write_pcap)
 
 sys.path.insert(0, str(ROOT / 'benchmarks'))
+import fabric  # noqa: E402
 from comings_and_goings import soak  # noqa: E402
 
 GENERATOR = ROOT / 'build/bin/generate_traffic'
@@ -86,21 +90,55 @@ def test_merge_reads_a_result_with_released_connections(short, tmp_path):
 
 
 def conclusions(result):
-    return (sorted((it['first_frame'], it['verdict']) for it in result['connections']),
-            sorted((it['frame'], it['rule'], it['severity']) for it in result['findings']),
-            [(it['id'], it['culprit'], it['certainty']) for it in result['root_causes']])
+    causes = [(it['id'], it['culprit'], it['certainty']) for it in result['root_causes']]
+    # A flow whose peer is found late leaves an empty connection behind, unless a release has paired it before.
+    verdicts = sorted((it['first_frame'], it['verdict']) for it in result['connections'] if it['packets'] > 0)
+    return {'causes': causes, 'verdicts': verdicts,
+            'amounts': [(it['connection_count'], it['time_lost']) for it in result['root_causes']],
+            'findings': sorted((it['frame'], it['rule'], it['severity']) for it in result['findings'])}
 
 
-@pytest.mark.parametrize('row', OWN)
-def test_a_real_capture_that_is_released_keeps_its_conclusions(row, tmp_path):
+def with_later_traffic(path, longer):
     """An hour later other hosts begin to talk, which is when the old connections are released."""
-    records = read_pcap(row['path'])
-    later = records[-1][0] + 3600 * 10**6
-    for qpn in range(2, 42):
-        records += [(later + qpn, roce(201, 202, 4, qpn, qpn << 16)),
-                    (later + qpn, roce(202, 201, 17, qpn, qpn << 16, b'\x1f\0\0\1'))]
-    command = ['check', write_pcap(tmp_path / 'longer', records), *row['options']]
-    assert conclusions(report(*command, '--keep-connections', 1)) == conclusions(report(*command))
+    data = gzip.decompress(path.read_bytes()) if path.suffix == '.gz' else path.read_bytes()
+    if data[2:4] != b'\xb2\xa1' or struct.unpack_from('<I', data, 20)[0] != ETHERNET:
+        return None
+    longer.write_bytes(data)
+    later = read_pcap(longer)[-1][0] + 3600 * 10**6
+    records = [(later + qpn, frame) for qpn in range(2, 42)
+               for frame in (roce(201, 202, 4, qpn, qpn << 16), roce(202, 201, 17, qpn, qpn << 16, b'\x1f\0\0\1'))]
+    longer.write_bytes(data + write_pcap(longer, records).read_bytes()[24:])
+    return longer
+
+
+STACKS = [pytest.param({'path': path, 'options': []}, id=f'{path.parent.name}/{path.name}')
+          for path in sorted(CAPTURES.glob('st*/*.pcap.gz'))]
+CASES = [it for group in ('causes/', 'verdicts/') for it in table(SHARED / 'cases/expected.tsv', group)]
+
+
+def expect_the_same_conclusions(capture, *options):
+    released, kept = (conclusions(json.loads(rdmascope('check', capture, '--format', 'json', *it).stdout))
+                      for it in ([*options, '--keep-connections', 1], options))
+    if any(rule == 'limit-reached' for _, rule, _ in released['findings']):
+        # An idle connection has continued, and is listed again.
+        assert released['causes'] == kept['causes']
+    else:
+        assert released == kept
+    return [cause for cause, _, _ in released['causes']]
+
+
+@pytest.mark.parametrize('row', OWN + STACKS + CASES)
+def test_a_real_capture_that_is_released_keeps_its_conclusions(row, tmp_path):
+    longer = with_later_traffic(row['path'], tmp_path / 'longer')
+    if not longer:
+        pytest.skip('only a pcap file of Ethernet frames can be made longer')
+    expect_the_same_conclusions(longer, *row['options'])
+
+
+@pytest.mark.parametrize('fault', [fault for fault, cause in fabric.FAULTS.items() if cause])
+def test_a_fabric_that_is_released_keeps_its_culprit(fault, tmp_path):
+    capture = fabric.draw(fault, 3).capture.write(tmp_path / 'fabric.pcap')
+    assert fabric.FAULTS[fault] in expect_the_same_conclusions(with_later_traffic(capture, tmp_path / 'longer'))
 
 
 @pytest.mark.parametrize('traffic', [[], ['--cm']], ids=str)

@@ -16,7 +16,7 @@ bool may_have_waited(const Flow& flow, const Pauser& pauser, std::size_t index, 
         return false;
     if (!pauser.applies_to(flow)) {
         // If a flow stops exactly when the storm begins, the guess at its priority may well be wrong.
-        return pauser.is_on_path_of(flow) && is_priority_guessed(traffic) &&
+        return pauser.is_on_path_of(PathClass::of(flow)) && is_priority_guessed(traffic) &&
                std::chrono::abs(traffic.last - storm.from.time) < Pauser::min_storm / 10;
     }
     const std::vector<PauseEffect>& effects = traffic.congestion->pauses;

@@ -65,18 +65,21 @@ std::optional<Pauser::Stretch> Pauser::storm(Time capture_end) const {
     return longest.length() >= min_storm ? std::optional{longest} : std::nullopt;
 }
 
-bool Pauser::is_on_path_of(const Flow& flow) const {
-    const Traffic& traffic = flow.traffic;
-    if (traffic.packets == 0 || !traffic.dscp) return false;
-    if (place.faces) return place.faces == flow.key.source;
-    return (!place.host || place.host == flow.key.destination) && (!mac || mac != traffic.source_mac);
+bool Pauser::is_on_path_of(const PathClass& flow) const {
+    if (!flow.traffic_class.dscp) return false;
+    if (place.faces) return place.faces == flow.source;
+    return (!place.host || place.host == flow.destination) && (!mac || mac != flow.source_mac);
+}
+
+bool Pauser::applies_to(const PathClass& flow) const {
+    // A port goes by either the tag or the DSCP, and the capture does not show which.
+    const TrafficClass& traffic = flow.traffic_class;
+    return (!priority || priority == traffic.priority || priority == usual_priority(traffic.dscp.value_or(0))) &&
+           is_on_path_of(flow);
 }
 
 bool Pauser::applies_to(const Flow& flow) const {
-    // A port goes by either the tag or the DSCP, and the capture does not show which.
-    const Traffic& traffic = flow.traffic;
-    return is_on_path_of(flow) &&
-           (!priority || priority == traffic.priority || priority == usual_priority(traffic.dscp.value_or(0)));
+    return applies_to(PathClass::of(flow));
 }
 
 void Pauser::weigh_silence(PauseEffect& effect, Time from, Time until) const {
@@ -124,16 +127,16 @@ std::optional<PauseWait> longest_wait_of(const Flow& flow, std::span<const Pause
     return longest.pauser != nullptr ? std::optional{longest} : std::nullopt;
 }
 
-bool is_priority_guessed(const Traffic& traffic) {
+bool is_priority_guessed(const TrafficClass& traffic) {
     // A tag with priority 0 is mostly just a VLAN.
     return traffic.priority.value_or(0) == 0 && traffic.dscp;
 }
 
-std::optional<std::uint8_t> priority_of(const Traffic& traffic) {
+std::optional<std::uint8_t> priority_of(const TrafficClass& traffic) {
     return is_priority_guessed(traffic) ? usual_priority(traffic.dscp.value_or(0)) : traffic.priority;
 }
 
-std::string describe_class(const Traffic& traffic) {
+std::string describe_class(const TrafficClass& traffic) {
     const int priority = priority_of(traffic).value_or(0);
     if (!traffic.dscp) return fmt::format("SL {}", priority);
     return fmt::format("DSCP {}, {}priority {}", *traffic.dscp, is_priority_guessed(traffic) ? "probably " : "",

@@ -7,6 +7,20 @@
 
 namespace rdmascope {
 
+/// What decides which ports may pause a flow.
+struct PathClass {
+    Address source;
+    Address destination;
+    std::optional<Mac> source_mac;
+    TrafficClass traffic_class;
+
+    static PathClass of(const Flow& flow) {
+        const Traffic& traffic = flow.traffic;
+        return {flow.key.source, flow.key.destination, traffic.source_mac, {traffic.dscp, traffic.priority}};
+    }
+    auto operator<=>(const PathClass&) const = default;
+};
+
 struct PausingPort {
     std::optional<Mac> mac;
     std::optional<std::uint8_t> priority;  ///< nothing for PAUSE, which stops them all
@@ -48,7 +62,8 @@ public:
     std::optional<Stretch> storm(Time capture_end) const;
 
     /// Whether the flow's packets may cross this port's link towards the port.
-    bool is_on_path_of(const Flow& flow) const;
+    bool is_on_path_of(const PathClass& flow) const;
+    bool applies_to(const PathClass& flow) const;
     bool applies_to(const Flow& flow) const;
 
     /// Adds what a sender's silence between two of its packets says.
@@ -87,12 +102,12 @@ struct PauseWait {
 std::optional<PauseWait> longest_wait_of(const Flow& flow, std::span<const Pauser> pausers);
 
 /// The priority that traffic most likely has: that of its VLAN tag, or else the usual one for its DSCP.
-std::optional<std::uint8_t> priority_of(const Traffic& traffic);
+std::optional<std::uint8_t> priority_of(const TrafficClass& traffic);
 
 /// Whether that priority is only the DSCP divided by 8. Switches and NICs can map a DSCP to any priority.
-bool is_priority_guessed(const Traffic& traffic);
+bool is_priority_guessed(const TrafficClass& traffic);
 
 /// Such as "DSCP 26, probably priority 3", or "SL 1".
-std::string describe_class(const Traffic& traffic);
+std::string describe_class(const TrafficClass& traffic);
 
 }  // namespace rdmascope

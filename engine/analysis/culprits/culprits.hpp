@@ -1,6 +1,8 @@
 // The root causes that show only when hosts are compared. One capture and a merge of many get the same comparison.
 #pragma once
 
+#include <set>
+
 #include "engine/analysis/culprits/measurements.hpp"
 #include "engine/analysis/events/root_cause.hpp"
 #include "engine/wire/host_names.hpp"
@@ -20,6 +22,7 @@ namespace fabric {
 struct Cluster : Measurements {
     const HostNames& names;
     Time start{};
+    std::set<HostId> hindered;  ///< by the losses or pauses of flows that the measurements no longer hold
 
     std::string show(HostId host) const { return names.show((*this)[host].address); }
 };

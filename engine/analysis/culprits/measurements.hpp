@@ -79,6 +79,7 @@ struct PausingNic {
     std::uint64_t pause_frames = 0;
     FrameNumber first_pause = 0;
     Duration paused{};  ///< between the first and the last of those packets
+    std::uint64_t unlisted_connections = 0;
 };
 
 struct Measurements {

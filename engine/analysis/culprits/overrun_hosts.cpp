@@ -189,7 +189,8 @@ void find_slow_receivers(Cluster& cluster, std::vector<RootCause>& out) {
                                    "takes data more slowly than its link delivers the data.",
                                    host, show_time(nic.paused), show_share(share)),
             .check = fmt::format(
-                "On {}, check the NIC's PCIe width and speed, the NUMA node of the buffers, and the IOMMU.", host)});
+                "On {}, check the NIC's PCIe width and speed, the NUMA node of the buffers, and the IOMMU.", host),
+            .unlisted_connections = nic.unlisted_connections});
         if (count++ < max_origins_of_pauses) add_victims(cause, nic.host, nic.packets, cluster);
     }
 }

@@ -286,7 +286,8 @@ void find_slow_senders(const Cluster& cluster, std::vector<RootCause>& out) {
         for (const HostId other : graph.waiting_for(host)) awaited_rates.try_emplace(other, rate);
     }
     // A host that waits for a retransmission or a pause is idle too.
-    std::set<HostId> hindered{slow.hosts.begin(), slow.hosts.end()};
+    std::set<HostId> hindered = cluster.hindered;
+    hindered.insert(slow.hosts.begin(), slow.hosts.end());
     for (const TroubledFlow& flow : cluster.troubled) {
         if (flow.losses > 0 || flow.is_paused()) hindered.insert(flow.sender);
     }

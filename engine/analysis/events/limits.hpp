@@ -32,6 +32,14 @@ inline constexpr Limit idle_connections{
     100'000, "connections that stay in memory while they are idle",
     "Those that have been idle for longest are released with their verdicts. One that continues is listed again, as a "
     "new connection. --keep-connections raises this limit."};
+inline constexpr Limit released_troubles{
+    16'384, "released connections whose root causes wait for later evidence",
+    "The oldest get their root causes from the evidence so far, and are left out of the measurements for merge. Where "
+    "later QPs suggest another cause for their losses, packet-loss is only possible."};
+inline constexpr Limit released_pairs{65'536,
+                                      "pairs of hosts, each with its class, whose released connections are added up",
+                                      "Those of further pairs are no evidence for a root cause. If the QPs differ in "
+                                      "their class or ECN, the root causes of losses are only possible."};
 inline constexpr Limit requests_in_flight{2'000'000, "packets of all QPs that await an ACK",
                                           "A QP that has more than its share forgets its oldest packets. Those packets "
                                           "get no link to their ACK, no latency and no check of their response."};
@@ -133,15 +141,14 @@ inline constexpr Limit ended_connections{
     16'384, "connections, and as many MAD transactions, that stay in memory after they have ended",
     "The oldest are released with their verdicts. A packet that still comes for one begins a new connection.",
     std::nullopt};
-inline constexpr Limit listed_connections{1000, "released connections that a root cause or a remark lists",
+inline constexpr Limit listed_connections{1000, "released connections that a settled root cause or a remark lists",
                                           "Further ones are only counted.", std::nullopt};
-inline constexpr Limit released_conclusions{1024, "root causes, and as many remarks, about released connections",
+inline constexpr Limit released_conclusions{1024,
+                                            "settled root causes, and as many remarks, about released connections",
                                             "The least important are left out.", std::nullopt};
-inline constexpr Limit released_pairs{65'536, "pairs of hosts whose released connections are added up",
-                                      "Those of further pairs are no evidence for a later root cause.", std::nullopt};
-inline constexpr Limit released_troubles{
-    16'384, "released QPs whose marks, pauses and losses are remembered",
-    "The oldest are no evidence for a later incast, and are not among the measurements for merge.", std::nullopt};
+inline constexpr Limit listed_for_a_pair{
+    16, "released connections of one pair of hosts and class that a slow or late host's root cause lists",
+    "Further ones are only counted.", std::nullopt};
 inline constexpr Limit groups{100'000, "groups of --group-by", "Further groups are added up as the group `other`.",
                               std::nullopt};
 inline constexpr Limit series_rows{
@@ -152,6 +159,8 @@ inline constexpr std::array all{&connections,
                                 &connection_ids,
                                 &mad_transactions,
                                 &idle_connections,
+                                &released_troubles,
+                                &released_pairs,
                                 &requests_in_flight,
                                 &old_gaps,
                                 &recovery_episodes,
@@ -192,8 +201,7 @@ inline constexpr std::array all{&connections,
                                 &ended_connections,
                                 &listed_connections,
                                 &released_conclusions,
-                                &released_pairs,
-                                &released_troubles,
+                                &listed_for_a_pair,
                                 &groups,
                                 &series_rows};
 

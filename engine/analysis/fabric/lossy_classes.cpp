@@ -44,30 +44,49 @@ constexpr double clean_factor = 10;
 using Neighbourhood = std::pair<HostId, HostId>;
 
 /// The closest first.
-std::array<Neighbourhood, 3> neighbourhoods_of(const Traffic& traffic) {
-    return {{{traffic.sender, traffic.receiver}, {HostId{}, traffic.receiver}, {traffic.sender, HostId{}}}};
+std::array<Neighbourhood, 3> neighbourhoods_of(const FlowKind& kind) {
+    return {{{kind.sender, kind.receiver}, {HostId{}, kind.receiver}, {kind.sender, HostId{}}}};
 }
 
 /// What QPs may differ in. A QP that has no such property is left out of the comparison.
-using Property = std::optional<int> (*)(const Traffic&);
+using Property = std::optional<int> (*)(const FlowKind&);
 
-std::optional<int> class_of(const Traffic& traffic) {
-    return traffic.dscp.value_or(0) << 4 | traffic.priority.value_or(0);
+std::optional<int> class_of(const FlowKind& kind) {
+    const auto [dscp, priority] = kind.path.traffic_class;
+    return dscp.value_or(0) << 4 | priority.value_or(0);
 }
 
-std::optional<int> ecn_capability_of(const Traffic& traffic) {
-    return traffic.source_port ? std::optional{traffic.ecn_bits != 0 ? 1 : 0} : std::nullopt;
+std::optional<int> ecn_capability_of(const FlowKind& kind) {
+    return kind.is_ecn_capable;
+}
+
+bool varies(Property property, const Fabric& fabric) {
+    std::set<int> values;
+    const auto add = [&](const FlowKind& kind) {
+        if (const auto value = property(kind)) values.insert(*value);
+    };
+    std::ranges::for_each(fabric.released.sums() | std::views::keys, add);
+    std::ranges::for_each(fabric.released.left_out(), add);
+    fabric.for_each_data_flow([&](const Flow& flow) { add(FlowKind::of(flow)); });
+    return values.size() > 1;
 }
 
 /// The flows of one neighbourhood that agree in the property.
 struct Tally {
-    const Traffic* example = nullptr;
     std::uint64_t flows = 0;
     std::uint64_t packets = 0;
+    std::uint64_t marks = 0;
     std::uint64_t lossy_packets = 0;  ///< of the flows that have a loss
     std::uint64_t losses = 0;
-    std::uint64_t marks = 0;
+    TrafficClass example;
 
+    void add(const Tally& more) {
+        flows += more.flows;
+        packets += more.packets;
+        marks += more.marks;
+        lossy_packets += more.lossy_packets;
+        losses += more.losses;
+    }
     double loss_share() const { return static_cast<double>(losses) / static_cast<double>(packets); }
 };
 
@@ -83,38 +102,29 @@ struct Contrast {
     bool is_between_same_hosts() const { return neighbourhood.first != HostId{} && neighbourhood.second != HostId{}; }
 };
 
-/// Compares each lossy flow with its neighbours in one property.
+/// Compares lossy flows with their neighbours in one property.
 class Comparison {
 public:
-    Comparison(const Fabric& fabric, Property property) : property_{property} {
-        if (!varies(fabric)) return;
-        for (const CapturedFlow& flow : fabric.troubled) {
-            if (flow.losses == 0) continue;
-            for (const Neighbourhood& neighbourhood : neighbourhoods_of(flow.traffic())) tallies_[neighbourhood];
+    Comparison(const Fabric& fabric, Property property, const std::set<FlowKind>& lossy) : property_{property} {
+        if (lossy.empty() || !varies(property, fabric)) return;
+        for (const FlowKind& kind : lossy) {
+            for (const Neighbourhood& neighbourhood : neighbourhoods_of(kind)) tallies_[neighbourhood];
         }
+        for (const auto& [kind, sum] : fabric.released.sums())
+            add(kind, {connection_count_of(sum.transfer), sum.packets.count, sum.marks, sum.lossy_packets, sum.losses});
         fabric.for_each_data_flow([&](const Flow& flow) {
-            // Without responses, a flow's losses would not show.
-            if (flow.peer == nullptr || flow.service == Service::uc) return;
-            update(flow.traffic, [&](Tally& tally) {
-                if (tally.flows++ == 0) tally.example = &flow.traffic;
-                tally.packets += flow.traffic.packets;
-                tally.marks += flow.traffic.congestion->marks.count;
-            });
+            add(FlowKind::of(flow), {1, flow.traffic.packets, flow.traffic.congestion->marks.count});
         });
-        for (const CapturedFlow& flow : fabric.troubled) {
-            if (flow.losses == 0) continue;
-            update(flow.traffic(), [&](Tally& tally) {
-                tally.lossy_packets += flow.traffic().packets;
-                tally.losses += flow.losses;
-            });
+        for (const CapturedFlow& flow : fabric.troubles.flows) {
+            if (flow.losses > 0) add(flow.kind, {.lossy_packets = flow.packets.count, .losses = flow.losses});
         }
     }
 
-    /// The closest neighbourhood in which the property varies decides.
-    std::optional<Contrast> contrast_for(const Traffic& traffic) const {
-        const auto value = property_(traffic);
-        if (!value || tallies_.empty()) return std::nullopt;
-        for (const Neighbourhood& neighbourhood : neighbourhoods_of(traffic)) {
+    /// For one of the lossy kinds. The closest neighbourhood in which the property varies decides.
+    std::optional<Contrast> contrast_for(const FlowKind& kind) const {
+        const auto value = property_(kind);
+        if (!value || !kind.is_comparable || tallies_.empty()) return std::nullopt;
+        for (const Neighbourhood& neighbourhood : neighbourhoods_of(kind)) {
             const std::map<int, Tally>& tallies = tallies_.at(neighbourhood);
             if (tallies.size() < 2) continue;
             Contrast contrast{tallies.at(*value), {}, neighbourhood};
@@ -131,20 +141,12 @@ public:
     }
 
 private:
-    bool varies(const Fabric& fabric) const {
-        std::set<int> values;
-        fabric.for_each_data_flow([&](const Flow& flow) {
-            if (const auto value = property_(flow.traffic)) values.insert(*value);
-        });
-        return values.size() > 1;
-    }
-
-    template <typename Change>
-    void update(const Traffic& traffic, Change change) {
-        const auto value = property_(traffic);
-        for (const Neighbourhood& neighbourhood : neighbourhoods_of(traffic)) {
-            const auto found = tallies_.find(neighbourhood);
-            if (value && found != tallies_.end()) change(found->second[*value]);
+    void add(const FlowKind& kind, const Tally& more) {
+        const auto value = property_(kind);
+        if (!value || !kind.is_comparable) return;
+        for (const Neighbourhood& neighbourhood : neighbourhoods_of(kind)) {
+            if (const auto found = tallies_.find(neighbourhood); found != tallies_.end())
+                found->second.try_emplace(*value, Tally{.example = kind.path.traffic_class}).first->second.add(more);
         }
     }
 
@@ -169,7 +171,7 @@ RootCause blame_sender(const RootCauseKind& kind, bool is_likely, const Captured
     return {.kind = &kind,
             .certainty = is_likely ? Certainty::likely : Certainty::possible,
             .harm = Harm::slowed,
-            .culprit = flow.flow->key.source,
+            .culprit = flow.kind.path.source,
             .connections = {flow.connection},
             .frames = {flow.first_loss},
             .time_lost = flow.time_lost};
@@ -177,25 +179,25 @@ RootCause blame_sender(const RootCauseKind& kind, bool is_likely, const Captured
 
 std::optional<RootCause> blame_class(const CapturedFlow& flow, const Contrast& contrast, const Fabric& fabric) {
     const auto is_for_other_class = [&](const Pauser& pauser) {
-        return pauser.priority && pauser.is_on_path_of(*flow.flow) && !pauser.applies_to(*flow.flow);
+        return pauser.priority && pauser.is_on_path_of(flow.kind.path) && !pauser.applies_to(flow.kind.path);
     };
     const auto pauser = std::ranges::find_if(fabric.pausers, is_for_other_class);
     const bool has_pfc = pauser != fabric.pausers.end();
     if (contrast.chance() > (has_pfc ? max_chance_beside_pauses : max_chance)) return std::nullopt;
 
     RootCause cause = blame_sender(root_causes::traffic_class, has_pfc || contrast.is_between_same_hosts(), flow);
-    cause.message =
-        fmt::format("{}, on a QP of one class ({}). {} in another class ({}) had {} losses.",
-                    describe_losses(flow, fabric), describe_class(flow.traffic()), describe_neighbours(contrast),
-                    describe_class(*contrast.clean.example), contrast.clean.losses == 0 ? "no" : "far fewer");
+    cause.message = fmt::format("{}, on a QP of one class ({}). {} in another class ({}) had {} losses.",
+                                describe_losses(flow, fabric), describe_class(flow.kind.path.traffic_class),
+                                describe_neighbours(contrast), describe_class(contrast.clean.example),
+                                contrast.clean.losses == 0 ? "no" : "far fewer");
     if (has_pfc) {
         cause.message += fmt::format(" PFC runs on priority {}.", pauser->priority.value_or(0));
         cause.frames.push_back(pauser->first_frame);
     }
-    if (is_priority_guessed(flow.traffic()))
+    if (is_priority_guessed(flow.kind.path.traffic_class))
         cause.message +=
             " A priority is guessed as the DSCP divided by 8; the NICs and switches may map it differently.";
-    const auto dscp = contrast.clean.example->dscp;
+    const auto dscp = contrast.clean.example.dscp;
     cause.check = fmt::format(
         "On {}, give this QP the class of the others{}, or make its own class lossless too.", fabric.show(flow.sender),
         dscp ? fmt::format(" (DSCP {} with ECN is traffic class {})", *dscp, *dscp << 2 | 2) : "");
@@ -205,7 +207,8 @@ std::optional<RootCause> blame_class(const CapturedFlow& flow, const Contrast& c
 
 std::optional<RootCause> blame_ecn(const CapturedFlow& flow, const Contrast& contrast, const Fabric& fabric) {
     const bool has_marks = contrast.clean.marks > 0;
-    if (flow.traffic().ecn_bits != 0 || (!has_marks && (flow.are_losses_explained || contrast.chance() > max_chance)))
+    if (flow.kind.is_ecn_capable == true ||
+        (!has_marks && (flow.are_losses_explained || contrast.chance() > max_chance)))
         return std::nullopt;
 
     RootCause cause = blame_sender(root_causes::ecn_off, has_marks || contrast.is_between_same_hosts(), flow);
@@ -220,7 +223,11 @@ std::optional<RootCause> blame_ecn(const CapturedFlow& flow, const Contrast& con
     return cause;
 }
 
-/// One direction against the other: the requests all arrive, and the responses, in another class, do not.
+constexpr std::array suspected_properties{std::pair{&class_of, &blame_class},
+                                          std::pair{&ecn_capability_of, &blame_ecn}};
+
+}  // namespace
+
 std::optional<RootCause> blame_class_of_responses(const Flow& flow, const Fabric& fabric) {
     const Flow* peer = flow.peer;
     if (peer == nullptr || !peer->traffic.dscp || peer->traffic.dscp == flow.traffic.dscp) return std::nullopt;
@@ -250,24 +257,55 @@ std::optional<RootCause> blame_class_of_responses(const Flow& flow, const Fabric
     return cause;
 }
 
-}  // namespace
-
 void find_lossy_classes(Fabric& fabric, std::vector<RootCause>& out) {
-    fabric.for_each_data_flow([&](const Flow& flow) {
-        if (auto cause = blame_class_of_responses(flow, fabric)) out.push_back(std::move(*cause));
-    });
-    if (std::ranges::none_of(fabric.troubled, [](const CapturedFlow& flow) { return flow.losses > 0; })) return;
-    for (const auto& [property, blame] :
-         {std::pair{&class_of, &blame_class}, std::pair{&ecn_capability_of, &blame_ecn}}) {
-        const Comparison comparison{fabric, property};
-        for (CapturedFlow& flow : fabric.troubled) {
-            const auto contrast = flow.losses > 0 ? comparison.contrast_for(flow.traffic()) : std::nullopt;
+    std::ranges::copy(fabric.troubles.lossy_responses | std::views::values, std::back_inserter(out));
+    std::set<FlowKind> lossy;
+    for (const CapturedFlow& flow : fabric.troubles.flows) {
+        if (flow.losses > 0) lossy.insert(flow.kind);
+    }
+    for (const auto& [property, blame] : suspected_properties) {
+        const Comparison comparison{fabric, property, lossy};
+        for (CapturedFlow& flow : fabric.troubles.flows) {
+            const auto contrast = flow.losses > 0 ? comparison.contrast_for(flow.kind) : std::nullopt;
             auto cause = contrast ? blame(flow, *contrast, fabric) : std::nullopt;
             if (!cause) continue;
             flow.are_losses_explained = true;
             out.push_back(std::move(*cause));
         }
     }
+}
+
+LossDoubts::LossDoubts(const Fabric& fabric) {
+    std::set<FlowKind> lossy;
+    for (const auto& [kind, sum] : fabric.released.sums()) {
+        if (sum.has_unexplained_losses) lossy.insert(kind);
+    }
+    for (const auto& [property, blame] : suspected_properties) {
+        lacks_flows_ |= !fabric.released.left_out().empty() && varies(property, fabric);
+        const Comparison comparison{fabric, property, lossy};
+        for (const FlowKind& kind : lossy) {
+            const auto contrast = comparison.contrast_for(kind);
+            if (contrast && blame({{kind.sender, kind.receiver}, kind}, *contrast, fabric))
+                settled_too_early_.insert({kind.path.source, kind.path.destination});
+        }
+    }
+}
+
+RootCause LossDoubts::weigh(RootCause cause) const {
+    const bool is_unexplained = cause.kind == &root_causes::packet_loss;
+    if (is_unexplained && cause.culprit && settled_too_early_.contains(*cause.culprit)) {
+        cause.certainty = Certainty::possible;
+        cause.message +=
+            " QPs of another traffic class, or with ECN, lose far less. They came after this root cause was settled, "
+            "so "
+            "traffic-class or ecn-off may be the true one.";
+    } else if (lacks_flows_ &&
+               (is_unexplained || cause.kind == &root_causes::traffic_class || cause.kind == &root_causes::ecn_off)) {
+        cause.certainty = Certainty::possible;
+        cause.message +=
+            " The QPs differ in their traffic class or ECN, and too many were released to compare them all.";
+    }
+    return cause;
 }
 
 }  // namespace fabric

@@ -17,8 +17,7 @@ void add_loss(CapturedFlow& troubled, const RetransmitCost& cost) {
 
 /// The flow's payload is in its own requests, or in the READ responses that its peer has asked for. A connection that
 /// has died has another cause than congestion.
-void add_losses(CapturedFlow& troubled) {
-    const Flow& flow = *troubled.flow;
+void add_losses(CapturedFlow& troubled, const Flow& flow) {
     const Flow* peer = flow.peer;
     const Occurrences& retries = flow.traffic.congestion->retries;
     if (retries.count == 0 || peer == nullptr || flow.requester.unanswered() || peer->requester.unanswered()) return;
@@ -36,8 +35,11 @@ void add_losses(CapturedFlow& troubled) {
     if (troubled.losses > 0) troubled.retries = retries;
 }
 
-Occurrences packets_of(const Traffic& traffic) {
-    return {traffic.packets, traffic.first, traffic.last};
+/// Each READ request comes before its data, so there the last request need not follow a mark.
+bool could_show_cnps(const Flow& flow) {
+    const Traffic* returned = returned_traffic(flow);
+    return returned != nullptr &&
+           (returned->last > flow.traffic.congestion->marks.first.time || returned->messages > 0);
 }
 
 MeasuredHost measure_host(const Host& host) {
@@ -57,49 +59,45 @@ MeasuredHost measure_host(const Host& host) {
 std::vector<Transfer> measure_transfers(const Fabric& fabric) {
     std::vector<Transfer> transfers;
     std::map<std::pair<HostId, HostId>, std::size_t> index;
-    fabric.for_each_data_flow([&](const Flow& flow) {
-        const Traffic& traffic = flow.traffic;
-        const auto [entry, is_new] = index.try_emplace({traffic.sender, traffic.receiver}, transfers.size());
-        if (is_new) transfers.push_back({traffic.sender, traffic.receiver});
-        add_flow_to(transfers[entry->second], flow);
-    });
-    return transfers;
-}
-
-/// Elsewhere than on the NIC's own link, packets continue until the switches' queues are full.
-bool ignores_pauses(const Flow& flow, const Fabric& fabric, std::size_t pauser) {
-    const auto is_ignored = [&](const PauseEffect& effect) {
-        return effect.pauser == pauser && fabric.pausers[pauser].is_ignored_by(flow, effect);
+    const auto between = [&](HostId sender, HostId receiver) -> Transfer& {
+        const auto [entry, is_new] = index.try_emplace({sender, receiver}, transfers.size());
+        return is_new ? transfers.emplace_back(Transfer{sender, receiver}) : transfers[entry->second];
     };
-    return flow.traffic.destination_mac == fabric.pausers[pauser].mac &&
-           std::ranges::any_of(flow.traffic.congestion->pauses, is_ignored);
+    for (const auto& [kind, sum] : fabric.released.sums()) between(kind.sender, kind.receiver).add(sum.transfer);
+    fabric.for_each_data_flow(
+        [&](const Flow& flow) { add_flow_to(between(flow.traffic.sender, flow.traffic.receiver), flow); });
+    return transfers;
 }
 
 std::vector<PausingNic> measure_pausing_nics(const Fabric& fabric) {
     std::multimap<Address, std::size_t> pausers;
     for (std::size_t index = 0; index < fabric.pausers.size(); ++index) {
         const Pauser& pauser = fabric.pausers[index];
-        if (pauser.place.host && !pauser.storm(fabric.end)) pausers.emplace(*pauser.place.host, index);
+        if (pauser.place.host && !pauser.storm(fabric.end) && !fabric.troubles.ignored_on_links.contains(index))
+            pausers.emplace(*pauser.place.host, index);
     }
     if (pausers.empty()) return {};
 
     std::map<std::size_t, PausingNic> by_pauser;
-    std::set<std::size_t> ignored;
-    fabric.for_each_data_flow([&](const Flow& flow) {
-        for (auto [entry, end] = pausers.equal_range(flow.key.destination); entry != end; ++entry) {
-            const std::size_t index = entry->second;
-            if (!fabric.pausers[index].applies_to(flow)) continue;
-            PausingNic& nic = by_pauser[index];
-            nic.host = flow.traffic.receiver;
-            nic.connections.push_back(flow.connection.value());
-            nic.packets.add(packets_of(flow.traffic));
-            if (ignores_pauses(flow, fabric, index)) ignored.insert(index);
+    const auto add = [&](const FlowKind& kind, const Occurrences& packets, std::span<const ConnectionId> connections,
+                         std::uint64_t unlisted) {
+        for (auto [entry, end] = pausers.equal_range(kind.path.destination); entry != end; ++entry) {
+            if (!fabric.pausers[entry->second].applies_to(kind.path)) continue;
+            PausingNic& nic = by_pauser[entry->second];
+            nic.host = kind.receiver;
+            nic.connections.insert(nic.connections.end(), connections.begin(), connections.end());
+            nic.unlisted_connections += unlisted;
+            nic.packets.add(packets);
         }
+    };
+    for (const auto& [kind, sum] : fabric.released.sums())
+        add(kind, sum.packets, sum.transfer.connections, sum.transfer.unlisted_connections);
+    fabric.for_each_data_flow([&](const Flow& flow) {
+        add(FlowKind::of(flow), packets_of(flow.traffic), std::array{flow.connection.value()}, 0);
     });
 
     std::vector<PausingNic> nics;
     for (auto& [index, nic] : by_pauser) {
-        if (ignored.contains(index)) continue;
         const Pauser& pauser = fabric.pausers[index];
         nic.pause_frames = pauser.frames;
         nic.first_pause = pauser.first_frame;
@@ -110,6 +108,10 @@ std::vector<PausingNic> measure_pausing_nics(const Fabric& fabric) {
 }
 
 }  // namespace
+
+Occurrences packets_of(const Traffic& traffic) {
+    return {traffic.packets, traffic.first, traffic.last};
+}
 
 void add_flow_to(Transfer& transfer, const Flow& flow) {
     const Traffic& traffic = flow.traffic;
@@ -136,21 +138,37 @@ std::vector<CapturedFlow> find_troubled_flows(const Fabric& fabric) {
                                .cnps = cnps,
                                .rate_after_congestion = cnp_response_of(traffic, returned_traffic(flow)).rate_after,
                                .packets_before_retry = signs.packets_before_retry},
-                              &flow};
+                              FlowKind::of(flow)};
+        troubled.could_show_cnps = could_show_cnps(flow);
         if (const auto wait = signs.stopped_by ? std::nullopt : longest_wait_of(flow, fabric.pausers)) {
             troubled.pauses = wait->pauses;
             troubled.paused = wait->length;
             troubled.is_paused_by_nic = wait->pauser->place.host.has_value();
         }
-        add_losses(troubled);
+        add_losses(troubled, flow);
         if (troubled.marks.count + cnps.count + troubled.losses > 0 || troubled.is_paused()) all.push_back(troubled);
     });
     return all;
 }
 
+/// Elsewhere than on a NIC's own link, packets continue until the switches' queues are full.
+std::set<std::size_t> find_pausers_ignored_on_links(const Fabric& fabric) {
+    std::set<std::size_t> ignored;
+    if (fabric.pausers.empty()) return ignored;
+    fabric.for_each_data_flow([&](const Flow& flow) {
+        for (const PauseEffect& effect : flow.traffic.congestion->pauses) {
+            const Pauser& pauser = fabric.pausers[effect.pauser];
+            if (flow.traffic.destination_mac == pauser.mac && pauser.is_ignored_by(flow, effect))
+                ignored.insert(effect.pauser);
+        }
+    });
+    return ignored;
+}
+
 Measurements measure(const Fabric& fabric) {
+    const std::vector<CapturedFlow>& troubled = fabric.troubles.flows;
     Measurements measurements{.transfers = measure_transfers(fabric),
-                              .troubled = std::vector<TroubledFlow>(fabric.troubled.begin(), fabric.troubled.end()),
+                              .troubled = std::vector<TroubledFlow>(troubled.begin(), troubled.end()),
                               .pausing_nics = measure_pausing_nics(fabric)};
     std::ranges::transform(fabric.hosts.hosts().subspan(1), std::back_inserter(measurements.hosts), measure_host);
     return measurements;

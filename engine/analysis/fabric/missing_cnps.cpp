@@ -27,25 +27,22 @@ constexpr Duration cnp_deadline = std::chrono::microseconds{20};
 
 bool lacks_cnps(const CapturedFlow& troubled, const Fabric& fabric) {
     const Occurrences& marks = troubled.marks;
-    const Flow* peer = troubled.flow->peer;
-    if (marks.count == 0 || troubled.cnps.count > 0 || peer == nullptr) return false;
+    if (marks.count == 0 || troubled.cnps.count > 0 || !troubled.could_show_cnps) return false;
     if (fabric.hosts[troubled.receiver].sends_cnps && marks.count < min_ignored_marks_beside_cnps) return false;
-    // Each READ request comes before its data, so there the last request need not follow a mark.
-    const bool has_return_path = peer->traffic.last > marks.first.time || peer->traffic.messages > 0;
-    return has_return_path && fabric.end - marks.first.time >= cnp_deadline;
+    return fabric.end - marks.first.time >= cnp_deadline;
 }
 
 }  // namespace
 
 void find_missing_cnps(Fabric& fabric, std::vector<RootCause>& out) {
     for (const auto& [receiver, flows] :
-         by_receiver(fabric.troubled, [&](const auto& it) { return lacks_cnps(it, fabric); })) {
+         by_receiver(fabric.troubles.flows, [&](const auto& it) { return lacks_cnps(it, fabric); })) {
         Occurrences marks;
         for (const CapturedFlow* flow : flows) marks.add(flow->marks);
         if (marks.count < min_ignored_marks) continue;
 
         const std::string host = fabric.show(receiver);
-        const bool is_infiniband = !flows.front()->traffic().dscp;
+        const bool is_infiniband = !flows.front()->kind.path.traffic_class.dscp;
         RootCause& cause = out.emplace_back(RootCause{.kind = &root_causes::no_cnp,
                                                       .harm = Harm::slowed,
                                                       .culprit = fabric.hosts[receiver].address,

@@ -34,9 +34,8 @@ namespace {
 
 struct Storm : Pauser::Stretch {
     const Pauser* pauser = nullptr;
-    PauseReactions reactions;
+    std::span<const ConnectionId> stopped;
 
-    bool stops_connections() const { return !reactions.waited.empty() || !reactions.fell_silent.empty(); }
     bool overlaps(const Storm& other) const { return from.time <= other.until && other.from.time <= until; }
     const PortLabel& label() const { return pauser->place.label; }
 };
@@ -45,17 +44,13 @@ struct Storm : Pauser::Stretch {
 /// connection that it has stopped.
 std::vector<Storm> storms_in(const Fabric& fabric) {
     std::vector<Storm> storms;
-    const auto has_storm = [&](const Pauser& pauser) { return pauser.storm(fabric.end).has_value(); };
-    if (std::ranges::none_of(fabric.pausers, has_storm)) return storms;
-    std::vector<PauseReactions> reactions = reactions_to(fabric.pausers, fabric.table.held_connections());
-    for (std::size_t index = 0; index < reactions.size(); ++index) {
+    for (const auto& [index, stopped] : fabric.troubles.stopped) {
         const Pauser& pauser = fabric.pausers[index];
         const auto stretch = pauser.storm(fabric.end);
         if (!stretch) continue;
-        Storm storm{*stretch, &pauser, std::move(reactions[index])};
-        const bool is_doubtful =
-            storm.needs_slower_link || (pauser.speed().is_assumed() && !storm.reactions.went_on.empty());
-        if (storm.stops_connections() || !is_doubtful) storms.push_back(std::move(storm));
+        const bool is_doubtful = stretch->needs_slower_link ||
+                                 (pauser.speed().is_assumed() && fabric.troubles.ignored_pausers.contains(index));
+        if (!stopped.empty() || !is_doubtful) storms.push_back({*stretch, &pauser, stopped});
     }
     std::ranges::stable_sort(storms, {},
                              [](const Storm& it) { return std::pair{!it.pauser->place.host, it.from.time}; });
@@ -102,10 +97,7 @@ RootCause cause_of_storms(const RootCauseKind& kind, const Storm& origin, std::s
     if (origin.pauser->mac) cause.culprit = *origin.pauser->mac;
     if (origin.pauser->place.host) cause.culprit = *origin.pauser->place.host;
     std::set<ConnectionId> stopped;
-    for (const Storm& storm : storms) {
-        stopped.insert(storm.reactions.waited.begin(), storm.reactions.waited.end());
-        stopped.insert(storm.reactions.fell_silent.begin(), storm.reactions.fell_silent.end());
-    }
+    for (const Storm& storm : storms) stopped.insert(storm.stopped.begin(), storm.stopped.end());
     cause.connections.assign(stopped.begin(), stopped.end());
     cause.time_lost = origin.length() * std::max<std::int64_t>(std::ssize(stopped), 1);
     return cause;

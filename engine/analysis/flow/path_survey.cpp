@@ -71,19 +71,8 @@ public:
     Survey(const OtherFrames& others, FindingQueue& findings, std::set<FrameNumber>& reported)
         : others_{others}, findings_{findings}, reported_{reported} {}
 
-    /// Hosts whose RoCE versions differ have no common connection, and may not even use the same addresses.
-    void remember_routes(const Connection& connection) {
-        for (std::size_t sender = 0; sender < 2; ++sender) {
-            const auto route = latest_route_of(connection, sender);
-            if (!route) continue;
-            by_addresses_.insert_or_assign({connection.addresses.at(sender), connection.addresses.at(1 - sender)},
-                                           *route);
-            if (route->has_macs() && route->framing == Framing::roce_v1)
-                roce_v1_by_macs_.insert_or_assign({route->source_mac, route->destination_mac}, *route);
-        }
-    }
-
-    PathEvidence evidence_for(const Connection& connection, std::size_t sender) {
+    PathEvidence evidence_for(const Connection& connection, std::size_t sender,
+                              std::span<const TroubledRoutes* const> others) {
         const Address& from = connection.addresses.at(sender);
         const Address& to = connection.addresses.at(1 - sender);
         const auto claims = others_.claims_for(to);
@@ -93,7 +82,10 @@ public:
                               .claims = {claims.begin(), claims.end()},
                               .other_traffic = others_.traffic(from, to),
                               .receivers_traffic = others_.traffic(to, from)};
-        if (!evidence.opposite_route && evidence.route) evidence.opposite_route = find_route(to, from, *evidence.route);
+        for (const TroubledRoutes* routes : others) {
+            if (!evidence.opposite_route && evidence.route)
+                evidence.opposite_route = routes->find(to, from, *evidence.route);
+        }
         add_icmp(evidence, connection, sender);
         return evidence;
     }
@@ -120,12 +112,6 @@ public:
     }
 
 private:
-    std::optional<FrameRoute> find_route(const Address& from, const Address& to, const FrameRoute& opposite) const {
-        if (const auto found = by_addresses_.find({from, to}); found != by_addresses_.end()) return found->second;
-        const auto found = roce_v1_by_macs_.find({opposite.destination_mac, opposite.source_mac});
-        return found != roce_v1_by_macs_.end() ? std::optional{found->second} : std::nullopt;
-    }
-
     /// Routers limit the rate of their errors, so one about another QP between these hosts counts too.
     void add_icmp(PathEvidence& evidence, const Connection& connection, std::size_t sender) {
         const Connection::Life life = connection.life();
@@ -156,11 +142,26 @@ private:
     const OtherFrames& others_;
     FindingQueue& findings_;
     std::set<FrameNumber>& reported_;
-    std::map<std::pair<Address, Address>, FrameRoute> by_addresses_;
-    std::map<std::pair<std::optional<Mac>, std::optional<Mac>>, FrameRoute> roce_v1_by_macs_;
 };
 
 }  // namespace
+
+void TroubledRoutes::add(const Connection& connection) {
+    for (std::size_t sender = 0; sender < 2; ++sender) {
+        const auto route = latest_route_of(connection, sender);
+        if (!route) continue;
+        by_addresses_.insert_or_assign({connection.addresses.at(sender), connection.addresses.at(1 - sender)}, *route);
+        if (route->has_macs() && route->framing == Framing::roce_v1)
+            roce_v1_by_macs_.insert_or_assign({route->source_mac, route->destination_mac}, *route);
+    }
+}
+
+std::optional<FrameRoute> TroubledRoutes::find(const Address& from, const Address& to,
+                                               const FrameRoute& opposite) const {
+    if (const auto found = by_addresses_.find({from, to}); found != by_addresses_.end()) return found->second;
+    const auto found = roce_v1_by_macs_.find({opposite.destination_mac, opposite.source_mac});
+    return found != roce_v1_by_macs_.end() ? std::optional{found->second} : std::nullopt;
+}
 
 void PathSurveyor::survey(const Ended& ended) {
     Survey survey{others_, findings_, reported_};
@@ -171,10 +172,16 @@ void PathSurveyor::survey(const Ended& ended) {
     };
     if (std::ranges::none_of(ended.connections(), is_wanted)) return;
 
+    TroubledRoutes held;
     for (const Connection* connection : table_.held_connections() | std::views::filter(is_wanted))
-        survey.remember_routes(*connection);
-    for (Connection* connection : ended.connections() | std::views::filter(is_wanted))
-        connection->paths.edit() = {survey.evidence_for(*connection, 0), survey.evidence_for(*connection, 1)};
+        held.add(*connection);
+    const std::array<const TroubledRoutes*, 2> routes{&held, &released_routes_};
+    for (Connection* connection : ended.connections() | std::views::filter(is_wanted)) {
+        connection->paths.edit() = {survey.evidence_for(*connection, 0, routes),
+                                    survey.evidence_for(*connection, 1, routes)};
+        if (!ended.is_everything() && released_routes_.size() < limits::released_pairs.max)
+            released_routes_.add(*connection);
+    }
 }
 
 std::vector<IcmpReport> PathSurveyor::report_the_rest() {

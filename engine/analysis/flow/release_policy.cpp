@@ -86,8 +86,10 @@ Releasable examine_activity(Connection& connection, Time now, ConnectionTable& t
     return it;
 }
 
-/// Its place among the marks, and its value, which is never 0.
+/// Its place among the marks, and its value, which is never 0. A UD QP numbers its datagrams to all receivers together,
+/// so the next PSN of its flow is not known.
 std::pair<std::size_t, std::uint32_t> idle_mark_of(const Flow& flow, Psn next) {
+    if (flow.service == Service::ud) next = {};
     const std::uint64_t mixed = (std::uint64_t{flow.key.hash()} << 24 | next.value()) * 0x9E3779B97F4A7C15;
     return {mixed >> (64 - idle_mark_bits), static_cast<std::uint32_t>(mixed >> 12) | 1};
 }
@@ -150,7 +152,7 @@ void ReleasePolicy::plan_next(std::size_t load_before, std::size_t load) {
     due_at_ = due_after(load, std::max(step(), was_in_vain && load <= full_load() ? load : load / 4));
 }
 
-/// Or sooner, when the memory is full.
+/// The load at which the next search is due: after this growth, or sooner if the memory fills up before that.
 std::size_t ReleasePolicy::due_after(std::size_t load, std::size_t growth) const {
     const bool fills_up = load <= full_load() && load + growth > full_load();
     return 1 + (fills_up ? std::max(full_load(), load + step() / 8) : load + growth);
@@ -159,18 +161,19 @@ std::size_t ReleasePolicy::due_after(std::size_t load, std::size_t growth) const
 void ReleasePolicy::remember_idle(const Connection& connection) {
     idle_marks_.resize(std::size_t{1} << idle_mark_bits);
     for (const Flow* flow : connection.flows) {
-        if (flow == nullptr || !flow->board().psns().is_started()) continue;
+        if (flow == nullptr || (flow->service != Service::ud && !flow->board().psns().is_started())) continue;
         const PsnSequence& psns = flow->board().psns();
-        const auto [place, mark] = idle_mark_of(*flow, psns.on_the_wire(psns.end()));
+        const auto [place, mark] = idle_mark_of(*flow, psns.is_started() ? psns.on_the_wire(psns.end()) : Psn{});
         idle_marks_[place] = mark;
     }
 }
 
 bool ReleasePolicy::resumes(const Flow& flow, Psn psn) {
+    if (idle_marks_.empty()) return false;
     const auto [place, mark] = idle_mark_of(flow, psn);
-    if (idle_marks_.empty() || idle_marks_[place] != mark) return false;
+    if (idle_marks_[place] != mark) return false;
     idle_marks_[place] = 0;
-    // It also stands for those whose marks were replaced.
+    // Another connection may have continued unnoticed, because a newer mark has replaced its own.
     kept_.all += 2;
     return true;
 }

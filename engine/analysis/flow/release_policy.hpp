@@ -5,10 +5,10 @@
 
 namespace rdmascope {
 
-/// How many connections stay in memory although they could be released.
 struct KeptConnections {
-    std::size_t ended = limits::ended_connections.max;
-    std::size_t all = limits::idle_connections.max;
+    std::size_t ended = limits::ended_connections.max;     ///< that stay in memory although they have ended
+    std::size_t all = limits::idle_connections.max;        ///< in memory, before idle ones are released
+    std::size_t troubled = limits::released_troubles.max;  ///< released ones whose root causes stay open
 };
 
 /// Nothing is released before it has been silent for this long, which is more than the usual ACK timeout.
@@ -33,7 +33,7 @@ public:
 
     Ended choose(Time now, std::size_t load);
 
-    /// What was chosen is gone.
+    /// Sets when the next search is due, from the loads before and after a release.
     void plan_next(std::size_t load_before, std::size_t load);
 
     /// For the first packet of a flow: whether it continues a flow that was released because it was idle. If so, the

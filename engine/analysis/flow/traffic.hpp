@@ -33,7 +33,16 @@ std::uint8_t hop_limit_of(const Packet& packet);
 /// It indexes the hosts of a HostTracker. 0 is no host.
 enum class HostId : std::uint32_t {};
 
-struct Traffic {
+/// As a flow's first packet states it.
+struct TrafficClass {
+    std::optional<std::uint8_t> dscp;
+    std::optional<std::uint8_t> priority;
+
+    auto operator<=>(const TrafficClass&) const = default;
+};
+
+struct Traffic : TrafficClass {
+    std::uint32_t largest_payload = 0;
     Moment first;
     Time last{};
     Time previous{};  ///< what `last` was before the latest packet
@@ -49,12 +58,9 @@ struct Traffic {
     std::optional<Mac> destination_mac;
     std::uint16_t vlan = 0;
     std::optional<std::uint16_t> source_port;
-    std::optional<std::uint8_t> dscp;
-    std::optional<std::uint8_t> priority;
     Framing framing{};
     std::uint8_t hop_limit = 0;
 
-    std::uint32_t largest_payload = 0;
     bool has_full_packet = false;  ///< a First or Middle, which fills the path MTU
     IpIdTracker ip_ids;
 

@@ -168,24 +168,33 @@ void FailedTransports::add(const ConnectionSummary& summary) {
         pairs_.insert(std::minmax(one.address, other.address));
 }
 
-std::vector<RootCause> find_protocol_causes(std::span<Connection* const> connections,
-                                            const std::function<bool(const QpHosts&)>& has_transport_failed) {
-    std::vector<RootCause> causes;
-    std::map<std::tuple<std::string_view, Address, Address, bool>, ServerFailures> servers;
+FailedSessions failed_sessions_of(std::span<Connection* const> connections) {
+    FailedSessions sessions;
     for (const Connection* connection : connections) {
         const ProtocolSummary* summary = connection->protocol.get();
         if (summary == nullptr || !summary->protocol) continue;
-        if (summary->expiry) causes.push_back(cause_of_expiry(*summary, connection->id));
+        if (summary->expiry || std::ranges::any_of(summary->failures, [](const auto& it) { return it.count > 0; }))
+            sessions.emplace(connection->id, connection->protocol);
+    }
+    return sessions;
+}
+
+std::vector<RootCause> find_protocol_causes(const FailedSessions& sessions,
+                                            const std::function<bool(const QpHosts&)>& has_transport_failed) {
+    std::vector<RootCause> causes;
+    std::map<std::tuple<std::string_view, Address, Address, bool>, ServerFailures> servers;
+    for (const auto& [id, summary] : sessions) {
+        if (summary->expiry) causes.push_back(cause_of_expiry(*summary, id));
         for (std::size_t index = 0; index < bad_outcomes.size(); ++index) {
             const OperationFailures& failures = summary->failures.at(index);
             if (failures.count == 0) continue;
-            const RootCauseKind* kind = protocol_cause_kinds.at(raw(*summary->protocol)).at(index);
+            const RootCauseKind* kind = protocol_cause_kinds.at(raw(summary->protocol.value())).at(index);
             const bool is_effect =
                 bad_outcomes.at(index) == OperationOutcome::unanswered && has_transport_failed(summary->hosts);
             ServerFailures& server = servers[{kind->id, summary->hosts.responder, summary->hosts.requester, is_effect}];
-            if (server.first == nullptr) server.first = summary;
+            if (server.first == nullptr) server.first = summary.get();
             server.kind = kind;
-            server.connections.push_back(connection->id);
+            server.connections.push_back(id);
             server.failures.add(failures);
         }
     }

@@ -1,6 +1,7 @@
 // The root causes that the protocols on top of RDMA report.
 #pragma once
 
+#include <map>
 #include <set>
 
 #include "engine/analysis/events/root_cause.hpp"
@@ -35,7 +36,12 @@ private:
     std::set<std::pair<Address, Address>> pairs_;
 };
 
-std::vector<RootCause> find_protocol_causes(std::span<Connection* const> connections,
+/// The storage sessions that have expired, or in which an operation was refused, went unanswered or failed.
+using FailedSessions = std::map<ConnectionId, std::shared_ptr<const ProtocolSummary>>;
+
+FailedSessions failed_sessions_of(std::span<Connection* const> connections);
+
+std::vector<RootCause> find_protocol_causes(const FailedSessions& sessions,
                                             const std::function<bool(const QpHosts&)>& has_transport_failed);
 
 }  // namespace rdmascope

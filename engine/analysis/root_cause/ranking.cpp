@@ -1,8 +1,8 @@
 #include "engine/analysis/root_cause/ranking.hpp"
 
-#include "engine/analysis/events/limits.hpp"
-
 #include <utility>
+
+#include "engine/analysis/events/limits.hpp"
 
 namespace rdmascope {
 namespace {
@@ -86,7 +86,7 @@ void Ranking::shorten() {
     for (const Entry& entry : entries_) index_.try_emplace({entry.cause.kind->id, entry.cause.culprit}, index_.size());
 }
 
-std::vector<RootCause> Ranking::take_causes(const HostNames& names) {
+std::vector<RootCause> Ranking::most_damaging_first(const HostNames& names) && {
     std::vector<RootCause> causes;
     for (Entry& entry : entries_) {
         RootCause& cause = causes.emplace_back(std::move(entry.cause));
@@ -96,17 +96,6 @@ std::vector<RootCause> Ranking::take_causes(const HostNames& names) {
         sort_and_drop_repeats(cause.connections);
         sort_and_drop_repeats(cause.frames);
     }
-    return causes;
-}
-
-std::vector<RootCause> Ranking::in_order(const HostNames& names) && {
-    std::vector<RootCause> causes = take_causes(names);
-    std::ranges::stable_sort(causes, ranks_higher);
-    return causes;
-}
-
-std::vector<RootCause> Ranking::most_damaging_first(const HostNames& names) && {
-    std::vector<RootCause> causes = take_causes(names);
     absorb_effects(causes);
     std::ranges::stable_sort(causes, ranks_higher);
     return causes;

@@ -17,22 +17,17 @@ public:
         for (RootCause& cause : causes) add(std::move(cause));
     }
 
-    /// Cuts it down to what is kept about released connections.
+    /// Cuts it down to what is kept of the settled root causes of released connections.
     void shorten();
 
     /// A cause takes over the connections of its effects.
     std::vector<RootCause> most_damaging_first(const HostNames& names) &&;
-
-    /// The same for causes that have done that already.
-    std::vector<RootCause> in_order(const HostNames& names) &&;
 
 private:
     struct Entry {
         RootCause cause;
         Duration total_time_lost{};
     };
-
-    std::vector<RootCause> take_causes(const HostNames& names);
 
     std::vector<Entry> entries_;  ///< among equals, the one that came first stays first
     std::map<std::pair<std::string_view, std::optional<Culprit>>, std::size_t> index_;

@@ -5,6 +5,7 @@
 #include <random>
 #include <set>
 
+#include "engine/analysis/fabric/fabric_causes.hpp"
 #include "tests/unit/support/mads.hpp"
 #include "tests/unit/support/simulation.hpp"
 
@@ -45,20 +46,14 @@ struct ReleasingAnalysis : Analysis {
 
     /// Without the ids of connections, which depend on when a flow stops waiting for its peer.
     std::multiset<std::string> conclusions() const {
-        std::multiset<std::string> all = conclusions_about_each();
-        for (const RootCause& it : causes) {
-            all.insert(fmt::format("{} {} on {}, for {} connections", to_string(it.certainty), it.kind->id,
-                                   show_culprit(it), connection_count_of(it)));
-        }
-        return all;
-    }
-
-    /// Of its root cause, only that it has one.
-    std::multiset<std::string> conclusions_about_each() const {
-        std::set<ConnectionId> explained;
-        for (const RootCause& it : causes) explained.insert(it.connections.begin(), it.connections.end());
         const std::vector<std::string> found = list();
         std::multiset<std::string> all{found.begin(), found.end()};
+        std::set<ConnectionId> explained;
+        for (std::size_t rank = 0; const RootCause& it : causes) {
+            all.insert(fmt::format("{}. {} {} on {}, for {} connections and {} ns", ++rank, to_string(it.certainty),
+                                   it.kind->id, show_culprit(it), connection_count_of(it), it.time_lost.count()));
+            explained.insert(it.connections.begin(), it.connections.end());
+        }
         for (const ConnectionSummary& it : connections) {
             all.insert(fmt::format("{} at {}: {} packets, {} retransmitted, {} bytes, {} CNPs, root cause {}",
                                    to_string(it.verdict), it.first_frame, it.figures.packets,
@@ -82,6 +77,49 @@ Recording& add_others(Recording& recording, std::uint32_t first, std::uint32_t c
         recording.from_client(write(0), short_lived(number)).from_server(ack(0, 1), short_lived(number)).wait(110ms);
     }
     return recording;
+}
+
+void expect_only_healthy_ones(const ReleasingAnalysis& analysis, std::size_t count) {
+    EXPECT_GT(analysis.released, 0);
+    EXPECT_THAT(analysis.list(), IsEmpty());
+    EXPECT_EQ(analysis.verdicts(), std::vector(count, Verdict::healthy));
+}
+
+/// The recording's root causes, which must be the same with and without releasing.
+std::vector<std::string> causes_either_way(const Recording& recording) {
+    const ReleasingAnalysis eager{recording.frames(), keep_none};
+    EXPECT_GT(eager.released, 0);
+    EXPECT_THAT(eager.conclusions(),
+                testing::ContainerEq(ReleasingAnalysis{recording.frames(), std::nullopt}.conclusions()));
+    return eager.cause_ids();
+}
+
+/// Minutes later, connections without payload make the analyser release all earlier ones.
+Recording& release_all(Recording& recording, std::uint32_t first) {
+    recording.with({}).wait(5min);
+    for (std::uint32_t number = first; number < first + 12; ++number)
+        recording.from_client(send(0, 0), short_lived(number)).from_server(ack(0, 1), short_lived(number)).wait(110ms);
+    return recording;
+}
+
+// As the IP header has them.
+constexpr std::uint8_t lossless_class = 26 << 2 | 2;
+constexpr std::uint8_t lossy_class = 2;
+constexpr std::uint8_t class_without_ecn = 26 << 2;
+
+/// A QP sends 80 WRITEs. If it is lossy, every tenth is dropped after the capture point.
+Recording& add_qp_in_class(Recording& recording, std::uint32_t number, std::uint8_t traffic_class, bool is_lossy) {
+    const Pair pair = short_lived(number);
+    recording.with([=](Envelope& envelope, bool) { envelope.traffic_class = traffic_class; });
+    for (std::uint32_t psn = 0; psn < 80; psn += 2) {
+        recording.from_client(write(psn), pair).from_client(write(psn + 1), pair);
+        if (is_lossy && psn % 5 == 1)
+            recording.from_server(ack(psn, Syndrome::sequence_error), pair)
+                .from_client(write(psn), pair)
+                .from_client(write(psn + 1), pair);
+        recording.from_server(ack(psn + 1, psn + 2), pair);
+    }
+    return release_all(recording, 100 + 20 * number);
 }
 
 Recording& add_disconnect(Recording& recording, const Pair& pair = {}) {
@@ -138,8 +176,7 @@ TEST(Release, ChangesNoConclusionAboutSimulatedConnections) {
     }
 }
 
-/// A root cause that compares connections sees only those in memory, and may give way to a more general one.
-TEST(Release, KeepsEachVerdictAndARootCauseAmongRunsThatAreFarApart) {
+TEST(Release, ChangesNoConclusionAboutRunsThatAreFarApart) {
     std::size_t released = 0;
     for (std::uint32_t seed = 0; seed < 12; ++seed) {
         std::mt19937 random{seed};
@@ -153,8 +190,7 @@ TEST(Release, KeepsEachVerdictAndARootCauseAmongRunsThatAreFarApart) {
         }
         const ReleasingAnalysis eager{frames, keep_none};
         const ReleasingAnalysis never{frames, std::nullopt};
-        ASSERT_THAT(eager.conclusions_about_each(), testing::ContainerEq(never.conclusions_about_each()))
-            << "seed " << seed;
+        ASSERT_THAT(eager.conclusions(), testing::ContainerEq(never.conclusions())) << "seed " << seed;
         released += eager.released;
     }
     EXPECT_GT(released, 50);
@@ -178,6 +214,97 @@ TEST(Release, ChangesNoConclusionAboutConnectionsThatFail) {
     EXPECT_GT(released, 500);
 }
 
+TEST(Release, ALossyQpIsComparedWithCleanOnesThatComeBeforeOrAfterIt) {
+    for (const auto& [traffic_class, cause] :
+         {std::pair{lossy_class, "traffic-class likely"}, std::pair{class_without_ecn, "ecn-off likely"},
+          std::pair{lossless_class, "packet-loss likely"}}) {
+        for (const std::uint32_t lossy : {0U, 1U, 2U}) {
+            Recording recording;
+            for (std::uint32_t number = 0; number < 3; ++number)
+                add_qp_in_class(recording, number, number == lossy ? traffic_class : lossless_class, number == lossy);
+            EXPECT_THAT(causes_either_way(recording), ElementsAre(cause)) << "QP " << lossy;
+        }
+    }
+}
+
+TEST(Release, LossesThatWereSettledBeforeTheirExplanationCameAreOnlyPossible) {
+    const auto settled_at_once = [](std::uint8_t first, std::uint8_t second, std::uint32_t lossy) {
+        Recording recording;
+        add_qp_in_class(add_qp_in_class(recording, 0, first, lossy == 0), 1, second, lossy == 1);
+        return ReleasingAnalysis{recording.frames(), KeptConnections{0, 0, 0}};
+    };
+    const ReleasingAnalysis too_early = settled_at_once(lossy_class, lossless_class, 0);
+    ASSERT_THAT(too_early.cause_ids(), ElementsAre("packet-loss possible"));
+    EXPECT_THAT(too_early.causes[0].message, testing::HasSubstr("traffic-class or ecn-off may be the true one"));
+    EXPECT_THAT(too_early.list(), testing::Contains(testing::StartsWith("note limit-reached")));
+
+    EXPECT_THAT(settled_at_once(lossless_class, lossy_class, 1).cause_ids(), ElementsAre("traffic-class likely"));
+    EXPECT_THAT(settled_at_once(lossy_class, lossy_class, 0).cause_ids(), ElementsAre("packet-loss likely"));
+}
+
+TEST(Release, LossesAreOnlyPossibleOnceFlowsOfAnotherClassHaveNoRoom) {
+    fabric::ReleasedFlows released;
+    const HostTracker hosts;
+    const HostNames names;
+    const auto certainty = [&] {
+        return fabric::LossDoubts{{{}, released, hosts, {}, names}}
+            .weigh({.kind = &root_causes::packet_loss})
+            .certainty;
+    };
+    Flow flow;
+    flow.connection = ConnectionId{};
+    for (std::uint32_t pair = 0; pair <= limits::released_pairs.max; ++pair) {
+        flow.traffic.sender = HostId{pair};
+        released.add(flow);
+    }
+    EXPECT_EQ(released.sums().size(), limits::released_pairs.max);
+    EXPECT_EQ(certainty(), Certainty::likely);
+    flow.traffic.dscp = 26;
+    released.add(flow);
+    EXPECT_EQ(certainty(), Certainty::possible);
+}
+
+TEST(Release, ASumOfFlowsListsASelectedConnectionHoweverLateItComes) {
+    fabric::ReleasedFlows released;
+    Flow flow;
+    for (std::uint32_t id = 0; id < 100; ++id) {
+        flow.connection = ConnectionId{id};
+        released.add(flow, id == 70);
+    }
+    const fabric::Transfer& transfer = released.sums().begin()->second.transfer;
+    EXPECT_THAT(transfer.connections, testing::Contains(ConnectionId{70}));
+    EXPECT_EQ(transfer.connections.size(), limits::listed_for_a_pair.max);
+    EXPECT_EQ(connection_count_of(transfer), 100);
+}
+
+TEST(Release, AnIncastKeepsTheLossesOfItsSendersWheneverTheyAreSettled) {
+    Recording recording;
+    const auto from = [&](std::uint8_t sender) -> Recording& {
+        return recording.with([=](Envelope& envelope, bool to_server) {
+            (to_server ? envelope.source : envelope.destination).bytes.back() = static_cast<std::uint8_t>(10 + sender);
+        });
+    };
+    for (std::uint32_t psn = 0; psn < 8; psn += 2) {
+        for (std::uint8_t sender = 0; sender < 3; ++sender) {
+            const Pair pair = short_lived(sender);
+            from(sender).from_client(write(psn), pair).from_client(write(psn + 1), pair);
+            recording.from_server(ack(psn, Syndrome::sequence_error), pair);
+            recording.from_client(write(psn), pair)
+                .from_client(write(psn + 1), pair)
+                .from_server(ack(psn + 1, psn + 2), pair);
+        }
+    }
+    // One sender still waits for an ACK when the others are released.
+    from(0).from_client(write(8), short_lived(0)).wait(1s);
+    add_others(recording.with({}), 50);
+    release_all(from(0).from_server(ack(8, 9), short_lived(0)), 100);
+    EXPECT_THAT(causes_either_way(recording), ElementsAre("incast possible"));
+
+    const ReleasingAnalysis settled_at_once{recording.frames(), KeptConnections{0, 0, 0}};
+    ASSERT_THAT(settled_at_once.cause_ids(), ElementsAre("incast possible"));
+    EXPECT_EQ(connection_count_of(settled_at_once.causes[0]), 3);
+}
+
 TEST(Release, TheLimitIsOnTheConnectionsInMemory) {
     Recording recording;
     const ReleasingAnalysis analysis{
@@ -196,14 +323,19 @@ TEST(Release, AnIdleConnectionThatContinuesIsListedAgainWithANote) {
     EXPECT_EQ(analysis.verdicts(), std::vector(10, Verdict::healthy));
 }
 
+TEST(Release, AnIdleUdSenderThatContinuesGetsTheNoteToo) {
+    Recording recording;
+    release_all(recording.from_client(datagram(64)), 0).from_client(datagram(32));
+    const ReleasingAnalysis analysis{recording.frames(), KeptConnections{1, 1}};
+    ASSERT_THAT(analysis.list(), ElementsAre("note limit-reached@26"));
+    EXPECT_THAT(message_of(analysis.findings[0]), testing::HasSubstr("while they are idle, which is 1."));
+}
+
 TEST(Release, AConnectionThatCmHasSetUpStaysThroughAShortSilence) {
     Recording recording;
     recording.connect_with(14).from_client(write(0)).from_server(ack(0, 1)).wait(1min);
     add_others(recording, 0).from_client(write(1)).from_server(ack(1, 2));
-    const ReleasingAnalysis analysis{recording.frames(), keep_none};
-    EXPECT_GT(analysis.released, 0);
-    EXPECT_THAT(analysis.list(), IsEmpty());
-    EXPECT_EQ(analysis.verdicts(), std::vector(9, Verdict::healthy));
+    expect_only_healthy_ones({recording.frames(), keep_none}, 9);
 }
 
 TEST(Release, AFailureAfterTheReleaseIsStillFound) {
@@ -218,10 +350,7 @@ TEST(Release, AConnectionThatWaitsStaysForItsAnswer) {
     Recording recording;
     recording.connect_with(26).from_client(write(0)).wait(4min);
     add_others(recording, 0).from_server(ack(0, 1));
-    const ReleasingAnalysis analysis{recording.frames(), keep_none};
-    EXPECT_GT(analysis.released, 0);
-    EXPECT_THAT(analysis.list(), IsEmpty());
-    EXPECT_EQ(analysis.verdicts(), std::vector(9, Verdict::healthy));
+    expect_only_healthy_ones({recording.frames(), keep_none}, 9);
 }
 
 TEST(Release, LatePacketsOfAClosedConnectionRaiseNoAlarm) {
@@ -240,9 +369,7 @@ TEST(Release, OfAnOldConnectionLeavesTheNextUserOfItsQpnAlone) {
     add_disconnect(recording.connect_with(14).from_client(write(0)).from_server(ack(0, 1)));
     recording.connect_with(14).from_client(write(0));
     add_others(recording, 0).from_server(ack(0, 1));
-    const ReleasingAnalysis analysis{add_disconnect(recording).frames(), keep_none};
-    EXPECT_THAT(analysis.list(), IsEmpty());
-    EXPECT_EQ(analysis.verdicts(), std::vector(10, Verdict::healthy));
+    expect_only_healthy_ones({add_disconnect(recording).frames(), keep_none}, 10);
 }
 
 TEST(Release, ARootCauseCountsMoreConnectionsThanItLists) {
@@ -251,7 +378,7 @@ TEST(Release, ARootCauseCountsMoreConnectionsThanItLists) {
         const Pair pair = short_lived(number);
         recording.from_client(write(0), pair).wait(70ms).from_client(write(0), pair).from_server(ack(0, 1), pair);
     }
-    const ReleasingAnalysis analysis{recording.frames(), KeptConnections{200, 200}};
+    const ReleasingAnalysis analysis{recording.frames(), KeptConnections{200, 200, 100}};
     ASSERT_EQ(analysis.causes.size(), 1);
     EXPECT_EQ(connection_count_of(analysis.causes[0]), 1500);
     EXPECT_LT(analysis.causes[0].connections.size(), 1300);
