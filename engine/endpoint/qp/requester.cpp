@@ -52,6 +52,8 @@ std::optional<Outgoing> Requester::poll_transmit(Time now) {
     auto packet = next_packet(entry);
     if (!packet) return std::nullopt;
 
+    // A response that overtakes a retry makes a READ resume although it was not the oldest entry.
+    entry.was_retried |= entry.request.operation == Operation::read && next_ != entry.first_psn;
     const Psn end = entry.first_psn + entry.psns;
     next_ = entry.request.operation == Operation::read ? end : next_ + 1;
     if (offset_of(next_) > offset_of(never_sent_)) never_sent_ = next_;

@@ -97,6 +97,16 @@ TEST(Requester, AsksAgainFromAMissingReadResponse) {
     }
 }
 
+TEST(Requester, AcceptsTheRestOfAReadWhoseFirstResponseOvertookARetry) {
+    Exchange x;
+    x.post(Operation::send, 8);
+    x.post(Operation::read, mtu + 4);
+    x.inject(ack(0, rnr_nak(1)));
+    EXPECT_EQ(x.inject(read_response(1, mtu, Position::first)), Lines{"RC READ Request, PSN +2, for 4 bytes"});
+    x.inject(read_response(2, 4));
+    EXPECT_EQ(x.completions(), (Lines{"success 8", "success 1028"}));
+}
+
 TEST(Requester, KeepsToItsReadDepth) {
     Exchange x{{}, {.initiator_depth = 1}};
     x.post(Operation::fetch_add, 8);
