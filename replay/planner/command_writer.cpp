@@ -16,7 +16,8 @@ public:
           regions_{survey.plan.peer == PeerKind::agent, surveyed_budget_},
           memory_{survey.regions, survey.qps.size()},
           is_registered_(survey.regions.size()),
-          work_(survey.qps.size()) {
+          work_(survey.qps.size()),
+          path_settings_{.ack_timeout = ack_timeout_without_cm(trace, survey.plan.peer)} {
         if (survey.plan.peer == PeerKind::agent) allocate_first();
     }
 
@@ -110,7 +111,7 @@ private:
         if (!qp.is_first) return;
         create_qp(qp.id);
         if (qp.channel.service != Service::ud && qp.find_cm(CmKind::req) == nullptr)
-            add_command(ref, ConnectQp{qp.id, qp.channel.our_qp, qp.channel.mtu});
+            add_command(ref, ConnectQp{qp.id, qp.channel.our_qp, qp.channel.mtu, path_settings_});
     }
 
     void prepare_cm(const QpPacketRef& ref) {
@@ -152,6 +153,7 @@ private:
     PeerMemory memory_;
     std::vector<bool> is_registered_;  ///< by region
     std::vector<Work> work_;           ///< by channel
+    PathSettings path_settings_;       ///< of the QPs that are connected without CM
 };
 
 }  // namespace

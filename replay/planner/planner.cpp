@@ -1,8 +1,8 @@
 #include "replay/planner/planner.hpp"
 
 #include "replay/planner/addressing.hpp"
-#include "replay/planner/qp/planned_packets.hpp"
 #include "replay/planner/step_writer.hpp"
+#include "replay/planner/stream/planned_packets.hpp"
 
 namespace rdmascope::replay {
 namespace {

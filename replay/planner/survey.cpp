@@ -4,7 +4,7 @@
 #include "replay/planner/peer/peer_mads.hpp"
 #include "replay/planner/peer/peer_setup.hpp"
 #include "replay/planner/peer/peer_work.hpp"
-#include "replay/planner/qp/planned_packets.hpp"
+#include "replay/planner/stream/planned_packets.hpp"
 
 namespace rdmascope::replay {
 namespace {

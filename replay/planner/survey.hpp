@@ -4,7 +4,7 @@
 
 #include "replay/planner/peer/peer_keys.hpp"
 #include "replay/planner/peer/peer_regions.hpp"
-#include "replay/planner/qp/split.hpp"
+#include "replay/planner/stream/split.hpp"
 
 namespace rdmascope::replay {
 

@@ -97,6 +97,15 @@ QpConfig peer_qp_config(const QpTrace& qp) {
     return config;
 }
 
+std::optional<std::uint8_t> ack_timeout_without_cm(const Trace& trace, PeerKind peer) {
+    // A real device keeps its own, which allows for the time that a replay takes to respond.
+    if (peer != PeerKind::builtin) return std::nullopt;
+    std::uint8_t longest = 0;
+    for (const ConnectionSummary& connection : trace.connections)
+        longest = std::max(longest, trace.peers_end(connection).agreed.ack_timeout.value_or(0));
+    return longest != 0 && longest < QpPath{}.ack_timeout ? std::optional{longest} : std::nullopt;
+}
+
 std::vector<Command> commands_before(const QpTrace& qp, const QpPacket& message) {
     if (const auto req = view_of<CmReq>(&message)) {
         return message.is_ours ? await_request(qp, *req) : std::vector<Command>{connect_like(qp, *req)};

@@ -53,17 +53,23 @@ public:
         return {std::ranges::upper_bound(entries_, psn, {}, &Entry::first), entries_.end()};
     }
 
+    std::span<const Entry> up_to(RelativePsn psn) const {
+        return std::span{entries_}.first(entries_.size() - above(psn).size());
+    }
+
 private:
     std::vector<Entry> entries_;
 };
 
-/// Makes a response that starts the rest of a READ one that goes on with the whole READ.
-inline void continue_read_with(QpPacket& response) {
+/// For a READ response. It keeps its payload, and whether it ends its READ.
+inline void set_starts_read(QpPacket& response, bool starts) {
     const OpcodeInfo& opcode = response.opcode();
+    const Position as_start = opcode.ends_message() ? Position::only : Position::first;
+    const Position as_sequel = opcode.ends_message() ? Position::last : Position::middle;
     Headers headers = response.headers();
-    headers.opcode =
-        find_opcode(opcode.service, opcode.operation, opcode.ends_message() ? Position::last : Position::middle)
-            .value();
+    headers.opcode = find_opcode(opcode.service, opcode.operation, starts ? as_start : as_sequel).value();
+    // A Middle has no AETH.
+    if (!opcode.has<Aeth>()) headers.syndrome = Syndrome::ack_without_credits;
     response.body = Body{build_transport(headers, response.body.payload())};
 }
 

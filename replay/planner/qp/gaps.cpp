@@ -42,8 +42,7 @@ public:
                 if (!requests_.try_emplace(packet.psn, &packet).second) retransmitted_.insert(packet.psn);
             } else if (packet.is(Role::response, !requester)) {
                 responses_.try_emplace(packet.psn, &packet);
-                if (packet.opcode().operation != Operation::acknowledge)
-                    data_responses_.try_emplace(packet.psn, &packet);
+                if (packet.opcode().operation != Operation::acknowledge) note_data(packet);
                 if (packet.is_answer(Answer::sequence_nak)) sequence_naks_.insert(packet.psn);
                 acknowledged = std::max(acknowledged, packet.acknowledges_before());
             }
@@ -91,6 +90,13 @@ public:
     }
 
 private:
+    /// The rest of a READ starts with a First again, so only a Middle or Last shows where a PSN lies in its READ.
+    void note_data(const QpPacket& response) {
+        const QpPacket*& known = data_responses_[response.psn];
+        if (known == nullptr || (known->opcode().starts_message() && !response.opcode().starts_message()))
+            known = &response;
+    }
+
     const QpPacket* request_at(RelativePsn psn) const {
         const auto found = requests_.find(psn);
         return found != requests_.end() ? found->second : nullptr;
@@ -211,22 +217,26 @@ private:
             return psn + 1;
         }
         RelativePsn last = psn;
-        const RelativePsn next_request = requests_.upper_bound(psn)->first;
+        const auto& [next_psn, next_request] = *requests_.upper_bound(psn);
         const QpPacket* last_response = nullptr;
-        for (auto next = data_responses_.lower_bound(psn); next != data_responses_.end() && next->first < next_request;
-             ++next) {
-            if (next->first != psn && next->second->opcode().starts_message()) break;
+        auto next = data_responses_.lower_bound(psn);
+        for (; next != data_responses_.end() && next->first < next_psn; ++next) {
+            // The PSN after a First or Middle belongs to the same READ, even if the rest of the READ starts there.
+            const OpcodeInfo& opcode = next->second->opcode();
+            if (opcode.operation != Operation::read_response || (next->first > last + 1 && opcode.starts_message()))
+                break;
             last = next->first;
             last_response = next->second;
-            if (next->second->opcode().ends_message()) break;
+            if (opcode.ends_message()) break;
         }
-        const QpPacket* rest = request_at(last + 1);
-        if (last_response != nullptr && !last_response->opcode().ends_message() && rest != nullptr &&
-            rest->opcode().operation == Operation::read)
-            return fill_resumed_read(psn, *rest);
-        const std::uint32_t tail = last_response != nullptr && last_response->opcode().ends_message()
-                                       ? static_cast<std::uint32_t>(last_response->body.payload().size())
-                                       : 2 * mtu_;
+        const bool is_open = last_response == nullptr || !last_response->opcode().ends_message();
+        const bool goes_on_at_request =
+            next_psn == last + 1 ||
+            (next != data_responses_.end() && next->first == next_psn && !next->second->opcode().starts_message());
+        if (is_open && goes_on_at_request && next_request->opcode().operation == Operation::read)
+            return fill_resumed_read(psn, *next_request);
+        const std::uint32_t tail =
+            is_open ? 2 * mtu_ : static_cast<std::uint32_t>(last_response->body.payload().size());
         const std::uint32_t length = static_cast<std::uint32_t>(last - psn) * mtu_ + tail;
         add_request(psn, Operation::read, Position::only, 0, length);
         return psn + packets_in(length, qp_.channel.mtu);
@@ -296,24 +306,33 @@ bool lacks_response_to_rd_atomic(const QpTrace& qp) {
     });
 }
 
-/// The rest of a READ starts with a First again. If the capture missed the request for that rest, the target knows only
-/// the whole READ, in which that response is a Middle or the Last.
-void join_resumed_reads(QpTrace& qp, bool requester) {
-    IntervalSet<RelativePsn> inside_reads;  // without the PSNs that a request resumes at
+/// The rest of a READ starts with a First again. In the whole READ, that response is a Middle or the Last. The target
+/// always responds to the whole READ first. As the requester, it knows no other if the capture missed the request for
+/// the rest.
+void join_resumed_reads(QpTrace& qp, bool requester, Remarks& remarks) {
+    IntervalSet<RelativePsn> inside_reads;
     for (const QpPacket& packet : qp.packets) {
         if (packet.is(Role::request, requester) && packet.is_rd_atomic())
             inside_reads.add(packet.psn + 1, qp.end_of(packet));
     }
     if (inside_reads.empty()) return;
+    std::set<RelativePsn> resumptions;
     for (const QpPacket& packet : qp.packets) {
-        if (packet.is(Role::request, requester)) inside_reads.remove(packet.psn, packet.psn + 1);
+        if (packet.is(Role::request, requester) && inside_reads.contains(packet.psn)) resumptions.insert(packet.psn);
     }
     for (QpPacket& packet : qp.packets) {
         const OpcodeInfo& opcode = packet.opcode();
         if (!packet.is(Role::response, !requester) || opcode.operation != Operation::read_response ||
             !opcode.starts_message() || !inside_reads.contains(packet.psn))
             continue;
-        continue_read_with(packet);
+        if (resumptions.contains(packet.psn) ? requester == ours : qp.facts.may_lack_packets) {
+            set_starts_read(packet, false);
+        } else if (requester == ours) {
+            remarks.add(
+                "expected to diverge: the peer starts the responses to a READ again, and the trace has no request for "
+                "its rest",
+                packet.frame);
+        }
     }
 }
 
@@ -324,7 +343,7 @@ void fill_gaps(QpTrace& qp, const Trace& trace, std::size_t& budget, Remarks& re
     for (const bool requester : {ours, peers}) {
         if (skips_a_psn(qp, requester))
             insert(qp, GapFiller{qp, requester, budget}.make_requests(trace.has_capture_drops), budget, remarks);
-        if (qp.facts.may_lack_packets) join_resumed_reads(qp, requester);
+        join_resumed_reads(qp, requester, remarks);
     }
     if (lacks_response_to_rd_atomic(qp))
         insert(qp, GapFiller{qp, peers, budget}.make_responses(qp.facts.may_lack_packets), budget, remarks);

@@ -1,5 +1,5 @@
 // The packets of one QP on their way from a trace to a plan, and the stages that work on them.
-// The stages run in the order in which they are declared here.
+// The stages run in the order in which they are declared here. Those of `planner/order` follow them.
 //
 // "We" are the recorded host whose packets the replay sends. "The peer" is the other recorded host. "The target" is the
 // live device that stands in for the peer.
@@ -79,7 +79,7 @@ struct QpTrace {
     bool peer_has_spoken = false;  ///< in this stretch or an earlier one
     std::size_t backlog = 0;       ///< how many packets of the QP were waiting to be planned, these included
 
-    /// By requester, the PSNs of the plan that the stretch covers. plan_packets() sees them count from 0.
+    /// By requester, the PSNs of the plan that the stretch covers. The stages see them count from 0.
     std::array<RelativePsn, 2> first_psns{};
     std::array<RelativePsn, 2> end_psns{INT64_MAX, INT64_MAX};
 
@@ -120,7 +120,6 @@ struct QpPacketRef {
     bool ends_stretch() const { return packet == &qp->packets.back(); }
 };
 
-inline constexpr std::string_view lost_on_the_way = "not sent: packets that were lost on their way to the peer";
 inline constexpr std::string_view sent_in_psn_order =
     "sent in PSN order: the trace has these packets out of order, and the peer accepted them without a NAK";
 
@@ -145,6 +144,9 @@ void undo_harmless_reordering(QpTrace& qp, Remarks& remarks);
 /// Names what the peer did that a conforming target does not do. Throws if no target could even try it.
 void remark_on_peers_faults(const QpTrace& qp, const Trace& trace, Remarks& remarks);
 
+/// Names a response that may belong to another connection than the one that the analysis has chosen for it.
+void remark_on_doubtful_pairing(const QpTrace& qp, const Trace& trace, Remarks& remarks);
+
 /// The target has one address, so it would reject an alternate path to another port of the peer.
 void drop_alternate_path(QpTrace& qp, Remarks& remarks);
 
@@ -157,14 +159,8 @@ void put_in_causal_order(QpTrace& qp);
 /// Adds ACKs where the peer had more packets in flight than Linux rxe allows.
 void add_acks_for_rxe(QpTrace& qp, Remarks& remarks);
 
-/// Chooses which of our packets to send, and which of the peer's packets to wait for.
-void choose_packets(QpTrace& qp, const Trace& trace, Remarks& remarks);
-
-/// The two parts of that for a reliable QP: our requests with the peer's responses, and the reverse.
-void choose_in_our_sequence(QpTrace& qp, const Trace& trace, Remarks& remarks);
-void choose_in_peers_sequence(QpTrace& qp, const Trace& trace, Remarks& remarks);
-
 /// Runs the stages from choose_ordering() on.
-void plan_packets(QpTrace& qp, const Trace& trace, const PlanOptions& options, std::size_t& budget, Remarks& remarks);
+void prepare_packets(QpTrace& qp, const Trace& trace, const PlanOptions& options, std::size_t& budget,
+                     Remarks& remarks);
 
 }  // namespace rdmascope::replay

@@ -15,8 +15,10 @@ namespace {
 
 struct SimulatedOutcome {
     bool has_matched = false;
-    bool has_failed_completion = false;
-    bool blames_missing_packet = false;
+    FrameNumber divergence = 0;                           ///< the first
+    std::map<FrameNumber, CompletionStatus> failed_work;  ///< by their first frames
+    std::vector<replay::Remark> remarks;
+    std::string refusal;
     std::string story;  ///< the first divergence and the plan, or the refusal
 };
 
@@ -48,19 +50,98 @@ SimulatedOutcome replay_simulated(std::span<const Tapped> frames, const Address&
         hosts.peer.address = plan.peer_address;
         const replay::Result result = play_against_builtin(plan, hosts, 1, {});
 
-        SimulatedOutcome outcome{.has_matched = result.outcome == replay::Outcome::matched};
+        SimulatedOutcome outcome{.has_matched = result.outcome == replay::Outcome::matched, .remarks = remarks.all()};
+        if (!result.divergences.empty()) outcome.divergence = result.divergences.front().frame;
         result.completions.for_each([&](const replay::ChannelCompletion& it) {
-            outcome.has_failed_completion |= it.completion.status != CompletionStatus::success;
+            if (it.completion.status != CompletionStatus::success)
+                outcome.failed_work.emplace(it.completion.id, it.completion.status);
         });
-        outcome.blames_missing_packet = std::ranges::any_of(
-            remarks.all(), [](const replay::Remark& it) { return it.text.starts_with("expected to diverge"); });
-        if (!outcome.has_matched || outcome.has_failed_completion) outcome.story = story_of(plan, remarks, result);
+        if (!outcome.has_matched || !outcome.failed_work.empty()) outcome.story = story_of(plan, remarks, result);
         return outcome;
     } catch (const InputError& refusal) {
-        const std::string why = refusal.what();
-        return {.blames_missing_packet = why.find("the capture missed") != std::string::npos, .story = why};
+        return {.refusal = refusal.what(), .story = refusal.what()};
     }
 }
+
+/// Holds the reasons in a report against what the simulation knows.
+class SimulatedTruth {
+public:
+    SimulatedTruth(const History& history, std::span<const Tapped> frames, std::size_t our_side)
+        : history_{history}, frames_{frames}, our_side_{our_side} {
+        std::set<std::size_t> captured;
+        for (const Tapped& frame : frames) captured.insert(frame.transmission);
+        for (const Tapped& frame : history.taps[0]) {
+            if (!captured.contains(frame.transmission))
+                incomplete_.insert(history.transmissions[frame.transmission].connection);
+        }
+    }
+
+    bool admits(const SimulatedOutcome& outcome) const {
+        if (!outcome.refusal.empty()) return admits_refusal(outcome.refusal);
+        if (!std::ranges::all_of(outcome.remarks, [&](const replay::Remark& it) { return has_grounds(it, outcome); }))
+            return false;
+        if (!outcome.has_matched) return explains(outcome, outcome.divergence, "expected to diverge");
+        return std::ranges::all_of(outcome.failed_work, [&](const auto& work) {
+            const auto [frame, status] = work;
+            const bool follows_timeouts =
+                status == CompletionStatus::retry_exceeded || status == CompletionStatus::flushed;
+            return has_failed(connection_of(frame)) || explains(outcome, frame, "expected to diverge") ||
+                   (follows_timeouts && explains(outcome, frame, "may complete with retry"));
+        });
+    }
+
+private:
+    std::size_t connection_of(FrameNumber frame) const {
+        return history_.transmissions[frames_[frame - 1].transmission].connection;
+    }
+
+    bool has_failed(std::size_t connection) const {
+        return connection < history_.connections.size() && history_.connections[connection].failure.has_value();
+    }
+
+    bool lacks_packets(std::size_t connection) const {
+        return incomplete_.contains(connection) || has_failed(connection);
+    }
+
+    bool admits_refusal(std::string_view why) const {
+        const bool blames_capture = why.find("the capture missed") != std::string_view::npos ||
+                                    why.find("began before the capture") != std::string_view::npos;
+        return blames_capture && std::ranges::any_of(std::views::iota(std::size_t{0}, history_.connections.size()),
+                                                     [&](std::size_t it) { return lacks_packets(it); });
+    }
+
+    static bool doubts_pairing(const replay::Remark& remark) {
+        return remark.text.find("another QP") != std::string_view::npos;
+    }
+
+    bool has_grounds(const replay::Remark& remark, const SimulatedOutcome& outcome) const {
+        if (doubts_pairing(remark)) return !incomplete_.empty() && history_.connections.size() > 1;
+        const bool is_excuse =
+            remark.text.starts_with("expected to diverge") || remark.text.starts_with("may complete");
+        return !is_excuse || lacks_packets(connection_of(remark.frame)) ||
+               std::ranges::any_of(outcome.remarks, doubts_pairing);
+    }
+
+    /// A remark names only the first frame that it applies to, and a wrong pairing concerns several connections.
+    bool explains(const SimulatedOutcome& outcome, FrameNumber frame, std::string_view kind) const {
+        const std::size_t connection = connection_of(frame);
+        return std::ranges::any_of(outcome.remarks, [&](const replay::Remark& it) {
+            if (it.text.starts_with("the trace has no packet from the peer")) return is_peer_unheard();
+            return it.text.starts_with(kind) && (connection_of(it.frame) == connection || doubts_pairing(it) ||
+                                                 (it.count > 1 && lacks_packets(connection)));
+        });
+    }
+
+    bool is_peer_unheard() const {
+        return std::ranges::all_of(
+            frames_, [&](const Tapped& it) { return history_.transmissions[it.transmission].sender == our_side_; });
+    }
+
+    const History& history_;
+    std::span<const Tapped> frames_;
+    std::size_t our_side_;
+    std::set<std::size_t> incomplete_;  ///< the connections of which the tap has dropped a packet
+};
 
 struct SimulatedConditions {
     std::string name;
@@ -92,7 +173,9 @@ std::vector<SimulatedConditions> all_simulated_conditions() {
 class SimulatedReplay : public testing::TestWithParam<SimulatedConditions> {};
 
 TEST_P(SimulatedReplay, MatchesFromBothSides) {
-    for (const std::uint32_t seed : seeds_to_run(20)) {
+    // With a faulty tap, these lack parts of a resumed READ, or have QPs whose responses are mixed up.
+    constexpr std::array<std::uint32_t, 4> rare{32, 50, 78, 1005};
+    for (const std::uint32_t seed : seeds_to_run(20, rare)) {
         Scenario scenario = GetParam().scenario;
         scenario.posts_receives_late = seed % 4 == 0;
         replay::PlanOptions options{.sends_in_order = seed % 3 == 1};
@@ -100,17 +183,13 @@ TEST_P(SimulatedReplay, MatchesFromBothSides) {
 
         const History history = simulate(scenario, seed);
         const std::vector<Tapped> frames = record(history.taps[0], GetParam().tap, 20us, seed);
-        const bool has_failure =
-            std::ranges::any_of(history.connections, [](const ConnectionTruth& it) { return it.failure.has_value(); });
-        const bool lacks_packets = GetParam().tap.drop > 0 || has_failure;
         const Envelope hosts = envelope_for(history.uses_ipv4 ? Framing::roce_v2_ipv4 : Framing::roce_v2_ipv6);
         for (const Gid& as : {hosts.source, hosts.destination}) {
             const SimulatedOutcome outcome = replay_simulated(frames, Address{as}, options);
-            const bool is_right = outcome.has_matched ? !outcome.has_failed_completion || has_failure
-                                                      : outcome.blames_missing_packet && lacks_packets;
-            EXPECT_TRUE(is_right) << "seed " << seed << " as " << (as == hosts.source ? "->" : "<-") << ": "
-                                  << outcome.story << '\n'
-                                  << listing(frames, history);
+            const SimulatedTruth truth{history, frames, as == hosts.source ? 0U : 1U};
+            EXPECT_TRUE(truth.admits(outcome))
+                << "seed " << seed << " as " << (as == hosts.source ? "->" : "<-") << ": " << outcome.story << '\n'
+                << listing(frames, history);
         }
     }
 }

@@ -32,6 +32,9 @@ public:
     /// Whether the target would discard a request with this PSN now, and send a NAK.
     bool would_nak(RelativePsn psn) const { return psn > expected_ && !has_asked_ && !can_keep(psn); }
 
+    /// Whether the peer has sent more RNR NAKs for this PSN than the target so far.
+    bool owes_rnr_nak(RelativePsn psn) const;
+
     /// How often the target has sent this response of the peer so far.
     int times_sent(const QpPacket& response) const;
 

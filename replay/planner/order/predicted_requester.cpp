@@ -1,32 +1,56 @@
-#include "replay/planner/qp/predicted_requester.hpp"
+#include "replay/planner/order/predicted_requester.hpp"
 
 #include <limits>
 
 namespace rdmascope::replay {
 
 PredictedRequester::PredictedRequester(const QpTrace& qp, std::size_t depth)
-    : keeps_early_responses_{qp.channel.ordering != Ordering::go_back_n}, depth_{depth} {
+    : ordering_{qp.channel.ordering}, depth_{depth} {
     for (const QpPacket& packet : qp.packets) {
         if (packet.is(Role::request, peers) && packet.is_rd_atomic())
             rd_atomics_.emplace_back(packet.psn, qp.end_of(packet));
     }
     if (!std::ranges::is_sorted(rd_atomics_)) std::ranges::sort(rd_atomics_);
     // A retransmission, even of the rest of a READ, ends where the first copy does.
-    const auto copies = std::ranges::unique(rd_atomics_, {}, [](const auto& psns) { return psns.second; });
-    rd_atomics_.erase(copies.begin(), copies.end());
+    std::size_t distinct = 0;
+    for (const auto& psns : rd_atomics_) {
+        if (distinct == 0 || psns.second != rd_atomics_[distinct - 1].second) {
+            rd_atomics_[distinct++] = psns;
+        } else if (psns.first != rd_atomics_[distinct - 1].first) {
+            resumptions_.insert(psns.first);
+        }
+    }
+    rd_atomics_.resize(distinct);
 }
 
 bool PredictedRequester::receive(const QpPacket& response) {
     if (response.has_faults()) return false;
     const Turn turn = turn_of(response);
-    const bool is_kept = keeps_early_responses_ && response.is_answer(Answer::ack) && is_early(turn);
+    const bool was_early = is_early(turn);
+    const bool is_stale = response.psn < unanswered_;
+    const bool is_kept = ordering_ != Ordering::go_back_n && response.is_answer(Answer::ack) && was_early;
     if (is_kept) kept_.insert(turn);
     accept(turn, response.opcode().operation != Operation::acknowledge);
+    if (!is_stale && (was_early || !response.is_answer(Answer::ack))) react(response, was_early);
     while (!kept_.empty() && !is_early(*kept_.begin())) {
         const Turn next = kept_.extract(kept_.begin()).value();
         accept(next, !next.second);
     }
     return is_kept;
+}
+
+void PredictedRequester::react(const QpPacket& response, bool was_early) {
+    if (was_early && (ordering_ == Ordering::any_order || std::exchange(retried_gap_, unanswered_) == unanswered_))
+        return;
+    const bool is_selective =
+        ordering_ == Ordering::selective_repeat && (was_early || response.is_answer(Answer::sequence_nak));
+    reaction_ = {unanswered_, is_selective ? unanswered_ + 1 : std::numeric_limits<RelativePsn>::max()};
+    has_reacted_ = true;
+}
+
+bool PredictedRequester::take_reaction(RelativePsn psn) {
+    const auto [first, end] = std::exchange(reaction_, {});
+    return first <= psn && psn < end;
 }
 
 bool PredictedRequester::is_inside_read(RelativePsn psn, RelativePsn end) const {

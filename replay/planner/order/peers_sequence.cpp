@@ -1,8 +1,12 @@
 // Chooses which of the peer's requests a replay waits for, and which of our responses it sends.
 
+#include <ranges>
+
+#include "engine/analysis/scoreboard/packets.hpp"
 #include "engine/base/interval_set.hpp"
+#include "replay/planner/order/choose_packets.hpp"
+#include "replay/planner/order/response_order.hpp"
 #include "replay/planner/qp/editing.hpp"
-#include "replay/planner/qp/response_order.hpp"
 
 namespace rdmascope::replay {
 namespace {
@@ -72,6 +76,42 @@ void expect_first_payloads(QpTrace& qp) {
     }
 }
 
+/// The target drops a response to a request that it has not sent. If the capture missed the peer's last requests, the
+/// responses to them must still acknowledge the earlier ones. Returns whether it has changed any.
+bool shorten_responses_to_missed_requests(QpTrace& qp, Remarks& remarks) {
+    const QpPacket* last = nullptr;
+    for (const QpPacket& packet : qp.packets) {
+        if (packet.is(Role::request, peers) && (last == nullptr || packet.psn > last->psn)) last = &packet;
+    }
+    if (last == nullptr || !last->opcode().ends_message()) return false;
+    const RelativePsn end = qp.end_of(*last);
+    bool has_changed = false;
+    for (QpPacket& packet : qp.packets) {
+        if (!packet.is(Role::response, ours) || packet.psn < end || !packet.is_answer(Answer::ack) ||
+            !packet.is_valid())
+            continue;
+        Headers headers = packet.headers();
+        headers.syndrome = Syndrome::ack_without_credits;
+        packet.body = make_response(*last, end - 1, headers).body;
+        packet.psn = end - 1;
+        remarks.add("sent as an ACK for the peer's last request: responses to requests that are not in the capture",
+                    packet.frame);
+        has_changed = true;
+    }
+    return has_changed;
+}
+
+/// The target retransmits such a request until the replay ends, or until it has no retries left. There is no remark if
+/// the capture just ends before the response, or if the peer has failed too.
+void remark_on_missing_response(const QpTrace& qp, const Trace& trace, RelativePsn unanswered, Remarks& remarks) {
+    if (qp.summary != nullptr && is_failure(qp.summary->verdict)) return;
+    const auto request = std::ranges::find_if(
+        qp.packets, [&](const QpPacket& it) { return it.is(Role::request, peers) && qp.end_of(it) > unanswered; });
+    if (request != qp.packets.end() && (trace.has_capture_drops || trace.end - request->time >= shortest_usual_timeout))
+        remarks.add("may complete with retry exceeded: the trace has no response to this request of the peer",
+                    request->frame);
+}
+
 std::size_t rd_atomic_depth(const QpTrace& qp, const Trace& trace) {
     const ConnectionEnd* peer = qp.channel.uses_cm ? qp.peers_end(trace) : nullptr;
     const std::size_t agreed = peer != nullptr ? peer->agreed.responder_resources.value_or(0) : 0;
@@ -81,10 +121,18 @@ std::size_t rd_atomic_depth(const QpTrace& qp, const Trace& trace) {
 }  // namespace
 
 void choose_in_peers_sequence(QpTrace& qp, const Trace& trace, Remarks& remarks) {
-    if (std::ranges::none_of(qp.packets, [](const QpPacket& it) { return it.is(Role::request, peers); })) return;
-    const std::vector<RelativePsn> highest_response = highest_later_responses(qp.packets);
+    const auto latest_first = std::views::reverse(qp.packets);
+    const auto latest =
+        std::ranges::find_if(latest_first, [](const QpPacket& it) { return it.is(Role::request, peers); });
+    if (latest == latest_first.end()) return;
+    const RelativePsn latest_end = qp.end_of(*latest);
+    std::vector<RelativePsn> highest_response = highest_later_responses(qp.packets);
+    if (highest_response[0] >= latest_end && qp.facts.may_lack_packets &&
+        shorten_responses_to_missed_requests(qp, remarks))
+        highest_response = highest_later_responses(qp.packets);
     const bool has_retransmission = withhold_lost_responses(qp, highest_response, remarks);
-    order_responses(qp, highest_response, rd_atomic_depth(qp, trace), remarks);
+    const auto unanswered = order_responses(qp, highest_response, rd_atomic_depth(qp, trace), remarks);
+    if (unanswered) remark_on_missing_response(qp, trace, *unanswered, remarks);
     if (!has_retransmission) return;
     tie_retransmissions_to_responses(qp);
     expect_first_payloads(qp);

@@ -1,6 +1,8 @@
-#include "replay/planner/qp/open_qp.hpp"
+#include "replay/planner/stream/open_qp.hpp"
 
 #include <ranges>
+
+#include "replay/planner/order/choose_packets.hpp"
 
 namespace rdmascope::replay {
 namespace {
@@ -13,7 +15,9 @@ std::optional<std::string_view> why_without_cm(const QpTrace& qp, PeerKind peer)
         !qp.is_last || !std::ranges::all_of(qp.packets, [](const QpPacket& packet) { return packet.role == Role::cm; });
     const bool is_cut = std::ranges::any_of(
         qp.packets, [](const QpPacket& packet) { return packet.role == Role::cm && packet.is_cut(); });
-    if (request == nullptr || is_cut || (has_data && qp.find_cm(is_sidr ? CmKind::sidr_rep : CmKind::rep) == nullptr))
+    const bool needs_reply = has_data || qp.find_cm(CmKind::rtu, peers) != nullptr;
+    if (request == nullptr || is_cut ||
+        (needs_reply && qp.find_cm(is_sidr ? CmKind::sidr_rep : CmKind::rep) == nullptr))
         return "left out: an incomplete CM handshake; the QPs are connected without CM";
 
     const CmService service = service_asked_in(request->body.cm().value()).value();
@@ -67,6 +71,22 @@ void restore_acknowledged_copies(QpTrace& qp) {
     qp.packets = std::move(packets);
 }
 
+/// The responses before the Last one of a READ are full, even if the capture has none of them.
+std::optional<PathMtu> mtu_before(const QpPacket& last, const QpTrace& qp) {
+    const QpPacket* read = nullptr;
+    for (const QpPacket& packet : qp.packets) {
+        if (packet.is(Role::request, !last.is_ours) && packet.psn < last.psn &&
+            (read == nullptr || packet.psn > read->psn))
+            read = &packet;
+    }
+    const std::size_t size = last.body.payload().size();
+    if (read == nullptr || read->opcode().operation != Operation::read || read->headers().length < size)
+        return std::nullopt;
+    const auto full = static_cast<std::size_t>(last.psn - read->psn);
+    const std::size_t before = read->headers().length - size;
+    return before % full == 0 && before / full >= size ? mtu_of_exactly(before / full) : std::nullopt;
+}
+
 /// Only if nothing but the sizes of single packets tells the path MTU, a later stretch may raise it.
 void choose_path_mtu(QpTrace& qp, std::optional<PathMtu> stated) {
     const auto tracked = qp.facts.path_mtu;
@@ -74,11 +94,14 @@ void choose_path_mtu(QpTrace& qp, std::optional<PathMtu> stated) {
     std::optional<PathMtu> shown;  // by the peer's packets; our path MTU may differ
     std::size_t largest = bytes_in(qp.channel.mtu);
     const bool was_refused = qp.summary != nullptr && qp.summary->figures.fatal_naks > 0;
+    const QpPacket* last_response = nullptr;
     for (const QpPacket& packet : qp.packets) {
+        if (packet.role == Role::response && packet.opcode().position == Position::last) last_response = &packet;
         const std::size_t size = packet.role == Role::cm || packet.role == Role::mad ? 0 : packet.body.payload().size();
         if (!packet.is_ours && !packet.opcode().ends_message() && !shown) shown = mtu_of_exactly(size);
         if (!packet.is_ours || !was_refused) largest = std::max(largest, size);
     }
+    if (!stated && !shown && !tracked && last_response != nullptr) shown = mtu_before(*last_response, qp);
     const PathMtu fitting = smallest_mtu_holding(largest).value_or(PathMtu::mtu4096);
     qp.channel.mtu = stated.value_or(shown.value_or(tracked.value_or(fitting)));
 }
@@ -183,7 +206,8 @@ void OpenQp::plan(QpTrace& stretch, const StretchEnds& ends, PlanningContext& co
     }
     if (!is_connected) number_datagrams(stretch);
     stretch.channel.responses_end = 0;
-    plan_packets(stretch, trace, options, budget, remarks);
+    prepare_packets(stretch, trace, options, budget, remarks);
+    choose_packets(stretch, trace, remarks);
     for (const SequenceNumbering& numbering : numberings_) {
         if (is_connected) numbering.leave(stretch);
     }

@@ -1,9 +1,10 @@
-#include "replay/planner/qp/request_order.hpp"
+#include "replay/planner/order/request_order.hpp"
 
 #include "engine/base/interval_set.hpp"
 #include "engine/wire/conformance.hpp"
+#include "replay/planner/order/choose_packets.hpp"
+#include "replay/planner/order/predicted_responder.hpp"
 #include "replay/planner/qp/editing.hpp"
-#include "replay/planner/qp/predicted_responder.hpp"
 
 namespace rdmascope::replay {
 namespace {
@@ -44,18 +45,21 @@ public:
 private:
     using Turn = std::pair<RelativePsn, bool>;  ///< of a response: the NAKs for a PSN come before its ACKs
 
-    /// A request that the peer executed, that the target has not, and that the trace does not have again.
+    /// A request that the peer responded to, that the target has not, and that the trace does not have again.
     struct Owed {
         QpPacket* request;
         std::string_view why;  ///< the remark for sending it
     };
 
+    /// Whether the peer has responded to this PSN in a way that the target has yet to.
+    bool is_needed(RelativePsn psn) const {
+        return psn >= target_.expected_psn() && (psn < unanswered_ || target_.owes_rnr_nak(psn));
+    }
+
     void offer(std::size_t at) {
         QpPacket& request = qp_.packets[at];
         const RelativePsn psn = request.psn;
-        const auto is_owed = [&] {
-            return psn >= target_.expected_psn() && psn < unanswered_ && requests_.is_last_copy(psn, at);
-        };
+        const auto is_owed = [&] { return is_needed(psn) && requests_.is_last_copy(psn, at); };
         const bool prevents_nak = due_naks_.contains(psn) && request.is_valid() && target_.would_accept(psn);
         if (prevents_nak && is_owed()) {
             request.is_withheld = true;
@@ -181,7 +185,7 @@ private:
             send(owed != owed_.end() ? owed->second : Owed{&cause, sent_again});
             return true;
         }
-        if (owed_.empty() || owed_.begin()->first != expected) return false;
+        if (owed_.empty() || owed_.begin()->first != expected || !is_needed(expected)) return false;
         send(owed_.begin()->second);
         return true;
     }

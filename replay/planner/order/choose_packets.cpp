@@ -1,7 +1,4 @@
-// Chooses which of our packets a replay sends, and which of the peer's packets it waits for.
-// Nothing here decides whether a packet was lost: that is its `fate`, which comes from the index.
-
-#include "replay/planner/qp/qp_trace.hpp"
+#include "replay/planner/order/choose_packets.hpp"
 
 namespace rdmascope::replay {
 namespace {

@@ -1,4 +1,4 @@
-#include "replay/planner/qp/split.hpp"
+#include "replay/planner/stream/split.hpp"
 
 namespace rdmascope::replay {
 namespace {

@@ -1,4 +1,4 @@
-#include "replay/planner/qp/predicted_responder.hpp"
+#include "replay/planner/order/predicted_responder.hpp"
 
 #include "engine/endpoint/qp/early_packets.hpp"
 
@@ -47,6 +47,11 @@ const PredictedResponder::Reaction& PredictedResponder::receive(const QpPacket& 
     return reaction_;
 }
 
+bool PredictedResponder::owes_rnr_nak(RelativePsn psn) const {
+    const auto naks = due_rnr_naks_.find(psn);
+    return naks != due_rnr_naks_.end() && naks->second > 0;
+}
+
 int PredictedResponder::times_sent(const QpPacket& response) const {
     const Answer answer = response.body.answer();
     if (answer == Answer::fatal_nak) return has_failed_ ? 1 : 0;
@@ -60,9 +65,9 @@ bool PredictedResponder::can_keep(RelativePsn psn) const {
 
 void PredictedResponder::execute(const QpPacket& request) {
     if (request.is_malformed && request.psn >= unanswered_) return;
-    const auto naks = due_rnr_naks_.find(request.psn);
-    has_asked_ = naks != due_rnr_naks_.end() && naks->second-- > 0;
+    has_asked_ = owes_rnr_nak(request.psn);
     if (has_asked_) {
+        --due_rnr_naks_[request.psn];
         ++sent_[{request.psn, Answer::rnr_nak}];
         return;
     }

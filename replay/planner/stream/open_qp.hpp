@@ -2,8 +2,8 @@
 // about those before it.
 #pragma once
 
-#include "replay/planner/qp/sequence.hpp"
-#include "replay/planner/qp/stretch.hpp"
+#include "replay/planner/stream/sequence.hpp"
+#include "replay/planner/stream/stretch.hpp"
 
 namespace rdmascope::replay {
 

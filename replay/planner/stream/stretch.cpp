@@ -1,4 +1,4 @@
-#include "replay/planner/qp/stretch.hpp"
+#include "replay/planner/stream/stretch.hpp"
 
 #include <queue>
 

@@ -1,8 +1,9 @@
-#include "replay/planner/qp/sequence.hpp"
+#include "replay/planner/stream/sequence.hpp"
 
 #include <limits>
 
 #include "engine/analysis/flow/psn_jump.hpp"
+#include "replay/planner/qp/editing.hpp"
 
 namespace rdmascope::replay {
 namespace {
@@ -32,15 +33,32 @@ RelativePsn first_replayable_psn(const QpTrace& qp, bool requester) {
     RelativePsn first_request = no_psn;
     RelativePsn first_message = no_psn;
     RelativePsn first_nak = no_psn;
+    std::set<RelativePsn> asked_for;
     for (const QpPacket& packet : qp.packets) {
         if (!may_start_sequence(qp, packet, requester)) continue;
         if (packet.role == Role::request) first_request = std::min(first_request, packet.psn);
         if (packet.role == Role::request && packet.opcode().starts_message())
             first_message = std::min(first_message, packet.psn);
-        if (packet.is_answer(Answer::sequence_nak) || packet.is_answer(Answer::fatal_nak))
-            first_nak = std::min(first_nak, packet.psn);
+        if (packet.is_answer(Answer::fatal_nak)) first_nak = std::min(first_nak, packet.psn);
+        if (packet.is_answer(Answer::sequence_nak) && packet.psn < first_message) asked_for.insert(packet.psn);
     }
+    // The target would refuse a message without its First, where the peer only asked for a retransmission.
+    for (const QpPacket& packet : qp.packets) {
+        if (asked_for.empty()) break;
+        if (packet.is(Role::request, requester) && !packet.opcode().starts_message()) asked_for.erase(packet.psn);
+    }
+    if (!asked_for.empty()) first_nak = std::min(first_nak, *asked_for.begin());
     return requester && first_request != no_psn ? std::min(first_message, first_nak) : first_message;
+}
+
+/// The first request of the capture may ask for the rest of a READ. For the target that is a whole READ, so a response
+/// to the earlier one must start it.
+void start_read_at(RelativePsn origin, QpTrace& qp, bool requester) {
+    for (QpPacket& packet : qp.packets) {
+        if (packet.is(Role::response, !requester) && packet.psn == origin && packet.is_valid() &&
+            packet.opcode().operation == Operation::read_response && !packet.opcode().starts_message())
+            set_starts_read(packet, true);
+    }
 }
 
 }  // namespace
@@ -66,6 +84,7 @@ void SequenceNumbering::find_origin(QpTrace& stretch, Remarks& remarks) {
     const auto last = std::find_if(stretch.packets.rbegin(), stretch.packets.rend(), is_in_sequence);
     if (last == stretch.packets.rend()) return;
     origin_ = origin;
+    if (stretch.facts.may_lack_packets) start_read_at(origin, stretch, requester_);
     (requester_ ? stretch.channel.our_start : stretch.channel.peer_start) = last->headers().psn - (last->psn - origin);
 }
 

@@ -1,7 +1,8 @@
 // Chooses which of our requests a replay sends, and which of the peer's responses it waits for.
 
+#include "replay/planner/order/choose_packets.hpp"
+#include "replay/planner/order/request_order.hpp"
 #include "replay/planner/qp/editing.hpp"
-#include "replay/planner/qp/request_order.hpp"
 
 namespace rdmascope::replay {
 namespace {

@@ -1,4 +1,4 @@
-#include "replay/planner/qp/planned_packets.hpp"
+#include "replay/planner/stream/planned_packets.hpp"
 
 namespace rdmascope::replay {
 namespace {
@@ -117,13 +117,22 @@ void PlannedPackets::plan_waiting_qps(bool has_ended) {
 
 /// The QPs interleave as in the trace, and the order within a stretch is kept. The requests of the next stretch may
 /// come before this one's ACKs, but not before its requests, its first packet or its CM messages.
+///
+/// The target may need a response before it can send another READ or atomic. If the capture has our responses out of
+/// order or has missed one, their frames do not show when the peer got them, so the next stretch waits for this one.
 void PlannedPackets::hold(Qp& qp, std::unique_ptr<QpTrace> stretch) {
     if (!qp.id) qp.id = ChannelId{channels_++};
     stretch->id = *qp.id;
     if (raw(*qp.id) < known_channels_.size()) stretch->channel = known_channels_[raw(*qp.id)];
     const std::size_t first = held_.size();
     FrameNumber place = 0;
+    bool has_late_response = false;
     for (const QpPacket& packet : stretch->packets) {
+        if (packet.is(Role::response, ours)) {
+            has_late_response |= packet.frame <= qp.response_frame || packet.psn < qp.response_psn;
+            qp.response_frame = packet.frame;
+            qp.response_psn = packet.psn;
+        }
         std::span<FrameNumber> follows = qp.latest_places;
         if (packet.is_data())
             follows = follows.subspan((packet.is_ours ? 2U : 0U) + (packet.role == Role::request ? 1U : 0U), 1);
@@ -132,6 +141,7 @@ void PlannedPackets::hold(Qp& qp, std::unique_ptr<QpTrace> stretch) {
             latest = std::max(latest, place);
         held_.push_back({.place = place, .ref = {stretch.get(), &packet}});
     }
+    if (has_late_response) qp.latest_places.fill(place);
     for (Held& held : std::span{held_}.subspan(first)) held.reach = place;
     held_.back().stretch = std::move(stretch);
 }

@@ -1,8 +1,11 @@
-#include "replay/planner/qp/response_order.hpp"
+#include "replay/planner/order/response_order.hpp"
 
+#include <ranges>
+
+#include "engine/analysis/scoreboard/packets.hpp"
 #include "engine/base/interval_set.hpp"
+#include "replay/planner/order/predicted_requester.hpp"
 #include "replay/planner/qp/editing.hpp"
-#include "replay/planner/qp/predicted_requester.hpp"
 
 namespace rdmascope::replay {
 namespace {
@@ -19,7 +22,7 @@ public:
                            it.is_valid();
                 }} {}
 
-    void run() && {
+    std::optional<RelativePsn> run() && {
         for (std::size_t at = 0; at < qp_.packets.size(); ++at) {
             if (qp_.packets[at].is(Role::response, ours)) offer(at);
             if (qp_.packets[at].is(Role::request, peers)) await(at);
@@ -27,6 +30,7 @@ public:
             move_early_requests(at + 1);
         }
         std::move(insertions_).apply(qp_.packets);
+        return target_.unanswered_psn() < requests_end_ ? std::optional{target_.unanswered_psn()} : std::nullopt;
     }
 
 private:
@@ -39,17 +43,18 @@ private:
                                        : data_.is_last_copy(response.psn, at);
     }
 
-    /// The peer asked for the rest of a READ, but the target need not. It would then refuse a First in the middle.
+    /// The peer asked for the rest of a READ, but the target need not, or not yet. It would then refuse a First in the
+    /// middle.
     bool answers_unsent_resumption(const QpPacket& response) const {
         const RelativePsn psn = response.psn;
         return response.opcode().operation == Operation::read_response && response.opcode().starts_message() &&
-               psn >= target_.unanswered_psn() && target_.is_inside_read(psn, psn + 1) && seen_.contains(psn) &&
-               !awaited_again_.contains(psn) && response.is_valid();
+               psn >= target_.unanswered_psn() && target_.is_resumed_at(psn) && !awaited_again_.contains(psn) &&
+               response.is_valid();
     }
 
     void offer(std::size_t at) {
         QpPacket& response = qp_.packets[at];
-        if (answers_unsent_resumption(response)) continue_read_with(response);
+        if (answers_unsent_resumption(response)) set_starts_read(response, false);
         if (response.is_withheld) {
             withheld_.push_back(at);
             return;
@@ -74,19 +79,40 @@ private:
         QpPacket& request = qp_.packets[at];
         const bool is_new = !seen_.contains(request.psn) && !target_.is_inside_read(request.psn, qp_.end_of(request));
         seen_.add(request.psn, request.psn + 1);
+        requests_end_ = std::max(requests_end_, qp_.end_of(request));
         if (is_new) {
             // The peer may have needed a response that the target has not got, or that the capture has out of order.
             if (target_.holds_back(request.psn)) catch_up(at, spare_);
             if (target_.holds_back(request.psn)) early_requests_.emplace(request.psn, &request);
         } else if (!request.is_ignored) {
-            await_retransmission(request);
+            await_retransmission(at);
         }
         if (!request.starts_retry) return;
         for (const std::size_t response : std::exchange(withheld_, {})) set_aside(response);
     }
 
-    void await_retransmission(QpPacket& request) {
-        request.is_ignored = !target_.would_retransmit(request.psn) || target_.holds_back(request.psn);
+    /// Whether the previous copy of this request is so recent that no timer can have caused it.
+    bool follows_copy_at_once(std::size_t at) const {
+        const QpPacket& request = qp_.packets[at];
+        for (const QpPacket& earlier : std::views::reverse(std::span{qp_.packets}.first(at))) {
+            if (request.time - earlier.time >= shortest_usual_timeout) break;
+            if (earlier.is(Role::request, peers) && earlier.psn <= request.psn && request.psn < qp_.end_of(earlier))
+                return true;
+        }
+        return false;
+    }
+
+    /// In a burst of NAKs and implied NAKs, the peer may react to more of them than the target. To wait for the timer
+    /// instead would use up the retries of this QP, and of every other that has a request in flight.
+    bool has_cause_to_retransmit(std::size_t at) {
+        const RelativePsn psn = qp_.packets[at].psn;
+        if (!target_.would_retransmit(psn) || target_.holds_back(psn)) return false;
+        return target_.take_reaction(psn) || !target_.has_reacted() || !follows_copy_at_once(at);
+    }
+
+    void await_retransmission(std::size_t at) {
+        QpPacket& request = qp_.packets[at];
+        request.is_ignored = !has_cause_to_retransmit(at);
         if (request.is_ignored) {
             remarks_.add(
                 "not required: retransmissions that the target has no cause to send, such as copies that the network "
@@ -137,6 +163,7 @@ private:
     PredictedRequester target_;
     PsnIndex data_;
     IntervalSet<RelativePsn> seen_;
+    RelativePsn requests_end_ = 0;
     std::set<RelativePsn> awaited_again_;
     std::vector<std::size_t> withheld_;  ///< until the peer's next retry
     Responses owed_;                     ///< the target lacks these, and the trace does not have them again
@@ -150,8 +177,9 @@ private:
 
 }  // namespace
 
-void order_responses(QpTrace& qp, std::span<const RelativePsn> highest_response, std::size_t depth, Remarks& remarks) {
-    ResponseOrder{qp, highest_response, depth, remarks}.run();
+std::optional<RelativePsn> order_responses(QpTrace& qp, std::span<const RelativePsn> highest_response,
+                                           std::size_t depth, Remarks& remarks) {
+    return ResponseOrder{qp, highest_response, depth, remarks}.run();
 }
 
 }  // namespace rdmascope::replay

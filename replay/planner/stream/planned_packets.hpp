@@ -5,8 +5,8 @@
 
 #include <deque>
 
-#include "replay/planner/qp/open_qp.hpp"
-#include "replay/planner/qp/split.hpp"
+#include "replay/planner/stream/open_qp.hpp"
+#include "replay/planner/stream/split.hpp"
 
 namespace rdmascope::replay {
 
@@ -37,7 +37,9 @@ private:
         OpenQp open;
         std::optional<ChannelId> id;
         std::array<FrameNumber, 4> latest_places{};  ///< of the requests and the responses of each host
-        bool is_listed = false;                      ///< in `waiting_qps_`
+        FrameNumber response_frame = 0;              ///< of our latest response
+        RelativePsn response_psn = 0;
+        bool is_listed = false;  ///< in `waiting_qps_`
     };
 
     struct Connection {
