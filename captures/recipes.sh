@@ -86,7 +86,8 @@ alike fault-wrong-vlan 'ibv_srq_pingpong -q 3 -e -g 1 -m 1024 -s 110 -n 34' --ke
 alike fault-read-not-allowed 'workload forbidden-read' --kernel 6.12
 
 victim="ib_atomic_bw $perftest -m 256 -u 15 -n 5000 -e -t 8"
-survivor="ib_read_bw $perftest -e -u 18 -n 5000 -t 1 -s 64 -p 18600"
+# Its ACK timeout is longer than the recording, which would otherwise sometimes end in a spurious retransmission.
+survivor="ib_read_bw $perftest -e -u 22 -n 5000 -t 1 -s 64 -p 18600"
 await_traffic="until read count </sys/class/infiniband/rxe0/ports/1/hw_counters/rcvd_pkts && test \$count -gt 4
                do sleep 0.1; done"
 recipe fault-process-killed \
