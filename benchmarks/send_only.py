@@ -1,4 +1,4 @@
-"""Does nothing but hand frames to the kernel, as `replay --raw` does. No replay over a packet socket can be faster.
+"""Does nothing but hand frames to the kernel, as `replay --raw` does. So this is the least time that it can take.
 
 It sends on `near`, which only the network namespace of bench.veth_pair() has. Arguments: a pcap, and the number of
 frames to send. The first frames of the pcap are sent again and again.
