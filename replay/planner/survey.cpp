@@ -168,8 +168,7 @@ private:
             if (outline.channel.is_set_up_by_hand() && !outline.channel.uses_side_channel)
                 remarks_.add(
                     "neither CM nor a side channel sets up this connection, so the target must use the recorded QPNs "
-                    "and "
-                    "PSNs",
+                    "and PSNs",
                     outline.packets.front().frame);
         }
     }

@@ -25,9 +25,9 @@ inline constexpr auto outcomes = std::to_array<Term>({
 inline constexpr Term unchecked{"unchecked", "The responses were not checked",
                                 "With --raw, the packets are sent without waiting for responses or checking them."};
 inline constexpr Term unfinished{
-    "unfinished", "The replay cannot tell how this client would have fared",
-    "Its steps were not all played, or the target gave it up while the replay was waiting for another client. Play "
-    "it alone with --as, or give a shorter --timeout."};
+    "unfinished", "The replay has no result for this client",
+    "Some of its steps were not played, or the target stopped waiting for it while the replay waited for another "
+    "client. Play it alone with --as, or give a shorter --timeout."};
 
 inline std::string_view to_string(Outcome outcome) {
     return outcomes.at(raw(outcome)).id;

@@ -1,11 +1,11 @@
 // The planner, the player against the built-in endpoint, and the player of side channels.
 
 #include "replay/planner/planner.hpp"
-#include "replay/player/builtin_link.hpp"
 #include "replay/player/needs.hpp"
 #include "replay/player/tcp/side_player.hpp"
 #include "tests/fuzz/sample.hpp"
 #include "tests/fuzz/targets.hpp"
+#include "tests/unit/support/playing.hpp"
 
 namespace rdmascope::fuzz {
 namespace {
@@ -46,11 +46,8 @@ bool has_distant_psns(const replay::Trace& trace) {
 }
 
 void play(const replay::Plan& plan) {
-    replay::Hosts hosts;
-    hosts.ours.address = plan.our_address;
-    hosts.peer.address = plan.peer_address;
     std::size_t frames = 0;
-    replay::play_against_builtin(plan, hosts, 1, [&](Time /*time*/, Bytes /*frame*/) {
+    test::play_plan(plan, 1, [&](Time /*time*/, Bytes /*frame*/) {
         if (++frames > max_played_frames) throw FrameLimitReached{};
     });
 }

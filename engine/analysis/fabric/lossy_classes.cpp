@@ -296,14 +296,15 @@ RootCause LossDoubts::weigh(RootCause cause) const {
     if (is_unexplained && cause.culprit && settled_too_early_.contains(*cause.culprit)) {
         cause.certainty = Certainty::possible;
         cause.message +=
-            " QPs of another traffic class, or with ECN, lose far less. They came after this root cause was settled, "
-            "so "
-            "traffic-class or ecn-off may be the true one.";
+            " QPs of another traffic class, or with ECN, lose far fewer packets. Their packets came too late to be "
+            "compared "
+            "with these QPs, so traffic-class or ecn-off may be the true one.";
     } else if (lacks_flows_ &&
                (is_unexplained || cause.kind == &root_causes::traffic_class || cause.kind == &root_causes::ecn_off)) {
         cause.certainty = Certainty::possible;
         cause.message +=
-            " The QPs differ in their traffic class or ECN, and too many were released to compare them all.";
+            " The QPs differ in their traffic class or ECN, but the capture has too many pairs of hosts to compare "
+            "them all.";
     }
     return cause;
 }

@@ -190,7 +190,7 @@ std::span<const Term> all_verdicts() {
         {"one-sided", "The capture holds only one direction",
          "The capture holds the packets of only one end of a reliable connection, so it cannot show whether the "
          "connection works. Capture both directions."},
-        {"inconclusive", "The capture cannot show how the connection fared",
+        {"inconclusive", "The capture cannot show whether the connection worked",
          "No failure is visible, but neither is the completion of the work. The capture holds only sFlow samples, or "
          "has cut a header that the verdict needs, or lacks a response that is overdue, or ends before any response, "
          "or lacks PSNs of UC or UD. The diagnosis says what is missing and how to capture it."},

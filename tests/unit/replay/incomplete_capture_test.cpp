@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "replay/planner/planner.hpp"
-#include "replay/player/builtin_link.hpp"
+#include "tests/unit/support/playing.hpp"
 #include "tests/unit/support/recording.hpp"
 
 namespace rdmascope::test {
@@ -22,10 +22,7 @@ protected:
         recording.feed(analyser);
         replay::Remarks remarks;
         const replay::Plan plan = plan_replay(std::move(recorder).take(analyser), options, remarks);
-        replay::Hosts hosts;
-        hosts.ours.address = plan.our_address;
-        hosts.peer.address = plan.peer_address;
-        const replay::Result result = play_against_builtin(plan, hosts, 1, {});
+        const replay::Result result = play_plan(plan);
 
         std::string text{to_string(result.outcome)};
         result.completions.for_each([&](const replay::ChannelCompletion& it) {

@@ -4,11 +4,11 @@
 
 #include <fstream>
 
-#include "replay/player/builtin_link.hpp"
 #include "replay/probe/dut/builtin_dut.hpp"
 #include "replay/probe/from_plan.hpp"
 #include "replay/probe/runner.hpp"
 #include "replay/probe/script/got.hpp"
+#include "tests/unit/support/playing.hpp"
 #include "tests/unit/support/project_files.hpp"
 
 namespace rdmascope::test {
@@ -25,10 +25,7 @@ replay::Plan plan_for(const replay::Trace& trace) {
 }
 
 bool is_matched(const replay::Plan& plan) {
-    replay::Hosts hosts;
-    hosts.ours.address = plan.our_address;
-    hosts.peer.address = plan.peer_address;
-    return play_against_builtin(plan, hosts, 1).outcome == replay::Outcome::matched;
+    return play_plan(plan).outcome == replay::Outcome::matched;
 }
 
 /// The command runs them over their first IP version, with one seed.

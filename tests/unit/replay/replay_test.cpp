@@ -3,7 +3,7 @@
 #include <random>
 
 #include "replay/planner/planner.hpp"
-#include "replay/player/builtin_link.hpp"
+#include "tests/unit/support/playing.hpp"
 #include "tests/unit/support/recording.hpp"
 
 namespace rdmascope::test {
@@ -20,16 +20,9 @@ Plan plan_of(const Recording& recording, std::optional<Address> as = {}) {
     return plan_replay(std::move(recorder).take(analyser), {}, remarks);
 }
 
-Result play(const Plan& plan, std::uint32_t seed = 1, const Tap& tap = {}) {
-    Hosts hosts;
-    hosts.ours.address = plan.our_address;
-    hosts.peer.address = plan.peer_address;
-    return play_against_builtin(plan, hosts, seed, tap);
-}
-
 /// The outcome, and each divergence.
 std::string story(const Plan& plan) {
-    const Result result = play(plan);
+    const Result result = play_plan(plan);
     std::string text{to_string(result.outcome)};
     for (const Divergence& it : result.divergences)
         text += "; " + std::to_string(it.frame) + ": " + it.expected + " / " + it.got;
@@ -80,7 +73,7 @@ TEST(Replay, TranslatesToWhateverTheEndpointChooses) {
             const Packet live = decode(LinkType::ethernet, frame).value();
             if (const auto key = live.get(Reth::key)) choices.emplace(live.dest_qp, live.psn.value(), *key);
         };
-        EXPECT_EQ(play(plan, seed, tap).outcome, Outcome::matched);
+        EXPECT_EQ(play_plan(plan, seed, tap).outcome, Outcome::matched);
     }
     EXPECT_EQ(choices.size(), 8);
 }
@@ -91,7 +84,8 @@ TEST(Replay, ReframesInfinibandAndRoceV1) {
 }
 
 TEST(Replay, KeepsAFaultOfAHeaderThatTheLiveLinkLacks) {
-    const Result result = play(plan_of(Recording{Framing::ib_local}.from_client(send(0).with({.link_version = 1}))));
+    const Result result =
+        play_plan(plan_of(Recording{Framing::ib_local}.from_client(send(0).with({.link_version = 1}))));
     EXPECT_EQ(result.outcome, Outcome::matched);
     EXPECT_EQ(result.refusals.size(), 1);
 }
@@ -129,7 +123,7 @@ TEST(Replay, DivergesOnOtherData) {
                             .from_client(fetch_add(1))
                             .from_server(atomic_ack(1, 7)));
     remove_commands<WriteMemory>(plan);
-    const Result result = play(plan);
+    const Result result = play_plan(plan);
     ASSERT_EQ(result.divergences.size(), 2);
     EXPECT_THAT(result.divergences[0].expected, HasSubstr("0x01 at byte 0 of the payload"));
     EXPECT_THAT(result.divergences[1].got, HasSubstr("original value 0x0"));
@@ -154,7 +148,7 @@ TEST(Replay, StallsOnOneChannelAndFinishesTheOthers) {
         .from_server(ack(1));
     const Plan plan = plan_of(recording.from_client(send(0), other).from_server(ack(0), other));
     EXPECT_EQ(story(plan), "stalled; 2: ACK, PSN +0 / nothing");
-    EXPECT_EQ(play(plan).completions.size(), 1);
+    EXPECT_EQ(play_plan(plan).completions.size(), 1);
 }
 
 TEST(Replay, AllowsOtherAckCoalescing) {
@@ -207,7 +201,7 @@ TEST(Replay, CopesWithACaptureThatStartsAndEndsInMidMessage) {
 TEST(Replay, WithholdsAnAckThatWasLostBehindTheTap) {
     const Recording recording =
         Recording{}.from_client(send(0)).from_server(ack(0)).wait(70ms).from_client(send(0)).from_server(ack(0));
-    const Result result = play(plan_of(recording, Address{server}));
+    const Result result = play_plan(plan_of(recording, Address{server}));
     EXPECT_EQ(result.outcome, Outcome::matched);
     EXPECT_EQ(result.sent, 1);
     EXPECT_EQ(result.received, 2);
@@ -285,7 +279,7 @@ TEST(Replay, EndsInAnOutcomeOrARefusalForAnyJumbleOfPackets) {
         for (auto packets = 1 + random() % 8; packets > 0; --packets)
             random() % 2 == 0 ? recording.from_client(any_packet(random)) : recording.from_server(any_packet(random));
         try {
-            play(plan_of(recording));
+            play_plan(plan_of(recording));
             ++played;
         } catch (const InputError& refusal) {
             EXPECT_THAT(refusal.what(),

@@ -7,7 +7,7 @@
 #include "replay/plan/step_reader.hpp"
 #include "replay/planner/planner.hpp"
 #include "replay/planner/trace/trace_recorder.hpp"
-#include "replay/player/builtin_link.hpp"
+#include "tests/unit/support/playing.hpp"
 #include "tests/unit/support/simulation.hpp"
 
 namespace rdmascope::test {
@@ -45,10 +45,7 @@ SimulatedOutcome replay_simulated(std::span<const Tapped> frames, const Address&
     try {
         replay::Remarks remarks;
         const replay::Plan plan = plan_replay(std::move(recorder).take(analyser), options, remarks);
-        replay::Hosts hosts;
-        hosts.ours.address = plan.our_address;
-        hosts.peer.address = plan.peer_address;
-        const replay::Result result = play_against_builtin(plan, hosts, 1, {});
+        const replay::Result result = play_plan(plan);
 
         SimulatedOutcome outcome{.has_matched = result.outcome == replay::Outcome::matched, .remarks = remarks.all()};
         if (!result.divergences.empty()) outcome.divergence = result.divergences.front().frame;

@@ -5,7 +5,7 @@
 
 #include "replay/planner/planner.hpp"
 #include "replay/planner/trace/trace_recorder.hpp"
-#include "replay/player/builtin_link.hpp"
+#include "tests/unit/support/playing.hpp"
 #include "tests/unit/support/project_files.hpp"
 #include "tests/unit/support/simulation.hpp"
 
@@ -20,10 +20,7 @@ std::string course_of(const replay::Trace& trace, std::size_t window_size) {
     try {
         replay::Remarks remarks;
         const replay::Plan plan = plan_replay(trace, {.window_size = window_size}, remarks);
-        replay::Hosts hosts;
-        hosts.ours.address = plan.our_address;
-        hosts.peer.address = plan.peer_address;
-        const replay::Result result = play_against_builtin(plan, hosts, 1);
+        const replay::Result result = play_plan(plan);
         if (result.outcome != replay::Outcome::matched) return "not matched";
         std::string text = "matched";
         std::map<CompletionStatus, std::size_t> completions;
