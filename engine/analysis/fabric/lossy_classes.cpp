@@ -297,8 +297,7 @@ RootCause LossDoubts::weigh(RootCause cause) const {
         cause.certainty = Certainty::possible;
         cause.message +=
             " QPs of another traffic class, or with ECN, lose far fewer packets. Their packets came too late to be "
-            "compared "
-            "with these QPs, so traffic-class or ecn-off may be the true one.";
+            "compared with these QPs, so traffic-class or ecn-off may be the true one.";
     } else if (lacks_flows_ &&
                (is_unexplained || cause.kind == &root_causes::traffic_class || cause.kind == &root_causes::ecn_off)) {
         cause.certainty = Certainty::possible;
